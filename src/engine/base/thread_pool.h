@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/function_ref.h"
+
+namespace mx {
+
+constexpr int kMaxThreads = 256;
+
+/// Threads that share CPU work, the caller included. It starts as MXNET_NUM_THREADS or else the
+/// cores that the process may use, and is 1 in a forked child.
+int thread_count();
+void set_thread_count(int count);
+
+/// Joins the workers, as before unloading the library. Later work starts them again.
+void stop_threads();
+
+/// Runs task(0) to task(count - 1) and returns when all are done. Any thread may take any task, so
+/// scratch memory belongs to a task number, and results cannot depend on scheduling. A nested or
+/// concurrent call runs on its caller alone. The first exception reaches the caller.
+void parallel_tasks(int count, FunctionRef<void(int)> task);
+
+/// Calls body(begin, end) over [0, count), in at most one piece a thread, none under `grain`.
+void parallel_for(int64_t count, int64_t grain, FunctionRef<void(int64_t, int64_t)> body);
+
+}  // namespace mx

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/operator.h"
+#include "runtime/ndarray.h"
+
+namespace mx {
+
+/// Runs one operator on arrays, as at prediction time, and returns its outputs. They are new unless
+/// `outputs` supplies them. `context` places an operator that has no inputs.
+std::vector<NDArray> invoke(const Operator& op, Attributes attributes,
+                            const std::vector<NDArray>& inputs, Context context = {},
+                            std::vector<NDArray> outputs = {});
+
+/// invoke() keeps the programs that it compiles. Call this after changing what kernels were
+/// prepared for: the thread count or the instruction set.
+void clear_invoke_cache();
+
+}  // namespace mx

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "ops/builder.h"
+
+namespace mx {
+
+/// Records the gradient of each of `variables`, which is zero where none arrives. Gradients start
+/// at the builder's losses, and at `heads`: pairs of a value and its gradient.
+Tensors differentiate(Builder& builder, const std::vector<std::pair<Tensor, Tensor>>& heads,
+                      const Tensors& variables);
+
+}  // namespace mx

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/symbol.h"
+#include "ops/builder.h"
+
+namespace mx {
+
+/// Records a symbol's forward pass over these arrays, given in the order of Symbol::arguments() and
+/// auxiliary_states(), and returns its outputs. What operators write (moving statistics, when
+/// training) is stored back. Pass builder.load(arguments[i]) to differentiate().
+Tensors lower(const Symbol& symbol, Builder& builder, const std::vector<NDArray>& arguments,
+              const std::vector<NDArray>& auxiliary_states, bool training);
+
+}  // namespace mx

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ops/builder.h"
+#include "runtime/watch.h"
+
+namespace mx {
+
+/// A Computation compiled for a device: rewritten, planned into one arena, its kernels prepared.
+/// Running it replays a flat list, and allocates nothing after the first time.
+class Program {
+ public:
+  /// Takes the builder's computation. Only what its stores need is kept.
+  Program(Builder& builder, Context context);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
+
+  /// Whether any kernel reads or writes the slot. Only those slots need an array.
+  bool uses(int slot) const;
+
+  /// Gives a slot an array of its size and dtype, on this device. No other slot's array may overlap
+  /// one that is stored to. Changing the array discards the device's recording of the program.
+  void bind(int slot, const NDArray& array);
+
+  /// Queues one phase.
+  void run(int phase = 0);
+
+  /// Lets go of the arena and the bound arrays, so that a cached program holds no memory, and lets
+  /// its warnings be given again.
+  void release();
+
+  size_t arena_bytes() const;
+
+  struct KernelTime {
+    std::string label;
+    std::string family;
+    double seconds = 0;
+  };
+  /// Runs one phase, waiting for each kernel, and tells how long each took.
+  std::vector<KernelTime> profile(int phase = 0);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace mx

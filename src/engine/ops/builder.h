@@ -1,0 +1,180 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/ndarray.h"
+#include "runtime/primitives.h"
+
+namespace mx {
+
+class Builder;
+
+/// A value in a computation under construction. It has a shape and no data.
+class Tensor {
+ public:
+  Tensor() = default;
+  Tensor(Builder& builder, int id) : builder_(&builder), id_(id) {}
+
+  explicit operator bool() const { return builder_ != nullptr; }
+  Builder& builder() const { return *builder_; }
+  int id() const { return id_; }
+
+  /// References stay valid while the builder grows.
+  const TensorType& type() const;
+  const Shape& shape() const { return type().shape; }
+  DType dtype() const { return type().dtype; }
+  int rank() const { return static_cast<int>(shape().size()); }
+  int64_t size() const { return element_count(shape()); }
+  /// A negative axis counts from the end.
+  int64_t dim(int64_t axis) const { return shape()[resolve_axis(axis, rank())]; }
+
+ private:
+  Builder* builder_ = nullptr;
+  int id_ = -1;
+};
+
+using Tensors = std::vector<Tensor>;
+
+/// The optimisations, each of which changes speed or memory and never the meaning.
+struct Rewrites {
+  bool layout = true;    ///< Keep images channels-last between layers.
+  bool epilogue = true;  ///< Fold bias and activation into products.
+  bool fusion = true;    ///< Merge chains of elementwise work.
+  bool in_place = true;  ///< Let elementwise work overwrite a dead input.
+  bool reuse = true;     ///< Share arena memory between values that do not live together.
+
+  /// All but those named in the comma-separated MXNET_DISABLE_REWRITES, which may say "all".
+  static Rewrites from_environment();
+};
+
+/// A pure dataflow graph of primitives, in an order that can run. It reads and writes arrays only
+/// through slots.
+struct Computation {
+  struct Value {
+    TensorType type;
+    /// Exactly one of these three says where it comes from.
+    int producer = -1;
+    int slot = -1;
+    int view_of = -1;
+  };
+  struct Instruction {
+    Primitive primitive;
+    std::vector<int> inputs;
+    std::vector<int> outputs;
+    int phase = 0;
+    int label = 0;
+  };
+  struct Slot {
+    TensorType type;
+    /// Undefined until Program::bind(), unless it was known when the slot was added.
+    NDArray array;
+    int loaded = -1;
+  };
+  struct Store {
+    int slot = 0;
+    int value = 0;
+    int phase = 0;
+  };
+  struct Warning {
+    int slot = 0;
+    std::string message;
+  };
+
+  std::deque<Value> values;
+  std::deque<Instruction> instructions;
+  std::vector<Slot> slots;
+  std::vector<Store> stores;
+  std::vector<Warning> warnings;
+  /// Who an instruction works for, as in `Layer "fc1" (FullyConnected)`.
+  std::vector<std::string> labels{""};
+  int random_key_slot = -1;
+  int phases = 1;
+
+  /// The value whose memory `value` is a view of, or itself.
+  int root(int value) const;
+};
+
+/// Records a Computation. Operators use the functions of ops/tensor.h on top of it.
+class Builder {
+ public:
+  /// Given the gradient of a result, returns those of its sources (undefined for none).
+  using GradientRule = std::function<Tensors(Tensor)>;
+
+  /// What differentiation and the layout rewrite know about a value, beyond how it is computed.
+  struct Notes {
+    /// If `has_own_gradient`, the gradient flows to `sources` by `rule`, and nowhere else.
+    bool has_own_gradient = false;
+    Tensors sources;
+    GradientRule rule;
+    /// The value is transpose(transposed, permutation).
+    Tensor transposed;
+    Shape permutation;
+    int label = 0;
+  };
+
+  /// A loss layer starts a gradient of its own, whatever follows it.
+  struct Loss {
+    Tensor input;
+    std::function<Tensor()> gradient;
+    int label = 0;
+  };
+
+  explicit Builder(Rewrites rewrites = Rewrites::from_environment()) : rewrites_(rewrites) {}
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  int add_slot(TensorType type);
+  /// The same array always gets the same slot. Arrays that overlap in part must not be stored to.
+  int add_slot(const NDArray& array);
+
+  /// The slot's contents before the stores of the phase that uses them.
+  Tensor load(int slot);
+  Tensor load(const NDArray& array) { return load(add_slot(array)); }
+
+  /// Writes the slot by the end of the current phase. The value has the slot's size and dtype. The
+  /// last store to a slot in a phase wins.
+  void store(int slot, Tensor value);
+  void store(const NDArray& array, Tensor value) { store(add_slot(array), value); }
+
+  /// What is recorded from here on runs by a separate call, any number of times after the earlier
+  /// phases, and may use their values.
+  void next_phase() { ++computation_.phases; }
+
+  Tensors emit(Primitive primitive, const Tensors& inputs, std::vector<TensorType> outputs);
+  /// The same memory under another shape.
+  Tensor view(Tensor source, Shape shape);
+
+  /// A RandomKey that is new on each run, and a stream number that is new on each call.
+  std::pair<Tensor, uint32_t> random_stream();
+
+  void add_loss(Tensor input, std::function<Tensor()> gradient);
+  /// `flag` has one element. The user is warned once if it is ever above zero.
+  void add_warning(Tensor flag, const std::string& message);
+
+  /// Attributes what follows to a layer, for errors and profiles.
+  void begin_label(std::string label);
+  void resume_label(int label) { label_ = label; }
+
+  const Rewrites& rewrites() const { return rewrites_; }
+  const std::vector<Loss>& losses() const { return losses_; }
+  Notes& notes(Tensor value) { return notes_[value.id()]; }
+  Computation& computation() { return computation_; }
+
+ private:
+  Tensor add_value(Computation::Value value);
+
+  Rewrites rewrites_;
+  Computation computation_;
+  std::deque<Notes> notes_;
+  std::vector<Loss> losses_;
+  int label_ = 0;
+  uint32_t random_streams_ = 0;
+};
+
+inline const TensorType& Tensor::type() const { return builder_->computation().values[id_].type; }
+
+}  // namespace mx

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "ops/operator.h"
+#include "ops/tensor.h"
+
+namespace mx {
+
+struct NoParams {};
+
+/// Fills in an Operator. Without further calls it has one input, "data", and one output.
+template <class Params>
+class Declaration {
+ public:
+  explicit Declaration(Operator& op) : op_(op) {
+    op_.make_params = [] { return std::shared_ptr<void>(std::make_shared<Params>()); };
+  }
+
+  Declaration& alias(const char* name) {
+    op_.aliases.emplace_back(name);
+    return *this;
+  }
+
+  /// Declare parameters in MXNet's order, since R passes them by position too.
+  template <class Owner, class T>
+  Declaration& param(const char* name, T Owner::*field, const Constraint& constraint,
+                     const char* help) {
+    op_.params.add<Params>(name, field, constraint, help);
+    return *this;
+  }
+
+  Declaration& ignored_param(const char* name, ParamKind kind) {
+    op_.params.add_ignored(name, kind);
+    return *this;
+  }
+
+  Declaration& inputs(std::vector<Input> inputs) {
+    op_.inputs = std::move(inputs);
+    return *this;
+  }
+
+  /// For operators that use only the first few inputs, or, when variadic, for their number.
+  Declaration& input_count(int (*count)(const Params&)) {
+    op_.count_inputs = [count](const void* p) { return count(cast(p)); };
+    return *this;
+  }
+
+  Declaration& variadic(const char* count_param) {
+    op_.count_param = count_param;
+    return *this;
+  }
+
+  Declaration& outputs(std::vector<std::string> (*names)(const Params&)) {
+    op_.name_outputs = [names](const void* p) { return names(cast(p)); };
+    return *this;
+  }
+
+  /// Needed only to deduce inputs, such as weights and labels: outputs follow from the definition.
+  Declaration& shapes(void (*rule)(const Params&, ShapeQuery&)) {
+    op_.shape_rule = [rule](const void* p, ShapeQuery& query) { rule(cast(p), query); };
+    return *this;
+  }
+
+  /// The inputs and the first output all have one shape, so any of them gives the rest.
+  Declaration& same_shapes() {
+    op_.shape_rule = [](const void*, ShapeQuery& query) { query.require_all_alike(); };
+    return *this;
+  }
+
+  Declaration& handles_dtypes() {
+    op_.handles_dtypes = true;
+    return *this;
+  }
+
+  Declaration& random() {
+    op_.is_random = true;
+    return *this;
+  }
+
+  /// What it computes: (const Params&, Call&) to a Tensor or Tensors. The gradient follows from it.
+  template <class Definition>
+  Declaration& define(Definition definition) {
+    op_.definition = [definition](const void* p, Call& call) {
+      return Tensors{definition(cast(p), call)};
+    };
+    return *this;
+  }
+
+ private:
+  static const Params& cast(const void* params) { return *static_cast<const Params*>(params); }
+
+  Operator& op_;
+};
+
+/// Every operator. R's wrappers, help pages and error messages derive from it.
+class Registry {
+ public:
+  static const Registry& get();
+
+  template <class Params = NoParams>
+  Declaration<Params> add(const std::string& name, const std::string& help) {
+    return Declaration<Params>(add_operator(name, help));
+  }
+
+  const std::deque<Operator>& all() const { return operators_; }
+  /// By name or alias. Throws, naming the nearest, if there is none.
+  const Operator& find(const std::string& name) const;
+
+ private:
+  Registry();
+  Operator& add_operator(const std::string& name, const std::string& help);
+
+  std::deque<Operator> operators_;
+  std::map<std::string, const Operator*> by_name_;
+};
+
+/// Declares every family of operators. Defined in ops/families.cpp.
+void declare_operators(Registry& ops);
+
+}  // namespace mx

@@ -1,0 +1,203 @@
+#pragma once
+
+#include <array>
+#include <variant>
+#include <vector>
+
+#include "base/shape.h"
+#include "runtime/ndarray.h"
+#include "runtime/scalar_functions.h"
+
+// The kernel families: all that a backend implements. Operators are written in terms of these, so
+// a new operator runs on every device.
+//
+// Operands are dense, and float32 unless a family says otherwise. Apart from Map, a family carries
+// its own geometry and reads only the element counts of its operands. No operand is empty. Every
+// output is written in full, and shares memory with no input, except as Map allows.
+
+namespace mx {
+
+/// A straight-line elementwise program. Inputs broadcast to the one shape of the outputs.
+///
+/// An output may have the address of an input of its own size, and a later step or output may
+/// still need that input: read an element's inputs before writing any of its outputs.
+struct Map {
+  /// Registers are numbered through the inputs, then the constants, then the steps.
+  struct Step {
+    Fn fn = Fn::identity;
+    std::array<int, 3> args{};
+  };
+  std::vector<float> constants;
+  std::vector<Step> steps;
+  /// The register of each output. Each is a different step.
+  std::vector<int> results;
+
+  /// Fusion stays within these, so backends can use fixed arrays.
+  static constexpr int kMaxInputs = 12;
+  static constexpr int kMaxOutputs = 6;
+  static constexpr int kMaxConstants = 24;
+  static constexpr int kMaxSteps = 48;
+};
+
+/// Strided copies between operands of one dtype, which may be any.
+struct Rearrange {
+  /// In elements. A stride may be negative.
+  struct View {
+    int operand = 0;
+    int64_t offset = 0;
+    Shape strides;
+  };
+  struct Piece {
+    Shape extents;
+    View from;
+    View to;
+  };
+  /// Copied in order, after zeroing each output whose pieces hold fewer elements than it does.
+  std::vector<Piece> pieces;
+};
+
+/// Converts one input to the output's dtype, as convert() does.
+struct Cast {};
+
+/// No input. Element i is i.
+struct Iota {};
+
+/// An array seen as [outer, length, inner], with the work done along `length`.
+struct Axis {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+
+/// x -> [outer, inner]. kMax and kMin propagate NaN. kArgMax and kArgMin give the first best
+/// position as a float, and pass over NaN (0 if there is nothing else).
+struct Reduce {
+  enum class Kind { kSum, kProduct, kMax, kMin, kArgMax, kArgMin };
+  Kind kind = Kind::kSum;
+  Axis axis;
+};
+
+/// x -> mean and population variance, each [outer, inner]. Accurate when the mean is far from zero.
+struct Moments {
+  Axis axis;
+};
+
+/// (g, x, mean) -> sum of g and sum of g * (x - mean), each [outer, inner] like `mean`: the two
+/// sums in a normalisation's gradient, in one pass.
+struct CenteredSums {
+  Axis axis;
+};
+
+/// x -> softmax, or its logarithm.
+struct Softmax {
+  Axis axis;
+  bool log = false;
+};
+
+/// Indices are float32 (truncated; NaN is 0) or int32, and are clamped to [0, length).
+struct Indexing {
+  Axis axis;
+  int64_t count = 1;
+  /// Whether the indices are [outer, count, inner], and not [count].
+  bool per_element = false;
+};
+
+/// (x, indices) -> [outer, count, inner].
+struct Gather : Indexing {};
+
+/// (values [outer, count, inner], indices) -> zeros [outer, length, inner] plus the values.
+struct ScatterAdd : Indexing {};
+
+/// key (a RandomKey, as four int32) -> samples. Elements 4b to 4b + 3 come from the words w of
+/// philox(key, stream, b). With u = unit_interval(w), uniform samples are u. Normal ones come in
+/// pairs: r cos(t) and r sin(t), where r = sqrt(-2 log(1 - u0)) and t = 2 pi u1, and then the same
+/// for u2 and u3.
+struct Random {
+  enum class Kind { kUniform, kNormal };
+  Kind kind = Kind::kUniform;
+  uint32_t stream = 0;
+};
+
+/// Work done on a product while it is in registers, if Device::fuses_epilogues().
+struct Epilogue {
+  /// Whether a third input, as long as the output's fastest axis, is added.
+  bool bias = false;
+  /// Applied last: identity, relu, tanh or sigmoid.
+  Fn activation = Fn::identity;
+};
+
+/// (a [batch, m, k], b [batch, k, n]) -> [batch, m, n], row-major. A transposed operand is stored
+/// with its last two axes swapped.
+struct MatMul {
+  int64_t batch = 1;
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  Epilogue epilogue;
+};
+
+/// A window sliding over channels-last images, [batch, depth, height, width, channels]. Images with
+/// fewer axes have leading extents of 1. Output position o covers the inputs at
+/// o * stride - pad + i * dilate for i below `kernel`, which may overhang either end.
+struct Window {
+  using Extents = std::array<int64_t, 3>;
+  int64_t batch = 1;
+  Extents input{1, 1, 1};
+  Extents output{1, 1, 1};
+  Extents kernel{1, 1, 1};
+  Extents stride{1, 1, 1};
+  Extents dilate{1, 1, 1};
+  Extents pad{0, 0, 0};
+};
+
+/// Images are channels-last. Weights keep MXNet's layout,
+/// [out_channels, in_channels / groups, kernel...], since each backend packs them its own way.
+struct Convolution {
+  enum class Pass {
+    kForward,         ///< (x, weights) -> y
+    kDataGradient,    ///< (gradient of y, weights) -> gradient of x
+    kWeightGradient,  ///< (gradient of y, x) -> gradient of the weights
+  };
+  Pass pass = Pass::kForward;
+  Window window;
+  int64_t in_channels = 1;
+  int64_t out_channels = 1;
+  int64_t groups = 1;
+  /// For kForward only.
+  Epilogue epilogue;
+};
+
+/// x -> y, with no dilation. A window with nothing of the image in it gives 0.
+struct Pool {
+  enum class Kind {
+    kMax,  ///< Propagates NaN.
+    kSum,
+    kMean,       ///< Divides by the window's part within the image and `pad` on both sides.
+    kMeanInside  ///< Divides by the window's part within the image.
+  };
+  Kind kind = Kind::kMax;
+  Window window;
+  int64_t channels = 1;
+};
+
+/// (gradient of y) -> gradient of x, or for kMax (gradient of y, x, y), where the first input that
+/// equals a window's maximum gets its gradient.
+struct PoolGradient {
+  Pool pool;
+};
+
+using Primitive = std::variant<Map, Rearrange, Cast, Iota, Reduce, Moments, CenteredSums, Softmax,
+                               Gather, ScatterAdd, Random, MatMul, Convolution, Pool, PoolGradient>;
+
+/// "Map", "Rearrange" and so on.
+const char* family_name(const Primitive& primitive);
+
+struct KernelSpec {
+  Primitive primitive;
+  std::vector<TensorType> inputs;
+  std::vector<TensorType> outputs;
+};
+
+}  // namespace mx

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "runtime/ndarray.h"
+
+namespace mx {
+
+/// A warning that a kernel raises by setting a flag in device memory. Reading the flag would stall
+/// an asynchronous queue, so it is read when the host waits anyway.
+struct Watch {
+  NDArray flag;
+  std::string message;
+  bool is_pending = false;
+  bool was_reported = false;
+};
+
+/// Notes that work which may set the flag has been queued.
+void schedule(const std::shared_ptr<Watch>& watch);
+
+/// Warns, once for each Watch, about the flags that are set. Unless `may_wait`, it leaves those on
+/// asynchronous devices for later.
+void report_watches(bool may_wait);
+
+}  // namespace mx
