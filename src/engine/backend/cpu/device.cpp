@@ -1,0 +1,93 @@
+#include "backend/cpu/device.h"
+
+#include <cstdlib>
+#include <cstring>
+
+#if defined(_WIN32)
+#include <malloc.h>
+#elif defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+#include "backend/cpu/kernels.h"
+#include "base/float_mode.h"
+
+namespace mx::cpu {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+
+#ifdef _WIN32
+void* allocate_aligned(size_t bytes) { return _aligned_malloc(bytes, kCacheLine); }
+void release_aligned(void* buffer) { _aligned_free(buffer); }
+#else
+constexpr size_t kHugePage = size_t{2} << 20;
+
+void* allocate_aligned(size_t bytes) {
+  const bool is_big = bytes >= kHugePage;
+  void* buffer = nullptr;
+  if (posix_memalign(&buffer, is_big ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  // Fewer page faults and TLB misses. A refusal costs only speed.
+  if (is_big) madvise(buffer, bytes, MADV_HUGEPAGE);
+#endif
+  return buffer;
+}
+void release_aligned(void* buffer) { std::free(buffer); }
+#endif
+
+class DenormalFlush {
+ public:
+  DenormalFlush() = default;
+  DenormalFlush(const DenormalFlush&) = delete;
+  DenormalFlush& operator=(const DenormalFlush&) = delete;
+  ~DenormalFlush() { restore_float_mode(mode_); }
+
+ private:
+  uint64_t mode_ = flush_denormals();
+};
+
+class CpuDevice final : public Device {
+ public:
+  bool is_synchronous() const override { return true; }
+  bool fuses_epilogues() const override { return true; }
+  void* host_pointer(Address address) const override { return pointer<char>(address); }
+
+  void* allocate(size_t bytes) override { return allocate_aligned(bytes); }
+  void release(void* buffer) noexcept override { release_aligned(buffer); }
+
+  // An empty array may have a null address, which the C library does not accept.
+  void upload(Address to, const void* from, size_t bytes) override {
+    if (bytes > 0) std::memcpy(host_pointer(to), from, bytes);
+  }
+  void download(void* to, Address from, size_t bytes) override {
+    if (bytes > 0) std::memcpy(to, host_pointer(from), bytes);
+  }
+  void copy(Address to, Address from, size_t bytes) override {
+    if (bytes > 0) std::memmove(host_pointer(to), host_pointer(from), bytes);
+  }
+  void zero(Address to, size_t bytes) override {
+    if (bytes > 0) std::memset(host_pointer(to), 0, bytes);
+  }
+  void wait() override {}
+
+  std::unique_ptr<Kernel> prepare(const KernelSpec& spec) override {
+    return std::visit([&](const auto& family) { return make_kernel(family, spec); },
+                      spec.primitive);
+  }
+
+  void execute(FunctionRef<void()> launches) override {
+    const DenormalFlush flush;
+    launches();
+  }
+};
+
+}  // namespace
+
+Device& device() {
+  // Never destroyed, since arrays may be released while the process exits.
+  static Device* const instance = new CpuDevice;
+  return *instance;
+}
+
+}  // namespace mx::cpu
