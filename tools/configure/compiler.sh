@@ -1,0 +1,57 @@
+# R's own compiler, whatever CXX or PATH offer, and the one library that is required.
+
+r_config() {
+  "$R_HOME/bin/R" CMD config "$1" 2>>config.log || true
+}
+
+compiler_advice() {
+  if on_windows; then
+    echo "install the Rtools that matches your R"
+  elif [ "$(uname)" = Darwin ]; then
+    echo "run xcode-select --install"
+  else
+    echo "install g++ and make (r-base-dev on Debian and Ubuntu)"
+  fi
+}
+
+find_compiler() {
+  : "${R_HOME:=$(R RHOME)}"
+  compiler=$(r_config CXX17)
+  cxx="$compiler $(r_config CXX17STD) $(r_config CPPFLAGS)"
+  ldflags=$(r_config LDFLAGS)
+  cxxflags=-pthread
+  libs=-pthread
+
+  if [ -z "$compiler" ] || ! runs 'int main() { if constexpr (true) return 0; }' '' ''; then
+    die "mxnet needs a working C++17 compiler: $(compiler_advice)."
+  fi
+  if [ "${R_ARCH:-}" = /i386 ] || ! compiles 'static_assert(sizeof(void*) == 8);' -c; then
+    die "mxnet needs 64-bit R: run 64-bit R and install with --no-multiarch."
+  fi
+  report Compiler "$compiler"
+
+  if on_windows; then
+    check_avx
+  elif [ "$(uname)" = Linux ]; then
+    libs="$libs -ldl"
+  fi
+}
+
+# MinGW's GCC misaligns the stack for 256-bit spills (GCC bug 54412). AVX is safe only where the
+# assembler can turn every aligned move into an unaligned one.
+check_avx() {
+  unaligned=-Wa,-muse-unaligned-vector-move
+  if compiles 'int main() {}' "-c $unaligned"; then
+    cxxflags="$cxxflags $unaligned"
+  else
+    cppflags="$cppflags -DMXNET_NO_AVX"
+    report AVX "off: the assembler lacks -muse-unaligned-vector-move"
+  fi
+}
+
+find_zlib() {
+  runs '#include <zlib.h>
+int main() { return zlibVersion() == nullptr; }' '' -lz ||
+    die "mxnet needs zlib: install zlib1g-dev (Debian, Ubuntu) or zlib-devel (Fedora)."
+  libs="$libs -lz"
+}
