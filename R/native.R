@@ -1,0 +1,25 @@
+#' @useDynLib mxnet, .registration = TRUE
+#' @importFrom Rcpp Module
+NULL
+
+# The functions of every module in src/bindings, called as `native$nd_dim(x)`. They check their own
+# arguments, but not how many there are.
+native <- new.env(parent = emptyenv())
+
+.onLoad <- function(libname, pkgname) {
+  for (pointer in .Call("mxnet_boot_modules", PACKAGE = "mxnet")) {
+    module <- Module(pointer, PACKAGE = pkgname, mustStart = TRUE)
+    list2env(as.list(as.environment(module)$storage), native)
+  }
+  reg.finalizer(native, end_session, onexit = TRUE)
+}
+
+.onUnload <- function(libpath) {
+  end_session(native)
+  rm(list = ls(native), envir = native)
+  library.dynam.unload("mxnet", libpath)
+}
+
+end_session <- function(functions) {
+  if (!is.null(functions$session_end)) functions$session_end()
+}

@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "bindings/objects.h"
+
+namespace mx::r {
+namespace {
+
+/// The shape, the type and the bytes. The device is left out, so that it loads on any machine.
+SEXP save_array(const void* object) {
+  const auto& array = *static_cast<const NDArray*>(object);
+  const Protected bytes(allocate(RAWSXP, static_cast<R_xlen_t>(array.bytes())));
+  array.read(RAW(bytes), array.dtype());
+  const Protected state(Rf_allocVector(VECSXP, 3));
+  SET_VECTOR_ELT(state, 0, shape_to_r(array.shape()));
+  SET_VECTOR_ELT(state, 1, to_r(name_of(array.dtype())));
+  SET_VECTOR_ELT(state, 2, bytes);
+  return state;
+}
+
+std::shared_ptr<void> restore_array(SEXP state) {
+  const std::vector<SEXP> fields = as_list(state, "saved array");
+  if (fields.size() == 3 && TYPEOF(fields[2]) == RAWSXP) {
+    const TensorType type{as_shape(fields[0], "saved dim"),
+                          static_cast<DType>(as_choice(fields[1], "saved type", dtype_names()))};
+    if (type.bytes() == static_cast<size_t>(XLENGTH(fields[2]))) {
+      auto array = std::make_shared<NDArray>(NDArray::empty(type.shape, {}, type.dtype));
+      array->write(RAW(fields[2]), type.dtype);
+      return array;
+    }
+  }
+  fail(ErrorKind::kFile, "A saved array is damaged.");
+}
+
+const Handle<NDArray> kArray({"MXNDArray"}, "an MXNDArray", {save_array, restore_array});
+
+/// A compact sequence such as 1:n allocates here.
+const void* data_of(SEXP vector) {
+  const void* data = DATAPTR_OR_NULL(vector);
+  if (data != nullptr) return data;
+  unwind_protect([&] {
+    data = DATAPTR_RO(vector);
+    return R_NilValue;
+  });
+  return data;
+}
+
+}  // namespace
+
+bool is_ndarray(SEXP value) { return kArray.is(value); }
+
+const NDArray& unwrap_ndarray(SEXP value, std::string_view arg) { return kArray.get(value, arg); }
+
+void write_values(SEXP values, const NDArray& destination) {
+  ensure(is_numeric(values) && XLENGTH(values) == destination.size(), "R values fit their array");
+  if (TYPEOF(values) == REALSXP) return destination.write(data_of(values), DType::kFloat64);
+  const auto* begin = static_cast<const int*>(data_of(values));
+  const int* end = begin + destination.size();
+  if (std::find(begin, end, NA_INTEGER) == end) return destination.write(begin, DType::kInt32);
+  std::vector<double> numbers(begin, end);
+  std::replace(numbers.begin(), numbers.end(), static_cast<double>(NA_INTEGER), NA_REAL);
+  destination.write(numbers.data(), DType::kFloat64);
+}
+
+NDArray as_ndarray(SEXP value, std::string_view arg, Context context) {
+  if (is_ndarray(value)) return unwrap_ndarray(value, arg);
+  if (!is_numeric(value) || XLENGTH(value) == 0) {
+    reject(value, arg, "an MXNDArray or a numeric array");
+  }
+  NDArray array = NDArray::empty(shape_of(value), context);
+  write_values(value, array);
+  return array;
+}
+
+std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_null,
+                                 Context context) {
+  std::vector<NDArray> arrays;
+  for (SEXP value : as_list(list, arg)) {
+    if (value == R_NilValue && allow_null) {
+      arrays.emplace_back();
+    } else {
+      arrays.push_back(as_ndarray(value, text(arg, "[[", arrays.size() + 1, "]]"), context));
+    }
+  }
+  return arrays;
+}
+
+SEXP to_r(NDArray array) {
+  return array ? kArray.wrap(std::make_shared<NDArray>(std::move(array))) : R_NilValue;
+}
+
+SEXP to_r(const std::vector<NDArray>& arrays) {
+  return make_list(arrays.size(), [&](size_t i) { return to_r(arrays[i]); });
+}
+
+SEXP to_r(const std::vector<NDArray>& arrays, const std::vector<std::string>& names) {
+  ensure(arrays.size() == names.size(), "each array has a name");
+  return make_list(names, [&](size_t i) { return to_r(arrays[i]); });
+}
+
+SEXP values_to_r(const NDArray& array) {
+  const Protected values(allocate(REALSXP, array.size()));
+  array.read(REAL(values), DType::kFloat64);
+  if (array.shape().size() > 1) {
+    const Protected dim(shape_to_r(array.shape()));
+    if (TYPEOF(dim) != INTSXP) {
+      fail(ErrorKind::kShape, "R has no arrays of dim ", array.shape(), ".");
+    }
+    Rf_setAttrib(values, R_DimSymbol, dim);
+  }
+  return values;
+}
+
+}  // namespace mx::r

@@ -1,0 +1,142 @@
+#define RCPP_NO_SUGAR
+#include <Rcpp.h>
+
+#include <R_ext/Visibility.h>
+
+#include <deque>
+#include <new>
+
+#include "base/error.h"
+#include "bindings/handle.h"
+#include "bindings/module.h"
+#include "bindings/session.h"
+#include "bindings/values.h"
+#include "runtime/watch.h"
+
+namespace mx::r {
+namespace {
+
+std::vector<const Module*>& modules() {
+  static std::vector<const Module*> all;
+  return all;
+}
+
+const char* class_of(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kArgument:
+      return "argument";
+    case ErrorKind::kShape:
+      return "shape";
+    case ErrorKind::kMemory:
+      return "memory";
+    case ErrorKind::kDevice:
+      return "device";
+    case ErrorKind::kFile:
+      return "file";
+    case ErrorKind::kUnsupported:
+      return "unsupported";
+    case ErrorKind::kInternal:
+      break;
+  }
+  return "internal";
+}
+
+/// R's own jumps are not std::exceptions, so they pass through to Rcpp, which resumes them.
+SEXP guard(FunctionRef<SEXP()> body) {
+  constexpr const char* kNoMemory = "There is not enough memory.";
+  ErrorKind kind = ErrorKind::kMemory;
+  std::string message;
+  try {
+    return body();
+  } catch (const Error& error) {
+    kind = error.kind();
+    message = error.what();
+  } catch (const std::bad_alloc&) {
+    message = kNoMemory;
+  } catch (const std::length_error&) {
+    message = kNoMemory;
+  } catch (const std::exception& error) {
+    kind = ErrorKind::kInternal;
+    message = text("Internal error, please report it: ", error.what(), ".");
+  }
+  return call("mx_abort", {Protected(to_r(message)), Protected(to_r(class_of(kind)))});
+}
+
+class GuardedFunction : public Rcpp::CppFunction {
+ public:
+  explicit GuardedFunction(const Function& function) : function_(function) {}
+
+  SEXP operator()(SEXP* arguments) override {
+    return guard([&] {
+      const Protected result(function_.invoke(arguments));
+      report_watches(false);
+      return static_cast<SEXP>(result);
+    });
+  }
+
+  int nargs() override { return function_.arity; }
+  bool is_void() override { return function_.is_void; }
+  DL_FUNC get_function_ptr() override { return nullptr; }
+
+ private:
+  Function function_;
+};
+
+/// Pointers to the modules, for Rcpp::Module() in R.
+SEXP boot_modules() {
+  return guard_callback([] {
+    static std::deque<GuardedFunction> functions;
+    static std::deque<Rcpp::Module> booted;
+    while (booted.size() < modules().size()) {
+      const Module& module = *modules()[booted.size()];
+      booted.emplace_back(module.name);
+      for (const Function& function : module.functions) {
+        booted.back().Add(function.name, &functions.emplace_back(function));
+      }
+    }
+    return make_list(booted.size(), [](size_t i) {
+      return R_MakeExternalPtr(&booted[i], R_NilValue, R_NilValue);
+    });
+  });
+}
+
+void on_unload(DllInfo* /*library*/) { end_session(); }
+
+/// By way of the one function type that compilers let any other be cast to.
+template <class F>
+DL_FUNC as_routine(F* function) {
+  return reinterpret_cast<DL_FUNC>(reinterpret_cast<void (*)()>(function));
+}
+
+}  // namespace
+
+Module::Module(const char* module_name, std::initializer_list<Function> module_functions) noexcept
+    : name(module_name), functions(module_functions) {
+  modules().push_back(this);
+}
+
+SEXP guard_callback(FunctionRef<SEXP()> body) {
+  BEGIN_RCPP
+  return guard(body);
+  END_RCPP
+}
+
+SEXP unwind_protect(FunctionRef<SEXP()> body) {
+  return Rcpp::unwindProtect(
+      [](void* function) { return (*static_cast<FunctionRef<SEXP()>*>(function))(); }, &body);
+}
+
+}  // namespace mx::r
+
+extern "C" attribute_visible void R_init_mxnet(DllInfo* library) {
+  static const R_CallMethodDef kRoutines[] = {
+      {"mxnet_boot_modules", mx::r::as_routine(&mx::r::boot_modules), 0}, {nullptr, nullptr, 0}};
+  // Without dynamic look-up, R finds the unload hook only if it is registered.
+  static const R_CMethodDef kHooks[] = {
+      {"R_unload_mxnet", mx::r::as_routine(&mx::r::on_unload), 1, nullptr},
+      {nullptr, nullptr, 0, nullptr}};
+  R_registerRoutines(library, kHooks, kRoutines, nullptr, nullptr);
+  R_useDynamicSymbols(library, FALSE);
+  mx::r::register_handle_class(library);
+  mx::r::start_session();
+}

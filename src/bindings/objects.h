@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bindings/handle.h"
+#include "bindings/values.h"
+#include "graph/node_table.h"
+#include "graph/symbol.h"
+#include "io/data_iterator.h"
+#include "runtime/ndarray.h"
+
+// The engine's objects to and from R.
+
+namespace mx::r {
+
+bool is_ndarray(SEXP value);
+/// The very array behind an MXNDArray, for writing to.
+const NDArray& unwrap_ndarray(SEXP value, std::string_view arg);
+/// An MXNDArray as it is, wherever it lives, or a float32 copy of an R array on `context`.
+NDArray as_ndarray(SEXP value, std::string_view arg, Context context = default_context());
+/// From a list, or NULL. With `allow_null`, a NULL element gives an undefined array.
+std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_null = false,
+                                 Context context = default_context());
+/// Copies an R array for which is_numeric() holds into an array of the same size. NA becomes NaN.
+void write_values(SEXP values, const NDArray& destination);
+
+/// An MXNDArray that shares the memory, or NULL for an undefined array.
+SEXP to_r(NDArray array);
+SEXP to_r(const std::vector<NDArray>& arrays);
+SEXP to_r(const std::vector<NDArray>& arrays, const std::vector<std::string>& names);
+/// A copy as an R array of doubles, or as a plain vector if there is one dimension.
+SEXP values_to_r(const NDArray& array);
+
+bool is_symbol(SEXP value);
+const Symbol& as_symbol(SEXP value, std::string_view arg);
+SEXP to_r(Symbol symbol);
+
+/// A graph as the nested lists that a symbol file's JSON parses to.
+NodeTable as_node_table(SEXP document);
+/// A graph as columns, which R can turn into JSON without a loop over nodes.
+SEXP to_r(const NodeTable& table);
+
+/// A source of batches that C++ can drive without R.
+inline const Handle<DataIterator> kIteratorHandle({"MXIteratorHandle"}, "a data iterator");
+
+}  // namespace mx::r
