@@ -1,0 +1,75 @@
+#include "backend/cpu/blas.h"
+
+#include "base/error.h"
+
+#ifdef MXNET_USE_CBLAS
+#ifdef MXNET_USE_ACCELERATE
+#include <Accelerate/Accelerate.h>
+#else
+#include <cblas.h>
+#endif
+#include <unistd.h>
+
+#include <mutex>
+#endif
+
+namespace mx::cpu::blas {
+
+#ifdef MXNET_USE_OPENBLAS
+
+void run_single_threaded(FunctionRef<void()> work) {
+  struct Restorer {
+    int threads = openblas_get_num_threads();
+    ~Restorer() {
+      if (threads != 1) openblas_set_num_threads(threads);
+    }
+  } const restorer;
+  if (restorer.threads != 1) openblas_set_num_threads(1);
+  work();
+}
+
+#else
+
+void run_single_threaded(FunctionRef<void()> work) { work(); }
+
+#endif
+
+#ifdef MXNET_USE_CBLAS
+
+namespace {
+
+const auto kLoadingProcess = getpid();
+
+auto orientation(const DenseMatrix& matrix) {
+  return matrix.transposed ? CblasTrans : CblasNoTrans;
+}
+
+}  // namespace
+
+bool is_usable() { return getpid() == kLoadingProcess; }
+
+void multiply(const DenseMatrix& a, const DenseMatrix& b, float* c, int64_t m, int64_t n, int64_t k,
+              bool accumulate) {
+#ifdef MXNET_USE_OPENBLAS
+  // Built without threads, OpenBLAS may hand one buffer to two callers.
+  static std::mutex mutex;
+  std::unique_lock<std::mutex> lock(mutex, std::defer_lock);
+  if (openblas_get_parallel() == OPENBLAS_SEQUENTIAL) lock.lock();
+#endif
+  cblas_sgemm(CblasRowMajor, orientation(a), orientation(b), static_cast<int>(m),
+              static_cast<int>(n), static_cast<int>(k), 1.0f, a.data, static_cast<int>(a.stride),
+              b.data, static_cast<int>(b.stride), accumulate ? 1.0f : 0.0f, c, static_cast<int>(n));
+}
+
+#else
+
+bool is_usable() { return false; }
+
+void multiply(const DenseMatrix& /*a*/, const DenseMatrix& /*b*/, float* /*c*/, int64_t /*m*/,
+              int64_t /*n*/, int64_t /*k*/, bool /*accumulate*/) {
+  ensure(false, "only a build with a BLAS calls it");
+}
+
+#endif
+
+}  // namespace mx::cpu::blas

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/function_ref.h"
+
+namespace mx::cpu {
+
+/// Element (i, j) is data[i * stride + j], or data[j * stride + i] if it is transposed.
+struct DenseMatrix {
+  const float* data = nullptr;
+  int64_t stride = 0;
+  bool transposed = false;
+
+  int64_t row_step() const { return transposed ? 1 : stride; }
+  int64_t column_step() const { return transposed ? stride : 1; }
+  DenseMatrix from(int64_t row, int64_t column) const {
+    return {data + row * row_step() + column * column_step(), stride, transposed};
+  }
+};
+
+namespace blas {
+
+/// False without a CBLAS, and in a forked child, where its threads and locks may be broken.
+bool is_usable();
+
+/// Runs `work` with OpenBLAS kept to the threads that call it, and then restores its setting,
+/// which R may share.
+void run_single_threaded(FunctionRef<void()> work);
+
+/// Sets the row-major c [m, n] to a [m, k] times b [k, n], or adds that to it. Extents and strides
+/// must fit an int.
+void multiply(const DenseMatrix& a, const DenseMatrix& b, float* c, int64_t m, int64_t n, int64_t k,
+              bool accumulate);
+
+}  // namespace blas
+}  // namespace mx::cpu

@@ -1,0 +1,99 @@
+#include "backend/cpu/convolution.h"
+
+#include <algorithm>
+
+#include "backend/cpu/kernels.h"
+
+namespace mx::cpu {
+namespace {
+
+/// [windows, inputs * taps] times [inputs * taps, outputs].
+class ForwardConvolution final : public Kernel {
+ public:
+  ForwardConvolution(const Convolution& op, bool backward)
+      : op_(op),
+        filters_(op),
+        images_(op.window, op.in_channels),
+        shape_{op.window.batch * volume(op.window.output), filters_.outputs,
+               filters_.filter_floats()},
+        multiplier_(shape_, filters_.depthwise),
+        grid_(multiplier_.divide(shape_, multiplier_.useful_threads(shape_, filters_.groups))),
+        outputs_last_(backward && !filters_.depthwise) {
+    std::vector<int64_t> taps = images_.tap_offsets();
+    if (backward) std::reverse(taps.begin(), taps.end());
+    for (int64_t input = 0; input < filters_.inputs; ++input) {
+      for (const int64_t tap : taps) taps_.push_back(tap + input);
+    }
+    step_ = block_size(ceil_div(shape_.m, grid_.row_parts), kWindowsAtOnce);
+    output_rows_ = strided_offsets(step_, op.out_channels);
+    scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
+    starts_at_ = scratch_.add<int64_t>(step_);
+    padded_at_ = scratch_.add<float>(images_.view_floats(step_));
+  }
+
+  size_t workspace_bytes() const override { return grid_.tasks() * scratch_.bytes(); }
+
+  void run(const KernelArgs& args) override {
+    multiplier_.run_tasks(grid_.tasks(), [&](int task) {
+      const Span windows = share_of(shape_.m, grid_.row_parts, task / grid_.column_parts);
+      const Span columns = multiplier_.columns_of(shape_.n, grid_, task);
+      for (int64_t first = windows.begin; first < windows.end; first += step_) {
+        compute(args, {first, std::min(first + step_, windows.end)}, columns,
+                args.workspace + task * scratch_.bytes());
+      }
+    });
+  }
+
+ private:
+  void compute(const KernelArgs& args, Span windows, Span columns, Address scratch) const {
+    int64_t* starts = pointer<int64_t>(scratch + starts_at_);
+    images_.locate(windows, starts);
+    const float* x = images_.view(pointer(args.inputs[0]), windows, pointer(scratch + padded_at_));
+    if (filters_.depthwise) x += columns.begin;
+    Product product;
+    product.shape = {windows.size(), columns.size(), shape_.k};
+    product.c.rows = output_rows_.data();
+    product.c.relu = op_.epilogue.activation == Fn::relu;
+    for (int64_t group = 0; group < filters_.groups; ++group) {
+      const int64_t channel = group * filters_.outputs + columns.begin;
+      const DenseMatrix weights{pointer(args.inputs[1]) + group * filters_.group_floats(),
+                                outputs_last_ ? shape_.n : shape_.k, !outputs_last_};
+      product.a = {x + group * filters_.inputs, starts, taps_.data()};
+      product.b = weights.from(0, columns.begin);
+      product.c.data = pointer(args.outputs[0]) + windows.begin * op_.out_channels + channel;
+      if (op_.epilogue.bias) product.c.bias = pointer(args.inputs[2]) + channel;
+      multiplier_.multiply(product, pointer(scratch));
+      multiplier_.activate(op_.epilogue.activation, product.c.data, op_.out_channels,
+                           windows.size(), columns.size());
+    }
+  }
+
+  Convolution op_;
+  Filters filters_;
+  PaddedImages images_;
+  ProductShape shape_;
+  Multiplier multiplier_;
+  TaskGrid grid_;
+  bool outputs_last_;
+  int64_t step_ = 0;
+  std::vector<int64_t> taps_;
+  std::vector<int64_t> output_rows_;
+  /// Of one task. The multiplier's comes first.
+  ScratchLayout scratch_;
+  size_t starts_at_ = 0;
+  size_t padded_at_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_forward_convolution(const Convolution& op, bool backward) {
+  return std::make_unique<ForwardConvolution>(op, backward);
+}
+
+std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& /*spec*/) {
+  if (op.pass == Convolution::Pass::kDataGradient) return make_data_gradient(op);
+  if (op.pass == Convolution::Pass::kWeightGradient) return make_weight_gradient(op);
+  return make_forward_convolution(op);
+}
+
+}  // namespace mx::cpu

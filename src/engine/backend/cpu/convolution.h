@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/cpu/padded_images.h"
+#include "runtime/device.h"
+#include "runtime/primitives.h"
+
+// Each pass of a convolution is a product for each group, in which one operand is the matrix of
+// windows by taps, read in place through two tables of offsets.
+
+namespace mx::cpu {
+
+/// The windows handled at once: enough to repay packing the weights, and few enough for the cache.
+constexpr int64_t kWindowsAtOnce = 1024;
+
+/// The weights as [groups, outputs, inputs, taps]. A depthwise convolution counts as one group with
+/// one input, since its channels are multiplied side by side in the lanes of a vector.
+struct Filters {
+  explicit Filters(const Convolution& op)
+      : depthwise(op.groups > 1 && op.groups == op.in_channels && op.groups == op.out_channels),
+        groups(depthwise ? 1 : op.groups),
+        outputs(op.out_channels / groups),
+        inputs(op.in_channels / op.groups),
+        taps(volume(op.window.kernel)) {}
+
+  int64_t filter_floats() const { return inputs * taps; }
+  int64_t group_floats() const { return outputs * filter_floats(); }
+
+  bool depthwise;
+  int64_t groups;
+  int64_t outputs;
+  int64_t inputs;
+  int64_t taps;
+};
+
+/// The forward pass. If `backward`, the taps are taken in reverse, and the weights are
+/// [groups, inputs, taps, outputs], which is how a data gradient sees them (but if depthwise, as
+/// they always are).
+std::unique_ptr<Kernel> make_forward_convolution(const Convolution& op, bool backward = false);
+std::unique_ptr<Kernel> make_data_gradient(const Convolution& op);
+std::unique_ptr<Kernel> make_weight_gradient(const Convolution& op);
+
+}  // namespace mx::cpu

@@ -1,0 +1,87 @@
+#include <algorithm>
+
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/multiplier.h"
+
+namespace mx::cpu {
+namespace {
+
+// These bound the tables of offsets, and keep the rows being summed in the cache.
+constexpr int64_t kMaxRows = 512;
+constexpr int64_t kMaxDepth = 4096;
+
+class MatMulKernel final : public Kernel {
+ public:
+  explicit MatMulKernel(const MatMul& op)
+      : op_(op),
+        multiplier_({op.m, op.n, op.k}),
+        a_rows_(strided_offsets(std::min(op.m, kMaxRows), op.transpose_a ? 1 : op.k)),
+        a_columns_(strided_offsets(std::min(op.k, kMaxDepth), op.transpose_a ? op.m : 1)),
+        c_rows_(strided_offsets(std::min(op.m, kMaxRows), op.n)) {
+    const ProductShape shape{op.m, op.n, op.k};
+    const int threads = multiplier_.useful_threads(shape, op.batch);
+    batch_parts_ = static_cast<int>(std::min<int64_t>(threads, op.batch));
+    grid_ = multiplier_.divide(shape, threads / batch_parts_);
+  }
+
+  size_t workspace_bytes() const override { return tasks() * multiplier_.scratch_bytes(); }
+
+  void run(const KernelArgs& args) override {
+    multiplier_.run_tasks(tasks(), [&](int task) {
+      float* scratch = pointer(args.workspace + task * multiplier_.scratch_bytes());
+      const Span matrices = share_of(op_.batch, batch_parts_, task / grid_.tasks());
+      const Span rows = share_of(op_.m, grid_.row_parts, task % grid_.tasks() / grid_.column_parts);
+      const Span columns = multiplier_.columns_of(op_.n, grid_, task);
+      const int64_t step = block_size(rows.size(), kMaxRows);
+      for (int64_t matrix = matrices.begin; matrix < matrices.end; ++matrix) {
+        for (int64_t row = rows.begin; row < rows.end; row += step) {
+          compute(args, matrix, {row, std::min(row + step, rows.end)}, columns, scratch);
+        }
+      }
+    });
+  }
+
+ private:
+  int tasks() const { return batch_parts_ * grid_.tasks(); }
+
+  void compute(const KernelArgs& args, int64_t matrix, Span rows, Span columns,
+               float* scratch) const {
+    const DenseMatrix a{pointer(args.inputs[0]) + matrix * op_.m * op_.k,
+                        op_.transpose_a ? op_.m : op_.k, op_.transpose_a};
+    const DenseMatrix b{pointer(args.inputs[1]) + matrix * op_.k * op_.n,
+                        op_.transpose_b ? op_.k : op_.n, op_.transpose_b};
+    Product product;
+    product.c.data =
+        pointer(args.outputs[0]) + (matrix * op_.m + rows.begin) * op_.n + columns.begin;
+    product.c.rows = c_rows_.data();
+    if (op_.epilogue.bias) product.c.bias = pointer(args.inputs[2]) + columns.begin;
+    for (int64_t done = 0; done < op_.k; done += kMaxDepth) {
+      product.shape = {rows.size(), columns.size(), std::min(kMaxDepth, op_.k - done)};
+      product.dense_a = a.from(rows.begin, done);
+      product.a = {product.dense_a.data, a_rows_.data(), a_columns_.data()};
+      product.b = b.from(done, columns.begin);
+      product.c.relu = op_.epilogue.activation == Fn::relu && done + kMaxDepth >= op_.k;
+      multiplier_.multiply(product, scratch);
+      product.c.bias = nullptr;
+      product.c.accumulate = true;
+    }
+    multiplier_.activate(op_.epilogue.activation, product.c.data, op_.n, rows.size(),
+                         columns.size());
+  }
+
+  MatMul op_;
+  Multiplier multiplier_;
+  std::vector<int64_t> a_rows_;
+  std::vector<int64_t> a_columns_;
+  std::vector<int64_t> c_rows_;
+  int batch_parts_ = 1;
+  TaskGrid grid_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const MatMul& op, const KernelSpec& /*spec*/) {
+  return std::make_unique<MatMulKernel>(op);
+}
+
+}  // namespace mx::cpu

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/cpu/simd/dispatch.h"
+#include "runtime/scalar_functions.h"
+
+namespace mx::cpu {
+
+/// Element (i, j) is data[rows[i] + columns[j]]. That describes a dense matrix, its transpose, and
+/// the windows of a convolution, so one microkernel serves them all and nothing is unfolded.
+struct IndexedMatrix {
+  const float* data = nullptr;
+  const int64_t* rows = nullptr;
+  const int64_t* columns = nullptr;
+};
+
+/// Where the sums of a product go. Rows may overlap if `accumulate` is set.
+struct Destination {
+  /// Element (i, j) is data[rows[i] + j].
+  float* data = nullptr;
+  const int64_t* rows = nullptr;
+  /// Null, or a term for each column.
+  const float* bias = nullptr;
+  bool accumulate = false;
+  bool relu = false;
+};
+
+/// a [m, k] times b [k, n], where n is at most the panel width.
+struct PanelProduct {
+  IndexedMatrix a;
+  /// Each row is padded to whole vectors.
+  const float* b = nullptr;
+  Destination c;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+};
+
+/// A copy between two row-major matrices. The extents are those of the source.
+struct MatrixCopy {
+  const float* from = nullptr;
+  int64_t from_stride = 0;
+  float* to = nullptr;
+  int64_t to_stride = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
+struct ProductRoutines {
+  int64_t lanes;
+  /// A product costs as much as if its columns were rounded up to a multiple of this.
+  int64_t column_step;
+  int64_t panel_width;
+
+  void (*multiply)(const PanelProduct& product);
+  /// Column j of the result reads `a` from j floats further on, as a depthwise convolution does.
+  void (*multiply_depthwise)(const PanelProduct& product);
+  /// Delivers row-major sums [m, n] that were computed elsewhere.
+  void (*deposit)(const float* sums, int64_t m, int64_t n, const Destination& to);
+
+  /// These two pad the rows that they write with zeros, to whole vectors.
+  void (*pack)(const MatrixCopy& copy);
+  void (*pack_transposed)(const MatrixCopy& copy);
+  void (*transpose)(const MatrixCopy& copy);
+
+  /// Applies tanh or sigmoid in place.
+  void (*activate)(Fn fn, float* data, int64_t count);
+};
+
+MX_DISPATCH(ProductRoutines, product_routines)
+
+}  // namespace mx::cpu

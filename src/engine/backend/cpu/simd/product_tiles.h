@@ -1,0 +1,158 @@
+#pragma once
+
+// The microkernel. Include it only inside a target region.
+
+#include "backend/cpu/simd/vector_math.h"
+
+// An array stays in registers only if every loop over it is unrolled, which -O2 does not do
+// unasked.
+#ifdef __clang__
+#define MX_UNROLLED _Pragma("unroll")
+#else
+#define MX_UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+namespace mx::cpu::MX_ISA {
+
+constexpr int kPanelVectors = kRegisters / 8;
+
+/// Each row takes a general register for its address, and x86 has about eight to spare.
+constexpr int tile_rows(int vectors) { return vectors == kPanelVectors ? 6 : 8; }
+
+#if MX_VECTOR_BITS == 512
+// Many processors run 512-bit arithmetic at half the rate of 256-bit, so a tile whose last vector
+// would be at most half full ends in a short one.
+using Short = float __attribute__((vector_size(32)));
+
+MX_INLINE Short multiply_add(Short a, Short b, Short c) { return _mm256_fmadd_ps(a, b, c); }
+MX_INLINE Vec widen(Short a) { return _mm512_maskz_broadcast_f32x8(kAllLanes, a); }
+#else
+using Short = Vec;
+#endif
+constexpr int kShortLanes = sizeof(Short) / sizeof(float);
+
+MX_INLINE Vec widen(Vec a) { return a; }
+
+template <class Narrow>
+MX_INLINE Narrow narrow(Vec a) {
+  Narrow low;
+  std::memcpy(&low, &a, sizeof low);
+  return low;
+}
+
+// Masked moves are slow on some processors, so these avoid them for whole vectors.
+MX_INLINE Vec load_up_to(const float* from, int64_t count) {
+  return count >= kLanes ? load(from) : load_partial(from, count);
+}
+MX_INLINE void store_up_to(float* to, Vec v, int64_t count) {
+  count >= kLanes ? store(to, v) : store_partial(to, v, count);
+}
+
+MX_INLINE Vec load_bias(const Destination& c, int64_t column, int64_t count) {
+  return c.bias ? load_up_to(c.bias + column, count) : Vec{};
+}
+
+MX_INLINE void deliver(const Destination& c, float* to, Vec sum, int64_t count) {
+  if (c.accumulate) sum += load_up_to(to, count);
+  store_up_to(to, c.relu ? relu(sum) : sum, count);
+}
+
+/// Sums of kRows rows, each of kWhole vectors and then one of type Last, which may be part full.
+template <int kRows, int kWhole, class Last>
+struct Tile {
+  static constexpr int64_t kLastColumn = int64_t{kWhole} * kLanes;
+
+  Vec whole[kRows][kWhole > 0 ? kWhole : 1];
+  Last last[kRows];
+
+  MX_INLINE void start(const Destination& c, int64_t n) {
+    MX_UNROLLED for (int64_t v = 0; v < kWhole; ++v) {
+      const Vec bias = load_bias(c, v * kLanes, kLanes);
+      MX_UNROLLED for (int r = 0; r < kRows; ++r) whole[r][v] = bias;
+    }
+    const Last bias = narrow<Last>(load_bias(c, kLastColumn, n - kLastColumn));
+    MX_UNROLLED for (int r = 0; r < kRows; ++r) last[r] = bias;
+  }
+
+  MX_INLINE void add_products(const float* const* a, int64_t column, const float* b) {
+    MX_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const Vec factor = broadcast(a[r][column]);
+      MX_UNROLLED for (int64_t v = 0; v < kWhole; ++v) {
+        whole[r][v] = multiply_add(factor, load(b + v * kLanes), whole[r][v]);
+      }
+      last[r] = multiply_add(narrow<Last>(factor), narrow<Last>(load(b + kLastColumn)), last[r]);
+    }
+  }
+
+  MX_INLINE void finish(const Destination& c, int64_t row, int64_t n) const {
+    MX_UNROLLED for (int r = 0; r < kRows; ++r) {
+      float* to = c.data + c.rows[row + r];
+      MX_UNROLLED for (int64_t v = 0; v < kWhole; ++v) {
+        deliver(c, to + v * kLanes, whole[r][v], kLanes);
+      }
+      deliver(c, to + kLastColumn, widen(last[r]), n - kLastColumn);
+    }
+  }
+};
+
+/// Computes the rows from `row` on, with ever lower tiles for those left over.
+template <int kRows, int kWhole, class Last>
+__attribute__((noinline)) void multiply_tiles(const PanelProduct& p, int64_t row) {
+  // A copy, which the stores cannot alias.
+  const Destination c = p.c;
+  for (; row + kRows <= p.m; row += kRows) {
+    const float* a[kRows];
+    MX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] = p.a.data + p.a.rows[row + r];
+    Tile<kRows, kWhole, Last> tile;
+    tile.start(c, p.n);
+    const float* b = p.b;
+    const int64_t* column = p.a.columns;
+    const int64_t* const end = column + p.k;
+    do {
+      tile.add_products(a, *column, b);
+      b += int64_t{kWhole + 1} * kLanes;
+    } while (++column != end);
+    tile.finish(c, row, p.n);
+  }
+  if constexpr (kRows > 1) {
+    if (row < p.m) multiply_tiles<(kRows > 4 ? 4 : kRows / 2), kWhole, Last>(p, row);
+  }
+}
+
+template <int kWhole = kPanelVectors - 1>
+void multiply_panel(const PanelProduct& p) {
+  const int64_t rest = p.n - int64_t{kWhole} * kLanes;
+  if constexpr (kWhole > 0) {
+    if (rest <= 0) return multiply_panel<kWhole - 1>(p);
+  }
+  if constexpr (kShortLanes < kLanes) {
+    if (rest <= kShortLanes) return multiply_tiles<tile_rows(kWhole + 1), kWhole, Short>(p, 0);
+  }
+  multiply_tiles<tile_rows(kWhole + 1), kWhole, Vec>(p, 0);
+}
+
+template <int kRows = 4>
+void multiply_depthwise_rows(const PanelProduct& p, int64_t row) {
+  const Destination c = p.c;
+  const int64_t b_stride = (p.n + kLanes - 1) / kLanes * kLanes;
+  for (; row + kRows <= p.m; row += kRows) {
+    for (int64_t j = 0; j < p.n; j += kLanes) {
+      const int64_t count = p.n - j;
+      Vec sums[kRows];
+      MX_UNROLLED for (Vec& sum : sums) sum = load_bias(c, j, count);
+      for (int64_t i = 0; i < p.k; ++i) {
+        const float* a = p.a.data + p.a.columns[i] + j;
+        const Vec b = load(p.b + i * b_stride + j);
+        MX_UNROLLED for (int r = 0; r < kRows; ++r) {
+          sums[r] = multiply_add(load_up_to(a + p.a.rows[row + r], count), b, sums[r]);
+        }
+      }
+      MX_UNROLLED for (int r = 0; r < kRows; ++r) {
+        deliver(c, c.data + c.rows[row + r] + j, sums[r], count);
+      }
+    }
+  }
+  if constexpr (kRows > 1) multiply_depthwise_rows<1>(p, row);
+}
+
+}  // namespace mx::cpu::MX_ISA
