@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Trains the same networks with mxnet and with PyTorch, and prints the ratios. See --help.
+#   MXNET_BENCH_PYTHON   a Python that has torch; by default one is made in the cache folder
+#   MXNET_BENCH_LIBRARY  an R library that has mxnet; by default this checkout is built
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+. tools/common.sh
+
+if [[ -n ${MXNET_BENCH_LIBRARY:-} ]]; then R_LIBS=$MXNET_BENCH_LIBRARY:$R_LIBS; else install_package; fi
+[[ -n ${MXNET_BENCH_PYTHON:-} ]] || need_venv bench torch numpy
+
+# These would hold OpenBLAS to another processor's kernels.
+unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
+exec "${MXNET_BENCH_PYTHON:-$cache/bench/bin/python}" -B tools/bench/compare.py "$@"
