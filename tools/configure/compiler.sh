@@ -14,7 +14,12 @@ compiler_advice() {
   fi
 }
 
+refuse_32_bits() {
+  die "mxnet needs 64-bit R: run 64-bit R and install with --no-multiarch."
+}
+
 find_compiler() {
+  [ "${R_ARCH:-}" != /i386 ] || refuse_32_bits
   : "${R_HOME:=$(R RHOME)}"
   compiler=$(r_config CXX17)
   cxx="$compiler $(r_config CXX17STD) $(r_config CPPFLAGS)"
@@ -25,9 +30,7 @@ find_compiler() {
   if [ -z "$compiler" ] || ! runs 'int main() { if constexpr (true) return 0; }' '' ''; then
     die "mxnet needs a working C++17 compiler: $(compiler_advice)."
   fi
-  if [ "${R_ARCH:-}" = /i386 ] || ! compiles 'static_assert(sizeof(void*) == 8);' -c; then
-    die "mxnet needs 64-bit R: run 64-bit R and install with --no-multiarch."
-  fi
+  compiles 'static_assert(sizeof(void*) == 8);' -c || refuse_32_bits
   report Compiler "$compiler"
 
   if on_windows; then

@@ -1,0 +1,155 @@
+#!/usr/bin/env bash
+# Runs the real configure over a made-up package and made-up libraries, all under an awkward path.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+top=$(mktemp -d)
+trap 'rm -rf "$top"' EXIT
+work="$top/José's #1 files"
+package=$work/package
+unset CUDA_HOME CUDA_PATH CUDNN_HOME MXNET_CONFIGURE_ARGS R_MAKEVARS_USER
+
+put() {
+  mkdir -p "$(dirname "$1")"
+  printf '%s\n' "${@:2}" >"$1"
+}
+
+make_package() {
+  mkdir -p "$package"/{tools,src}
+  cp -r "$root"/{configure,configure.win,cleanup} "$package"
+  cp -r "$root/tools/configure" "$package/tools"
+  cp "$root/src/Makevars.in" "$package/src"
+  put "$package/DESCRIPTION" 'Package: mxnet' 'Version: 0.1'
+  put "$package/NAMESPACE" 'useDynLib(mxnet)'
+  put "$package/src/engine/core.cpp" ''
+  put "$package/src/engine/backend/gpu/cuda/driver.cpp" '#include <cuda.h>' \
+    'static_assert(MADE_UP_TOOLKIT);'
+  put "$package/src/engine/backend/gpu/opencl/queue.cpp" ''
+}
+
+make_cuda() {
+  put "$1/include/cuda.h" "#define CUDA_VERSION $2" '#define MADE_UP_TOOLKIT 1'
+  touch "$1"/include/{nvrtc,cublas_v2}.h
+}
+
+make_cudnn() {
+  put "$1/include/cudnn_version.h" "#define CUDNN_MAJOR $2" '#define CUDNN_MINOR 3'
+  touch "$1/include/cudnn.h"
+}
+
+# make_blas PREFIX RESULT: a CBLAS whose every product is RESULT. configure asks for 2 * 3.
+make_blas() {
+  put "$1/include/cblas.h" 'enum { CblasRowMajor, CblasNoTrans };' \
+    'void cblas_sgemm(int, int, int, int, int, int, float, const float*, int, const float*, int,' \
+    '                 float, float* c, int);'
+  put "$1/lib/blas.cpp" "$(sed "s/int);/int) { *c = $2; }/" "$1/include/cblas.h")"
+  c++ -shared -fpic -Wl,-soname,libmadeup.so "$1/lib/blas.cpp" -o "$1/lib/libmadeup.so"
+}
+
+# make_r FOLDER COMPILER: an R whose configuration names this compiler.
+make_r() {
+  put "$1/bin/R" '#!/bin/sh' "[ \"\$3\" = CXX17 ] && echo '$2'" \
+    "[ \"\$3\" = CXX17STD ] && echo -std=c++17"
+  chmod +x "$1/bin/R"
+}
+
+# Options that come later win, so a test switches on only what it needs.
+configure() {
+  "${script:-./configure}" --without-{blas,cuda,opencl} "$@" >output 2>&1
+}
+
+has() { grep -qF -- "$2" "$1" || { echo "$1 lacks: $2" && false; }; }
+lacks() { ! grep -F -- "$2" "$1"; }
+refuses() { ! configure "${@:2}" && has output "$1"; }
+
+test_nothing_optional_is_needed() {
+  configure
+  has src/engine/build_config.h 'MXNET_BLAS_NAME "none"'
+  lacks src/engine/build_config.h MXNET_USE
+  has src/Makevars engine/core.cpp
+  lacks src/Makevars backend/gpu
+}
+
+test_old_objects_are_removed() {
+  touch src/engine/core.o
+  configure
+  [[ ! -e src/engine/core.o ]]
+}
+
+test_libraries_in_odd_folders_install_and_load() {
+  put src/engine/product.cpp '#include <cblas.h>' 'auto product = cblas_sgemm;'
+  mkdir -p "$top/library"
+  MXNET_CONFIGURE_ARGS="--with-blas=\"$work/blas/lib/libmadeup.so\" --with-cuda=\"$work/cuda12\" \
+    --without-cudnn --without-opencl" R CMD INSTALL -l "$top/library" . >output 2>&1
+  rm src/engine/product.cpp
+  has output driver.cpp
+  has src/engine/build_config.h 'MXNET_BLAS_NAME "CBLAS"'
+  ldd "$top/library/mxnet/libs/mxnet.so" >libraries
+  has libraries "$work/blas/lib/libmadeup.so"
+}
+
+test_a_blas_that_computes_wrongly_is_refused() {
+  refuses 'no CBLAS links and runs' --with-blas="$work/wrong/lib/libmadeup.so"
+}
+
+test_the_option_beats_the_environment() {
+  CUDA_HOME=$work/cuda13 CUDNN_HOME=$work/cudnn9 configure --with-cuda="$work/cuda12"
+  has src/engine/build_config.h "MXNET_CUDA_HOME \"$work/cuda12\""
+  has src/engine/build_config.h "MXNET_CUDNN_HOME \"$work/cudnn9\""
+  has output 'CUDA      12.4'
+  lacks src/Makevars -lcu
+}
+
+test_an_old_toolkit_is_passed_over_unless_named() {
+  CUDA_HOME=$work/cuda11 CUDA_PATH=$work/cuda13 configure --with-cuda= --without-cudnn
+  has src/engine/build_config.h "MXNET_CUDA_HOME \"$work/cuda13\""
+  refuses '12 or later' --with-cuda="$work/cuda11"
+  refuses '9 or later' --with-cuda="$work/cuda12" --with-cudnn="$work/cudnn8"
+}
+
+test_an_unknown_option_lists_the_choices() {
+  refuses '--with-cuda=DIR' --with-cdua=/opt
+}
+
+test_no_compiler_and_32_bit_r_say_what_to_do() {
+  make_r "$top/r" no-such-compiler
+  R_HOME=$top/r refuses 'needs a working C++17 compiler'
+  R_ARCH=/i386 refuses --no-multiarch
+}
+
+test_windows_uses_avx_only_with_a_safe_assembler() {
+  put "$top/old-mingw" '#!/bin/sh' 'case "$*" in *unaligned-vector*) exit 1 ;; esac' 'exec c++ "$@"'
+  chmod +x "$top/old-mingw"
+  make_r "$top/r" "$top/old-mingw"
+  R_HOME=$top/r script=./configure.win configure
+  has src/Makevars.win -DMXNET_NO_AVX
+  lacks src/Makevars.win unaligned-vector
+}
+
+make_package
+make_cuda "$work/cuda11" 11080
+make_cuda "$work/cuda12" 12040
+make_cuda "$work/cuda13" 13000
+make_cudnn "$work/cudnn8" 8
+make_cudnn "$work/cudnn9" 9
+make_blas "$work/blas" 6
+make_blas "$work/wrong" 5
+cd "$package"
+
+set +e
+passed=0 failed=0
+for test in $(compgen -A function test_); do
+  (
+    set -e
+    "$test"
+  )
+  status=$?
+  if ((status == 0)); then
+    passed=$((passed + 1))
+  else
+    failed=$((failed + 1))
+    echo "FAILED: $test"
+    cat output
+  fi
+done
+echo "configure: $passed passed, $failed failed"
+((failed == 0))

@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Installs what is missing (Debian, Ubuntu), builds, and runs the tests.
+# Usage: tools/test.sh [configure | r [FILE PATTERN] | engine [GTEST FILTER]]
+# MXNET_SANITIZE=address,undefined builds the engine's tests with those sanitizers.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+. tools/common.sh
+
+test_configure() {
+  bash tests/configure/run.sh
+}
+
+test_r() {
+  install_package
+  NOT_CRAN=true Rscript -e 'testthat::test_dir(
+    "tests/testthat", filter = commandArgs(TRUE), reporter = "check",
+    package = "mxnet", load_package = "installed")' "${1:-.}"
+}
+
+test_engine() {
+  local build=build/engine${MXNET_SANITIZE:+-${MXNET_SANITIZE//,/-}}
+  cmake -S tools -B "$build" -G Ninja --log-level=WARNING \
+    -DMXNET_SANITIZE="${MXNET_SANITIZE:-}" -DMXNET_WERROR="${MXNET_WERROR:-OFF}"
+  cmake --build "$build" --parallel "$cores" -- -k 0
+  "$build/engine_tests" --gtest_brief=1 --gtest_filter="${1:-*}"
+}
+
+# PoCL runs the GPU backend's kernels on the processor.
+need_packages "${build_packages[@]}" r-cran-testthat r-cran-withr cmake ninja-build libgtest-dev \
+  libgmock-dev pocl-opencl-icd ocl-icd-opencl-dev libclblast-dev
+
+if [[ -z ${MXNET_TEST_ARTEFACTS:-} && -d ../shared/artefacts ]]; then
+  export MXNET_TEST_ARTEFACTS=$PWD/../shared/artefacts
+fi
+
+case ${1:-all} in
+  all)
+    test_configure
+    test_r ''
+    test_engine ''
+    ;;
+  configure | r | engine) "test_$1" "${2:-}" ;;
+  *) grep '^# Usage' tools/test.sh >&2 && exit 2 ;;
+esac
