@@ -1,0 +1,232 @@
+// Operators whose result has an element for each element of their inputs.
+
+#include "ops/common.h"
+#include "ops/families.h"
+
+namespace mx {
+namespace {
+
+void declare_unary(Registry& ops) {
+  struct Row {
+    Fn fn;
+    const char* help;
+  };
+#define MX_ROW(name, formula, gradient, help) {Fn::name, help},
+  constexpr Row kRows[] = {MX_UNARY_FUNCTIONS(MX_ROW)};
+#undef MX_ROW
+  for (const Row& row : kRows) {
+    if (*row.help == '\0') continue;
+    ops.add(describe(row.fn).name, row.help)
+        .same_shapes()
+        .define([fn = row.fn](const NoParams&, Call& call) { return apply(fn, call[0]); });
+  }
+}
+
+/// A function of two values, and the names of its four operators. The first name is the main one,
+/// and the rest are aliases.
+struct BinaryRow {
+  using Names = std::array<const char*, 4>;
+  Fn fn;
+  /// Completes "... of two arrays".
+  const char* title;
+  /// In terms of x and y.
+  const char* meaning;
+  Names same_shape;
+  Names broadcast;
+  Names scalar;
+  /// With the number on the left, where that makes a difference.
+  Names reversed_scalar;
+};
+
+// clang-format off
+constexpr BinaryRow kBinaryRows[] = {
+    {Fn::add, "The sum", "`x + y`", {"elemwise_add", "_Plus", "_add", "_plus"},
+     {"broadcast_add", "broadcast_plus"}, {"_plus_scalar", "_PlusScalar"}, {}},
+    {Fn::subtract, "The difference", "`x - y`", {"elemwise_sub", "_Minus", "_minus", "_sub"},
+     {"broadcast_sub", "broadcast_minus"}, {"_minus_scalar", "_MinusScalar"},
+     {"_rminus_scalar", "_RMinusScalar"}},
+    {Fn::multiply, "The elementwise product", "`x * y`", {"elemwise_mul", "_Mul", "_mul"},
+     {"broadcast_mul"}, {"_mul_scalar", "_MulScalar"}, {}},
+    {Fn::divide, "The quotient", "`x / y`", {"elemwise_div", "_Div", "_div"},
+     {"broadcast_div"}, {"_div_scalar", "_DivScalar"}, {"_rdiv_scalar", "_RDivScalar"}},
+    {Fn::mod, "The remainder", "`x - floor(x / y) * y`, or 0 where `y` is 0", {"_mod", "_Mod"},
+     {"broadcast_mod"}, {"_mod_scalar", "_ModScalar"}, {"_rmod_scalar", "_RModScalar"}},
+    {Fn::power, "The power", "`x^y`", {"_power", "_Power"},
+     {"broadcast_power"}, {"_power_scalar", "_PowerScalar"}, {"_rpower_scalar", "_RPowerScalar"}},
+    {Fn::maximum, "The elementwise maximum", "`pmax(x, y)`", {"_maximum", "_Maximum"},
+     {"broadcast_maximum"}, {"_maximum_scalar", "_MaximumScalar"}, {}},
+    {Fn::minimum, "The elementwise minimum", "`pmin(x, y)`", {"_minimum", "_Minimum"},
+     {"broadcast_minimum"}, {"_minimum_scalar", "_MinimumScalar"}, {}},
+    {Fn::hypot, "The hypotenuse", "`sqrt(x^2 + y^2)`", {"_hypot", "_Hypot"},
+     {"broadcast_hypot"}, {"_hypot_scalar", "_HypotScalar"}, {}},
+    {Fn::equal, "The equality test", "`x == y`, as 1 or 0", {"_equal", "_Equal"},
+     {"broadcast_equal"}, {"_equal_scalar", "_EqualScalar"}, {}},
+    {Fn::not_equal, "The inequality test", "`x != y`, as 1 or 0", {"_not_equal", "_Not_Equal"},
+     {"broadcast_not_equal"}, {"_not_equal_scalar", "_NotEqualScalar"}, {}},
+    {Fn::greater, "The greater-than test", "`x > y`, as 1 or 0", {"_greater", "_Greater"},
+     {"broadcast_greater"}, {"_greater_scalar", "_GreaterScalar"}, {}},
+    {Fn::greater_equal, "The greater-or-equal test", "`x >= y`, as 1 or 0",
+     {"_greater_equal", "_Greater_Equal"},
+     {"broadcast_greater_equal"}, {"_greater_equal_scalar", "_GreaterEqualScalar"}, {}},
+    {Fn::lesser, "The less-than test", "`x < y`, as 1 or 0", {"_lesser", "_Lesser"},
+     {"broadcast_lesser"}, {"_lesser_scalar", "_LesserScalar"}, {}},
+    {Fn::lesser_equal, "The less-or-equal test", "`x <= y`, as 1 or 0",
+     {"_lesser_equal", "_Lesser_Equal"},
+     {"broadcast_lesser_equal"}, {"_lesser_equal_scalar", "_LesserEqualScalar"}, {}},
+    {Fn::logical_and, "The logical and", "`x & y`, as 1 or 0", {"_logical_and", "_Logical_And"},
+     {"broadcast_logical_and"}, {"_logical_and_scalar", "_LogicalAndScalar"}, {}},
+    {Fn::logical_or, "The logical or", "`x | y`, as 1 or 0", {"_logical_or", "_Logical_Or"},
+     {"broadcast_logical_or"}, {"_logical_or_scalar", "_LogicalOrScalar"}, {}},
+    {Fn::logical_xor, "The exclusive or", "`xor(x, y)`, as 1 or 0",
+     {"_logical_xor", "_Logical_Xor"},
+     {"broadcast_logical_xor"}, {"_logical_xor_scalar", "_LogicalXorScalar"}, {}},
+};
+// clang-format on
+
+template <class Params>
+Declaration<Params> add_named(Registry& ops, const BinaryRow::Names& names,
+                              const std::string& help) {
+  Declaration<Params> op = ops.add<Params>(names[0], help);
+  for (size_t i = 1; i < names.size() && names[i] != nullptr; ++i) op.alias(names[i]);
+  return op;
+}
+
+Declaration<NoParams> add_binary(Registry& ops, Fn fn, const BinaryRow::Names& names,
+                                 const std::string& help) {
+  return add_named<NoParams>(ops, names, help)
+      .inputs({{"lhs", "The array `x`."}, {"rhs", "The array `y`."}})
+      .define([fn](const NoParams&, Call& call) { return apply(fn, call[0], call[1]); });
+}
+
+struct ScalarParams {
+  double scalar = 1;
+};
+
+void add_scalar(Registry& ops, const BinaryRow& row, bool reversed) {
+  const std::string help =
+      text(row.title, reversed ? " of a number and an array" : " of an array and a number",
+           ". It gives ", row.meaning, ", with `scalar` for ", reversed ? "`x`." : "`y`.");
+  add_named<ScalarParams>(ops, reversed ? row.reversed_scalar : row.scalar, help)
+      .param("scalar", &ScalarParams::scalar, any_value(), "The number.")
+      .ignored_param("is_int", ParamKind::kBool)
+      .same_shapes()
+      .define([fn = row.fn, reversed](const ScalarParams& p, Call& call) {
+        if (reversed) return apply(fn, p.scalar, call[0]);
+        // Squares are common in hand-written losses, and pow() is far slower than a product.
+        if (fn == Fn::power && p.scalar == 2) return apply(Fn::square, call[0]);
+        return apply(fn, call[0], p.scalar);
+      });
+}
+
+void declare_binary(Registry& ops) {
+  for (const BinaryRow& row : kBinaryRows) {
+    add_binary(ops, row.fn, row.same_shape,
+               text(row.title, " of two arrays of the same dim. It gives ", row.meaning, "."))
+        .same_shapes();
+    add_binary(ops, row.fn, row.broadcast,
+               text(row.title, " of two arrays, with broadcasting. It gives ", row.meaning,
+                    ". A dimension of length 1 in one array is repeated to match the other, and "
+                    "so are dimensions that it lacks at the end."));
+    add_scalar(ops, row, false);
+    if (row.reversed_scalar[0] != nullptr) add_scalar(ops, row, true);
+  }
+}
+
+struct ClipParams {
+  double min = 0;
+  double max = 0;
+};
+
+Tensor smooth_l1(const ScalarParams& p, Call& call) {
+  const double steepness = p.scalar * p.scalar;
+  const Tensor x = call[0];
+  const Tensor size = apply(Fn::abs, x);
+  return where(apply(Fn::greater, size, 1 / steepness), size - 0.5 / steepness,
+               x * x * (0.5 * steepness));
+}
+
+void where_shapes(const NoParams&, ShapeQuery& query) {
+  ShapeQuery::Known shape = query.inputs[1] ? query.inputs[1] : query.inputs[2];
+  if (!shape) shape = query.outputs[0];
+  if (!shape) return;
+  const std::string reason = text("`x` has dim ", *shape);
+  query.require(1, *shape);
+  query.require(2, *shape, reason);
+  if (query.inputs[0] != Shape{shape->front()}) query.require(0, *shape, reason);
+}
+
+Tensor choose_elements(const NoParams&, Call& call) {
+  Shape condition = call[0].shape();
+  condition.resize(call[1].rank(), 1);
+  return cast(where(reshape(as_float(call[0]), condition), as_float(call[1]), as_float(call[2])),
+              call[1].dtype());
+}
+
+struct SumParams {
+  int64_t count = 1;
+};
+
+Tensor add_all(const SumParams&, Call& call) {
+  Tensor total = call[0];
+  for (size_t i = 1; i < call.inputs.size(); ++i) total = total + call[i];
+  return total;
+}
+
+struct CastParams {
+  DType dtype = DType::kFloat32;
+};
+
+}  // namespace
+
+void declare_elementwise(Registry& ops) {
+  declare_unary(ops);
+  declare_binary(ops);
+
+  ops.add<ClipParams>("clip", "Limits each element to a range. Clipped elements get no gradient.")
+      .param("a_min", &ClipParams::min, required(), "The lower limit.")
+      .param("a_max", &ClipParams::max, required(), "The upper limit.")
+      .same_shapes()
+      .define(
+          [](const ClipParams& p, Call& call) { return apply(Fn::clip, call[0], p.min, p.max); });
+
+  ops.add<ScalarParams>("smooth_l1",
+                        "A loss that is quadratic near zero and linear beyond. With `s` for "
+                        "`scalar^2`, it gives `s * x^2 / 2` where `abs(x) < 1 / s`, and "
+                        "`abs(x) - 0.5 / s` elsewhere.")
+      .param("scalar", &ScalarParams::scalar, any_value(), "Narrows the quadratic part.")
+      .same_shapes()
+      .define(smooth_l1);
+
+  ops.add("where", "Chooses each element from one of two arrays. It is like `ifelse()`.")
+      .inputs({{"condition", "An array with the dim of `x`, or a vector with a value per sample."},
+               {"x", "The values where `condition` is not zero."},
+               {"y", "The values where `condition` is zero."}})
+      .shapes(where_shapes)
+      .handles_dtypes()
+      .define(choose_elements);
+
+  ops.add<SumParams>("add_n", "Adds any number of arrays of the same dim.")
+      .alias("ElementWiseSum")
+      .inputs({{"args", "A list of the arrays to add."}})
+      .variadic("num_args")
+      .input_count([](const SumParams& p) { return static_cast<int>(p.count); })
+      .param("num_args", &SumParams::count, operand_count().required(), "The number of arrays.")
+      .same_shapes()
+      .define(add_all);
+
+  ops.add<CastParams>("Cast",
+                      "Converts an array to another storage type. Integer types drop the fraction.")
+      .alias("cast")
+      .param("dtype", &CastParams::dtype, one_of(dtype_names()).required(), "The new type.")
+      .same_shapes()
+      .handles_dtypes()
+      .define([](const CastParams& p, Call& call) { return cast(call[0], p.dtype); });
+
+  ops.add("_copy", "Copies an array.")
+      .alias("identity")
+      .same_shapes()
+      .handles_dtypes()
+      .define([](const NoParams&, Call& call) { return call[0]; });
+}
+
+}  // namespace mx
