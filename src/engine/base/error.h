@@ -27,6 +27,18 @@ template <class... Parts>
   throw_error(kind, {TextPart(parts)...});
 }
 
+/// Runs `work`, and puts `label()` and a colon before the message of any Error from it.
+template <class Label, class Work>
+auto with_label(const Label& label, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    const std::string prefix = label();
+    if (prefix.empty()) throw;
+    fail(error.kind(), prefix, ": ", error.what());
+  }
+}
+
 /// Guards an invariant that no user input can break.
 inline void ensure(bool holds, const char* invariant) {
   if (!holds) fail(ErrorKind::kInternal, "Internal error, please report it: ", invariant, ".");

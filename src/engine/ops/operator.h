@@ -88,6 +88,9 @@ struct Operator {
   bool is_variadic() const { return !count_param.empty(); }
   ParsedParams parse(const Attributes& attributes) const;
 
+  /// Sets a variadic operator's count parameter, or checks it if it is there.
+  void count_variadic_inputs(Attributes& attributes, size_t count) const;
+
   /// With these parameters. A variadic operator's are arg0, arg1 and so on.
   std::vector<std::string> input_names(const ParsedParams& parsed) const;
   bool is_auxiliary(size_t input) const;
