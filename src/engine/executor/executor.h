@@ -41,6 +41,8 @@ class Executor {
   };
 
   Compiled& compiled(bool training);
+  /// Returns the slot of each output's gradient.
+  std::vector<int> record_backward(Builder& builder, const Tensors& outputs) const;
   bool has_gradients() const;
 
   Symbol symbol_;

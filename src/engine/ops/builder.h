@@ -2,8 +2,9 @@
 
 #include <deque>
 #include <functional>
-#include <optional>
+#include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "runtime/ndarray.h"
@@ -56,10 +57,13 @@ struct Rewrites {
 struct Computation {
   struct Value {
     TensorType type;
-    /// Exactly one of these three says where it comes from.
+    /// One of these three says where it comes from. After resolve_stores(), a value with a producer
+    /// may also have a slot, where it is written.
     int producer = -1;
     int slot = -1;
     int view_of = -1;
+    /// For a view, the first value in the chain that is not one.
+    int root = -1;
   };
   struct Instruction {
     Primitive primitive;
@@ -133,7 +137,7 @@ class Builder {
 
   /// The slot's contents before the stores of the phase that uses them.
   Tensor load(int slot);
-  Tensor load(const NDArray& array) { return load(add_slot(array)); }
+  Tensor load(const NDArray& array);
 
   /// Writes the slot by the end of the current phase. The value has the slot's size and dtype. The
   /// last store to a slot in a phase wins.
@@ -171,6 +175,8 @@ class Builder {
   Computation computation_;
   std::deque<Notes> notes_;
   std::vector<Loss> losses_;
+  /// By buffer, offset and size.
+  std::map<std::tuple<void*, size_t, size_t>, int> array_slots_;
   int label_ = 0;
   uint32_t random_streams_ = 0;
 };

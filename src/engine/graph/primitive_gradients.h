@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ops/builder.h"
+
+namespace mx {
+
+/// Records the gradients of an instruction's inputs from those of its outputs, of which at least
+/// one is defined. An input that gets none has an undefined or missing entry. Gradients are always
+/// float32.
+Tensors input_gradients(Builder& builder, const Computation::Instruction& instruction,
+                        const Tensors& output_gradients);
+
+}  // namespace mx

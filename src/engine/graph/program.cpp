@@ -1,0 +1,236 @@
+#include "graph/program.h"
+
+#include <chrono>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "graph/memory_plan.h"
+#include "graph/rewrites.h"
+#include "graph/stores.h"
+
+namespace mx {
+namespace {
+
+bool waits_after_each_kernel() {
+  const char* setting = std::getenv("MXNET_ENGINE_TYPE");
+  return setting && std::string_view(setting) == "NaiveEngine";
+}
+
+KernelSpec spec_of(const Computation& computation, const Computation::Instruction& instruction) {
+  KernelSpec spec{instruction.primitive, {}, {}};
+  for (const int input : instruction.inputs) spec.inputs.push_back(computation.values[input].type);
+  for (const int out : instruction.outputs) spec.outputs.push_back(computation.values[out].type);
+  return spec;
+}
+
+/// A slot, or with slot -1, an offset in the arena.
+struct Place {
+  int slot = -1;
+  size_t offset = 0;
+};
+
+struct Launch {
+  std::unique_ptr<Kernel> kernel;
+  /// Where its inputs, outputs and workspace are in the list of places.
+  size_t inputs = 0;
+  size_t outputs = 0;
+  size_t workspace = 0;
+  int label = 0;
+  const char* family = nullptr;
+};
+
+struct Phase {
+  std::vector<Launch> launches;
+  std::unique_ptr<Recording> recording;
+  int runs_since_binding = 0;
+};
+
+}  // namespace
+
+struct Program::State {
+  explicit State(Context where) : context(where), device(device_for(where)) {}
+
+  void prepare_kernels(const Computation& computation, const Rewrites& rewrites) {
+    std::vector<std::unique_ptr<Kernel>> kernels;
+    std::vector<size_t> workspace_bytes;
+    for (const Computation::Instruction& instruction : computation.instructions) {
+      kernels.push_back(
+          with_label([&] { return computation.labels[instruction.label]; },
+                     [&] { return device.prepare(spec_of(computation, instruction)); }));
+      workspace_bytes.push_back(kernels.back()->workspace_bytes());
+    }
+    const MemoryPlan plan = plan_memory(computation, workspace_bytes, rewrites);
+    arena_bytes = plan.arena_bytes;
+    const auto add_places = [&](const std::vector<int>& values) {
+      const size_t first = places.size();
+      for (const int value : values) {
+        const int root = computation.root(value);
+        places.push_back({computation.values[root].slot, plan.values[root]});
+        if (places.back().slot >= 0) is_used[places.back().slot] = true;
+      }
+      return first;
+    };
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      const Computation::Instruction& instruction = computation.instructions[i];
+      const size_t inputs = add_places(instruction.inputs);
+      const size_t outputs = add_places(instruction.outputs);
+      phases[instruction.phase].launches.push_back({std::move(kernels[i]), inputs, outputs,
+                                                    places.size(), instruction.label,
+                                                    family_name(instruction.primitive)});
+      places.push_back({-1, plan.workspaces[i]});
+    }
+    addresses.resize(places.size());
+  }
+
+  /// Allocates the arrays that are the program's own, and turns places into addresses.
+  void resolve() {
+    if (!arena && arena_bytes > 0) {
+      arena = NDArray::empty({static_cast<int64_t>(arena_bytes)}, context, DType::kUint8);
+    }
+    if (random_key_slot >= 0 && !slots[random_key_slot].array) {
+      slots[random_key_slot].array = NDArray::empty({4}, context, DType::kInt32);
+    }
+    for (size_t i = watches.size(); i < warnings.size(); ++i) {
+      const NDArray& flag = slots[warnings[i].slot].array = NDArray::zeros({1}, context);
+      watches.push_back(std::make_shared<Watch>(Watch{flag, warnings[i].message}));
+    }
+    const Address base = arena ? arena.address() : Address{};
+    for (size_t i = 0; i < places.size(); ++i) {
+      const Place& place = places[i];
+      addresses[i] = place.slot < 0 ? base + place.offset : slots[place.slot].array.address();
+    }
+    is_resolved = true;
+  }
+
+  void unresolve() {
+    is_resolved = false;
+    for (Phase& phase : phases) {
+      phase.recording.reset();
+      phase.runs_since_binding = 0;
+    }
+  }
+
+  Phase& begin(int phase) {
+    if (!is_resolved) resolve();
+    if (phase == 0 && random_key_slot >= 0) {
+      const RandomKey key = next_random_key();
+      device.upload(slots[random_key_slot].array.address(), key.data(), sizeof key);
+    }
+    for (const std::shared_ptr<Watch>& watch : watches) schedule(watch);
+    return phases.at(phase);
+  }
+
+  void run(const Launch& launch, bool waits) {
+    with_label([&] { return labels[launch.label]; },
+               [&] {
+                 launch.kernel->run({&addresses[launch.inputs], &addresses[launch.outputs],
+                                     addresses[launch.workspace]});
+                 if (waits) device.wait();
+               });
+  }
+
+  Context context;
+  Device& device;
+  bool is_naive = waits_after_each_kernel();
+  std::vector<std::string> labels;
+  std::vector<Computation::Slot> slots;
+  std::vector<bool> is_used;
+  std::vector<Computation::Warning> warnings;
+  std::vector<std::shared_ptr<Watch>> watches;
+  int random_key_slot = -1;
+  size_t arena_bytes = 0;
+  NDArray arena;
+  std::vector<Place> places;
+  std::vector<Address> addresses;
+  bool is_resolved = false;
+  std::vector<Phase> phases;
+};
+
+Program::Program(Builder& builder, Context context) : state_(std::make_unique<State>(context)) {
+  State& state = *state_;
+  Computation computation = std::move(builder.computation());
+  const Rewrites& rewrites = builder.rewrites();
+  prune(computation);
+  if (rewrites.epilogue && state.device.fuses_epilogues()) fuse_epilogues(computation);
+  if (rewrites.fusion) fuse_maps(computation);
+  resolve_stores(computation);
+
+  state.phases.resize(computation.phases);
+  state.is_used.resize(computation.slots.size());
+  state.prepare_kernels(computation, rewrites);
+  state.labels = std::move(computation.labels);
+  state.warnings = std::move(computation.warnings);
+  state.slots = std::move(computation.slots);
+  if (computation.random_key_slot >= 0 && uses(computation.random_key_slot)) {
+    state.random_key_slot = computation.random_key_slot;
+  }
+  for (int slot = 0; slot < static_cast<int>(state.slots.size()); ++slot) {
+    const NDArray array = std::exchange(state.slots[slot].array, {});
+    if (array && uses(slot)) bind(slot, array);
+  }
+}
+
+Program::~Program() = default;
+
+bool Program::uses(int slot) const { return state_->is_used.at(slot); }
+
+void Program::bind(int slot, const NDArray& array) {
+  Computation::Slot& target = state_->slots.at(slot);
+  if (&array.device() != &state_->device) {
+    fail(ErrorKind::kDevice, "An array on ", array.context().name(), " cannot be used on ",
+         state_->context.name(), ". Copy it there first.");
+  }
+  ensure(array.dtype() == target.type.dtype && array.size() == element_count(target.type.shape),
+         "a bound array must fit its slot");
+  if (!target.array || !(target.array.address() == array.address())) state_->unresolve();
+  target.array = array;
+}
+
+void Program::run(int phase) {
+  State& state = *state_;
+  Phase& work = state.begin(phase);
+  const auto launch_all = [&] {
+    for (const Launch& launch : work.launches) state.run(launch, state.is_naive);
+  };
+  // Recording pays only for what repeats, and the first run lets libraries set themselves up.
+  if (work.runs_since_binding < 2 && ++work.runs_since_binding == 2 && !state.is_naive &&
+      !work.launches.empty()) {
+    work.recording = state.device.record(launch_all);
+  }
+  if (work.recording) {
+    work.recording->replay();
+  } else {
+    state.device.execute(launch_all);
+  }
+}
+
+void Program::release() {
+  state_->unresolve();
+  state_->arena = {};
+  state_->watches.clear();
+  for (Computation::Slot& slot : state_->slots) slot.array = {};
+}
+
+size_t Program::arena_bytes() const { return state_->arena_bytes; }
+
+std::vector<Program::KernelTime> Program::profile(int phase) {
+  using Clock = std::chrono::steady_clock;
+  State& state = *state_;
+  const Phase& work = state.begin(phase);
+  std::vector<KernelTime> times;
+  state.device.wait();
+  state.device.execute([&] {
+    for (const Launch& launch : work.launches) {
+      const Clock::time_point start = Clock::now();
+      state.run(launch, true);
+      const std::chrono::duration<double> elapsed = Clock::now() - start;
+      times.push_back({state.labels[launch.label], launch.family, elapsed.count()});
+    }
+  });
+  return times;
+}
+
+}  // namespace mx

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/builder.h"
+
+// Passes over a finished Computation. Each leaves the instructions in an order that can run.
+
+namespace mx {
+
+/// Drops what no store needs, including stores that a later one overwrites. Inputs that are views
+/// with their root's own shape become that root, which the other passes rely on.
+void prune(Computation& computation);
+
+/// Folds a bias and an activation into the product before them.
+void fuse_epilogues(Computation& computation);
+
+/// Merges elementwise instructions of one shape, so that their intermediate values never reach
+/// memory.
+void fuse_maps(Computation& computation);
+
+/// For each value, the instructions that read its memory, in order, once for each read. A store
+/// counts as a read by the instruction after the last.
+std::vector<std::vector<int>> readers_of(const Computation& computation);
+
+/// Removes the instructions that have no outputs, and renumbers the producers of values.
+void remove_emptied(Computation& computation);
+
+}  // namespace mx

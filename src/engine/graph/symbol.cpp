@@ -1,0 +1,269 @@
+#include "graph/symbol.h"
+
+#include <algorithm>
+#include <cctype>
+#include <mutex>
+#include <unordered_set>
+#include <utility>
+
+#include "base/error.h"
+
+namespace mx {
+namespace {
+
+const Entry& only_output(const Symbol& symbol, const std::string& role) {
+  if (symbol.heads().size() != 1) {
+    fail(ErrorKind::kArgument, role, " must be a symbol with one output, but it has ",
+         symbol.heads().size(), ". Pick one of them.");
+  }
+  return symbol.heads()[0];
+}
+
+std::vector<Entry> match_inputs(const Node& node, const std::vector<Symbol>& positional,
+                                const std::map<std::string, Symbol>& named) {
+  const std::vector<std::string> names = node.op->input_names(node.params);
+  for (const auto& [name, symbol] : named) {
+    if (std::find(names.begin(), names.end(), name) == names.end()) {
+      fail(ErrorKind::kArgument, "There is no input `", name, "`. With these parameters it takes ",
+           names.empty() ? "none" : quoted_list(names), ".");
+    }
+  }
+  if (positional.size() + named.size() > names.size()) {
+    fail(ErrorKind::kArgument, "It takes at most ", names.size(), " inputs, not ",
+         positional.size() + named.size(), ".");
+  }
+  std::vector<Entry> inputs;
+  auto next = positional.begin();
+  for (const std::string& name : names) {
+    const auto given = named.find(name);
+    const Symbol input = given != named.end()       ? given->second
+                         : next != positional.end() ? *next++
+                                                    : Symbol::variable(text(node.name, "_", name));
+    inputs.push_back(only_output(input, text("`", name, "`")));
+  }
+  return inputs;
+}
+
+std::vector<std::string> names_at(const Topology& graph, const std::vector<int>& positions) {
+  std::vector<std::string> names;
+  names.reserve(positions.size());
+  for (const int position : positions) names.push_back(graph.nodes[position]->name);
+  return names;
+}
+
+std::string output_name(const Entry& entry) {
+  const Node& node = *entry.node;
+  if (node.is_variable()) return node.name;
+  return text(node.name, "_", node.op->output_names(node.params)[entry.index]);
+}
+
+}  // namespace
+
+Node::~Node() {
+  std::vector<Entry> orphans = std::move(inputs);
+  while (!orphans.empty()) {
+    const std::shared_ptr<Node> node = std::move(orphans.back().node);
+    orphans.pop_back();
+    if (node.use_count() != 1) continue;
+    for (Entry& input : node->inputs) orphans.push_back(std::move(input));
+    node->inputs.clear();
+  }
+}
+
+std::string Node::label() const {
+  return is_variable() ? text("Variable \"", name, "\"")
+                       : text("Layer \"", name, "\" (", op->name, ")");
+}
+
+Symbol Symbol::variable(const std::string& name, Attributes attributes) {
+  auto node = std::make_shared<Node>();
+  node->name = name;
+  node->attributes = std::move(attributes);
+  return Symbol({{std::move(node), 0}});
+}
+
+Symbol Symbol::group(const std::vector<Symbol>& symbols) {
+  std::vector<Entry> heads;
+  for (const Symbol& symbol : symbols) {
+    heads.insert(heads.end(), symbol.heads_.begin(), symbol.heads_.end());
+  }
+  return Symbol(std::move(heads));
+}
+
+Symbol Symbol::apply(const Operator& op, const std::string& name, Attributes attributes,
+                     const std::vector<Symbol>& positional,
+                     const std::map<std::string, Symbol>& named) {
+  auto node = std::make_shared<Node>();
+  node->op = &op;
+  node->name = name;
+  node->attributes = std::move(attributes);
+  with_label([&] { return node->label(); },
+             [&] {
+               op.count_variadic_inputs(node->attributes, positional.size() + named.size());
+               node->params = op.parse(node->attributes);
+               node->output_count = static_cast<int>(op.output_names(node->params).size());
+               node->inputs = match_inputs(*node, positional, named);
+             });
+  std::vector<Entry> heads(node->output_count);
+  for (int i = 0; i < node->output_count; ++i) heads[i] = {node, i};
+  return Symbol(std::move(heads));
+}
+
+std::vector<std::string> Symbol::arguments() const {
+  const Topology graph(*this);
+  return names_at(graph, graph.arguments);
+}
+
+std::vector<std::string> Symbol::auxiliary_states() const {
+  const Topology graph(*this);
+  return names_at(graph, graph.auxiliary_states);
+}
+
+std::vector<std::string> Symbol::outputs() const {
+  std::vector<std::string> names(heads_.size());
+  std::transform(heads_.begin(), heads_.end(), names.begin(), output_name);
+  return names;
+}
+
+Symbol Symbol::output(int64_t index) const {
+  if (index < 0 || index >= static_cast<int64_t>(heads_.size())) {
+    fail(ErrorKind::kArgument, "There is no such output: the symbol has ", heads_.size(), ".");
+  }
+  return Symbol({heads_[index]});
+}
+
+Symbol Symbol::internals() const {
+  const Topology graph(*this);
+  std::vector<Entry> heads;
+  for (const std::shared_ptr<Node>& node : graph.nodes) {
+    for (int i = 0; i < node->output_count; ++i) heads.push_back({node, i});
+  }
+  return Symbol(std::move(heads));
+}
+
+Symbol Symbol::children() const {
+  std::vector<Entry> heads;
+  std::unordered_set<const Node*> seen;
+  for (const Entry& entry : heads_) {
+    if (!seen.insert(entry.node.get()).second) continue;
+    heads.insert(heads.end(), entry.node->inputs.begin(), entry.node->inputs.end());
+  }
+  return Symbol(std::move(heads));
+}
+
+Symbol Symbol::substitute(const std::map<std::string, Symbol>& variables,
+                          const std::string& name) const {
+  const Topology graph(*this);
+  std::vector<std::string> known = names_at(graph, graph.arguments);
+  for (const int position : graph.auxiliary_states) known.push_back(graph.nodes[position]->name);
+  for (const auto& [variable, symbol] : variables) {
+    if (std::find(known.begin(), known.end(), variable) == known.end()) {
+      fail(ErrorKind::kArgument, "The symbol has no variable \"", variable, "\".",
+           suggest(variable, known));
+    }
+  }
+
+  std::vector<std::shared_ptr<Node>> copies;
+  const auto translate = [&](Entry& entry) {
+    const Node& node = *entry.node;
+    const auto given = node.is_variable() ? variables.find(node.name) : variables.end();
+    if (given != variables.end()) {
+      entry = only_output(given->second, text("`", node.name, "`"));
+    } else {
+      entry.node = copies[graph.position.at(&node)];
+    }
+  };
+  for (const std::shared_ptr<Node>& node : graph.nodes) {
+    // Variables are shared, so that two uses of one symbol share their weights.
+    copies.push_back(node->is_variable() ? node : std::make_shared<Node>(*node));
+    for (Entry& input : copies.back()->inputs) translate(input);
+  }
+  if (!name.empty()) {
+    std::shared_ptr<Node>& renamed = copies[graph.position.at(&head())];
+    renamed = std::make_shared<Node>(*renamed);
+    renamed->name = name;
+  }
+  std::vector<Entry> heads = heads_;
+  for (Entry& entry : heads) translate(entry);
+  return Symbol(std::move(heads));
+}
+
+const Node& Symbol::head() const {
+  const auto is_elsewhere = [&](const Entry& entry) { return entry.node != heads_[0].node; };
+  if (heads_.empty() || std::any_of(heads_.begin(), heads_.end(), is_elsewhere)) {
+    fail(ErrorKind::kArgument, "This needs a single layer or variable, not a group.");
+  }
+  return *heads_[0].node;
+}
+
+void Symbol::set_attributes(const Attributes& attributes) const {
+  Node changed = head();
+  for (const auto& [name, value] : attributes) changed.attributes[name] = value;
+  if (const Operator* op = changed.op) {
+    Attributes params;
+    for (const auto& attribute : changed.attributes) {
+      if (op->params.find(attribute.first)) params.insert(attribute);
+    }
+    op->count_variadic_inputs(params, changed.inputs.size());
+    changed.params = op->parse(params);
+    if (op->input_names(changed.params).size() != changed.inputs.size() ||
+        static_cast<int>(op->output_names(changed.params).size()) != changed.output_count) {
+      fail(ErrorKind::kArgument, changed.label(),
+           ": attributes cannot change the number of inputs or outputs.");
+    }
+  }
+  heads_[0].node->attributes = std::move(changed.attributes);
+  heads_[0].node->params = changed.params;
+}
+
+std::string Symbol::debug_string() const {
+  const Topology graph(*this);
+  std::string out = "Outputs: " + quoted_list(outputs()) + "\n";
+  for (const std::shared_ptr<Node>& node : graph.nodes) {
+    out += node->label() + "\n";
+    for (const Entry& input : node->inputs) out += text("  input ", output_name(input), "\n");
+    for (const auto& [name, value] : node->attributes) out += text("  ", name, " = ", value, "\n");
+  }
+  return out;
+}
+
+Topology::Topology(const Symbol& symbol) {
+  // Each frame is a node and the number of its inputs visited so far.
+  std::vector<std::pair<const std::shared_ptr<Node>*, size_t>> stack;
+  const auto visit = [&](const Entry& entry) {
+    if (position.emplace(entry.node.get(), -1).second) stack.emplace_back(&entry.node, 0);
+  };
+  std::unordered_set<const Node*> written;
+  for (const Entry& head : symbol.heads()) {
+    visit(head);
+    while (!stack.empty()) {
+      const std::shared_ptr<Node>& node = *stack.back().first;
+      const size_t input = stack.back().second++;
+      if (input < node->inputs.size()) {
+        if (node->op->is_auxiliary(input)) written.insert(node->inputs[input].node.get());
+        visit(node->inputs[input]);
+      } else {
+        position[node.get()] = static_cast<int>(nodes.size());
+        nodes.push_back(node);
+        stack.pop_back();
+      }
+    }
+  }
+  for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
+    if (!nodes[i]->is_variable()) continue;
+    (written.count(nodes[i].get()) ? auxiliary_states : arguments).push_back(i);
+  }
+}
+
+std::string next_node_name(const std::string& stem) {
+  static std::mutex mutex;
+  static std::map<std::string, int64_t> counters;
+  std::string name = stem;
+  for (char& letter : name) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  const std::lock_guard lock(mutex);
+  return text(name, counters[name]++);
+}
+
+}  // namespace mx

@@ -1,0 +1,122 @@
+// The elementwise part of ops/tensor.h, and the values that come from nothing.
+
+#include <optional>
+
+#include "base/error.h"
+#include "ops/layout.h"
+#include "ops/tensor.h"
+
+namespace mx {
+namespace {
+
+/// A constant rides inside the kernel that uses it, and is never an array.
+std::optional<double> constant_value(const Operand& operand) {
+  if (!operand.tensor) return operand.number;
+  const Computation& computation = operand.tensor.builder().computation();
+  const int producer = computation.values[computation.root(operand.tensor.id())].producer;
+  if (producer < 0) return std::nullopt;
+  const Computation::Instruction& instruction = computation.instructions[producer];
+  const Map* map = std::get_if<Map>(&instruction.primitive);
+  if (!map || !instruction.inputs.empty() || map->steps[0].fn != Fn::identity) return std::nullopt;
+  return map->constants[0];
+}
+
+Tensor emit_map(Builder& builder, Fn fn, const std::vector<Operand>& operands, Shape shape) {
+  Tensors inputs;
+  for (const Operand& operand : operands) {
+    if (!constant_value(operand)) inputs.push_back(cast(operand.tensor, DType::kFloat32));
+  }
+  Map map;
+  Map::Step step{fn, {}};
+  int next_input = 0;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (const auto value = constant_value(operands[i])) {
+      step.args[i] = static_cast<int>(inputs.size() + map.constants.size());
+      map.constants.push_back(static_cast<float>(*value));
+    } else {
+      step.args[i] = next_input++;
+    }
+  }
+  map.steps = {step};
+  map.results = {static_cast<int>(operands.size())};
+  return builder.emit(std::move(map), inputs, {{std::move(shape)}})[0];
+}
+
+Tensor apply_to(Fn fn, std::vector<Operand> operands) {
+  ensure(describe(fn).arity == static_cast<int>(operands.size()), "a function's arity must match");
+  Builder* builder = nullptr;
+  Shape shape;
+  Tensors arrays;
+  for (const Operand& operand : operands) {
+    if (!operand.tensor) continue;
+    builder = &operand.tensor.builder();
+    shape = broadcast_shapes(shape, operand.tensor.shape());
+    if (!constant_value(operand)) arrays.push_back(operand.tensor);
+  }
+  if (!builder) fail(ErrorKind::kInternal, "Elementwise work needs a tensor among its operands.");
+
+  const int rank = static_cast<int>(shape.size());
+  if (!prefers_channels_last(arrays, rank)) return emit_map(*builder, fn, operands, shape);
+  for (Operand& operand : operands) {
+    if (!constant_value(operand)) operand.tensor = to_channels_last(operand.tensor, rank);
+  }
+  shape.push_back(shape[1]);
+  shape.erase(shape.begin() + 1);
+  return to_channels_first(emit_map(*builder, fn, operands, shape));
+}
+
+}  // namespace
+
+Tensor apply(Fn fn, Tensor a) { return apply_to(fn, {a}); }
+
+Tensor apply(Fn fn, Operand a, Operand b) { return apply_to(fn, {a, b}); }
+
+Tensor apply(Fn fn, Operand a, Operand b, Operand c) { return apply_to(fn, {a, b, c}); }
+
+Tensor constant(Builder& builder, double value, Shape shape) {
+  return emit_map(builder, Fn::identity, {value}, std::move(shape));
+}
+
+Tensor broadcast_to(Tensor x, const Shape& shape) {
+  if (broadcast_shapes(x.shape(), shape) != shape) {
+    fail(ErrorKind::kShape, "An array of dim ", x.shape(), " does not broadcast to ", shape, ".");
+  }
+  if (x.size() == element_count(shape)) return reshape(x, shape);
+  return cast(emit_map(x.builder(), Fn::identity, {x}, shape), x.dtype());
+}
+
+Tensor iota(Builder& builder, int64_t length) { return builder.emit(Iota{}, {}, {{{length}}})[0]; }
+
+Tensor random(Builder& builder, Random::Kind kind, Shape shape) {
+  // Philox numbers its blocks of four with 32 bits.
+  constexpr int64_t kMostSamples = int64_t{4} << 32;
+  if (element_count(shape) > kMostSamples) {
+    fail(ErrorKind::kMemory, "Cannot draw more than ", kMostSamples, " random numbers at once.");
+  }
+  const auto [key, stream] = builder.random_stream();
+  return builder.emit(Random{kind, stream}, {key}, {{std::move(shape)}})[0];
+}
+
+Tensor cast(Tensor x, DType dtype) {
+  return x.dtype() == dtype ? x : x.builder().emit(Cast{}, {x}, {{x.shape(), dtype}})[0];
+}
+
+Tensor stop_gradient(Tensor x) {
+  if (!hides_channels_last(x)) return with_gradient(x, {}, nullptr);
+  return to_channels_first(with_gradient(to_channels_last(x, x.rank()), {}, nullptr));
+}
+
+Tensor with_gradient(Tensor result, Tensors sources, Builder::GradientRule rule) {
+  const Tensor marked = result.builder().view(result, result.shape());
+  Builder::Notes& notes = result.builder().notes(marked);
+  notes.has_own_gradient = true;
+  notes.sources = std::move(sources);
+  notes.rule = std::move(rule);
+  return marked;
+}
+
+void warn_if(Tensor condition, const std::string& message) {
+  condition.builder().add_warning(reduce_all(Reduce::Kind::kMax, condition), message);
+}
+
+}  // namespace mx
