@@ -24,7 +24,7 @@ class ForwardConvolution final : public Kernel {
     for (int64_t input = 0; input < filters_.inputs; ++input) {
       for (const int64_t tap : taps) taps_.push_back(tap + input);
     }
-    step_ = block_size(ceil_div(shape_.m, grid_.row_parts), kWindowsAtOnce);
+    step_ = block_size(ceil_div(shape_.m, grid_.row_parts), windows_at_once(op));
     output_rows_ = strided_offsets(step_, op.out_channels);
     scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
     starts_at_ = scratch_.add<int64_t>(step_);
@@ -38,19 +38,22 @@ class ForwardConvolution final : public Kernel {
       const Span windows = share_of(shape_.m, grid_.row_parts, task / grid_.column_parts);
       const Span columns = multiplier_.columns_of(shape_.n, grid_, task);
       for (int64_t first = windows.begin; first < windows.end; first += step_) {
-        compute(args, {first, std::min(first + step_, windows.end)}, columns,
-                args.workspace + task * scratch_.bytes());
+        const Span now = windows.piece(first, step_);
+        Lookahead next{{images_.source_of(pointer(args.inputs[0]), windows.piece(now.end, step_))}};
+        compute(args, now, columns, args.workspace + task * scratch_.bytes(), next);
       }
     });
   }
 
  private:
-  void compute(const KernelArgs& args, Span windows, Span columns, Address scratch) const {
+  void compute(const KernelArgs& args, Span windows, Span columns, Address scratch,
+               Lookahead& next) const {
     int64_t* starts = pointer<int64_t>(scratch + starts_at_);
     images_.locate(windows, starts);
     const float* x = images_.view(pointer(args.inputs[0]), windows, pointer(scratch + padded_at_));
     if (filters_.depthwise) x += columns.begin;
     Product product;
+    product.lookahead = &next;
     product.shape = {windows.size(), columns.size(), shape_.k};
     product.c.rows = output_rows_.data();
     product.c.relu = op_.epilogue.activation == Fn::relu;

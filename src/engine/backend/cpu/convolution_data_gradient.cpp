@@ -20,6 +20,17 @@ int64_t taps_in_a_run(const Convolution& op) {
   return op.groups == 1 && op.window.dilate[2] == 1 ? op.window.kernel[2] : 1;
 }
 
+/// Reorders rows so that any eight in succession are `distance` apart. A load from memory that was
+/// only just stored to, at another alignment, stalls until the store is done.
+void interleave(const int64_t* rows, int64_t count, int64_t distance, int64_t* to) {
+  for (int64_t block = 0; block < count; block += 8 * distance) {
+    const int64_t end = std::min(count, block + 8 * distance);
+    for (int64_t first = block; first < std::min(end, block + distance); ++first) {
+      for (int64_t i = first; i < end; i += distance) *to++ = rows[i];
+    }
+  }
+}
+
 /// [windows, outputs] times [outputs, a run of taps * inputs], for each run.
 class ScatteredGradient final : public Kernel {
  public:
@@ -39,11 +50,13 @@ class ScatteredGradient final : public Kernel {
     const int threads = multiplier_.useful_threads(shape_, filters_.groups * filters_.taps / run_);
     tasks_ = static_cast<int>(std::min<int64_t>(threads, op.window.batch));
     images_at_once_ = block_size(ceil_div(op.window.batch, tasks_),
-                                 std::max<int64_t>(1, kWindowsAtOnce / 2 / windows_));
-    step_ = block_size(images_at_once_ * windows_, kWindowsAtOnce);
+                                 std::max<int64_t>(1, windows_at_once(op) / windows_));
+    step_ = block_size(images_at_once_ * windows_, windows_at_once(op));
+    distance_ = ceil_div(round_up(shape_.n, multiplier_.routines().lanes),
+                         op.window.stride[2] * op.in_channels);
     gradient_rows_ = strided_offsets(step_, op.out_channels);
     scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
-    starts_at_ = scratch_.add<int64_t>(step_);
+    tables_at_ = scratch_.add<int64_t>(3 * step_);
     if (images_.has_padding()) {
       padded_at_ = scratch_.add<float>(images_at_once_ * images_.image_floats());
     }
@@ -66,30 +79,39 @@ class ScatteredGradient final : public Kernel {
     float* result = pointer(args.outputs[0]) + image * volume(op_.window.input) * op_.in_channels;
     float* sums = images_.has_padding() ? pointer(scratch + padded_at_) : result;
     std::fill_n(sums, count * images_.image_floats(), 0.0f);
-    int64_t* starts = pointer<int64_t>(scratch + starts_at_);
-    for (int64_t first = 0; first < count * windows_; first += step_) {
-      const Span windows{first, std::min(first + step_, count * windows_)};
-      Destination to{sums + images_.locate(windows, starts), starts};
-      to.accumulate = true;
-      scatter(pointer(args.inputs[0]) + (image * windows_ + first) * op_.out_channels,
-              windows.size(), pointer(args.inputs[1]), to, pointer(scratch));
+    const Span windows{0, count * windows_};
+    const float* gradient = pointer(args.inputs[0]) + image * windows_ * op_.out_channels;
+    const float* end = pointer(args.inputs[0]) + shape_.m * op_.out_channels;
+    for (int64_t first = 0; first < windows.end; first += step_) {
+      const Span now = windows.piece(first, step_);
+      const float* next = gradient + now.size() * op_.out_channels;
+      Lookahead lookahead{{{next, next + std::min(step_ * op_.out_channels, end - next)}}};
+      scatter(gradient, pointer(args.inputs[1]), now, sums, scratch, lookahead);
+      gradient = next;
     }
     if (images_.has_padding()) images_.crop(sums, count, result);
   }
 
-  void scatter(const float* gradient, int64_t windows, const float* weights, const Destination& to,
-               float* scratch) const {
+  void scatter(const float* gradient, const float* weights, Span windows, float* sums,
+               Address scratch, Lookahead& lookahead) const {
+    int64_t* starts = pointer<int64_t>(scratch + tables_at_);
+    int64_t* from_rows = starts + step_;
+    int64_t* to_rows = from_rows + step_;
+    sums += images_.locate(windows, starts);
+    interleave(gradient_rows_.data(), windows.size(), distance_, from_rows);
+    interleave(starts, windows.size(), distance_, to_rows);
     Product product;
-    product.shape = {windows, shape_.n, shape_.k};
-    product.c = to;
+    product.shape = {windows.size(), shape_.n, shape_.k};
+    product.c.rows = to_rows;
+    product.c.accumulate = true;
+    product.lookahead = &lookahead;
     for (int64_t group = 0; group < filters_.groups; ++group) {
-      product.dense_a = {gradient + group * filters_.outputs, op_.out_channels, false};
-      product.a = {product.dense_a.data, gradient_rows_.data(), channels_.data()};
+      product.a = {gradient + group * filters_.outputs, from_rows, channels_.data()};
       for (int64_t tap = 0; tap < filters_.taps; tap += run_) {
         product.b = {weights + group * filters_.group_floats() + tap * filters_.inputs,
                      filters_.filter_floats(), filters_.depthwise};
-        product.c.data = to.data + taps_[tap] + group * filters_.inputs;
-        multiplier_.multiply(product, scratch);
+        product.c.data = sums + taps_[tap] + group * filters_.inputs;
+        multiplier_.multiply(product, pointer(scratch));
       }
     }
   }
@@ -108,9 +130,11 @@ class ScatteredGradient final : public Kernel {
   int tasks_ = 1;
   int64_t images_at_once_ = 1;
   int64_t step_ = 0;
+  /// From a window to the next whose run shares no vector with its own.
+  int64_t distance_ = 1;
   /// Of one task. The multiplier's comes first.
   ScratchLayout scratch_;
-  size_t starts_at_ = 0;
+  size_t tables_at_ = 0;
   size_t padded_at_ = 0;
 };
 

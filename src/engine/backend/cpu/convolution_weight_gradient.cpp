@@ -32,7 +32,7 @@ class WeightGradient final : public Kernel {
         sum_rows_.push_back((input * filters_.taps + tap) * filters_.outputs);
       }
     }
-    step_ = block_size(ceil_div(shape_.k, window_parts_), kWindowsAtOnce);
+    step_ = block_size(ceil_div(shape_.k, window_parts_), windows_at_once(op));
     sums_.add<float>(filters_.groups * filters_.group_floats());
     scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
     starts_at_ = scratch_.add<int64_t>(step_);
@@ -45,8 +45,8 @@ class WeightGradient final : public Kernel {
     multiplier_.run_tasks(window_parts_ * grid_.tasks(), [&](int task) {
       const Span windows = share_of(shape_.k, window_parts_, task / grid_.tasks());
       for (int64_t first = windows.begin; first < windows.end; first += step_) {
-        add_windows(args, task, {first, std::min(first + step_, windows.end)},
-                    first > windows.begin);
+        const Span now = windows.piece(first, step_);
+        add_windows(args, task, now, windows.piece(now.end, step_), first > windows.begin);
       }
     });
     parallel_for(filters_.groups * shape_.m, ceil_div(1 << 15, shape_.n),
@@ -63,7 +63,8 @@ class WeightGradient final : public Kernel {
     return pointer(args.workspace + part * sums_.bytes());
   }
 
-  void add_windows(const KernelArgs& args, int task, Span windows, bool accumulate) const {
+  void add_windows(const KernelArgs& args, int task, Span windows, Span next,
+                   bool accumulate) const {
     const Span rows =
         share_of(shape_.m, grid_.row_parts, task % grid_.tasks() / grid_.column_parts);
     const Span columns = multiplier_.columns_of(shape_.n, grid_, task);
@@ -74,7 +75,10 @@ class WeightGradient final : public Kernel {
     if (filters_.depthwise) x += columns.begin;
     const DenseMatrix gradient{pointer(args.inputs[0]), op_.out_channels, false};
     float* sums = partial_sums(args, task / grid_.tasks());
+    Lookahead lookahead{{{gradient.from(next.begin, 0).data, gradient.from(next.end, 0).data},
+                         images_.source_of(pointer(args.inputs[1]), next)}};
     Product product;
+    product.lookahead = &lookahead;
     product.shape = {rows.size(), columns.size(), windows.size()};
     product.c.rows = sum_rows_.data() + rows.begin;
     product.c.accumulate = accumulate;

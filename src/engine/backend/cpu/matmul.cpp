@@ -10,32 +10,44 @@ namespace {
 constexpr int64_t kMaxRows = 512;
 constexpr int64_t kMaxDepth = 4096;
 
+// Each step along a big transposed operand lands on another page, and often in the same cache set,
+// so blocks of it are copied first. Their rows are an odd number of cache lines long.
+constexpr int64_t kCopiedRows = 272;
+constexpr int64_t kCopiedDepth = 256;
+
 class MatMulKernel final : public Kernel {
  public:
   explicit MatMulKernel(const MatMul& op)
       : op_(op),
         multiplier_({op.m, op.n, op.k}),
-        a_rows_(strided_offsets(std::min(op.m, kMaxRows), op.transpose_a ? 1 : op.k)),
-        a_columns_(strided_offsets(std::min(op.k, kMaxDepth), op.transpose_a ? op.m : 1)),
-        c_rows_(strided_offsets(std::min(op.m, kMaxRows), op.n)) {
+        copies_a_(op.transpose_a && op.m >= 256 && op.n >= 128 && op.k > 128),
+        max_rows_(std::min(op.m, copies_a_ ? kCopiedRows : kMaxRows)),
+        max_depth_(std::min(op.k, copies_a_ ? kCopiedDepth : kMaxDepth)),
+        a_rows_(strided_offsets(max_rows_, op.transpose_a ? 1 : op.k)),
+        a_columns_(strided_offsets(max_depth_, copies_a_        ? kCopiedRows
+                                               : op.transpose_a ? op.m
+                                                                : 1)),
+        c_rows_(strided_offsets(max_rows_, op.n)) {
+    scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
+    if (copies_a_) copy_at_ = scratch_.add<float>(kCopiedRows * max_depth_);
     const ProductShape shape{op.m, op.n, op.k};
     const int threads = multiplier_.useful_threads(shape, op.batch);
     batch_parts_ = static_cast<int>(std::min<int64_t>(threads, op.batch));
     grid_ = multiplier_.divide(shape, threads / batch_parts_);
   }
 
-  size_t workspace_bytes() const override { return tasks() * multiplier_.scratch_bytes(); }
+  size_t workspace_bytes() const override { return tasks() * scratch_.bytes(); }
 
   void run(const KernelArgs& args) override {
     multiplier_.run_tasks(tasks(), [&](int task) {
-      float* scratch = pointer(args.workspace + task * multiplier_.scratch_bytes());
+      const Address scratch = args.workspace + task * scratch_.bytes();
       const Span matrices = share_of(op_.batch, batch_parts_, task / grid_.tasks());
       const Span rows = share_of(op_.m, grid_.row_parts, task % grid_.tasks() / grid_.column_parts);
       const Span columns = multiplier_.columns_of(op_.n, grid_, task);
-      const int64_t step = block_size(rows.size(), kMaxRows);
+      const int64_t step = block_size(rows.size(), max_rows_);
       for (int64_t matrix = matrices.begin; matrix < matrices.end; ++matrix) {
         for (int64_t row = rows.begin; row < rows.end; row += step) {
-          compute(args, matrix, {row, std::min(row + step, rows.end)}, columns, scratch);
+          compute(args, matrix, rows.piece(row, step), columns, scratch);
         }
       }
     });
@@ -45,7 +57,7 @@ class MatMulKernel final : public Kernel {
   int tasks() const { return batch_parts_ * grid_.tasks(); }
 
   void compute(const KernelArgs& args, int64_t matrix, Span rows, Span columns,
-               float* scratch) const {
+               Address scratch) const {
     const DenseMatrix a{pointer(args.inputs[0]) + matrix * op_.m * op_.k,
                         op_.transpose_a ? op_.m : op_.k, op_.transpose_a};
     const DenseMatrix b{pointer(args.inputs[1]) + matrix * op_.k * op_.n,
@@ -55,13 +67,19 @@ class MatMulKernel final : public Kernel {
         pointer(args.outputs[0]) + (matrix * op_.m + rows.begin) * op_.n + columns.begin;
     product.c.rows = c_rows_.data();
     if (op_.epilogue.bias) product.c.bias = pointer(args.inputs[2]) + columns.begin;
-    for (int64_t done = 0; done < op_.k; done += kMaxDepth) {
-      product.shape = {rows.size(), columns.size(), std::min(kMaxDepth, op_.k - done)};
+    for (int64_t done = 0; done < op_.k; done += max_depth_) {
+      product.shape = {rows.size(), columns.size(), std::min(max_depth_, op_.k - done)};
       product.dense_a = a.from(rows.begin, done);
+      if (copies_a_) {
+        float* copy = pointer(scratch + copy_at_);
+        multiplier_.routines().pack(
+            {product.dense_a.data, op_.m, copy, kCopiedRows, product.shape.k, rows.size()});
+        product.dense_a = {copy, kCopiedRows, true};
+      }
       product.a = {product.dense_a.data, a_rows_.data(), a_columns_.data()};
       product.b = b.from(done, columns.begin);
-      product.c.relu = op_.epilogue.activation == Fn::relu && done + kMaxDepth >= op_.k;
-      multiplier_.multiply(product, scratch);
+      product.c.relu = op_.epilogue.activation == Fn::relu && done + max_depth_ >= op_.k;
+      multiplier_.multiply(product, pointer(scratch));
       product.c.bias = nullptr;
       product.c.accumulate = true;
     }
@@ -71,11 +89,17 @@ class MatMulKernel final : public Kernel {
 
   MatMul op_;
   Multiplier multiplier_;
+  bool copies_a_;
+  int64_t max_rows_;
+  int64_t max_depth_;
   std::vector<int64_t> a_rows_;
   std::vector<int64_t> a_columns_;
   std::vector<int64_t> c_rows_;
   int batch_parts_ = 1;
   TaskGrid grid_;
+  /// Of one task. The multiplier's comes first.
+  ScratchLayout scratch_;
+  size_t copy_at_ = 0;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ constexpr int64_t kPackingRows = 6;
 constexpr ProductShape kBlasBlock{256, 512, 512};
 
 // A BLAS may have wider vectors or a matrix unit at its disposal where this build has only the
-// baseline. Against the AVX kernels it loses, or at best draws.
+// baseline. Against the AVX kernels it has nothing to offer that repays its calls and copies.
 bool suits_blas(const ProductShape& shape) {
   const auto [smallest, largest] = std::minmax({shape.m, shape.n, shape.k});
   return current_isa() == Isa::kBaseline && smallest >= 16 && largest <= INT_MAX &&
@@ -98,9 +98,20 @@ void Multiplier::run_tasks(int count, FunctionRef<void(int)> task) const {
 void Multiplier::multiply(const Product& product, float* scratch) const {
   if (prefers_blas_ && blas::is_usable()) {
     multiply_by_blas(product, scratch);
+  } else if (suits_dots(product)) {
+    const auto [m, n, k] = product.shape;
+    routines_.multiply_dots({product.a, product.b.data, product.c, m, n, k}, product.b.stride);
   } else {
     multiply_by_panels(product, scratch);
   }
+}
+
+bool Multiplier::suits_dots(const Product& product) const {
+  if (!product.dense_a.data || product.dense_a.transposed || !product.b.transposed) return false;
+  const auto [m, n, k] = product.shape;
+  // Both count multiplications of one lane. Dot products load more, and end in a sum of lanes.
+  const int64_t dots = m * round_up(n, kDotColumns) * (k + 3 * routines_.lanes) * 6 / 5;
+  return dots < (m + 2 * kPackingRows) * round_up(n, routines_.column_step) * k;
 }
 
 void Multiplier::multiply_by_panels(const Product& product, float* scratch) const {
@@ -112,6 +123,7 @@ void Multiplier::multiply_by_panels(const Product& product, float* scratch) cons
     // Whole vectors, so that only the last block has a ragged edge to transpose.
     const int64_t step = round_up(block_size(k, limit & ~int64_t{15}), 16);
     PanelProduct panel{product.a, scratch, from_column(product.c, column), m, width, 0};
+    panel.lookahead = product.lookahead;
     if (depthwise_) panel.a.data += column;
     for (int64_t done = 0; done < k; done += step) {
       panel.k = std::min(step, k - done);

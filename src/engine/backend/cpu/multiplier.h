@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -19,6 +20,8 @@ struct Span {
   int64_t end = 0;
 
   int64_t size() const { return end - begin; }
+  /// Up to `count` of the positions from `first` on.
+  Span piece(int64_t first, int64_t count) const { return {first, std::min(first + count, end)}; }
 };
 
 /// One of `parts` nearly equal pieces of [0, count), which begin at multiples of `step`.
@@ -61,6 +64,7 @@ struct Product {
   DenseMatrix b;
   Destination c;
   ProductShape shape;
+  Lookahead* lookahead = nullptr;
 };
 
 /// Tasks that share the rows and the columns of a product.
@@ -97,6 +101,7 @@ class Multiplier {
   void activate(Fn fn, float* data, int64_t stride, int64_t m, int64_t n) const;
 
  private:
+  bool suits_dots(const Product& product) const;
   void multiply_by_panels(const Product& product, float* scratch) const;
   void multiply_by_blas(const Product& product, float* scratch) const;
 

@@ -84,6 +84,15 @@ const float* PaddedImages::view(const float* images, Span windows, float* scratc
   return scratch;
 }
 
+Lookahead::Range PaddedImages::source_of(const float* images, Span windows) const {
+  const int64_t outputs = volume(window_.output);
+  const int64_t inputs = volume(window_.input);
+  const auto source = [&](int64_t window) {
+    return images + (window / outputs * inputs + window % outputs * (inputs / outputs)) * channels_;
+  };
+  return {source(windows.begin), source(windows.end)};
+}
+
 void PaddedImages::crop(const float* padded, int64_t count, float* images) const {
   const Window::Extents& pad = window_.pad;
   for (int64_t image = 0; image < count; ++image) {

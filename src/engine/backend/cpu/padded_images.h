@@ -37,6 +37,9 @@ class PaddedImages {
   /// The start of the first window: in `images`, or in a padded copy made in `scratch`.
   const float* view(const float* images, Span windows, float* scratch) const;
 
+  /// Roughly the part of the images that these windows read.
+  Lookahead::Range source_of(const float* images, Span windows) const;
+
   /// Copies whole images out of their padding.
   void crop(const float* padded, int64_t count, float* images) const;
 

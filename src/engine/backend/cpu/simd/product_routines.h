@@ -26,15 +26,26 @@ struct Destination {
   bool relu = false;
 };
 
-/// a [m, k] times b [k, n], where n is at most the panel width.
+/// Memory that will be needed next. The microkernel fetches it a little at each step, so that the
+/// copies between products do not leave the arithmetic waiting.
+struct Lookahead {
+  struct Range {
+    const float* begin = nullptr;
+    const float* end = nullptr;
+  };
+  Range ranges[2];
+};
+
+/// a [m, k] times b [k, n]. Unless a routine says otherwise, n is at most the panel width, and the
+/// rows of b are padded to whole vectors.
 struct PanelProduct {
   IndexedMatrix a;
-  /// Each row is padded to whole vectors.
   const float* b = nullptr;
   Destination c;
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
+  Lookahead* lookahead = nullptr;
 };
 
 /// A copy between two row-major matrices. The extents are those of the source.
@@ -47,6 +58,9 @@ struct MatrixCopy {
   int64_t columns = 0;
 };
 
+/// The columns that multiply_dots computes at once.
+constexpr int kDotColumns = 4;
+
 struct ProductRoutines {
   int64_t lanes;
   /// A product costs as much as if its columns were rounded up to a multiple of this.
@@ -56,6 +70,8 @@ struct ProductRoutines {
   void (*multiply)(const PanelProduct& product);
   /// Column j of the result reads `a` from j floats further on, as a depthwise convolution does.
   void (*multiply_depthwise)(const PanelProduct& product);
+  /// For any n, where the columns of `a` are adjacent and `b` is a plain [n, k].
+  void (*multiply_dots)(const PanelProduct& product, int64_t b_stride);
   /// Delivers row-major sums [m, n] that were computed elsewhere.
   void (*deposit)(const float* sums, int64_t m, int64_t n, const Destination& to);
 

@@ -2,6 +2,7 @@
 
 // Fills the table of product_routines.h. Include it only inside a target region.
 
+#include "backend/cpu/simd/product_dots.h"
 #include "backend/cpu/simd/product_packing.h"
 #include "backend/cpu/simd/product_tiles.h"
 
@@ -30,11 +31,17 @@ inline void activate_in_place(Fn fn, float* data, int64_t count) {
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): one source file includes this for each namespace.
 const ProductRoutines& product_routines() {
-  static constexpr ProductRoutines kRoutines{
-      kLanes,           kShortLanes,        int64_t{kPanelVectors} * kLanes,
-      multiply_panel<>, multiply_depthwise, deposit_sums,
-      pack_rows,        pack_transposed,    transpose_exactly,
-      activate_in_place};
+  static constexpr ProductRoutines kRoutines{kLanes,
+                                             kShortLanes,
+                                             int64_t{kPanelVectors} * kLanes,
+                                             multiply_panel<>,
+                                             multiply_depthwise,
+                                             multiply_dots,
+                                             deposit_sums,
+                                             pack_rows,
+                                             pack_transposed,
+                                             transpose_exactly,
+                                             activate_in_place};
   return kRoutines;
 }
 

@@ -95,12 +95,28 @@ struct Tile {
   }
 };
 
+/// Floats fetched ahead for each step of a tile.
+constexpr int64_t kLookaheadStep = 8;
+
+/// Where the next tile is to fetch from. With nothing left, memory that is in the cache already.
+MX_INLINE const float* take_lookahead(const PanelProduct& p) {
+  if (!p.lookahead) return p.b;
+  for (Lookahead::Range& range : p.lookahead->ranges) {
+    if (range.begin == range.end) continue;
+    const float* begin = range.begin;
+    range.begin += std::min(p.k * kLookaheadStep, range.end - begin);
+    return begin;
+  }
+  return p.b;
+}
+
 /// Computes the rows from `row` on, with ever lower tiles for those left over.
 template <int kRows, int kWhole, class Last>
 __attribute__((noinline)) void multiply_tiles(const PanelProduct& p, int64_t row) {
   // A copy, which the stores cannot alias.
   const Destination c = p.c;
   for (; row + kRows <= p.m; row += kRows) {
+    const float* ahead = take_lookahead(p);
     const float* a[kRows];
     MX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] = p.a.data + p.a.rows[row + r];
     Tile<kRows, kWhole, Last> tile;
@@ -110,6 +126,8 @@ __attribute__((noinline)) void multiply_tiles(const PanelProduct& p, int64_t row
     const int64_t* const end = column + p.k;
     do {
       tile.add_products(a, *column, b);
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += kLookaheadStep;
       b += int64_t{kWhole + 1} * kLanes;
     } while (++column != end);
     tile.finish(c, row, p.n);
