@@ -24,7 +24,8 @@ class ForwardConvolution final : public Kernel {
     for (int64_t input = 0; input < filters_.inputs; ++input) {
       for (const int64_t tap : taps) taps_.push_back(tap + input);
     }
-    step_ = block_size(ceil_div(shape_.m, grid_.row_parts), windows_at_once(op));
+    step_ =
+        block_size(ceil_div(shape_.m, grid_.row_parts), images_.windows_at_once(op.out_channels));
     output_rows_ = strided_offsets(step_, op.out_channels);
     scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
     starts_at_ = scratch_.add<int64_t>(step_);

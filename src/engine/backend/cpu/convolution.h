@@ -11,12 +11,6 @@
 
 namespace mx::cpu {
 
-/// The windows handled at once: enough to repay packing the weights, and few enough for the cache.
-inline int64_t windows_at_once(const Convolution& op) {
-  const int64_t floats = std::max(op.in_channels * volume(op.window.stride), op.out_channels);
-  return std::clamp<int64_t>(16384 / floats, 256, 1024);
-}
-
 /// The weights as [groups, outputs, inputs, taps]. A depthwise convolution counts as one group with
 /// one input, since its channels are multiplied side by side in the lanes of a vector.
 struct Filters {

@@ -46,12 +46,13 @@ class ScatteredGradient final : public Kernel {
         multiplier_(shape_, filters_.depthwise),
         taps_(images_.tap_offsets()),
         channels_(strided_offsets(shape_.k, 1)) {
+    const int64_t at_once = images_.windows_at_once(op.out_channels);
     // Windows overlap, so a task takes whole images.
     const int threads = multiplier_.useful_threads(shape_, filters_.groups * filters_.taps / run_);
     tasks_ = static_cast<int>(std::min<int64_t>(threads, op.window.batch));
-    images_at_once_ = block_size(ceil_div(op.window.batch, tasks_),
-                                 std::max<int64_t>(1, windows_at_once(op) / windows_));
-    step_ = block_size(images_at_once_ * windows_, windows_at_once(op));
+    images_at_once_ =
+        block_size(ceil_div(op.window.batch, tasks_), std::max<int64_t>(1, at_once / windows_));
+    step_ = block_size(images_at_once_ * windows_, at_once);
     distance_ = ceil_div(round_up(shape_.n, multiplier_.routines().lanes),
                          op.window.stride[2] * op.in_channels);
     gradient_rows_ = strided_offsets(step_, op.out_channels);
@@ -183,7 +184,8 @@ Convolution reversed(const Convolution& op) {
 
 bool gathers(const Convolution& op) {
   const Window::Extents pad = reversed(op).window.pad;
-  if (volume(op.window.stride) > 1 || *std::min_element(pad.begin(), pad.end()) < 0) return false;
+  const bool is_strided = op.window.stride != Window::Extents{1, 1, 1};
+  if (is_strided || *std::min_element(pad.begin(), pad.end()) < 0) return false;
   const int64_t step = product_routines().column_step;
   const int64_t inputs = op.in_channels / op.groups;
   const int64_t outputs = op.out_channels / op.groups;

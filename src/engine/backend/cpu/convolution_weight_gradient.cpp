@@ -9,6 +9,8 @@ namespace {
 
 /// Fewer windows than this do not repay a set of partial sums.
 constexpr int64_t kMinWindows = 128;
+/// The floats that all the sets may take, however many threads there are.
+constexpr int64_t kMaxPartialSums = 1 << 22;
 
 /// [taps * inputs, windows] times [windows, outputs]. Tasks that share the windows keep partial
 /// sums, which are added in a fixed order and then transposed into the weights' layout.
@@ -22,7 +24,9 @@ class WeightGradient final : public Kernel {
                op.window.batch * volume(op.window.output)},
         multiplier_(shape_, filters_.depthwise) {
     const int threads = multiplier_.useful_threads(shape_, filters_.groups);
-    window_parts_ = static_cast<int>(std::min<int64_t>(threads, ceil_div(shape_.k, kMinWindows)));
+    const int64_t weights = filters_.groups * filters_.group_floats();
+    window_parts_ = static_cast<int>(std::min<int64_t>(
+        {threads, ceil_div(shape_.k, kMinWindows), ceil_div(kMaxPartialSums, weights)}));
     grid_ = multiplier_.divide(shape_, threads / window_parts_);
     // Inputs vary fastest, so that the rows of a tile share a cache line.
     const std::vector<int64_t> taps = images_.tap_offsets();
@@ -32,8 +36,8 @@ class WeightGradient final : public Kernel {
         sum_rows_.push_back((input * filters_.taps + tap) * filters_.outputs);
       }
     }
-    step_ = block_size(ceil_div(shape_.k, window_parts_), windows_at_once(op));
-    sums_.add<float>(filters_.groups * filters_.group_floats());
+    step_ = block_size(ceil_div(shape_.k, window_parts_), images_.windows_at_once(op.out_channels));
+    sums_.add<float>(weights);
     scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
     starts_at_ = scratch_.add<int64_t>(step_);
     padded_at_ = scratch_.add<float>(images_.view_floats(step_));

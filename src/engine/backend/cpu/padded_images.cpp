@@ -12,7 +12,16 @@ PaddedImages::PaddedImages(const Window& window, int64_t channels)
     const int64_t covered = (window.output[axis] - 1) * window.stride[axis] + last_tap[axis] + 1;
     padded_[axis] = std::max(covered, window.pad[axis] + window.input[axis]);
   }
+  // Throws before an absurd padding can overflow an offset.
+  element_count({window.batch, padded_[0], padded_[1], padded_[2], channels});
   reach_ = pixel_at(last_tap[0], last_tap[1], last_tap[2]) + 1;
+}
+
+int64_t PaddedImages::windows_at_once(int64_t out_channels) const {
+  const int64_t spacing = std::max<int64_t>(1, volume(window_.input) / volume(window_.output));
+  const int64_t floats = std::max(spacing * channels_, out_channels);
+  const int64_t count = std::clamp<int64_t>(16384 / floats, 256, 1024);
+  return has_padding() ? std::max(count, reach_ / spacing / 4) : count;
 }
 
 std::vector<int64_t> PaddedImages::tap_offsets() const {

@@ -25,6 +25,11 @@ class PaddedImages {
   bool has_padding() const { return padded_ != window_.input; }
   int64_t image_floats() const { return volume(padded_) * channels_; }
 
+  /// The windows to handle together: enough to repay packing the weights and copying the margin
+  /// that
+  /// they share with the next ones, but otherwise few enough for the cache.
+  int64_t windows_at_once(int64_t out_channels) const;
+
   /// From the start of a window to each of its taps.
   std::vector<int64_t> tap_offsets() const;
 
