@@ -10,16 +10,19 @@ mx_warn <- function(message, class = NULL) {
   warning(warningCondition(message, class = classes, call = user_call()))
 }
 
-# The outermost call into the package, without its arguments: after do.call() those are whole data
-# sets.
+# The function of this package that the user called, without its arguments: after do.call() those
+# are whole data sets. Following parents, and not the stack, passes over calls whose arguments are
+# still being evaluated.
 user_call <- function() {
   namespace <- topenv()
-  for (frame in seq_len(sys.nframe())) {
-    if (identical(environment(sys.function(frame)), namespace)) {
-      name <- sys.call(frame)[[1]]
-      return(if (is.language(name) && !identical(name, quote(mx_abort))) as.call(list(name)))
-    }
+  parents <- sys.parents()
+  name <- NULL
+  frame <- sys.parent() - 1
+  while (frame > 0) {
+    if (identical(environment(sys.function(frame)), namespace)) name <- sys.call(frame)[[1]]
+    frame <- min(parents[[frame]], frame - 1)
   }
+  if (is.language(name)) as.call(list(name))
 }
 
 # Completes "`x` must be a string, not ...".

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,8 @@ SEXP values_to_r(const NDArray& array);
 bool is_symbol(SEXP value);
 const Symbol& as_symbol(SEXP value, std::string_view arg);
 SEXP to_r(Symbol symbol);
+/// From a list of dims, named by variable. NULLs are left out.
+std::map<std::string, Shape> as_named_shapes(SEXP list, std::string_view arg);
 
 /// A graph as the nested lists that a symbol file's JSON parses to.
 NodeTable as_node_table(SEXP document);

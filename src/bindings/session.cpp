@@ -1,5 +1,6 @@
 #include "bindings/session.h"
 
+#include "backend/backends.h"
 #include "base/host.h"
 #include "base/random.h"
 #include "base/thread_pool.h"
@@ -54,6 +55,15 @@ void threads_set(SEXP count) {
   clear_invoke_cache();
 }
 
+SEXP isa_list() { return to_r(instruction_sets()); }
+
+SEXP isa_get() { return to_r(instruction_set()); }
+
+void isa_set(SEXP name) {
+  set_instruction_set(as_string(name, "name"));
+  clear_invoke_cache();
+}
+
 SEXP memory_stats(SEXP context) {
   const MemoryStats stats = device_for(as_context(context, "ctx")).pool().stats();
   return Record()
@@ -64,10 +74,11 @@ SEXP memory_stats(SEXP context) {
       .finish();
 }
 
-const Module kModule("session", {MX_FUNCTION(session_end), MX_FUNCTION(context_make),
-                                 MX_FUNCTION(context_default), MX_FUNCTION(random_seed),
-                                 MX_FUNCTION(threads_get), MX_FUNCTION(threads_set),
-                                 MX_FUNCTION(memory_stats)});
+const Module kModule("session",
+                     {MX_FUNCTION(session_end), MX_FUNCTION(context_make),
+                      MX_FUNCTION(context_default), MX_FUNCTION(random_seed),
+                      MX_FUNCTION(threads_get), MX_FUNCTION(threads_set), MX_FUNCTION(isa_list),
+                      MX_FUNCTION(isa_get), MX_FUNCTION(isa_set), MX_FUNCTION(memory_stats)});
 
 }  // namespace
 

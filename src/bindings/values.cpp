@@ -98,7 +98,11 @@ std::string as_path(SEXP value, std::string_view arg) {
   if (!is_string(value) || LENGTH(STRING_ELT(value, 0)) == 0) reject(value, arg, "a file's path");
   const char* path = nullptr;
   unwind_protect([&] {
+#ifdef _WIN32
+    path = R_ExpandFileName(Rf_translateCharUTF8(STRING_ELT(value, 0)));
+#else
     path = R_ExpandFileName(Rf_translateChar(STRING_ELT(value, 0)));
+#endif
     return R_NilValue;
   });
   return path;

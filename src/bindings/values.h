@@ -37,7 +37,7 @@ std::string as_string(SEXP value, std::string_view arg);
 std::vector<std::string> as_strings(SEXP value, std::string_view arg);
 /// The position of a string among `choices`.
 size_t as_choice(SEXP value, std::string_view arg, const std::vector<std::string>& choices);
-/// With `~` expanded, in the encoding that fopen() takes.
+/// With `~` expanded, in the encoding that io/file.h takes.
 std::string as_path(SEXP value, std::string_view arg);
 
 /// From R's dim: extents of at least 1.

@@ -1,0 +1,180 @@
+#' Create arrays
+#'
+#' An `MXNDArray` holds single-precision numbers on a device. It has [dim()], [length()],
+#' [as.array()], [as.matrix()], [as.numeric()] and [all.equal()] methods, and
+#' [arithmetic][mx.arithmetic].
+#' The `mx.nd.*` functions compute with such arrays, and accept R arrays in their place.
+#'
+#' Assignment does not copy an array, so writing to it with `out =` changes it under every name.
+#' Arrays survive [saveRDS()], [save()] and the trip to a cluster worker, and arrive on the CPU.
+#'
+#' @param src.array,src A numeric or logical vector, matrix or array, or an `MXNDArray`. `NA`
+#'   becomes `NaN`. `is.mx.ndarray()` takes any object.
+#' @param shape The dimensions, as [dim()] gives them. Samples run along the last one.
+#' @param ctx A context, or `NULL` for [mx.ctx.default()].
+#' @param nd An `MXNDArray`.
+#' @return A new `MXNDArray`. `is.mx.ndarray()` gives `TRUE` or `FALSE`, and `ctx()` the array's
+#'   context.
+#' @aliases MXNDArray
+#' @examples
+#' x <- mx.nd.array(matrix(1:6, 2))
+#' as.array(x * 2 + mx.nd.ones(c(2, 3)))
+#' ctx(mx.nd.copyto(x, mx.cpu(1)))
+#' @export
+mx.nd.array <- function(src.array, ctx = NULL) {
+  native$nd_array(src.array, "src.array", ctx)
+}
+
+#' @rdname mx.nd.array
+#' @export
+mx.nd.zeros <- function(shape, ctx = NULL) {
+  native$nd_zeros(shape, ctx)
+}
+
+#' @rdname mx.nd.array
+#' @export
+mx.nd.ones <- function(shape, ctx = NULL) {
+  array <- native$nd_zeros(shape, ctx)
+  native$nd_invoke("_plus_scalar", list(array, scalar = 1, out = array))
+}
+
+#' @rdname mx.nd.array
+#' @export
+mx.nd.copyto <- function(src, ctx) {
+  native$nd_array(src, "src", ctx)
+}
+
+#' @rdname mx.nd.array
+#' @export
+is.mx.ndarray <- function(src.array) {
+  inherits(src.array, "MXNDArray")
+}
+
+#' @rdname mx.nd.array
+#' @export
+ctx <- function(nd) {
+  native$nd_context(nd)
+}
+
+#' Take a run of samples
+#'
+#' This is not the operator `slice`, which is [mx.nd.crop()].
+#'
+#' @param x An array.
+#' @param begin,end Positions along the last dimension, counting from 0. The run stops before `end`.
+#' @return An `MXNDArray` that shares the memory of `x`.
+#' @examples
+#' mx.nd.slice(mx.nd.array(matrix(1:8, 2)), 1, 3)
+#' @export
+mx.nd.slice <- function(x, begin, end) {
+  native$nd_slice(x, begin, end)
+}
+
+#' Save and load arrays
+#'
+#' The files have MXNet's `.params` format. A save that fails leaves the earlier file as it was.
+#'
+#' @param ndarray An array, or a list of arrays with or without names.
+#' @param filename The file's path.
+#' @return `mx.nd.load()` always gives a list, of arrays on the CPU.
+#' @examples
+#' file <- tempfile()
+#' mx.nd.save(list(weight = mx.nd.ones(c(2, 2))), file)
+#' mx.nd.load(file)
+#' @export
+mx.nd.save <- function(ndarray, filename) {
+  native$nd_save(ndarray, filename)
+}
+
+#' @rdname mx.nd.save
+#' @export
+mx.nd.load <- function(filename) {
+  native$nd_load(filename)
+}
+
+#' Collect batches into one R array
+#'
+#' @return A list of two functions. `push(nd)` adds a copy of an array, and `get()` gives an R array
+#'   of all that were added, joined along the last dimension.
+#' @examples
+#' packer <- mx.nd.arraypacker()
+#' packer$push(mx.nd.zeros(c(2, 3)))
+#' packer$push(mx.nd.ones(c(2, 1)))
+#' packer$get()
+#' @export
+mx.nd.arraypacker <- function() {
+  batches <- list()
+  sample_dim <- NULL
+  push <- function(nd) {
+    if (!is.mx.ndarray(nd)) nd <- native$nd_array(nd, "nd", mx.cpu())
+    leading <- utils::head(dim(nd), -1)
+    if (length(batches) > 0 && !identical(leading, sample_dim)) {
+      mx_abort(class = "shape", sprintf(
+        "`nd` has dim %s, but the arrays before it have dim %s.",
+        paste(dim(nd), collapse = " x "), paste(c(sample_dim, "n"), collapse = " x ")
+      ))
+    }
+    sample_dim <<- leading
+    batches[[length(batches) + 1]] <<- as.array(nd)
+    invisible()
+  }
+  get <- function() {
+    values <- as.numeric(unlist(batches))
+    if (length(sample_dim) > 0) dim(values) <- c(sample_dim, length(values) / prod(sample_dim))
+    values
+  }
+  list(push = push, get = get)
+}
+
+#' @export
+dim.MXNDArray <- function(x) {
+  native$nd_dim(x)
+}
+
+#' @export
+length.MXNDArray <- function(x) {
+  native$nd_length(x)
+}
+
+#' @export
+as.array.MXNDArray <- function(x, ...) {
+  native$nd_values(x)
+}
+
+#' @export
+as.matrix.MXNDArray <- function(x, ...) {
+  if (length(dim(x)) > 2) {
+    mx_abort(class = "shape", sprintf(
+      "`x` has dim %s, so it is no matrix. Use as.array().", paste(dim(x), collapse = " x ")
+    ))
+  }
+  as.matrix(as.array(x))
+}
+
+#' @export
+as.double.MXNDArray <- function(x, ...) {
+  as.double(as.array(x))
+}
+
+#' @export
+print.MXNDArray <- function(x, ...) {
+  print(as.array(x), ...)
+  invisible(x)
+}
+
+#' @importFrom utils str
+#' @export
+str.MXNDArray <- function(object, ...) {
+  cat(sprintf(" MXNDArray [%s] on ", toString(paste0("1:", dim(object)))))
+  print(ctx(object))
+  invisible()
+}
+
+#' @method all.equal MXNDArray
+#' @export
+all.equal.MXNDArray <- function(target, current, tolerance = 1e-6, ...) {
+  if (!is.mx.ndarray(current)) {
+    return(sprintf("target is an MXNDArray, current is %s", describe_value(current)))
+  }
+  all.equal(as.array(target), as.array(current), tolerance = tolerance, ...)
+}

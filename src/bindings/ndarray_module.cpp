@@ -1,0 +1,125 @@
+#include <algorithm>
+
+#include "bindings/module.h"
+#include "bindings/objects.h"
+#include "bindings/operator_call.h"
+#include "executor/invoke.h"
+#include "io/params_file.h"
+#include "runtime/watch.h"
+
+namespace mx::r {
+namespace {
+
+SEXP nd_array(SEXP source, SEXP arg, SEXP ctx) {
+  const Context context = as_context(ctx, "ctx");
+  NDArray array = as_ndarray(source, as_string(arg, "arg"), context);
+  return to_r(is_ndarray(source) ? array.copy_to(context) : std::move(array));
+}
+
+SEXP nd_zeros(SEXP shape, SEXP ctx) {
+  return to_r(NDArray::zeros(as_shape(shape, "shape"), as_context(ctx, "ctx")));
+}
+
+SEXP checked_dim(SEXP shape) { return shape_to_r(as_shape(shape, "shape")); }
+
+SEXP nd_values(SEXP array) {
+  const Protected values(values_to_r(unwrap_ndarray(array, "x")));
+  report_watches(true);
+  return values;
+}
+
+SEXP nd_dim(SEXP array) { return shape_to_r(unwrap_ndarray(array, "x").shape()); }
+
+SEXP nd_length(SEXP array) { return shape_to_r({unwrap_ndarray(array, "x").size()}); }
+
+SEXP nd_context(SEXP array) { return to_r(unwrap_ndarray(array, "nd").context()); }
+
+SEXP nd_slice(SEXP source, SEXP begin, SEXP end) {
+  const NDArray array = as_ndarray(source, "x");
+  const int64_t samples = array.shape().at(0);
+  const int64_t first = as_count(begin, "begin", 0, samples - 1);
+  return to_r(array.rows(first, as_count(end, "end", first + 1, samples)));
+}
+
+void nd_save(SEXP arrays, SEXP path) {
+  NamedArrays contents;
+  if (TYPEOF(arrays) == VECSXP) {
+    contents.arrays = as_ndarrays(arrays, "ndarray", false, {});
+    if (Rf_getAttrib(arrays, R_NamesSymbol) != R_NilValue) contents.names = names_of(arrays);
+  } else {
+    contents.arrays = {as_ndarray(arrays, "ndarray", {})};
+  }
+  save_arrays(as_path(path, "filename"), contents);
+}
+
+SEXP nd_load(SEXP path) {
+  const NamedArrays contents = load_arrays(as_path(path, "filename"));
+  return contents.names.empty() ? to_r(contents.arrays) : to_r(contents.arrays, contents.names);
+}
+
+/// R arrays join the first MXNDArray on its device.
+Context context_of(const OperatorCall& call) {
+  for (const auto& input : call.inputs) {
+    if (is_ndarray(input.value)) {
+      return unwrap_ndarray(input.value, input.name.empty() ? "x" : input.name).context();
+    }
+  }
+  if (call.context == R_NilValue && is_ndarray(call.extra_value)) {
+    return unwrap_ndarray(call.extra_value, "out").context();
+  }
+  return as_context(call.context, "ctx");
+}
+
+/// Named inputs take their places, and the others fill the gaps. The last few may be left out.
+std::vector<NDArray> inputs_of(const OperatorCall& call, Context context) {
+  const std::vector<Input>& declared = call.op.inputs;
+  if (!call.op.is_variadic() && call.inputs.size() > declared.size()) {
+    fail(ErrorKind::kArgument, call.called_as, " was given more inputs than the ", declared.size(),
+         " that it takes.");
+  }
+  std::vector<NDArray> arrays;
+  auto unnamed = call.inputs.begin();
+  const auto is_unnamed = [](const auto& input) { return input.name.empty(); };
+  for (size_t i = 0; i < std::max<size_t>(call.inputs.size(), declared.empty() ? 0 : 1); ++i) {
+    const std::string& name = declared[call.op.is_variadic() ? 0 : i].name;
+    auto found = call.op.is_variadic()
+                     ? call.inputs.end()
+                     : std::find_if(call.inputs.begin(), call.inputs.end(),
+                                    [&](const auto& input) { return input.name == name; });
+    if (found == call.inputs.end()) {
+      found = std::find_if(unnamed, call.inputs.end(), is_unnamed);
+      if (found == call.inputs.end()) {
+        fail(ErrorKind::kArgument, call.called_as, " needs the input `", name, "`.");
+      }
+      unnamed = found + 1;
+    }
+    arrays.push_back(as_ndarray(found->value, name, context));
+  }
+  return arrays;
+}
+
+std::vector<NDArray> outputs_of(SEXP out) {
+  if (out == R_NilValue) return {};
+  if (TYPEOF(out) != VECSXP) return {unwrap_ndarray(out, "out")};
+  std::vector<NDArray> arrays;
+  for (SEXP each : as_list(out, "out")) arrays.push_back(unwrap_ndarray(each, "out"));
+  return arrays;
+}
+
+SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
+  OperatorCall call(operator_name, arguments, "out");
+  const Context context = context_of(call);
+  std::vector<NDArray> results =
+      invoke(call.op, std::move(call.attributes), inputs_of(call, context), context,
+             outputs_of(call.extra_value));
+  return results.size() == 1 ? to_r(std::move(results[0])) : to_r(results);
+}
+
+const Module kModule("ndarray",
+                     {MX_FUNCTION(nd_array), MX_FUNCTION(nd_zeros), MX_FUNCTION(checked_dim),
+                      MX_FUNCTION(nd_values), MX_FUNCTION(nd_dim), MX_FUNCTION(nd_length),
+                      MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice), MX_FUNCTION(nd_save),
+                      MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke)});
+
+}  // namespace
+}  // namespace mx::r

@@ -1,0 +1,205 @@
+# Run through tools/generate.sh. The one argument is the package's directory.
+
+width <- 100
+
+# Opens the library alone: the installed namespace does not load while NAMESPACE is out of date.
+read_registry <- function() {
+  loadNamespace("Rcpp")
+  library.dynam("mxnet", "mxnet", .libPaths())
+  modules <- lapply(.Call("mxnet_boot_modules", PACKAGE = "mxnet"), Rcpp::Module, PACKAGE = "mxnet")
+  registry <- Find(function(module) as.environment(module)$moduleName == "registry", modules)
+  operators <- registry$operator_table()
+  operators[order(tolower(names(operators)), names(operators), method = "radix")]
+}
+
+# A function that is written by hand, such as mx.nd.slice(), takes the place of a generated one.
+handwritten_names <- function() {
+  files <- grep("^R/generated-", list.files("R", full.names = TRUE), invert = TRUE, value = TRUE)
+  code <- unlist(lapply(files, function(file) as.list(parse(file, encoding = "UTF-8"))))
+  assignments <- Filter(function(x) is.call(x) && identical(x[[1]], quote(`<-`)), code)
+  vapply(assignments, function(x) deparse(x[[2]]), "")
+}
+
+# Code ----------------------------------------------------------------------------------------
+
+is_internal <- function(name) startsWith(name, "_")
+public_part <- function(name) sub("^_", "internal.", name)
+array_name <- function(name) paste0("mx.nd.", chartr("_", ".", public_part(name)))
+symbol_name <- function(name) paste0("mx.symbol.", name)
+
+define <- function(name, formals, body) {
+  head <- sprintf("%s <- function(%s) {", name, toString(formals))
+  if (nchar(head) > width) {
+    words <- paste0(formals, c(rep(",", length(formals) - 1), ") {"))
+    head <- c(paste(name, "<- function("), paste0("    ", wrap_words(words, width - 4)))
+  }
+  c(head, paste0("  ", body), "}")
+}
+
+wrap_words <- function(words, limit) {
+  lines <- words[[1]]
+  for (word in words[-1]) {
+    longer <- paste(lines[[length(lines)]], word)
+    lines <- if (nchar(longer) > limit) c(lines, word) else c(lines[-length(lines)], longer)
+  }
+  lines
+}
+
+# NULL leaves a parameter to the engine, which alone knows the defaults. The bindings read the
+# arguments from the wrapper's environment.
+optional <- function(names) sprintf("%s = NULL", names)
+
+array_wrapper <- function(op, name) {
+  # With a variadic operator, one input too many must not be taken for `out`.
+  last <- if (op$is_variadic) c("...", optional("out")) else c(optional("out"), "...")
+  body <- c(
+    if (op$is_random) "draw_seed()",
+    sprintf("native$nd_invoke(\"%s\", environment())", op$name)
+  )
+  define(name, c(optional(c(names(op$inputs), names(op$params))), last), body)
+}
+
+symbol_wrapper <- function(op, called_as) {
+  formals <- c(optional(names(op$inputs)), "...", optional(c(names(op$params), "name")))
+  body <- sprintf("native$symbol_create(\"%s\", environment())", called_as)
+  define(symbol_name(called_as), formals, body)
+}
+
+list_wrapper <- function(called_as) {
+  name <- paste0("mx.varg.symbol.", public_part(called_as))
+  body <- sprintf("native$symbol_create(\"%s\", alist)", called_as)
+  line <- sprintf("%s <- function(alist) %s", name, body)
+  if (nchar(line) <= width) line else define(name, "alist", body)
+}
+
+# Help ----------------------------------------------------------------------------------------
+
+# Outside code spans, brackets would become links.
+escape <- function(text) {
+  text <- gsub("`[^`]*`(*SKIP)(*FAIL)|([][])", "\\\\\\1", text, perl = TRUE)
+  gsub("@", "@@", text, fixed = TRUE)
+}
+
+roxygen <- function(text, exdent = 0) {
+  trimws(paste("#'", strwrap(text, width - 2, exdent = exdent)), "right")
+}
+
+# The items of a list keep their own lines.
+paragraph <- function(text) c(roxygen(strsplit(text, "\n(?=[*-] )", perl = TRUE)[[1]]), "#'")
+
+tag <- function(name, ...) roxygen(paste(c(paste0("@", name), ...), collapse = " "), exdent = 2)
+
+# A default as it is written in R, where integer vectors are reversed.
+r_default <- function(param) {
+  value <- param$default
+  entries <- strsplit(gsub("[][() ]", "", value), ",")[[1]]
+  entries[entries == "None"] <- "NA"
+  if (param$kind == "integers") entries <- rev(entries)
+  if (value == "None" || length(entries) == 0) {
+    return(NULL)
+  }
+  switch(param$kind,
+    bool = toupper(value),
+    text = deparse(value),
+    if (length(entries) == 1) entries else sprintf("c(%s)", toString(entries))
+  )
+}
+
+param_help <- function(param) {
+  if (param$is_ignored) {
+    return("Accepted, with no effect.")
+  }
+  c(
+    escape(param$help),
+    if (length(param$choices) > 0) {
+      sprintf("One of %s.", toString(sprintf("`\"%s\"`", param$choices)))
+    },
+    if (param$is_required) "Required." else sprintf("The default is `%s`.", r_default(param))
+  )
+}
+
+input_help <- function(input) if (nzchar(input$help)) escape(input$help) else "An input."
+
+# Only an operator without parameters is sure to accept this matrix.
+example <- function(op, name) {
+  if (length(op$params) == 0 && length(op$inputs) > 0 && !op$is_variadic) {
+    call <- sprintf("%s(%s)", name, toString(rep("x", length(op$inputs))))
+    paste("#'", c("@examples", "x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))", call))
+  }
+}
+
+help_block <- function(op, topic, shown, others) {
+  paragraphs <- escape(strsplit(op$help, "\n\n", fixed = TRUE)[[1]])
+  title <- sub("(?s)[.](\\s.*)?$", "", paragraphs[[1]], perl = TRUE)
+  if (length(others) > 0) {
+    paragraphs <- c(paragraphs, sprintf("Other names: %s.", toString(sprintf("`%s`", others))))
+  }
+  has <- function(prefix) any(startsWith(shown, prefix))
+  c(
+    roxygen(title), "#'", "#' @description",
+    unlist(lapply(paragraphs, paragraph)),
+    unlist(Map(function(x, name) tag("param", name, input_help(x)), op$inputs, names(op$inputs))),
+    unlist(Map(function(x, name) tag("param", name, param_help(x)), op$params, names(op$params))),
+    if (has("mx.nd.")) tag("param out An array to write the result to."),
+    if (has("mx.symbol.")) tag("param name The node's name."),
+    tag("param ... Parameters spelt with dots.", if (op$is_variadic) "Or more inputs."),
+    tag("return An array or a symbol: see [mx.operators] for the conventions."),
+    if (has("mx.nd.")) example(op, shown[[1]]),
+    tag("rdname", topic),
+    if (length(others) > 0) tag("aliases", others),
+    tag("export", shown, others)
+  )
+}
+
+# Files ---------------------------------------------------------------------------------------
+
+# Help files may not differ by case alone, as those of Softmax and softmax would.
+topic_names <- function(names) {
+  make.unique(paste0("op-", tolower(sub("^_", "", names))), sep = "-")
+}
+
+public_code <- function(op, topic, taken) {
+  spellings <- Filter(Negate(is_internal), c(op$name, op$aliases))
+  arrays <- setdiff(array_name(spellings), taken)
+  symbols <- spellings[!symbol_name(spellings) %in% taken]
+  if (length(arrays) + length(symbols) == 0) {
+    return(NULL)
+  }
+  shown <- c(utils::head(arrays, 1), sprintf("mx.symbol.%s", utils::head(symbols, 1)))
+  others <- c(arrays[-1], sprintf("mx.symbol.%s", symbols[-1]))
+  c(
+    help_block(op, topic, shown, others),
+    if (length(arrays) > 0) array_wrapper(op, arrays[[1]]),
+    sprintf("%s <- %s", arrays[-1], arrays[1]),
+    if (length(arrays) > 0 && length(symbols) > 0) tag("rdname", topic),
+    unlist(lapply(symbols, symbol_wrapper, op = op)),
+    ""
+  )
+}
+
+internal_code <- function(op, taken) {
+  spellings <- c(op$name, op$aliases)
+  arrays <- setdiff(array_name(spellings)[is_internal(spellings)], taken)
+  c(
+    if (length(arrays) > 0) array_wrapper(op, arrays[[1]]),
+    sprintf("%s <- %s", arrays[-1], arrays[1]),
+    unlist(lapply(spellings, list_wrapper))
+  )
+}
+
+write_generated <- function(path, lines) {
+  header <- "# Generated by tools/generate.sh from the operator registry: do not edit."
+  writeLines(c(header, "", lines[seq_len(max(which(nzchar(lines))))]), path, useBytes = TRUE)
+}
+
+main <- function(directory) {
+  operators <- read_registry()
+  setwd(directory)
+  taken <- handwritten_names()
+  public <- Map(public_code, operators, topic_names(names(operators)), list(taken))
+  write_generated("R/generated-operators.R", unlist(public))
+  write_generated("R/generated-internal.R", unlist(lapply(operators, internal_code, taken)))
+  suppressPackageStartupMessages(roxygen2::roxygenise(load_code = "source"))
+}
+
+main(commandArgs(trailingOnly = TRUE))
