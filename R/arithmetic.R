@@ -56,7 +56,9 @@ operate <- function(generic, e1, e2, make) {
     ))
   }
   operators <- binary_operators[[generic]]
-  if (is.null(operators)) {
+  if (is.null(e1) || is.null(e2)) {
+    mx_abort("An operand must be a number, an array or a symbol, not NULL.")
+  } else if (is.null(operators)) {
     divide_whole(e1, e2, make)
   } else if (is.atomic(e2) && length(e2) == 1) {
     make(operators[[2]], list(e1, scalar = as_scalar(e2, "e2")))

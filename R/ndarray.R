@@ -34,8 +34,7 @@ mx.nd.zeros <- function(shape, ctx = NULL) {
 #' @rdname mx.nd.array
 #' @export
 mx.nd.ones <- function(shape, ctx = NULL) {
-  array <- native$nd_zeros(shape, ctx)
-  native$nd_invoke("_plus_scalar", list(array, scalar = 1, out = array))
+  native$nd_invoke("_ones", list(shape = native$checked_dim(shape), ctx = check_context(ctx)))
 }
 
 #' @rdname mx.nd.array

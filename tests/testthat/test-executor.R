@@ -1,0 +1,70 @@
+regression <- function() {
+  net <- mx.symbol.FullyConnected(mx.symbol.Variable("data"), num_hidden = 1, name = "fc")
+  mx.symbol.LinearRegressionOutput(net, name = "out")
+}
+
+test_that("data, labels and fixed arguments get no gradient", {
+  exec <- mx.simple.bind(regression(), mx.cpu(), "write", "fc_bias", data = c(2, 4))
+  expect_named(exec$ref.grad.arrays, c("data", "fc_weight", "fc_bias", "out_label"))
+  expect_named(mx.util.filter.null(exec$grad.arrays), "fc_weight")
+  expect_identical(as.array(exec$arg.arrays$fc_weight), matrix(0, 2, 1))
+  expect_length(exec$aux.arrays, 0)
+  expect_output(print(exec), "out_output")
+  expect_error(mx.simple.bind(regression(), mx.cpu()), "data", class = "mxnet_error")
+})
+
+test_that("a hand-written loop learns", {
+  x <- matrix(c(1, 0, 0, 1, 1, 1, -1, 2), 2)
+  exec <- mx.simple.bind(regression(), mx.cpu(), grad.req = "write", data = dim(x))
+  batch <- list(data = x, out_label = mx.nd.array(colSums(x * c(2, -3)) + 1))
+  batch$out_label <- mx.nd.reshape(batch$out_label, shape = dim(exec$ref.arg.arrays$out_label))
+  mx.exec.update.arg.arrays(exec, batch, match.name = TRUE)
+  for (step in 1:1000) {
+    mx.exec.forward(exec)
+    mx.exec.backward(exec)
+    weights <- Map(
+      function(weight, gradient) if (!is.null(gradient)) weight - 0.1 * gradient,
+      exec$ref.arg.arrays, exec$ref.grad.arrays
+    )
+    mx.exec.update.arg.arrays(exec, weights, skip.null = TRUE)
+  }
+  expect_equal(as.numeric(exec$arg.arrays$fc_weight), c(2, -3), tolerance = 1e-3)
+})
+
+test_that("bind copies by position, and only `ref` fields are live", {
+  a <- mx.nd.array(c(1, 2))
+  net <- mx.symbol.Variable("a") * mx.symbol.Variable("b")
+  exec <- mx.symbol.bind(net, mx.cpu(), list(b = a, a = 3:4), NULL, grad.req = list("add", "null"))
+  mx.nd.negative(a, out = a)
+  live <- exec$ref.outputs[[1]]
+  copy <- exec$outputs[[1]]
+  for (i in 1:2) {
+    mx.exec.forward(exec)
+    mx.exec.backward(exec, anything = mx.nd.ones(2))
+  }
+  expect_identical(as.array(live), c(3, 8))
+  expect_identical(as.array(copy), c(0, 0))
+  expect_identical(as.array(exec$grad.arrays$a), c(6, 8))
+  mx.exec.update.grad.arrays(exec, list(mx.nd.zeros(2), NULL))
+  expect_identical(as.array(exec$grad.arrays$a), c(0, 0))
+  rm(exec)
+  gc()
+  expect_identical(as.array(live), c(3, 8))
+})
+
+test_that("auxiliary states can be updated", {
+  net <- mx.symbol.BatchNorm(mx.symbol.Variable("data"), name = "bn")
+  exec <- mx.simple.bind(net, mx.cpu(), data = c(2, 3))
+  mx.exec.update.aux.arrays(exec, list(bn_moving_var = c(4, 9)), match.name = TRUE)
+  expect_identical(as.array(exec$ref.aux.arrays$bn_moving_var), c(4, 9))
+})
+
+test_that("an update that does not fit writes nothing", {
+  exec <- mx.simple.bind(regression(), mx.cpu(), data = c(2, 4))
+  update <- function(...) mx.exec.update.arg.arrays(exec, list(fc_bias = 1, ...), match.name = TRUE)
+  expect_error(update(data = mx.nd.ones(c(4, 2))), "4 x 2.*2 x 4", class = "mxnet_error_shape")
+  expect_error(update(fc_wieght = 1), "fc_weight", class = "mxnet_error_argument")
+  expect_error(update(data = NULL), "skip.null", class = "mxnet_error_argument")
+  expect_error(mx.exec.update.arg.arrays(exec, list(1)), class = "mxnet_error_argument")
+  expect_identical(as.array(exec$arg.arrays$fc_bias), 0)
+})

@@ -1,0 +1,66 @@
+graph_json <- function(nodes, heads = "[[1, 0]]") {
+  sprintf('{"nodes": [{"op": "null", "name": "x", "inputs": []}, %s], "heads": %s}', nodes, heads)
+}
+
+test_that("a symbol comes back from its file, and names stay text", {
+  name <- "</script> \"caf\u00e9\" \\/ <\\/ \n %s"
+  net <- mx.symbol.FullyConnected(mx.symbol.Variable(name), num_hidden = 2, name = name)
+  file <- withr::local_tempfile()
+  net$save(file)
+  loaded <- mx.symbol.load(file)
+  expect_true(all.equal(loaded, net))
+  expect_identical(arguments(loaded)[[1]], name)
+  expect_identical(jsonlite::read_json(file)$nodes[[1]]$name, name)
+  expect_match(net$as.json(), "\"</script>", fixed = TRUE)
+  expect_true(all.equal(mx.symbol.load.json(readLines(file, encoding = "UTF-8")), net))
+  expect_type(all.equal(net, net + 1), "character")
+})
+
+test_that("a byte-order mark and CRLF change nothing", {
+  net <- mx.symbol.relu(mx.symbol.Variable("x"))
+  file <- withr::local_tempfile()
+  writeBin(c(as.raw(c(0xef, 0xbb, 0xbf)), charToRaw(gsub("\n", "\r\n", net$as.json()))), file)
+  expect_true(all.equal(mx.symbol.load(file), net))
+})
+
+test_that("parameters are found under the field of any era", {
+  for (field in c("param", "attr", "attrs")) {
+    node <- '{"op": "clip", "name": "c", "%s": {"a_min": "0", "a_max": 6}, "inputs": [[0, 0]]}'
+    net <- mx.symbol.load.json(graph_json(sprintf(node, field)))
+    expect_identical(net$attributes, list(a_max = "6", a_min = "0"))
+  }
+})
+
+test_that("a damaged file is an error that names it", {
+  relu <- '{"op": "relu", "name": "r", "inputs": [%s]}'
+  damaged <- c(
+    "", "[]", "null", "{\"nodes\": 3}", substr(graph_json(sprintf(relu, "[0, 0]")), 1, 70),
+    graph_json(sprintf(relu, c("[1, 0]", "[7, 0]", "[0, 5]", "[-1, 0]", "[0]", "[0.5, 0]", ""))),
+    graph_json(sprintf(relu, "[0, 0]"), c("[]", "[[1e30, 0]]")),
+    graph_json('{"op": "Nonesuch", "name": "r", "inputs": []}'), graph_json("null"),
+    paste0(strrep("[", 1e6), strrep("]", 1e6))
+  )
+  file <- withr::local_tempfile(pattern = "damaged")
+  for (text in damaged) {
+    writeLines(text, file)
+    expect_error(mx.symbol.load(file), basename(file), class = "mxnet_error_file")
+  }
+  writeBin(as.raw(c(0x12, 1, 0, 0xff)), file)
+  expect_error(mx.symbol.load(file), "UTF-8", class = "mxnet_error_file")
+  expect_error(mx.symbol.load(paste0(file, "-absent")), "absent", class = "mxnet_error_file")
+})
+
+test_that("real files of several eras load", {
+  folder <- Sys.getenv("MXNET_TEST_ARTEFACTS")
+  skip_if(!nzchar(folder), "MXNET_TEST_ARTEFACTS is not set")
+  inputs <- list(
+    "Inception_BN-symbol.json" = c(224, 224, 3, 1), "save_000800.json" = c(200, 1),
+    "cifar_resnet20_v1-symbol.json" = c(32, 32, 3, 1),
+    "MobileFace_Identification_V3-symbol.json" = c(112, 112, 3, 1)
+  )
+  for (name in names(inputs)) {
+    net <- mx.symbol.load(file.path(folder, name))
+    expect_length(mx.symbol.infer.shape(net, data = inputs[[name]])$out.shapes, 1)
+    expect_true(all.equal(mx.symbol.load.json(net$as.json()), net))
+  }
+})
