@@ -147,7 +147,7 @@ help_block <- function(op, topic, shown, others) {
     if (has("mx.nd.")) example(op, shown[[1]]),
     tag("rdname", topic),
     if (length(others) > 0) tag("aliases", others),
-    tag("export", shown, others)
+    paste("#' @export", wrap_words(c(shown, others), width - 11))
   )
 }
 
