@@ -1,0 +1,13 @@
+#pragma once
+
+namespace mx::cpu {
+
+/// Like lgamma, which threads cannot share because it writes a global.
+float log_gamma(float x);
+
+/// The digamma function. Infinite at its poles.
+float log_gamma_slope(float x);
+
+float inverse_erf(float y);
+
+}  // namespace mx::cpu
