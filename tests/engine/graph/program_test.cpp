@@ -1,0 +1,156 @@
+#include "graph/program.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "graph/differentiate.h"
+#include "ops/tensor.h"
+
+namespace mx {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr Rewrites kNoRewrites = {false, false, false, false, false};
+
+std::vector<std::string> families_of(Program& program) {
+  std::vector<std::string> families;
+  for (const Program::KernelTime& kernel : program.profile()) families.push_back(kernel.family);
+  return families;
+}
+
+/// A random computation over cubes, so that any value can feed any other. Its results and gradients
+/// are stored over its own inputs, which is what tests the order of reads and writes.
+std::vector<std::vector<float>> run_random_program(unsigned seed, Rewrites rewrites) {
+  const Shape cube = {3, 3, 3, 3};
+  std::mt19937 choose(seed);
+  Builder builder(rewrites);
+  std::vector<NDArray> arrays;
+  Tensors values;
+  for (int i = 0; i < 4; ++i) {
+    std::vector<float> contents(81);
+    for (float& x : contents) x = static_cast<float>(choose() % 2001) / 1000 - 1;
+    values.push_back(builder.load(arrays.emplace_back(NDArray::from(contents, cube))));
+  }
+  const Tensors variables = {values[0], values[1]};
+  const auto pick = [&] { return values[values.size() - 1 - choose() % values.size() % 7]; };
+  const std::vector<std::function<Tensor(Tensor, Tensor)>> steps = {
+      [](Tensor a, Tensor b) { return (a + b) * 0.5; },
+      [](Tensor a, Tensor b) { return a * b; },
+      [](Tensor a, Tensor) { return apply(Fn::tanh, a); },
+      [](Tensor a, Tensor b) {
+        return a - sum(b, {0, 2, 3}) / 27;
+      },
+      [](Tensor a, Tensor) { return move_axis(a, 3, 1); },
+      [](Tensor a, Tensor) { return move_axis(a, 1, 3); },
+      [](Tensor a, Tensor b) { return stop_gradient(a) * 0.5 - b * 0.5; },
+      [&](Tensor a, Tensor) { return reshape(reshape(a, {81}) * 0.9, cube); },
+      [](Tensor a, Tensor b) {
+        return split(concat({a, b}, 1), 1, {1, 3, 2})[1];
+      },
+      [&](Tensor a, Tensor b) {
+        const Tensor product = matmul(reshape(a, {9, 9}), reshape(b, {9, 9}), false, true);
+        return reshape(apply(Fn::tanh, product + reshape(sum(b, {0, 1}), {9})), cube);
+      }};
+  for (int i = 0; i < 40; ++i) {
+    const auto& step = steps[choose() % steps.size()];
+    const Tensor a = pick();
+    values.push_back(step(a, pick()));
+  }
+  const Tensors gradients = differentiate(builder, {{values.back(), values[2]}}, variables);
+  values.insert(values.end(), gradients.begin(), gradients.end());
+  for (const NDArray& array : arrays) {
+    builder.store(array, choose() % 4 == 0 ? values[choose() % 4] : pick());
+  }
+  Program(builder, {}).run();
+  std::vector<std::vector<float>> results;
+  results.reserve(arrays.size());
+  for (const NDArray& array : arrays) results.push_back(array.to_vector());
+  return results;
+}
+
+TEST(Program, RewritesChangeNoResult) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    const auto plain = run_random_program(seed, kNoRewrites);
+    const auto rewritten = run_random_program(seed, Rewrites{});
+    for (size_t i = 0; i < plain.size(); ++i) {
+      ASSERT_THAT(rewritten[i], testing::Pointwise(testing::FloatNear(1e-4f), plain[i])) << seed;
+    }
+  }
+}
+
+TEST(Program, StoresSeeTheContentsFromBeforeTheRun) {
+  const NDArray a = NDArray::from({1, 2}, {2});
+  const NDArray b = NDArray::from({10, 20}, {2});
+  const NDArray c = NDArray::from({100, 200}, {2});
+  Builder builder;
+  builder.store(c, builder.load(c) + 1);
+  builder.store(a, builder.load(b));
+  builder.store(b, builder.load(a) + sum(builder.load(c), {0}));
+  Program(builder, {}).run();
+  EXPECT_THAT(a.to_vector(), ElementsAre(10, 20));
+  EXPECT_THAT(b.to_vector(), ElementsAre(301, 302));
+  EXPECT_THAT(c.to_vector(), ElementsAre(101, 201));
+}
+
+TEST(Program, ALaterPhaseCanRunTwice) {
+  const NDArray x = NDArray::from({1, 2}, {2});
+  const NDArray total = NDArray::zeros({2});
+  Builder builder;
+  const Tensor doubled = builder.load(x) * 2;
+  builder.next_phase();
+  builder.store(total, builder.load(total) + sum(doubled * doubled, {0}));
+  Program program(builder, {});
+  program.run(0);
+  program.run(1);
+  program.run(1);
+  EXPECT_THAT(total.to_vector(), ElementsAre(40, 40));
+}
+
+TEST(Program, AnUpdateWithMomentumIsOneKernelAndNeedsNoArena) {
+  const NDArray weight = NDArray::from({1, 2}, {2});
+  const NDArray momentum = NDArray::from({4, 8}, {2});
+  Builder builder{Rewrites{}};
+  const Tensor step = builder.load(momentum) * 0.5 - builder.load(weight) * 0.25;
+  builder.store(momentum, step);
+  builder.store(weight, builder.load(weight) + step);
+  Program program(builder, {});
+  EXPECT_THAT(families_of(program), ElementsAre("Map"));
+  EXPECT_EQ(program.arena_bytes(), 0U);
+  EXPECT_THAT(weight.to_vector(), ElementsAre(2.75, 5.5));
+}
+
+TEST(Program, ImagesStayChannelsLastBetweenConvolutions) {
+  const Shape image = {2, 4, 5, 5};
+  Convolution convolution;
+  convolution.window.batch = 2;
+  convolution.window.input = convolution.window.output = {1, 5, 5};
+  convolution.in_channels = convolution.out_channels = 4;
+  Builder builder{Rewrites{}};
+  Tensor x = builder.load(NDArray::zeros(image));
+  const Tensor weights = builder.load(NDArray::zeros({4, 4, 1, 1}));
+  for (int layer = 0; layer < 2; ++layer) {
+    x = move_axis(convolve(convolution, move_axis(x, 1, 3), weights, {2, 5, 5, 4}), 3, 1);
+    x = apply(Fn::relu, x + builder.load(NDArray::zeros({4, 1, 1})));
+  }
+  builder.store(NDArray::zeros(image), x);
+  Program program(builder, {});
+  EXPECT_THAT(families_of(program),
+              ElementsAre("Rearrange", "Convolution", "Convolution", "Rearrange"));
+}
+
+TEST(Program, AChainNeedsRoomForTwoValuesWhateverItsLength) {
+  const NDArray array = NDArray::zeros({64, 64});
+  Builder builder{Rewrites{}};
+  Tensor x = builder.load(array);
+  for (int i = 0; i < 50; ++i) x = transpose(x + 1, {1, 0});
+  builder.store(array, x);
+  Program program(builder, {});
+  program.run();
+  EXPECT_EQ(program.arena_bytes(), 2 * array.bytes());
+  EXPECT_THAT(array.to_vector(), testing::Each(50));
+}
+
+}  // namespace
+}  // namespace mx
