@@ -1,0 +1,89 @@
+"""Compares each operator's aliases, inputs, parameters, defaults and choices with MXNet's."""
+
+import ast
+import ctypes
+import json
+import math
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import mxnet as mx
+
+# Storage types that this package does not have, and MXNet's way to write "no choice".
+ABSENT_CHOICES = {"bfloat16", "bool", "None"}
+# Aliases that belong to MXNet's NumPy and sparse interfaces.
+ABSENT_PREFIXES = ("_np", "_sparse_")
+# Declared here and not in MXNet's documentation, although its files carry it.
+UNDOCUMENTED = {("add_n", "num_args")}
+
+
+def describe(name: str) -> tuple[str, dict[str, str]]:
+    """An operator's main name, and the type of each of its arguments, in order."""
+    handle = ctypes.c_void_p()
+    mx.base.check_call(mx.base._LIB.NNGetOpHandle(name.encode(), ctypes.byref(handle)))
+    main, doc, count_param, returns = (ctypes.c_char_p() for _ in range(4))
+    names, types, docs = (ctypes.POINTER(ctypes.c_char_p)() for _ in range(3))
+    count = ctypes.c_uint()
+    results = (main, doc, count, names, types, docs, count_param, returns)
+    mx.base.check_call(
+        mx.base._LIB.MXSymbolGetAtomicSymbolInfo(handle, *map(ctypes.byref, results))
+    )
+    arguments = {names[i].decode(): types[i].decode() for i in range(count.value)}
+    return (main.value or b"").decode(), arguments
+
+
+def same_default(ours: str, theirs: str) -> bool:
+    theirs = theirs.strip("'")
+    try:
+        a, b = ast.literal_eval(ours), ast.literal_eval(theirs)
+    except (ValueError, SyntaxError):
+        return ours == theirs
+    if isinstance(a, tuple) and isinstance(b, list):
+        return list(a) == b
+    return a is b if a is None or b is None else math.isclose(a, b, rel_tol=1e-6)
+
+
+def parameter_differences(name: str, ours: dict[str, Any], theirs: str) -> Iterator[str]:
+    default = re.search(r"default=(.*)$", theirs)
+    if default and (ours["is_required"][0] or not same_default(ours["default"][0], default[1])):
+        yield f"`{name}` defaults to {ours['default'][0]}, not {default[1]}"
+    if choices := re.match(r"\{(.*)\}", theirs):
+        missing = set(re.findall(r"\w+", choices[1])) - ABSENT_CHOICES - set(ours["choices"])
+        if missing:
+            yield f"`{name}` lacks the choices {sorted(missing)}"
+
+
+def differences(name: str, ours: dict[str, Any], aliases: set[str]) -> Iterator[str]:
+    if aliases != {name, *ours["aliases"]}:
+        yield f"the names are {[name, *ours['aliases']]}, not {sorted(aliases)}"
+    theirs = describe(name)[1]
+    arguments = [a for a in (*ours["inputs"], *ours["params"]) if (name, a) not in UNDOCUMENTED]
+    if arguments != list(theirs):
+        yield f"the arguments are {arguments}, not {list(theirs)}"
+    for argument in theirs.keys() & set(ours["params"]):
+        param = ours["params"][argument]
+        if not param["is_ignored"][0]:
+            yield from parameter_differences(argument, param, theirs[argument])
+
+
+def main(exchange: Path) -> int:
+    aliases = defaultdict(set)
+    for name in mx.operator.get_all_registered_operators():
+        if not name.startswith(ABSENT_PREFIXES):
+            aliases[describe(name)[0]].add(name)
+    operators = json.loads((exchange / "declarations.json").read_text(encoding="utf-8"))
+    problems = [
+        f"{name}: {problem}"
+        for name, ours in operators.items()
+        for problem in differences(name, ours, aliases[name])
+    ]
+    print(*problems, f"{len(operators)} declarations, {len(problems)} differences", sep="\n")
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

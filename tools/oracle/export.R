@@ -1,0 +1,66 @@
+# Writes what this package declares and computes into a folder, for the Python scripts to compare.
+library(mxnet)
+source("tests/testthat/helper-op-case.R")
+source("tests/testthat/helper-op-references.R")
+source("tools/bench/networks.R")
+
+exchange <- commandArgs(TRUE)[[1]]
+in_exchange <- function(...) file.path(exchange, paste0(...))
+set.seed(1)
+
+jsonlite::write_json(mxnet:::operator_table(), in_exchange("declarations.json"))
+
+# Operators: the suite's cases, and then a sweep ---------------------------------------------------
+
+tagged <- function(tag, arrays, names = seq_along(arrays) - 1) {
+  arrays <- lapply(arrays, function(x) if (is.mx.ndarray(x)) x else mx.nd.array(x))
+  stats::setNames(arrays, sprintf("%s:%s", tag, names))
+}
+
+training_results <- function(exec, heads) {
+  gradients <- run_training(exec, heads, mx.cpu())
+  c(
+    tagged("head", heads), tagged("trained", exec$outputs),
+    tagged("gradient", gradients, names(gradients)),
+    tagged("moved", exec$aux.arrays, names(exec$aux.arrays))
+  )
+}
+
+titles <- character()
+export_case <- function(name, dims, params = list(), reference, values = draw_between(-2, 2),
+                        training = TRUE, gradient) {
+  symbol <- op_symbol(name, params)
+  for (given in dims) {
+    inputs <- draw_inputs(symbol, given, values)
+    exec <- bind_inputs(symbol, inputs, mx.cpu(), "write")
+    mx.exec.forward(exec, is.train = FALSE)
+    arrays <- c(tagged("input", inputs, names(inputs)), tagged("predicted", exec$outputs))
+    if (!is.null(training)) {
+      arrays <- c(arrays, training_results(exec, lapply(exec$outputs, draw_like)))
+    }
+    mx.symbol.save(symbol, in_exchange("case", length(titles), ".json"))
+    mx.nd.save(arrays, in_exchange("case", length(titles), ".params"))
+    titles <<- c(titles, paste(describe_op(name, params), "on", deparse1(given)))
+  }
+}
+
+visit_op_cases("tests/testthat", export_case, function(...) NULL)
+source("tools/oracle/sweep.R")
+jsonlite::write_json(titles, in_exchange("cases.json"))
+
+# Checkpoints --------------------------------------------------------------------------------------
+
+export_checkpoint <- function(name, dim) {
+  x <- array(runif(prod(dim)), dim)
+  symbol <- mx.symbol.SoftmaxOutput(networks[[name]](mx.symbol.Variable("data")), name = "softmax")
+  model <- mx.model.FeedForward.create(symbol, x, sample(0:9, dim[4], replace = TRUE),
+    num.round = 10, array.batch.size = 8, initializer = mx.init.Xavier(), learning.rate = 0.02,
+    verbose = FALSE
+  )
+  mx.model.save(model, in_exchange("ours-", name), 0)
+  sample <- lapply(list(data = x, prediction = predict(model, x)), mx.nd.array)
+  mx.nd.save(sample, in_exchange("ours-", name, ".sample"))
+}
+
+export_checkpoint("lenet", c(28, 28, 1, 32))
+export_checkpoint("resnet20", c(32, 32, 3, 32))
