@@ -39,8 +39,8 @@ for (type in names(activations)) {
 leak <- function(x, negative) ifelse(x > 0, x, negative)
 op_case("LeakyReLU", list(37), reference = \(x) leak(x, x / 4))
 op_case("LeakyReLU", list(37), list(act_type = "elu", slope = 0.6), \(x) leak(x, 0.6 * expm1(x)))
-op_case("LeakyReLU", list(37), list(act_type = "selu"), \(x) 1.050701 * leak(x, 1.673263 * expm1(x)),
-  values = draw_between(-100, 200)
+op_case("LeakyReLU", list(37), list(act_type = "selu"),
+  reference = \(x) 1.050701 * leak(x, 1.673263 * expm1(x)), values = draw_between(-100, 200)
 )
 op_case("LeakyReLU", list(37), list(act_type = "gelu"), \(x) x * pnorm(x))
 op_case("LeakyReLU", list(37), list(act_type = "rrelu"), \(x) leak(x, 0.2295 * x), training = NULL)
@@ -55,7 +55,8 @@ op_case(
 
 population_variance <- function(x) mean((x - mean(x))^2)
 
-batch_norm_case <- function(dims, axis = 1, eps = 1e-3, fix_gamma = TRUE, use_global_stats = FALSE) {
+batch_norm_case <- function(dims, axis = 1, eps = 1e-3, fix_gamma = TRUE,
+                            use_global_stats = FALSE) {
   stored <- function(x, gamma, beta, mean, variance) {
     each <- function(v) array(v[slice.index(x, r_dimension(axis, x))], dim(x))
     (x - each(mean)) / each(sqrt(variance + eps)) * (if (fix_gamma) 1 else each(gamma)) + each(beta)

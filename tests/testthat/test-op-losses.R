@@ -1,4 +1,6 @@
-over_columns <- function(x) array(along(matrix(x, ncol = tail(dim(x), 1)), 1, plain_softmax), dim(x))
+over_columns <- function(x) {
+  array(apply(matrix(x, ncol = tail(dim(x), 1)), 2, plain_softmax), dim(x))
+}
 
 op_case("softmax", list(1, 37, c(10, 3), c(3, 2, 2)), reference = \(x) along(x, 1, plain_softmax))
 op_case("softmax", list(c(19, 3, 2)), list(axis = 1, temperature = 2), function(x) {
@@ -37,7 +39,7 @@ ignoring <- list(use_ignore = TRUE, normalization = "valid")
 
 softmax_output_case(batches, list(), \(g, label) g)
 softmax_output_case(batches, list(grad_scale = 3, normalization = "batch"), \(g, .) 3 * g / ncol(g))
-softmax_output_case(batches, list(use_ignore = TRUE, ignore_label = 2), \(g, label) g * (label != 2))
+softmax_output_case(batches, list(use_ignore = TRUE, ignore_label = 2), \(g, y) g * (y != 2))
 softmax_output_case(batches, ignoring, per_valid, labels = -1:3)
 softmax_output_case(batches, ignoring, per_valid, labels = -1)
 softmax_output_case(batches, list(smooth_alpha = 0.3), function(g, label) {

@@ -71,8 +71,8 @@ sweep_slice <- function() {
   step <- pick(c(1, 1, 2, -1, -3), length(dim))
   low <- pick(0:1, length(dim))
   high <- pick(c(3, -1), length(dim))
-  params <- list(begin = ifelse(step > 0, low, high), end = ifelse(step > 0, high, low), step = step)
-  export_case("slice", list(dim), params)
+  bounds <- list(begin = ifelse(step > 0, low, high), end = ifelse(step > 0, high, low))
+  export_case("slice", list(dim), c(bounds, list(step = step)))
 }
 
 # Whole numbers make ties, zeros and the edges of ranges common, where conventions differ.
