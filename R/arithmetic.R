@@ -78,13 +78,15 @@ as_scalar <- function(x, arg) {
 # Going by the remainder keeps `%/%` and `%%` in step where the quotient rounds up to a whole
 # number. An infinite `e1` has no remainder, and takes the plain quotient.
 divide_whole <- function(e1, e2, make) {
-  step <- make
+  step <- last_step <- make
   if (identical(make, native$symbol_create)) {
-    # With names of their own, the steps leave the counters of unnamed nodes alone.
-    step <- function(operator, arguments) make(operator, c(arguments, name = "_quotient_step"))
+    # With names of their own, the steps leave the counters of other operators alone.
+    name <- native$symbol_next_name("_floordiv")
+    step <- function(operator, inputs) make(operator, c(inputs, name = paste0(name, "_step")))
+    last_step <- function(operator, inputs) make(operator, c(inputs, name = name))
   }
   remainder <- operate("%%", e1, e2, step)
   whole <- operate("/", operate("-", e1, remainder, step), e2, step)
   is_finite <- operate("==", remainder, remainder, step)
-  make("round", list(step("where", list(is_finite, whole, operate("/", e1, e2, step)))))
+  last_step("round", list(step("where", list(is_finite, whole, operate("/", e1, e2, step)))))
 }

@@ -40,6 +40,8 @@ SEXP symbol_create(SEXP operator_name, SEXP arguments) {
   return to_r(Symbol::apply(call.op, name, std::move(call.attributes), positional, named));
 }
 
+SEXP symbol_next_name(SEXP stem) { return to_r(next_node_name(as_string(stem, "stem"))); }
+
 /// Unnamed symbols replace the arguments that named ones leave, in order.
 SEXP symbol_substitute(SEXP handle, SEXP list) {
   const Symbol& symbol = as_symbol(handle, "x");
@@ -137,16 +139,16 @@ void write_text_file(SEXP contents, SEXP path) {
   write_file_atomically(as_path(path, "filename"), as_string(contents, "text"));
 }
 
-const Module kModule("symbol",
-                     {MX_FUNCTION(symbol_variable), MX_FUNCTION(symbol_group),
-                      MX_FUNCTION(symbol_create), MX_FUNCTION(symbol_substitute),
-                      MX_FUNCTION(symbol_arguments), MX_FUNCTION(symbol_outputs),
-                      MX_FUNCTION(symbol_states), MX_FUNCTION(symbol_internals),
-                      MX_FUNCTION(symbol_debug), MX_FUNCTION(symbol_children),
-                      MX_FUNCTION(symbol_output), MX_FUNCTION(symbol_attributes),
-                      MX_FUNCTION(symbol_set_attributes), MX_FUNCTION(symbol_infer_shapes),
-                      MX_FUNCTION(symbol_columns), MX_FUNCTION(symbol_from_document),
-                      MX_FUNCTION(read_file), MX_FUNCTION(write_text_file)});
+const Module kModule("symbol", {MX_FUNCTION(symbol_variable), MX_FUNCTION(symbol_group),
+                                MX_FUNCTION(symbol_create), MX_FUNCTION(symbol_next_name),
+                                MX_FUNCTION(symbol_substitute), MX_FUNCTION(symbol_arguments),
+                                MX_FUNCTION(symbol_outputs), MX_FUNCTION(symbol_states),
+                                MX_FUNCTION(symbol_internals), MX_FUNCTION(symbol_debug),
+                                MX_FUNCTION(symbol_children), MX_FUNCTION(symbol_output),
+                                MX_FUNCTION(symbol_attributes), MX_FUNCTION(symbol_set_attributes),
+                                MX_FUNCTION(symbol_infer_shapes), MX_FUNCTION(symbol_columns),
+                                MX_FUNCTION(symbol_from_document), MX_FUNCTION(read_file),
+                                MX_FUNCTION(write_text_file)});
 
 }  // namespace
 }  // namespace mx::r
