@@ -18,45 +18,45 @@ test_that("the engine's warnings are R warnings, which a handler may leave by", 
   expect_identical(as.numeric(clipped), c(3, 4))
 })
 
+# The message of a failure that is no mxnet_error, if there is one.
+unclassed_failure <- function(arguments, f) {
+  tryCatch(
+    {
+      suppressMessages(suppressWarnings(do.call(f, arguments)))
+      NULL
+    },
+    mxnet_error = function(error) NULL,
+    error = conditionMessage
+  )
+}
+
+# Each formal gets `value` in turn. Good values let the call get as far as that one.
+bad_calls <- function(value, f, good) {
+  formals <- formals(f)[names(formals(f)) != "..."]
+  good <- good[intersect(names(good), names(formals))]
+  required <- setdiff(names(formals)[as.character(formals) == ""], names(good))
+  lapply(names(formals), function(formal) replace(good, c(required, formal), list(value)))
+}
+
 test_that("no export crashes, or fails without a class, on a bad argument", {
   withr::local_dir(withr::local_tempdir())
-  threads <- mx.set.num.threads(1)
-  withr::defer(mx.set.num.threads(threads))
   was_explicit <- seeding$is_explicit
   withr::defer(seeding$is_explicit <- was_explicit)
 
   symbol <- mx.symbol.Variable("data")
-  bad_values <- list(
-    NULL, NA, "text", -1, list(NULL), sum, dead_handle(mx.nd.ones(1)), dead_handle(symbol),
-    dead_handle(mx.simple.bind(symbol, mx.cpu(), data = 1))
+  exec <- mx.simple.bind(symbol, mx.cpu(), data = 1)
+  bad <- c(
+    list(NULL, NA, "text", -1, list(NULL), sum),
+    lapply(list(mx.nd.ones(1), symbol, exec), dead_handle)
   )
-  # A good first argument lets the call get as far as the others.
-  good_values <- list(
-    symbol = mx.symbol.SoftmaxOutput(symbol, name = "sm"), shape = 2, ctx = mx.cpu(),
-    exec = mx.simple.bind(symbol, mx.cpu(), data = 1), data = mx.nd.ones(c(2, 2))
-  )
-  unclassed <- character()
-  attempt <- function(name, f, arguments) {
-    tryCatch(
-      suppressMessages(suppressWarnings(do.call(f, arguments))),
-      mxnet_error = identity,
-      error = function(error) unclassed[[name]] <<- conditionMessage(error)
-    )
-  }
-  for (name in getNamespaceExports("mxnet")) {
-    f <- getExportedValue("mxnet", name)
-    if (!is.function(f) || isS4(f)) next
-    formals <- formals(f)[names(formals(f)) != "..."]
-    required <- names(formals)[vapply(formals, identical, logical(1), quote(expr = ))]
-    good <- good_values[intersect(names(good_values), names(formals))]
-    if (startsWith(name, "mx.symbol.") && !is.null(good$data)) good$data <- symbol
-    for (value in bad_values) {
-      for (formal in names(formals)) {
-        arguments <- good
-        arguments[c(setdiff(required, names(good)), formal)] <- list(value)
-        attempt(name, f, arguments)
-      }
-    }
-  }
-  expect_identical(unclassed, character())
+  good <- list(symbol = mx.symbol.SoftmaxOutput(symbol, name = "sm"), shape = 2, exec = exec)
+  exports <- mget(getNamespaceExports("mxnet"), asNamespace("mxnet"))
+  exports <- Filter(function(f) is.function(f) && !isS4(f), exports)
+  failures <- Map(names(exports), exports, f = function(name, f) {
+    good$data <- if (startsWith(name, "mx.symbol.")) symbol else mx.nd.ones(c(2, 2))
+    calls <- unlist(lapply(bad, bad_calls, f, good), recursive = FALSE)
+    unique(unlist(lapply(calls, unclassed_failure, f)))
+  })
+  expect_gt(length(failures), 300)
+  expect_null(unlist(failures))
 })
