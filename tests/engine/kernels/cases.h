@@ -1,0 +1,29 @@
+#pragma once
+
+#include "kernels/harness.h"
+
+namespace mx::test {
+
+/// Every row of the scalar table, on ordinary values and on NaN, infinities and extremes.
+KernelCases scalar_function_cases();
+KernelCases map_cases();
+KernelCases rearrange_cases();
+/// Cast, Iota and Random.
+KernelCases source_cases();
+/// Gather and ScatterAdd.
+KernelCases indexing_cases();
+KernelCases reduce_cases();
+/// Moments and CenteredSums.
+KernelCases statistics_cases();
+KernelCases softmax_cases();
+/// Pool and PoolGradient.
+KernelCases pool_cases();
+
+/// "family 2x3x4".
+inline std::string case_name(std::string family, const Shape& extents) {
+  for (size_t i = 0; i < extents.size(); ++i)
+    family += (i == 0 ? " " : "x") + std::to_string(extents[i]);
+  return family;
+}
+
+}  // namespace mx::test

@@ -1,0 +1,153 @@
+#include "kernels/harness.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "backend/backends.h"
+#include "base/thread_pool.h"
+#include "runtime/device.h"
+
+namespace mx::test {
+namespace {
+
+using Bytes = std::vector<unsigned char>;
+
+/// As a float this is NaN, so reading what was never written spoils a result.
+constexpr unsigned char kSentinel = 0xFF;
+constexpr size_t kFenceBytes = 128;
+
+/// Device memory between two fences.
+class Operand {
+ public:
+  Operand(const Bytes& contents, size_t misalignment, Context context)
+      : lead_(kFenceBytes + misalignment),
+        initial_(lead_ + contents.size() + kFenceBytes, kSentinel),
+        memory_(NDArray::empty({static_cast<int64_t>(initial_.size())}, context, DType::kUint8)) {
+    if (!contents.empty()) std::memcpy(initial_.data() + lead_, contents.data(), contents.size());
+  }
+
+  Address address() const { return memory_.address() + lead_; }
+  void reset() const { memory_.write(initial_.data(), DType::kUint8); }
+
+  /// Also checks the fences.
+  Bytes read() const {
+    Bytes all(initial_.size());
+    memory_.read(all.data(), DType::kUint8);
+    const size_t end = all.size() - kFenceBytes;
+    EXPECT_EQ(std::memcmp(all.data(), initial_.data(), lead_), 0) << "wrote before an operand";
+    EXPECT_EQ(std::memcmp(&all[end], &initial_[end], kFenceBytes), 0) << "wrote past an operand";
+    return {all.data() + lead_, all.data() + end};
+  }
+
+ private:
+  size_t lead_;
+  Bytes initial_;
+  NDArray memory_;
+};
+
+Bytes encode(const Values& values, const TensorType& type) {
+  Bytes bytes(type.bytes());
+  convert(values.data(), DType::kFloat64, bytes.data(), type.dtype, element_count(type.shape));
+  return bytes;
+}
+
+void compare(const KernelCase& c, size_t output, const Bytes& bytes) {
+  const TensorType& type = c.spec.outputs[output];
+  Values actual(element_count(type.shape));
+  ASSERT_EQ(c.expected[output].size(), actual.size());
+  convert(bytes.data(), type.dtype, actual.data(), DType::kFloat64, element_count(type.shape));
+  const double* wanted = c.expected[output].data();
+  const double* got = actual.data();
+  for (size_t i = 0, size = actual.size(); i < size; ++i) {
+    const double want = type.dtype == DType::kFloat32 ? static_cast<float>(wanted[i]) : wanted[i];
+    if (got[i] == want || (std::isnan(got[i]) && std::isnan(want))) continue;
+    if (std::isfinite(want) &&
+        std::fabs(got[i] - want) <= c.absolute + c.relative * std::fabs(want))
+      continue;
+    FAIL() << "output " << output << ", element " << i << " is " << got[i] << ", not " << want
+           << " (off by " << got[i] - want << ")";
+  }
+}
+
+std::vector<Address> addresses(const std::vector<Operand>& operands) {
+  std::vector<Address> all;
+  all.reserve(operands.size());
+  for (const Operand& operand : operands) all.push_back(operand.address());
+  return all;
+}
+
+void check_kernel(const KernelCase& c, Context context) {
+  SCOPED_TRACE(c.name);
+  std::vector<Bytes> encoded;
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
+  for (size_t i = 0; i < c.spec.inputs.size(); ++i) {
+    ASSERT_EQ(c.inputs[i].size(), static_cast<size_t>(element_count(c.spec.inputs[i].shape)));
+    encoded.push_back(encode(c.inputs[i], c.spec.inputs[i]));
+    inputs.emplace_back(encoded[i], (i + 1) * size_of(c.spec.inputs[i].dtype), context);
+  }
+  for (const TensorType& type : c.spec.outputs) {
+    outputs.emplace_back(Bytes(type.bytes(), kSentinel), 3 * size_of(type.dtype), context);
+  }
+  for (const auto& [output, input] : c.in_place) outputs[output] = inputs[input];
+
+  Device& device = device_for(context);
+  const std::unique_ptr<Kernel> kernel = device.prepare(c.spec);
+  const Operand workspace(Bytes(kernel->workspace_bytes(), kSentinel), 0, context);
+  const std::vector<Address> from = addresses(inputs);
+  const std::vector<Address> to = addresses(outputs);
+  const auto run = [&] {
+    for (const Operand& input : inputs) input.reset();
+    for (const Operand& output : outputs) output.reset();
+    workspace.reset();
+    device.execute([&] { kernel->run({from.data(), to.data(), workspace.address()}); });
+    workspace.read();
+    std::vector<Bytes> results;
+    results.reserve(outputs.size());
+    for (const Operand& output : outputs) results.push_back(output.read());
+    return results;
+  };
+
+  const std::vector<Bytes> results = run();
+  for (size_t i = 0; i < results.size(); ++i) compare(c, i, results[i]);
+  for (size_t i = 0; i < inputs.size() && c.in_place.empty(); ++i) {
+    EXPECT_TRUE(inputs[i].read() == encoded[i]) << "changed input " << i;
+  }
+  EXPECT_TRUE(run() == results) << "a second run gave other results";
+}
+
+}  // namespace
+
+Values noise(int64_t count, uint32_t seed, double low, double high) {
+  Values values(count);
+  uint64_t state = (seed + 1) * 0x9E3779B97F4A7C15U;
+  for (double *value = values.data(), *end = value + count; value != end; ++value) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    *value = static_cast<float>(low + (high - low) * static_cast<double>(state >> 40) * 0x1p-24);
+  }
+  return values;
+}
+
+void check_kernels(const KernelCases& cases, Context context) {
+  ASSERT_FALSE(cases.empty());
+  for (const KernelCase& c : cases) check_kernel(c, context);
+}
+
+void check_cpu_kernels(const KernelCases& cases) {
+  const std::string usual_isa = instruction_set();
+  const int usual_threads = thread_count();
+  for (const int threads : {1, 3}) {
+    set_thread_count(threads);
+    for (const std::string& isa : instruction_sets()) {
+      SCOPED_TRACE(isa + ", threads: " + std::to_string(threads));
+      set_instruction_set(isa);
+      check_kernels(cases, Context{});
+    }
+  }
+  set_instruction_set(usual_isa);
+  set_thread_count(usual_threads);
+}
+
+}  // namespace mx::test
