@@ -1,0 +1,94 @@
+#' Initializers
+#'
+#' An initializer is a `function(name, shape, ctx, allow.unknown = FALSE)` that gives a parameter
+#' its first value. These go by the ending of the name: `weight` is random; `bias`, `beta` and
+#' `moving_mean` are 0; `gamma` and `moving_var` are 1. Any other name gives `NULL` if
+#' `allow.unknown` is `TRUE`, and is otherwise an error.
+#'
+#' Xavier's scale is `sqrt(magnitude / factor)`. The fan-out is a weight's last dimension, and the
+#' fan-in is the product of the others.
+#'
+#' @param scale Weights are uniform between `-scale` and `scale`.
+#' @param sd Weights are normal with this standard deviation.
+#' @param rnd_type `"uniform"` or `"gaussian"`.
+#' @param factor_type The factor: `"in"` for the fan-in, `"out"` for the fan-out, or `"avg"`.
+#' @param magnitude The numerator of the squared scale.
+#' @param initializer An initializer.
+#' @param shape.array A named list of dims.
+#' @param ctx The context of the arrays. `NULL` means [mx.ctx.default()].
+#' @param skip.unknown Whether to leave out the names that the initializer has no rule for.
+#' @return An initializer, or from `mx.init.create()` a named list of `MXNDArray`s.
+#' @examples
+#' mx.init.create(mx.init.Xavier(), list(data = c(3, 8), fc_weight = c(3, 2), fc_bias = 2))
+#' @export
+mx.init.uniform <- function(scale) {
+  check_number(scale, min = 0)
+  new_initializer(function(shape, ctx) mx.runif(shape, -scale, scale, ctx))
+}
+
+#' @rdname mx.init.uniform
+#' @export
+mx.init.normal <- function(sd) {
+  check_number(sd, min = 0)
+  new_initializer(function(shape, ctx) mx.rnorm(shape, 0, sd, ctx))
+}
+
+#' @rdname mx.init.uniform
+#' @export
+mx.init.Xavier <- function(rnd_type = "uniform", factor_type = "avg", magnitude = 3) {
+  check_choice(rnd_type, c("uniform", "gaussian"))
+  check_choice(factor_type, c("avg", "in", "out"))
+  check_number(magnitude, min = 0)
+  new_initializer(function(shape, ctx) {
+    fans <- c(`in` = prod(shape[-length(shape)]), out = shape[[length(shape)]])
+    scale <- sqrt(magnitude / if (factor_type == "avg") mean(fans) else fans[[factor_type]])
+    if (rnd_type == "uniform") {
+      mx.runif(shape, -scale, scale, ctx)
+    } else {
+      mx.rnorm(shape, 0, scale, ctx)
+    }
+  })
+}
+
+#' @rdname mx.init.uniform
+#' @export
+mx.init.create <- function(initializer, shape.array, ctx = NULL, skip.unknown = TRUE) {
+  check_function(initializer)
+  skip.unknown <- check_flag(skip.unknown)
+  ctx <- check_context(ctx)
+  if (length(shape.array) == 0) {
+    return(list())
+  }
+  if (!is.list(shape.array) || is.null(names(shape.array))) {
+    abort_argument(shape.array, "shape.array", "a named list of dims")
+  }
+  draw_seed()
+  mx.util.filter.null(Map(
+    function(name, shape) initializer(name, shape, ctx, allow.unknown = skip.unknown),
+    names(shape.array), shape.array
+  ))
+}
+
+new_initializer <- function(sample_weight) {
+  function(name, shape, ctx = NULL, allow.unknown = FALSE) {
+    if (endsWith(check_string(name), "weight")) {
+      sample_weight(native$checked_dim(shape), ctx)
+    } else {
+      mx.init.internal.default(name, shape, ctx, allow.unknown)
+    }
+  }
+}
+
+mx.init.internal.default <- function(name, shape, ctx, allow.unknown = FALSE) {
+  check_string(name)
+  if (any(endsWith(name, c("bias", "beta", "moving_mean")))) {
+    mx.nd.zeros(shape, ctx)
+  } else if (any(endsWith(name, c("gamma", "moving_var")))) {
+    mx.nd.ones(shape, ctx)
+  } else if (!check_flag(allow.unknown)) {
+    mx_abort(paste0(
+      "There is no rule to initialise \"", name, "\". A parameter's name must end in weight, ",
+      "bias, gamma, beta, moving_mean or moving_var."
+    ))
+  }
+}

@@ -1,0 +1,90 @@
+#' Create a key-value store
+#'
+#' A store holds arrays that several devices share, under whole-number keys. It has:
+#'
+#' * `$init(keys, arrays)`, which stores a copy of each array.
+#' * `$push(keys, per.device.lists, priority)`, which takes a list of arrays for each device and
+#'   sums over the devices. The sum replaces the stored value, or with an optimizer is its gradient.
+#' * `$pull(keys, per.device.lists, priority)`, which writes the stored values into the arrays.
+#' * `$set.optimizer(optimizer)`, `$type` and `$update.on.kvstore`.
+#'
+#' `priority` has no effect.
+#'
+#' @param type `"local"`. The types `"device"`, `"local_update_cpu"`, `"local_allreduce_cpu"` and
+#'   `"local_allreduce_device"` work the same way. `"nccl"` and the distributed types are not
+#'   supported.
+#' @return An `Rcpp_MXKVStore`.
+#' @examples
+#' store <- mx.kv.create()
+#' store$init(1, list(mx.nd.zeros(2)))
+#' store$push(1, list(list(mx.nd.ones(2)), list(mx.nd.ones(2))))
+#' total <- mx.nd.zeros(2)
+#' store$pull(1, list(list(total)))
+#' total
+#' @export
+mx.kv.create <- function(type = "local") {
+  handle <- native$kv_create(type)
+  update <- NULL
+  structure(class = "Rcpp_MXKVStore", list(
+    type = type,
+    update.on.kvstore = !startsWith(type, "local_allreduce"),
+    init = function(keys, arrays) {
+      arrays <- one_for_each_key(arrays, keys, "arrays")
+      for (i in seq_along(keys)) native$kv_init(handle, keys[[i]], arrays[[i]])
+    },
+    push = function(keys, per.device.lists, priority = 0) {
+      parts <- group_by_key(per.device.lists, keys)
+      for (i in seq_along(keys)) native$kv_push(handle, keys[[i]], parts[[i]], update)
+    },
+    pull = function(keys, per.device.lists, priority = 0) {
+      parts <- group_by_key(per.device.lists, keys)
+      for (i in seq_along(keys)) native$kv_pull(handle, keys[[i]], parts[[i]])
+    },
+    set.optimizer = function(optimizer) {
+      update <<- keyed_updater(check_list(optimizer))
+      invisible()
+    }
+  ))
+}
+
+#' @export
+print.Rcpp_MXKVStore <- function(x, ...) {
+  cat(sprintf("<MXNet key-value store: %s>\n", x$type))
+  invisible(x)
+}
+
+one_for_each_key <- function(arrays, keys, arg) {
+  if (!is.numeric(keys)) abort_argument(keys, "keys", "whole numbers")
+  if (is.mx.ndarray(arrays)) arrays <- list(arrays)
+  if (!is.list(arrays) || length(arrays) != length(keys)) {
+    abort_argument(arrays, arg, sprintf("a list of %d arrays, one for each key", length(keys)))
+  }
+  arrays
+}
+
+group_by_key <- function(per.device.lists, keys) {
+  devices <- lapply(seq_along(check_list(per.device.lists)), function(i) {
+    one_for_each_key(per.device.lists[[i]], keys, sprintf("per.device.lists[[%d]]", i))
+  })
+  lapply(seq_along(keys), function(i) mx.util.filter.null(lapply(devices, `[[`, i)))
+}
+
+# Each key has an optimizer state of its own, made when it is first pushed.
+keyed_updater <- function(optimizer) {
+  force(optimizer)
+  updaters <- list()
+  function(key, weight, gradient) {
+    key <- sprintf("%.0f", key)
+    if (is.null(updaters[[key]])) updaters[[key]] <<- mx.opt.get.updater(optimizer, list(weight))
+    updaters[[key]](list(weight), list(gradient))[[1]]
+  }
+}
+
+# One device has nothing to share, so it gets no store. The type is checked all the same.
+mx.model.create.kvstore <- function(kvstore, arg.params, ndevice, verbose = TRUE) {
+  if (inherits(kvstore, "Rcpp_MXKVStore")) {
+    return(kvstore)
+  }
+  store <- mx.kv.create(check_string(kvstore))
+  if (check_count(ndevice, min = 1) > 1) store
+}

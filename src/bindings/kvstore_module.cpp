@@ -1,0 +1,44 @@
+#include "bindings/module.h"
+#include "bindings/objects.h"
+#include "kvstore/kvstore.h"
+
+namespace mx::r {
+namespace {
+
+const Handle<KVStore> kStore({"MXKVStoreHandle"}, "a key-value store");
+
+SEXP kv_create(SEXP type) { return kStore.wrap(make_kvstore(as_string(type, "type"))); }
+
+void kv_init(SEXP store, SEXP key, SEXP array) {
+  kStore.get(store, "kvstore").init(as_count(key, "keys"), as_ndarray(array, "arrays"));
+}
+
+/// `update` is NULL or function(key, value, sum).
+void kv_push(SEXP store, SEXP key, SEXP parts, SEXP update) {
+  KVStore::Updater updater;
+  if (update != R_NilValue) {
+    updater = [key, update](KVStore::Key /*key*/, const NDArray& value, const NDArray& sum) {
+      // A copy, so that an optimizer which writes in place and then fails has changed nothing.
+      const Protected weight(to_r(value.copy_to(value.context())));
+      const Protected gradient(to_r(sum));
+      const Protected updated(call(update, {key, weight, gradient}));
+      return as_ndarray(updated, "the optimizer's result");
+    };
+  }
+  kStore.get(store, "kvstore")
+      .push(as_count(key, "keys"), as_ndarrays(parts, "per.device.lists"), updater);
+}
+
+void kv_pull(SEXP store, SEXP key, SEXP arrays) {
+  std::vector<NDArray> destinations;
+  for (SEXP array : as_list(arrays, "per.device.lists")) {
+    destinations.push_back(unwrap_ndarray(array, "per.device.lists"));
+  }
+  kStore.get(store, "kvstore").pull(as_count(key, "keys"), destinations);
+}
+
+const Module kModule("kvstore", {MX_FUNCTION(kv_create), MX_FUNCTION(kv_init), MX_FUNCTION(kv_push),
+                                 MX_FUNCTION(kv_pull)});
+
+}  // namespace
+}  // namespace mx::r
