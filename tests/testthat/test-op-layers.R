@@ -49,8 +49,8 @@ op_case(
   function(x, gamma) leak(x, sweep(x, r_dimension(1, x), c(gamma), `*`))
 )
 op_case(
-  "LeakyReLU", list(list(c(2, 4, 3), c(1, 4, 1))), list(act_type = "prelu"),
-  function(x, gamma) leak(x, x * stretch(gamma, dim(x)))
+  "LeakyReLU", list(list(c(2, 4, 3), c(2, 4, 3))), list(act_type = "prelu"),
+  function(x, gamma) leak(x, x * gamma)
 )
 
 population_variance <- function(x) mean((x - mean(x))^2)

@@ -15,7 +15,9 @@ op_case("softmax", list(c(4, 9)), list(use_length = TRUE),
     sweep(weights, 2, pmax(colSums(weights), 1e-30), `/`)
   }
 )
-op_case("SoftmaxActivation", list(c(5, 3), c(2, 3, 4)), reference = over_columns)
+op_case("SoftmaxActivation", list(c(5, 3), c(2, 3, 4)), reference = function(x) {
+  along(x, 1, plain_softmax)
+})
 op_case("SoftmaxActivation", list(c(2, 2, 3, 4)), list(mode = "channel"), function(x) {
   along(x, 3, plain_softmax)
 })

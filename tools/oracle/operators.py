@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,20 @@ from typing import Any
 import mxnet as mx
 import numpy as np
 
-# Cases that MXNet cannot run, or gets wrong: a pattern for the title, and the reason.
-EXCUSES: dict[str, str] = {}
+# What MXNet cannot compute: a pattern for a case's title, and the reason.
+LEFT_OUT = {
+    r"^Convolution.*NHWC": "MXNet has no channels-last convolution on the CPU",
+    r'^Pooling.*"same"': 'MXNet fails on "same" pooling',
+}
+PREDICTION_ONLY = {
+    r"^(_slice_assign|argmax_channel)": "MXNet has no gradient for it",
+    r"^Dropout\(p = 1\)": "MXNet gives NaN when it drops everything",
+    r'"selu"': "MXNet's gradient of selu is not the derivative",
+}
+
+
+def find_reason(reasons: dict[str, str], title: str) -> str | None:
+    return next((reason for pattern, reason in reasons.items() if re.search(pattern, title)), None)
 
 
 def tagged(arrays: dict[str, Any], tag: str) -> dict[str, Any]:
@@ -36,15 +47,23 @@ def numbered(outputs: list[Any]) -> dict[str, Any]:
     return {str(index): output for index, output in enumerate(outputs)}
 
 
-def differences(prefix: Path) -> Iterator[str]:
+def differences(prefix: Path, title: str) -> Iterator[str]:
     symbol = mx.sym.load(f"{prefix}.json")
     arrays = mx.nd.load(f"{prefix}.params")
     inputs = tagged(arrays, "input")
     arguments = {name: inputs[name] for name in symbol.list_arguments()}
     states = {name: inputs[name] for name in symbol.list_auxiliary_states()}
-    heads = list(tagged(arrays, "head").values())
+    heads = [] if find_reason(PREDICTION_ONLY, title) else list(tagged(arrays, "head").values())
     gradients = {name: mx.nd.zeros_like(value) for name, value in arguments.items()}
-    executor = symbol.bind(mx.cpu(), arguments, gradients if heads else None, aux_states=states)
+    requests = dict.fromkeys(arguments, "write" if heads else "null")
+    # MXNet refuses to differentiate by indices, and wants lengths as integers.
+    if title.startswith("Embedding"):
+        requests["op_data"] = "null"
+    if "op_length" in arguments:
+        requests["op_length"] = "null"
+        arguments["op_length"] = arguments["op_length"].astype("int32")
+    wanted = {name: gradients[name] for name in gradients if requests[name] == "write"}
+    executor = symbol.bind(mx.cpu(), arguments, wanted or None, requests, states)
     yield from compare(arrays, "predicted", numbered(executor.forward(is_train=False)))
     if heads:
         outputs = executor.forward(is_train=True)
@@ -56,22 +75,22 @@ def differences(prefix: Path) -> Iterator[str]:
 
 def main(exchange: Path) -> int:
     titles = json.loads((exchange / "cases.json").read_text(encoding="utf-8"))
-    excused: Counter[str] = Counter()
-    failures = 0
+    compared = failures = 0
     for index, title in enumerate(titles):
-        if reason := next((why for key, why in EXCUSES.items() if re.search(key, title)), None):
-            excused[reason] += 1
+        if reason := find_reason(LEFT_OUT, title):
+            print(f"Left out, as {reason}: {title}")
             continue
+        if reason := find_reason(PREDICTION_ONLY, title):
+            print(f"In prediction only, as {reason}: {title}")
+        compared += 1
         try:
-            problems = list(differences(exchange / f"case{index}"))
+            problems = list(differences(exchange / f"case{index}", title))
         except mx.MXNetError as error:
             problems = [str(error).strip().splitlines()[-1]]
         if problems:
             failures += 1
-            print(f"{title}: {'; '.join(problems)}", flush=True)
-    for reason, count in excused.items():
-        print(f"{count} left out: {reason}")
-    print(f"{len(titles) - excused.total()} cases, {failures} differ")
+            print(f"DIFFERS {title}: {'; '.join(problems)}", flush=True)
+    print(f"{compared} cases, {failures} differ")
     return 1 if failures else 0
 
 

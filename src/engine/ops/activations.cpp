@@ -30,16 +30,14 @@ void leaky_shapes(const LeakyParams& p, ShapeQuery& query) {
   if (p.type != LeakyType::kPrelu || !data) return;
   const int64_t channels = data->size() > 1 ? (*data)[1] : 1;
   const ShapeQuery::Known& gamma = query.inputs[1];
-  if (gamma && (gamma->size() > 1 || *gamma == Shape{1})) {
-    if (broadcast_shapes(*data, *gamma) == *data) return;
-  }
+  if (gamma == Shape{1} || gamma == data) return;
   query.require(1, {channels}, text("`data` has ", channels, " channels"));
 }
 
 Tensor leak(Tensor x, Operand slope) { return where(apply(Fn::greater, x, 0.0), x, x * slope); }
 
 Tensor prelu(Tensor x, Tensor gamma) {
-  if (gamma.rank() > 1 || gamma.size() == 1) return leak(x, gamma);
+  if (gamma.size() == 1 || gamma.shape() == x.shape()) return leak(x, gamma);
   const int last = x.rank() - 1;
   return move_axis(leak(move_axis(x, 1, last), gamma), last, 1);
 }
@@ -100,8 +98,9 @@ void declare_activations(Registry& ops) {
                        "`x * pnorm(x)` for every `x`.")
       .inputs({{"data", "The input."},
                {"gamma",
-                "For `\"prelu\"`, one slope for each channel (the last dimension but one), or an "
-                "array that broadcasts to `data`."}})
+                "For `\"prelu\"`, one slope for each channel (the last dimension but one). It may "
+                "also be "
+                "a single slope, or have the dim of `data`."}})
       .input_count([](const LeakyParams& p) { return p.type == LeakyType::kPrelu ? 2 : 1; })
       .param("act_type", &LeakyParams::type,
              one_of({"elu", "gelu", "leaky", "prelu", "rrelu", "selu"}), "The function.")

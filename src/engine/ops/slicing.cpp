@@ -166,9 +166,8 @@ void declare_slicing(Registry& ops) {
       .param("axis", &SliceAxisParams::axis, required(), MX_AXIS_HELP("The axis."))
       .param("begin", &SliceAxisParams::begin, required(),
              "The first position, counted from 0, or from the end if negative.")
-      .param("end", &SliceAxisParams::end, any_value(),
-             "The position at which to stop, itself left out; by default the range runs to the "
-             "end.")
+      .param("end", &SliceAxisParams::end, required(),
+             "The position at which to stop, itself left out, or `NA` to run to the end.")
       .handles_dtypes()
       .define(slice_axis);
 

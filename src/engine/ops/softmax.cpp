@@ -68,9 +68,7 @@ struct SoftmaxActivationParams {
 
 Tensor softmax_activation(const SoftmaxActivationParams& p, Call& call) {
   const Tensor x = call[0];
-  if (p.mode == SoftmaxMode::kInstance) {
-    return reshape(softmax(reshape(x, {x.dim(0), x.size() / x.dim(0)}), 1), x.shape());
-  }
+  if (p.mode == SoftmaxMode::kInstance) return softmax(x, -1);
   require_rank("data", x.shape(), 2);
   return softmax(x, 1);
 }
@@ -98,10 +96,10 @@ void declare_softmax(Registry& ops) {
 
   ops.add<SoftmaxActivationParams>(
          "SoftmaxActivation",
-         "A softmax over each sample or over channels. Older models use it in place of `softmax`.")
+         "A softmax over each column or over channels. Older models use it in place of `softmax`.")
       .param("mode", &SoftmaxActivationParams::mode, one_of({"channel", "instance"}),
-             "`\"instance\"` normalises all the values of a sample together, and `\"channel\"` "
-             "normalises along the last dimension but one.")
+             "`\"instance\"` normalises along the first dimension, and `\"channel\"` "
+             "along the last dimension but one.")
       .same_shapes()
       .define(softmax_activation);
 }
