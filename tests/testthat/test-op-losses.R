@@ -78,6 +78,12 @@ test_that("SoftmaxOutput warns of labels that match no class, once, and only whe
   }
 })
 
+test_that("SoftmaxOutput warns that a single unit cannot learn", {
+  inputs <- list(op_data = matrix(0, 1, 3), op_label = c(0, 1, 1))
+  exec <- bind_inputs(op_symbol("SoftmaxOutput", list()), inputs, mx.cpu(), "write")
+  expect_warning(run_training(exec, list(), mx.cpu()), "softmax over one unit")
+})
+
 test_that("a loss layer gives its label a dim, and refuses another", {
   label_dim <- function(name, dim, ..., label = NULL) {
     shapes <- op_symbol(name, list(...))$infer.shape(c(list(op_data = dim), op_label = label))

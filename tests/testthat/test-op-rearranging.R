@@ -38,7 +38,7 @@ op_case("slice", sheet, list(begin = c(5, 0), end = c(0, 5), step = c(-2, 3)), f
 })
 op_case("slice", sheet, list(begin = NA, end = NA, step = -1), \(x) x[, 5:1])
 op_case("slice_axis", sheet, list(axis = 1, begin = 1, end = -2), \(x) x[2:4, ])
-op_case("slice_axis", sheet, list(axis = 0, begin = -2, end = NA), \(x) x[, 4:5])
+op_case("slice_axis", sheet, list(axis = 0, begin = -2, end = "None"), \(x) x[, 4:5])
 op_case("slice_like", list(list(c(6, 5), c(2, 3))), reference = \(x, like) x[1:2, 1:3])
 op_case("slice_like", list(list(c(6, 5), c(9, 3))), list(axes = 0), \(x, like) x[, 1:3])
 op_case(

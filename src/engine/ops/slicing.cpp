@@ -167,7 +167,7 @@ void declare_slicing(Registry& ops) {
       .param("begin", &SliceAxisParams::begin, required(),
              "The first position, counted from 0, or from the end if negative.")
       .param("end", &SliceAxisParams::end, required(),
-             "The position at which to stop, itself left out, or `NA` to run to the end.")
+             "The position at which to stop, itself left out, or `\"None\"` to run to the end.")
       .handles_dtypes()
       .define(slice_axis);
 

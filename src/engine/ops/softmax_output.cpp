@@ -62,6 +62,12 @@ void warn_of_unknown_classes(const SoftmaxOutputParams& p, Tensor label, int64_t
                         "use `y - 1`."));
 }
 
+void warn_of_single_class(Builder& builder) {
+  warn_if(constant(builder, 1, {1}),
+          "A softmax over one unit is always 1, so the network cannot learn. Give the layer before "
+          "it one unit for each class, or use LogisticRegressionOutput.");
+}
+
 /// What each class's probability should be. `label` has extent 1 along the class axis.
 Tensor targets(const SoftmaxOutputParams& p, Tensor label, int64_t classes) {
   const Tensor numbers = iota(label.builder(), classes);
@@ -79,7 +85,7 @@ Tensor class_gradient(const SoftmaxOutputParams& p, Tensor probabilities, Tensor
   Shape label_shape = probabilities.shape();
   label_shape[1] = 1;
   const Tensor label = apply(Fn::trunc, reshape(given, label_shape));
-  warn_of_unknown_classes(p, label, classes);
+  if (classes > 1) warn_of_unknown_classes(p, label, classes);
 
   const auto counted = [&] { return apply(Fn::not_equal, label, std::trunc(p.ignore_label)); };
   Tensor gradient = probabilities - targets(p, label, classes);
@@ -99,6 +105,7 @@ Tensor softmax_output(const SoftmaxOutputParams& p, Call& call) {
   const Tensor probabilities = softmax(reshape(data, by_class(p, data.shape())), 1);
   const Tensor output = reshape(probabilities, data.shape());
   const auto gradient = [=] {
+    if (probabilities.dim(1) == 1) warn_of_single_class(data.builder());
     if (label.shape() == data.shape()) return scaled(output - label, p.grad_scale);
     return reshape(class_gradient(p, probabilities, label), data.shape());
   };
