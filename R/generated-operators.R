@@ -2672,8 +2672,8 @@ mx.symbol.gammaln <- function(data = NULL, ..., name = NULL) {
 #' `x`.
 #'
 #' @param data The input.
-#' @param gamma For `"prelu"`, one slope for each channel (the last dimension but one), or an array
-#'   that broadcasts to `data`.
+#' @param gamma For `"prelu"`, one slope for each channel (the last dimension but one). It may also
+#'   be a single slope, or have the dim of `data`.
 #' @param act_type The function. One of `"elu"`, `"gelu"`, `"leaky"`, `"prelu"`, `"rrelu"`,
 #'   `"selu"`. The default is `"leaky"`.
 #' @param slope The slope for `"leaky"` and `"elu"`. The default is `0.25`.
@@ -3597,7 +3597,8 @@ mx.symbol.crop <- function(data = NULL, ..., begin = NULL, end = NULL, step = NU
 #' @param axis The axis. Axes count from 0 at the last R dimension; negative ones from -1 at the
 #'   first. Required.
 #' @param begin The first position, counted from 0, or from the end if negative. Required.
-#' @param end The position at which to stop, itself left out; by default the range runs to the end.
+#' @param end The position at which to stop, itself left out, or `"None"` to run to the end.
+#'   Required.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -3726,15 +3727,14 @@ mx.symbol.softmax <- function(
   native$symbol_create("softmax", environment())
 }
 
-#' A softmax over each sample or over channels
+#' A softmax over each column or over channels
 #'
 #' @description
-#' A softmax over each sample or over channels. Older models use it in place of `softmax`.
+#' A softmax over each column or over channels. Older models use it in place of `softmax`.
 #'
 #' @param data The input.
-#' @param mode `"instance"` normalises all the values of a sample together, and `"channel"`
-#'   normalises along the last dimension but one. One of `"channel"`, `"instance"`. The default is
-#'   `"instance"`.
+#' @param mode `"instance"` normalises along the first dimension, and `"channel"` along the last
+#'   dimension but one. One of `"channel"`, `"instance"`. The default is `"instance"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.

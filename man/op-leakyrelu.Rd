@@ -30,8 +30,8 @@ mx.symbol.LeakyReLU(
 \arguments{
 \item{data}{The input.}
 
-\item{gamma}{For \code{"prelu"}, one slope for each channel (the last dimension but one), or an array
-that broadcasts to \code{data}.}
+\item{gamma}{For \code{"prelu"}, one slope for each channel (the last dimension but one). It may also
+be a single slope, or have the dim of \code{data}.}
 
 \item{act_type}{The function. One of \code{"elu"}, \code{"gelu"}, \code{"leaky"}, \code{"prelu"}, \code{"rrelu"},
 \code{"selu"}. The default is \code{"leaky"}.}

@@ -31,7 +31,8 @@ first. Required.}
 
 \item{begin}{The first position, counted from 0, or from the end if negative. Required.}
 
-\item{end}{The position at which to stop, itself left out; by default the range runs to the end.}
+\item{end}{The position at which to stop, itself left out, or \code{"None"} to run to the end.
+Required.}
 
 \item{out}{An array to write the result to.}
 

@@ -3,7 +3,7 @@
 \name{mx.nd.SoftmaxActivation}
 \alias{mx.nd.SoftmaxActivation}
 \alias{mx.symbol.SoftmaxActivation}
-\title{A softmax over each sample or over channels}
+\title{A softmax over each column or over channels}
 \usage{
 mx.nd.SoftmaxActivation(data = NULL, mode = NULL, out = NULL, ...)
 
@@ -12,9 +12,8 @@ mx.symbol.SoftmaxActivation(data = NULL, ..., mode = NULL, name = NULL)
 \arguments{
 \item{data}{The input.}
 
-\item{mode}{\code{"instance"} normalises all the values of a sample together, and \code{"channel"}
-normalises along the last dimension but one. One of \code{"channel"}, \code{"instance"}. The default is
-\code{"instance"}.}
+\item{mode}{\code{"instance"} normalises along the first dimension, and \code{"channel"} along the last
+dimension but one. One of \code{"channel"}, \code{"instance"}. The default is \code{"instance"}.}
 
 \item{out}{An array to write the result to.}
 
@@ -26,5 +25,5 @@ normalises along the last dimension but one. One of \code{"channel"}, \code{"ins
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-A softmax over each sample or over channels. Older models use it in place of \code{softmax}.
+A softmax over each column or over channels. Older models use it in place of \code{softmax}.
 }

@@ -49,7 +49,7 @@ op_case(
   function(x, gamma) leak(x, sweep(x, r_dimension(1, x), c(gamma), `*`))
 )
 op_case(
-  "LeakyReLU", list(list(c(2, 4, 3), c(2, 4, 3))), list(act_type = "prelu"),
+  "LeakyReLU", list(list(c(4, 3), c(4, 3))), list(act_type = "prelu"),
   function(x, gamma) leak(x, x * gamma)
 )
 
