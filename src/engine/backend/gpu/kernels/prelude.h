@@ -35,6 +35,7 @@ typedef unsigned long long uint64;
 #define bits_of_float(x) __float_as_uint(x)
 #define multiply_high(a, b) __umulhi(a, b)
 #define leading_zeros64(x) __clzll(x)
+#define shared_atomic_or(pointer, bits) atomicOr(pointer, bits)
 )";
 
 // OpenCL has vector types called int8 and uint16, so the sized names are macros.
@@ -61,6 +62,7 @@ inline constexpr char kOpenClPrelude[] = R"(
 #define bits_of_float(x) as_uint(x)
 #define multiply_high(a, b) mul_hi((uint)(a), (uint)(b))
 #define leading_zeros64(x) ((int)clz((ulong)(x)))
+#define shared_atomic_or(pointer, bits) atomic_or(pointer, bits)
 )";
 
 }  // namespace mx::gpu::kernels

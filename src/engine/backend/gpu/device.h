@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/gpu/compiler.h"
+#include "backend/gpu/process.h"
+#include "backend/gpu/runtime.h"
+#include "runtime/device.h"
+
+namespace mx::gpu {
+
+/// Every primitive, on whichever runtime it is given.
+class GpuDevice final : public Device {
+ public:
+  GpuDevice(std::unique_ptr<Runtime> runtime, DiskCache cache);
+
+  bool is_synchronous() const override { return false; }
+  void* allocate(size_t bytes) override;
+  void release(void* buffer) noexcept override;
+  void upload(Address to, const void* from, size_t bytes) override;
+  void download(void* to, Address from, size_t bytes) override;
+  void copy(Address to, Address from, size_t bytes) override;
+  void zero(Address to, size_t bytes) override;
+  void wait() override;
+  std::unique_ptr<Kernel> prepare(const KernelSpec& spec) override;
+  void execute(FunctionRef<void()> launches) override;
+  std::unique_ptr<Recording> record(FunctionRef<void()> launches) override;
+
+ private:
+  template <class Interface>
+  class Guarded;
+  class GuardedKernel;
+  class GuardedRecording;
+
+  /// The runtime, ready for use on this thread.
+  Runtime& active();
+
+  OwningProcess process_;
+  std::unique_ptr<Runtime> runtime_;
+  Compiler compiler_;
+};
+
+}  // namespace mx::gpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "backend/gpu/plan.h"
+#include "runtime/primitives.h"
+
+// The launch code: each function adds the steps of one primitive to a plan.
+
+namespace mx::gpu {
+
+void add_steps(Plan& plan, const Map& map, const KernelSpec& spec);
+void add_steps(Plan& plan, const Rearrange& rearrange, const KernelSpec& spec);
+void add_steps(Plan& plan, const Cast& cast, const KernelSpec& spec);
+void add_steps(Plan& plan, const Iota& iota, const KernelSpec& spec);
+void add_steps(Plan& plan, const Reduce& reduce, const KernelSpec& spec);
+void add_steps(Plan& plan, const Moments& moments, const KernelSpec& spec);
+void add_steps(Plan& plan, const CenteredSums& sums, const KernelSpec& spec);
+void add_steps(Plan& plan, const Softmax& softmax, const KernelSpec& spec);
+void add_steps(Plan& plan, const Gather& gather, const KernelSpec& spec);
+void add_steps(Plan& plan, const ScatterAdd& scatter, const KernelSpec& spec);
+void add_steps(Plan& plan, const Random& random, const KernelSpec& spec);
+void add_steps(Plan& plan, const MatMul& product, const KernelSpec& spec);
+void add_steps(Plan& plan, const Convolution& convolution, const KernelSpec& spec);
+void add_steps(Plan& plan, const Pool& pool, const KernelSpec& spec);
+void add_steps(Plan& plan, const PoolGradient& gradient, const KernelSpec& spec);
+
+/// Copies one piece between these operands, whichever ones its views name.
+void add_copy(Plan& plan, const Rearrange::Piece& piece, Operand from, Operand to, DType dtype);
+
+/// Includes the window functions, and the fields that they read.
+KernelText window_kernel(const char* name, const char* body, const Window& window);
+
+}  // namespace mx::gpu

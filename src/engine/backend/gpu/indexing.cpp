@@ -1,0 +1,50 @@
+#include "backend/gpu/kernels/indexing.h"
+
+#include <algorithm>
+
+#include "backend/gpu/families.h"
+
+namespace mx::gpu {
+namespace {
+
+KernelText indexing_kernel(const char* name, const char* body, const Indexing& indexing,
+                           const KernelSpec& spec) {
+  KernelText kernel(name, body);
+  kernel.include(kernels::kIndexingFunctions)
+      .reads("x", Operand::input(0))
+      .reads("indices", Operand::input(1), "int")
+      .writes("y", Operand::output(0))
+      .integer("is_float", spec.inputs[1].dtype == DType::kFloat32)
+      .integer("length", indexing.axis.length)
+      .divisor("inner", indexing.axis.inner)
+      .divisor("count", indexing.count);
+  return kernel;
+}
+
+}  // namespace
+
+void add_steps(Plan& plan, const Gather& gather, const KernelSpec& spec) {
+  const int64_t total = element_count(spec.outputs[0].shape);
+  KernelText kernel = indexing_kernel("gather", kernels::kGather, gather, spec);
+  kernel.integer("total", total).integer("per_element", gather.per_element);
+  plan.launch_threads(kernel, total);
+}
+
+void add_steps(Plan& plan, const ScatterAdd& scatter, const KernelSpec& spec) {
+  const int64_t columns = scatter.axis.outer * scatter.axis.inner;
+  plan.zero(Operand::output(0), spec.outputs[0].bytes());
+  if (scatter.per_element) {
+    KernelText kernel =
+        indexing_kernel("scatter_elements", kernels::kScatterElements, scatter, spec);
+    plan.launch_threads(kernel.integer("columns", columns), columns);
+    return;
+  }
+  const int64_t tiles = ceil_div(columns, kGroupSize);
+  const int64_t owners =
+      std::min({ceil_div(plan.groups_to_fill(), tiles), scatter.axis.length, scatter.count});
+  KernelText kernel = indexing_kernel("scatter_rows", kernels::kScatterRows, scatter, spec);
+  kernel.integer("columns", columns).divisor("owners", owners);
+  plan.launch_groups(kernel, tiles * owners);
+}
+
+}  // namespace mx::gpu

@@ -1,0 +1,84 @@
+#pragma once
+
+namespace mx::gpu::kernels {
+
+/// What formulas may use besides C's math functions.
+inline constexpr char kFormulaFunctions[] = R"(
+#define choose(condition, x, y) ((condition) ? (x) : (y))
+#define truth(condition) ((condition) ? 1.0f : 0.0f)
+#define erfinv inverse_erf
+
+// Winitzki's approximation, refined by Newton's method. Near 1 only erfc keeps the digits.
+FUNCTION float inverse_erf(float y) {
+  const float size = fabs(y);
+  if (size == 1.0f) return y * POSITIVE_INFINITY;
+  const float w = log((1.0f - size) * (1.0f + size));
+  const float t = 4.3307467f + 0.5f * w;
+  float x = size < 0.1f ? 0.8862269f * size : sqrt(sqrt(t * t - w * 6.802721f) - t);
+  for (int i = 0; i < 3; ++i) {
+    const float excess = size < 0.5f ? erf(x) - size : (1.0f - size) - erfc(x);
+    x -= excess * 0.8862269f * exp(x * x);
+  }
+  return copysign(x, y);
+}
+
+// Reflection, then the recurrence up to where the asymptotic series is accurate.
+FUNCTION float digamma(float x) {
+  float sum = 0.0f;
+  if (x <= 0.0f) {
+    if (x == floor(x)) return POSITIVE_INFINITY;
+    sum = -3.14159265f / tan(3.14159265f * (x - round(x)));
+    x = 1.0f - x;
+  }
+  for (; x < 6.0f; x += 1.0f) sum -= 1.0f / x;
+  const float r = 1.0f / (x * x);
+  return sum + log(x) - 0.5f / x - r * (0.083333333f - r * (0.0083333333f - r * 0.0039682540f));
+}
+)";
+
+/// All loads come first: outputs may alias inputs, so the compiler could not hoist them itself.
+inline constexpr char kMap[] = R"(
+  Inputs inputs[ITEMS];
+  FOR_ITEMS(k) {
+    const Index i = ITEM_POSITION(k);
+    if (i < p.count) { LOAD(inputs[k]) }
+  }
+  FOR_ITEMS(k) {
+    const Index i = ITEM_POSITION(k);
+    if (i < p.count) { COMPUTE(inputs[k]) }
+  }
+)";
+
+inline constexpr char kIota[] = R"(
+  const Index i = POSITION;
+  if (i < p.count) y[i] = (float)i;
+)";
+
+inline constexpr char kRandom[] = R"(
+  const Index block = POSITION;
+  if (4 * block >= p.count) return;
+  uint32 c[4] = {(uint32)block, (uint32)p.stream, key[2], key[3]};
+  uint32 k0 = key[0], k1 = key[1];
+  UNROLL for (int i = 0; i < 10; ++i, k0 += WEYL0, k1 += WEYL1) {
+    const uint32 c0 = c[0], c2 = c[2];
+    c[0] = multiply_high(MULTIPLIER1, c2) ^ c[1] ^ k0;
+    c[1] = MULTIPLIER1 * c2;
+    c[2] = multiply_high(MULTIPLIER0, c0) ^ c[3] ^ k1;
+    c[3] = MULTIPLIER0 * c0;
+  }
+  float u[4];
+  UNROLL for (int i = 0; i < 4; ++i) u[i] = (float)(c[i] >> 8) * 5.9604644775390625e-8f;
+  if (p.is_normal) {
+    UNROLL for (int i = 0; i < 4; i += 2) {
+      const float radius = sqrt(-2.0f * log(1.0f - u[i]));
+      const float angle = 6.283185307f * u[i + 1];
+      u[i] = radius * cos(angle);
+      u[i + 1] = radius * sin(angle);
+    }
+  }
+  UNROLL for (int i = 0; i < 4; ++i) {
+    if (4 * block + i < p.count) y[4 * block + i] = u[i];
+  }
+)";
+
+}  // namespace mx::gpu::kernels

@@ -1,0 +1,170 @@
+#include <algorithm>
+
+#include "backend/gpu/families.h"
+#include "backend/gpu/kernels/window.h"
+#include "base/error.h"
+
+namespace mx::gpu {
+namespace {
+
+/// Elements of unfolded patches held at once (128 MB), unless a single image has more.
+constexpr int64_t kMaxPatchElements = int64_t{1} << 25;
+
+int64_t volume(const Window::Extents& extents) { return extents[0] * extents[1] * extents[2]; }
+
+void ensure_none(const Epilogue& epilogue) {
+  ensure(!epilogue.bias && epilogue.activation == Fn::identity, "a GPU is given no epilogue");
+}
+
+/// A convolution as products of three matrices for each group, a few images at a time:
+///   patches [pixels, depth], weights [filters, depth] and outputs [pixels, filters].
+/// Along `depth` channels are fastest, as they are in the images, so unfolding is coalesced.
+class UnfoldedConvolution {
+ public:
+  UnfoldedConvolution(Plan& plan, const Convolution& convolution)
+      : plan_(plan),
+        conv_(convolution),
+        taps_(volume(conv_.window.kernel)),
+        channels_(conv_.in_channels / conv_.groups),
+        filters_(conv_.out_channels / conv_.groups),
+        depth_(taps_ * channels_),
+        pixels_(volume(conv_.window.output)),
+        patch_elements_(element_count({pixels_, conv_.groups, depth_})),
+        chunk_(is_pointwise() ? conv_.window.batch
+                              : std::clamp<int64_t>(kMaxPatchElements / patch_elements_, 1,
+                                                    conv_.window.batch)) {
+    if (!is_pointwise()) patches_ = floats(chunk_ * patch_elements_);
+  }
+
+  void forward(Operand x, Operand weights, Operand y) {
+    const Operand packed = pack(weights);
+    for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
+      const Gemm gemm{conv_.groups, rows(first),     filters_,         depth_,          false,
+                      true,         patch_strides(), weight_strides(), output_strides()};
+      plan_.multiply(gemm, unfold(x, first), packed, outputs_at(y, first));
+    }
+  }
+
+  void data_gradient(Operand dy, Operand weights, Operand dx) {
+    const Operand packed = pack(weights);
+    for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
+      const Gemm gemm{conv_.groups, rows(first),      depth_,           filters_,       false,
+                      false,        output_strides(), weight_strides(), patch_strides()};
+      plan_.multiply(gemm, outputs_at(dy, first), packed, is_pointwise() ? dx : patches_);
+      if (is_pointwise()) continue;
+      launch("fold", kernels::kFoldPatches, patches_, images_at(dx, first),
+             images(first) * image_elements());
+    }
+  }
+
+  void weight_gradient(Operand dy, Operand x, Operand dweights) {
+    const Operand packed = needs_packing() ? floats(conv_.out_channels * depth_) : dweights;
+    for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
+      const Gemm gemm{conv_.groups, filters_,         depth_,          rows(first),      true,
+                      false,        output_strides(), patch_strides(), weight_strides(), first > 0};
+      plan_.multiply(gemm, outputs_at(dy, first), unfold(x, first), packed);
+    }
+    if (needs_packing()) transpose_filters(packed, dweights, taps_, channels_);
+  }
+
+ private:
+  /// Whether the images are their own patches.
+  bool is_pointwise() const {
+    const Window& window = conv_.window;
+    return taps_ == 1 && volume(window.stride) == 1 && window.pad == Window::Extents{} &&
+           window.input == window.output;
+  }
+  bool needs_packing() const { return taps_ > 1 && channels_ > 1; }
+
+  int64_t image_elements() const { return volume(conv_.window.input) * conv_.in_channels; }
+  int64_t images(int64_t first) const { return std::min(chunk_, conv_.window.batch - first); }
+  int64_t rows(int64_t first) const { return images(first) * pixels_; }
+  Operand images_at(Operand x, int64_t first) const { return x.advanced(first * image_elements()); }
+  Operand outputs_at(Operand y, int64_t first) const {
+    return y.advanced(first * pixels_ * conv_.out_channels);
+  }
+
+  Gemm::Strides patch_strides() const { return {conv_.groups * depth_, depth_}; }
+  Gemm::Strides weight_strides() const { return {depth_, filters_ * depth_}; }
+  Gemm::Strides output_strides() const { return {conv_.out_channels, filters_}; }
+
+  Operand floats(int64_t count) {
+    return plan_.scratch(static_cast<size_t>(count) * sizeof(float));
+  }
+
+  /// Each filter is [height, width] in `from`.
+  void transpose_filters(Operand from, Operand to, int64_t height, int64_t width) {
+    const Rearrange::Piece piece{{conv_.out_channels, width, height},
+                                 {0, 0, {depth_, 1, width}},
+                                 {0, 0, {depth_, height, 1}}};
+    add_copy(plan_, piece, from, to, DType::kFloat32);
+  }
+
+  Operand pack(Operand weights) {
+    if (!needs_packing()) return weights;
+    const Operand packed = floats(conv_.out_channels * depth_);
+    transpose_filters(weights, packed, channels_, taps_);
+    return packed;
+  }
+
+  Operand unfold(Operand x, int64_t first) {
+    if (is_pointwise()) return x;
+    launch("unfold", kernels::kUnfold, images_at(x, first), patches_,
+           images(first) * patch_elements_);
+    return patches_;
+  }
+
+  void launch(const char* name, const char* body, Operand from, Operand to, int64_t count) {
+    KernelText kernel = window_kernel(name, body, conv_.window);
+    kernel.reads("x", from)
+        .writes("y", to)
+        .integer("count", count)
+        .divisor("groups", conv_.groups)
+        .divisor("group_channels", channels_)
+        .reaches(chunk_ * patch_elements_);
+    plan_.launch_threads(kernel, count);
+  }
+
+  Plan& plan_;
+  const Convolution& conv_;
+  int64_t taps_;
+  /// These two count within one group.
+  int64_t channels_;
+  int64_t filters_;
+  int64_t depth_;
+  /// These two count within one image.
+  int64_t pixels_;
+  int64_t patch_elements_;
+  /// Images at a time.
+  int64_t chunk_;
+  Operand patches_;
+};
+
+}  // namespace
+
+void add_steps(Plan& plan, const MatMul& product, const KernelSpec& /*spec*/) {
+  const auto& [batch, m, n, k, transpose_a, transpose_b, epilogue] = product;
+  ensure_none(epilogue);
+  const Gemm::Strides a{transpose_a ? m : k, m * k};
+  const Gemm::Strides b{transpose_b ? k : n, k * n};
+  plan.multiply({batch, m, n, k, transpose_a, transpose_b, a, b, {n, m * n}}, Operand::input(0),
+                Operand::input(1), Operand::output(0));
+}
+
+void add_steps(Plan& plan, const Convolution& convolution, const KernelSpec& /*spec*/) {
+  ensure_none(convolution.epilogue);
+  UnfoldedConvolution unfolded(plan, convolution);
+  const Operand first = Operand::input(0);
+  const Operand second = Operand::input(1);
+  const Operand result = Operand::output(0);
+  switch (convolution.pass) {
+    case Convolution::Pass::kForward:
+      return unfolded.forward(first, second, result);
+    case Convolution::Pass::kDataGradient:
+      return unfolded.data_gradient(first, second, result);
+    case Convolution::Pass::kWeightGradient:
+      return unfolded.weight_gradient(first, second, result);
+  }
+}
+
+}  // namespace mx::gpu
