@@ -11,6 +11,7 @@ native <- new.env(parent = emptyenv())
     module <- Module(pointer, PACKAGE = pkgname, mustStart = TRUE)
     list2env(as.list(as.environment(module)$storage), native)
   }
+  native$kernel_cache_set(file.path(tools::R_user_dir("mxnet", "cache"), "kernels"))
   reg.finalizer(native, end_session, onexit = TRUE)
 }
 

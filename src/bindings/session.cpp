@@ -85,6 +85,7 @@ const Module kModule("session",
 void start_session() { set_host({warn, log, check_interrupt, collect_garbage, true}); }
 
 void end_session() {
+  finish_work();
   release_handles();
   clear_invoke_cache();
   stop_threads();

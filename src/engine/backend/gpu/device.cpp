@@ -91,16 +91,17 @@ void GpuDevice::zero(Address to, size_t bytes) {
 void GpuDevice::wait() { active().wait(); }
 
 std::unique_ptr<Kernel> GpuDevice::prepare(const KernelSpec& spec) {
-  Runtime& runtime = active();
   std::unique_ptr<Kernel> kernel;
   if (std::holds_alternative<Convolution>(spec.primitive))
-    kernel = runtime.prepare_convolution(spec);
-  if (!kernel) {
-    auto plan = std::make_unique<Plan>(runtime, compiler_, largest_operand(spec));
-    std::visit([&](const auto& primitive) { add_steps(*plan, primitive, spec); }, spec.primitive);
-    kernel = std::move(plan);
-  }
+    kernel = active().prepare_convolution(spec);
+  if (!kernel) kernel = plan(spec, largest_operand(spec));
   return std::make_unique<GuardedKernel>(*this, std::move(kernel));
+}
+
+std::unique_ptr<Kernel> GpuDevice::plan(const KernelSpec& spec, int64_t extent) {
+  auto steps = std::make_unique<Plan>(active(), compiler_, extent);
+  std::visit([&](const auto& primitive) { add_steps(*steps, primitive, spec); }, spec.primitive);
+  return steps;
 }
 
 void GpuDevice::execute(FunctionRef<void()> launches) {

@@ -26,6 +26,9 @@ class GpuDevice final : public Device {
   void execute(FunctionRef<void()> launches) override;
   std::unique_ptr<Recording> record(FunctionRef<void()> launches) override;
 
+  /// Prepares the engine's own kernels, as if the largest operand had `extent` elements.
+  std::unique_ptr<Kernel> plan(const KernelSpec& spec, int64_t extent);
+
  private:
   template <class Interface>
   class Guarded;

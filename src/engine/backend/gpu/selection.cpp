@@ -21,12 +21,12 @@ struct Entry {
 };
 
 constexpr Entry kEntries[] = {
-#if MXNET_USE_CUDA
+#ifdef MXNET_USE_CUDA
     {"cuda", [](bool /*is_forced*/) { return discover_cuda(); }, open_cuda},
 #else
     {"cuda", nullptr, nullptr},
 #endif
-#if MXNET_USE_OPENCL
+#ifdef MXNET_USE_OPENCL
     {"opencl", discover_opencl, open_opencl},
 #else
     {"opencl", nullptr, nullptr},

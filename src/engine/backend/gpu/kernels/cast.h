@@ -37,8 +37,12 @@ FUNCTION Number decode(uint64 bits, int width, int fraction, bool is_signed) {
   return n;
 }
 
+// Saturates at the limits of int64, which a narrower type then wraps.
 FUNCTION uint64 encode_integer(Number n) {
-  if (!n.is_finite || n.exponent <= -64 || n.exponent >= 64) return 0;
+  if ((!n.is_finite && n.magnitude != 0) || n.exponent <= -64) return 0;
+  if (!n.is_finite || n.exponent >= leading_zeros64(n.magnitude)) {
+    return ((uint64)1 << 63) - (n.is_negative ? 0 : 1);
+  }
   const uint64 size = n.exponent < 0 ? n.magnitude >> -n.exponent : n.magnitude << n.exponent;
   return n.is_negative ? 0 - size : size;
 }

@@ -1,0 +1,147 @@
+#' Check a device against the CPU
+#'
+#' Runs each family of kernels, forward and backward, and a short training run on `ctx` and on the
+#' CPU, and prints how far the results differ. It draws no random numbers from R, but it does reset
+#' the package's generator, as [mx.set.seed()] does.
+#'
+#' A difference is relative to the largest value of the array that it is in. Checks with matrix
+#' products or convolutions allow more, because some cards round their factors to three digits.
+#'
+#' @param ctx The context to check. The CPU is compared with its own baseline instruction set.
+#' @return `TRUE` if every check passes and otherwise `FALSE`, invisibly. It is an error if the
+#'   device cannot be opened.
+#' @seealso [mx.info()]
+#' @examples
+#' mx.selftest(mx.cpu())
+#' @export
+mx.selftest <- function(ctx = mx.gpu()) {
+  ctx <- check_context(ctx)
+  mx.memory(ctx) # Says why, if the device cannot be opened.
+  cat(sprintf("%-20s %10s %8s  %s\n", "Check", "Difference", "Allowed", "Result"))
+  checks <- selftest_checks()
+  passed <- vapply(names(checks), function(name) report_check(name, checks[[name]], ctx), TRUE)
+  invisible(all(passed))
+}
+
+report_check <- function(name, check, ctx) {
+  expected <- on_baseline_cpu(check$run)
+  failure <- "FAILED"
+  difference <- tryCatch(largest_difference(check$run(ctx), expected), mxnet_error = function(e) {
+    failure <<- paste("FAILED:", conditionMessage(e))
+    NA_real_
+  })
+  passed <- isTRUE(difference <= check$allowed)
+  cat(sprintf(
+    "%-20s %10.1e %8.0e  %s\n", name, difference, check$allowed, if (passed) "ok" else failure
+  ))
+  passed
+}
+
+on_baseline_cpu <- function(run) {
+  previous <- set_cpu_instruction_set(cpu_instruction_sets()[[1]])
+  on.exit(set_cpu_instruction_set(previous))
+  run(mx.cpu())
+}
+
+largest_difference <- function(actual, expected) {
+  max(mapply(function(a, b) max(abs(a - b)) / max(abs(b), 1e-30), actual, expected))
+}
+
+# Irregular values in (-0.5, 0.5) that leave R's generator alone.
+scattered <- function(dim, salt = 1) {
+  array((1e4 * sin(seq_len(prod(dim)) + 1e3 * salt)) %% 1 - 0.5, dim)
+}
+
+bind_scattered <- function(symbol, ctx, dims) {
+  exec <- do.call(mx.simple.bind, c(list(symbol, ctx, "write"), dims))
+  arrays <- exec$ref.arg.arrays
+  mx.exec.update.arg.arrays(exec, Map(function(array, salt) {
+    mx.nd.array(scattered(dim(array), salt), ctx)
+  }, arrays, seq_along(arrays)))
+  exec
+}
+
+# A check of a symbol's output and gradients. `...` holds the dims of its inputs.
+symbol_check <- function(symbol, ..., allowed = 1e-4) {
+  list(allowed = allowed, run = function(ctx) {
+    exec <- bind_scattered(symbol, ctx, list(...))
+    mx.exec.forward(exec)
+    mx.exec.backward(exec, mx.nd.array(scattered(dim(exec$outputs[[1]]), 0), ctx))
+    lapply(c(exec$outputs, exec$grad.arrays), as.array)
+  })
+}
+
+array_check <- function(make) {
+  list(allowed = 1e-4, run = function(ctx) lapply(make(ctx), as.array))
+}
+
+selftest_checks <- function() {
+  x <- mx.symbol.Variable("x")
+  y <- mx.symbol.Variable("y")
+  image <- c(13, 12, 8, 6)
+  pooling <- function(type) {
+    mx.symbol.Pooling(x, pool_type = type, kernel = c(3, 3), stride = c(2, 2), pad = c(1, 1))
+  }
+  list(
+    "elementwise" = symbol_check(
+      mx.symbol.tanh(mx.symbol.broadcast_mul(x, y)) + mx.symbol.exp(x),
+      x = c(37, 301), y = c(37, 1)
+    ),
+    "copy and transpose" = symbol_check(
+      mx.symbol.transpose(mx.symbol.Concat(list(x, y), num.args = 2)),
+      x = c(45, 70), y = c(20, 70)
+    ),
+    "cast" = array_check(cast_results),
+    "sequence and random" = array_check(generated_results),
+    "reduction" = symbol_check(mx.symbol.sum(x, axis = 0) + mx.symbol.max(x, 0), x = c(5, 30011)),
+    "normalisation" = symbol_check(mx.symbol.BatchNorm(x, fix_gamma = FALSE), x = c(16, 16, 8, 32)),
+    "softmax" = symbol_check(mx.symbol.softmax(x * 8), x = c(1000, 7)),
+    "gather and scatter" = symbol_check(
+      mx.symbol.Embedding(x * 49 + 24.5, input_dim = 50, output_dim = 24),
+      x = 1500
+    ),
+    "matrix product" = symbol_check(
+      mx.symbol.FullyConnected(x, num_hidden = 33),
+      x = c(70, 41), allowed = 5e-3
+    ),
+    "convolution" = symbol_check(
+      mx.symbol.Convolution(x, kernel = c(3, 3), stride = c(2, 1), pad = c(1, 1), num_filter = 16),
+      x = image, allowed = 5e-3
+    ),
+    "pooling" = symbol_check(pooling("max") + pooling("avg"), x = image),
+    "training" = list(allowed = 5e-3, run = training_losses)
+  )
+}
+
+cast_results <- function(ctx) {
+  x <- mx.nd.array(scattered(999) * 100 + 50, ctx)
+  lapply(c("float16", "float64", "uint8", "int32"), function(type) mx.nd.Cast(x, type))
+}
+
+generated_results <- function(ctx) {
+  mx.set.seed(1)
+  list(
+    mx.runif(1001, ctx = ctx), mx.rnorm(1001, ctx = ctx),
+    mx.nd.internal.arange(start = 0, stop = 1001, ctx = ctx)
+  )
+}
+
+training_losses <- function(ctx) {
+  net <- mx.symbol.Convolution(mx.symbol.Variable("data"), kernel = c(3, 3), num_filter = 8)
+  net <- mx.symbol.Pooling(mx.symbol.tanh(net), kernel = c(2, 2), pool_type = "avg")
+  net <- mx.symbol.SoftmaxOutput(mx.symbol.FullyConnected(net, num_hidden = 4), name = "out")
+  exec <- bind_scattered(net, ctx, list(data = c(10, 10, 1, 16)))
+  labels <- rep(0:3, 4)
+  mx.exec.update.arg.arrays(exec, list(out_label = mx.nd.array(labels, ctx)), match.name = TRUE)
+  weights <- setdiff(net$arguments, c("data", "out_label"))
+  list(vapply(1:10, function(step) {
+    mx.exec.forward(exec)
+    mx.exec.backward(exec)
+    stepped <- Map(
+      function(weight, gradient) weight - 0.01 * gradient,
+      exec$ref.arg.arrays[weights], exec$ref.grad.arrays[weights]
+    )
+    mx.exec.update.arg.arrays(exec, stepped, match.name = TRUE)
+    -mean(log(as.array(exec$outputs[[1]])[cbind(labels + 1, seq_along(labels))]))
+  }, 0))
+}
