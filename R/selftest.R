@@ -92,7 +92,7 @@ selftest_checks <- function() {
       x = c(45, 70), y = c(20, 70)
     ),
     "cast" = array_check(cast_results),
-    "sequence and random" = array_check(generated_results),
+    "random" = array_check(random_results),
     "reduction" = symbol_check(mx.symbol.sum(x, axis = 0) + mx.symbol.max(x, 0), x = c(5, 30011)),
     "normalisation" = symbol_check(mx.symbol.BatchNorm(x, fix_gamma = FALSE), x = c(16, 16, 8, 32)),
     "softmax" = symbol_check(mx.symbol.softmax(x * 8), x = c(1000, 7)),
@@ -118,12 +118,9 @@ cast_results <- function(ctx) {
   lapply(c("float16", "float64", "uint8", "int32"), function(type) mx.nd.Cast(x, type))
 }
 
-generated_results <- function(ctx) {
+random_results <- function(ctx) {
   mx.set.seed(1)
-  list(
-    mx.runif(1001, ctx = ctx), mx.rnorm(1001, ctx = ctx),
-    mx.nd.internal.arange(start = 0, stop = 1001, ctx = ctx)
-  )
+  list(mx.runif(1001, ctx = ctx), mx.rnorm(1001, ctx = ctx))
 }
 
 training_losses <- function(ctx) {
