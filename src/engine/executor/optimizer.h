@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/params.h"
+#include "ops/builder.h"
+
+namespace mx {
+
+/// The settings of every update rule. A rule reads those that it has.
+struct OptimizerParams {
+  enum class Rule { kSgd, kNag, kRmsProp, kAdam, kAdamW, kAdaGrad, kAdaDelta };
+
+  Rule rule = Rule::kSgd;
+  double learning_rate = 0.01;
+  double wd = 0;
+  double rescale_grad = 1;
+  /// Negative for no clipping.
+  double clip_gradient = -1;
+  double momentum = 0;
+  bool centered = true;
+  double gamma1 = 0.95;
+  double gamma2 = 0.9;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double rho = 0.9;
+  double epsilon = 1e-8;
+
+  /// Reads and checks fields by name. `rule` is "sgd", "nag" and so on.
+  static OptimizerParams parse(const Attributes& attributes);
+};
+
+/// An update rule and its state on one device. What changes between steps lives in device memory,
+/// so a program that records the rule is compiled once.
+class Optimizer {
+ public:
+  Optimizer(const OptimizerParams& params, Context context);
+
+  /// Records one step for one weight, and returns the new weight. `index` names the weight's state,
+  /// which starts as zeros.
+  Tensor update(size_t index, Tensor weight, Tensor gradient);
+
+  /// Records the end of a step, after all its updates.
+  void count_step(Builder& builder) const;
+
+  /// Touches the device only if the rate differs from the last.
+  void set_learning_rate(double rate);
+
+ private:
+  class Formula;
+
+  /// Whether rescale_grad is part of step_size_, which saves a multiplication for each element.
+  bool folds_rescale() const;
+
+  OptimizerParams params_;
+  Context context_;
+  /// Minus the learning rate.
+  NDArray step_size_;
+  /// For adamw: the number of the coming step, and the factors that unbias its two averages.
+  NDArray step_number_;
+  NDArray mean_correction_;
+  NDArray square_correction_;
+  std::vector<std::vector<NDArray>> states_;
+};
+
+}  // namespace mx

@@ -1,0 +1,27 @@
+#include "executor/predictor.h"
+
+#include <utility>
+
+namespace mx {
+
+Predictor::Predictor(Network bound) : Pass(std::move(bound)) {
+  Builder builder;
+  record_forward(builder, false);
+  compile(builder);
+  for (const NDArray& output : outputs()) {
+    Shape shape = output.shape();
+    if (shape.empty()) shape.resize(1);
+    shape[0] = 0;
+    collected_.push_back({shape, {}});
+  }
+}
+
+void Predictor::collect() {
+  for (size_t i = 0; i < collected_.size(); ++i) {
+    const NDArray rows = without_padding(outputs()[i]);
+    collected_[i].pieces.push_back(rows.to_vector());
+    collected_[i].shape[0] += rows.shape().empty() ? 1 : rows.shape()[0];
+  }
+}
+
+}  // namespace mx
