@@ -57,10 +57,14 @@ Tensor bias_correction(double beta, Tensor step) {
 
 }  // namespace
 
-OptimizerParams OptimizerParams::parse(const Attributes& attributes) {
+const ParamTable& OptimizerParams::table() {
   static const ParamTable table = make_table();
+  return table;
+}
+
+OptimizerParams OptimizerParams::parse(const Attributes& attributes) {
   OptimizerParams params;
-  table.parse(attributes, &params);
+  table().parse(attributes, &params);
   if (params.rule == Rule::kAdamW && (params.beta1 == 1 || params.beta2 == 1)) {
     fail(ErrorKind::kArgument, "`beta1` and `beta2` must be below 1 for adamw.");
   }

@@ -27,6 +27,7 @@ struct OptimizerParams {
   double rho = 0.9;
   double epsilon = 1e-8;
 
+  static const ParamTable& table();
   /// Reads and checks fields by name. `rule` is "sgd", "nag" and so on.
   static OptimizerParams parse(const Attributes& attributes);
 };

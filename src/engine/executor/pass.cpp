@@ -41,13 +41,10 @@ void Pass::step(int64_t padding) {
   padding_ = padding;
   if (metric_) metric_->begin_batch(padding);
   program_->run();
+  after_step();
 }
 
 int64_t Pass::run_epoch(DataIterator& batches) {
-  return run_epoch(batches, [] {});
-}
-
-int64_t Pass::run_epoch(DataIterator& batches, FunctionRef<void()> after_step) {
   // Asking the host can cost as much as a small network's step, and reading the clock does not.
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kInterruptPeriod{20};
@@ -56,7 +53,6 @@ int64_t Pass::run_epoch(DataIterator& batches, FunctionRef<void()> after_step) {
   for (batches.reset(); batches.next(); ++count) {
     load(batches);
     step(batches.padding());
-    after_step();
     if (const Clock::time_point now = Clock::now(); now >= next_check) {
       host::check_interrupt();
       next_check = now + kInterruptPeriod;

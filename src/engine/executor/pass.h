@@ -43,14 +43,13 @@ class Pass {
   /// Fills the fed arrays from the iterator's current batch.
   void load(DataIterator& batches) const;
 
-  /// Queues the work on the loaded batch, whose last `padding` rows are not scored. It neither
-  /// allocates nor waits for the device.
+  /// Queues the work on the loaded batch, whose last `padding` rows are not scored. Unless it
+  /// collects outputs, it neither allocates nor waits for the device.
   void step(int64_t padding);
 
   /// Resets the iterator and steps through all its batches, checking for interrupts. Returns how
   /// many there were.
   int64_t run_epoch(DataIterator& batches);
-  int64_t run_epoch(DataIterator& batches, FunctionRef<void()> after_step);
 
   const Network& network() const { return network_; }
   /// Of the last step.
@@ -71,6 +70,8 @@ class Pass {
   void compile(Builder& builder);
 
  private:
+  virtual void after_step() {}
+
   Network network_;
   std::vector<NDArray> outputs_;
   std::optional<Metric> metric_;

@@ -4,10 +4,11 @@
 
 namespace mx {
 
-Predictor::Predictor(Network bound) : Pass(std::move(bound)) {
+Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
   Builder builder;
   record_forward(builder, false);
   compile(builder);
+  if (!collects) return;
   for (const NDArray& output : outputs()) {
     Shape shape = output.shape();
     if (shape.empty()) shape.resize(1);
@@ -16,7 +17,7 @@ Predictor::Predictor(Network bound) : Pass(std::move(bound)) {
   }
 }
 
-void Predictor::collect() {
+void Predictor::after_step() {
   for (size_t i = 0; i < collected_.size(); ++i) {
     const NDArray rows = without_padding(outputs()[i]);
     collected_[i].pieces.push_back(rows.to_vector());

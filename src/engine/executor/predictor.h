@@ -16,13 +16,14 @@ class Predictor : public Pass {
     std::vector<std::vector<float>> pieces;
   };
 
-  explicit Predictor(Network bound);
+  /// If it `collects`, each step appends its outputs, without their padding, to collected().
+  Predictor(Network bound, bool collects);
 
-  /// Appends the last step's outputs, without their padding, to collected(). Waits for the device.
-  void collect();
   const std::vector<Collected>& collected() const { return collected_; }
 
  private:
+  void after_step() override;
+
   std::vector<Collected> collected_;
 };
 

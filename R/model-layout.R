@@ -1,0 +1,94 @@
+# Whether a table has a sample in each row ("rowmajor") or in each column ("colmajor").
+
+check_layout <- function(array.layout) {
+  if (identical(array.layout, "columnmajor")) {
+    return("colmajor")
+  }
+  check_choice(array.layout, c("auto", "rowmajor", "colmajor"))
+}
+
+# The layout that the kind of `x` settles, or NULL for a matrix.
+evident_layout <- function(x) {
+  if (is.data.frame(x)) "rowmajor" else if (length(dim(x)) != 2 || length(x) == 1) "colmajor"
+}
+
+# Of several inputs, the first table speaks for all.
+first_table <- function(x) {
+  if (!is_array_list(x)) {
+    return(x)
+  }
+  Find(function(input) length(dim(input)) == 2, x)
+}
+
+mx.model.select.layout.train <- function(X, y) {
+  X <- first_table(X)
+  layout <- evident_layout(X)
+  if (!is.null(layout)) {
+    return(layout)
+  }
+  if (is_array_list(y) && length(y) > 0) y <- y[[1]]
+  if (is.null(y)) abort_layout(X, "there is no `y` to compare it with")
+  # A label's samples are last, unless it is plainly a column or only its rows fit.
+  counts <- dim_of(y)
+  by_row <- is.data.frame(y) || length(counts) == 2 && counts[[2]] == 1
+  fits <- dim(X) == if (by_row) counts[[1]] else last(counts)
+  if (!any(fits) && length(counts) == 2) fits <- dim(X) %in% counts
+  if (!any(fits)) {
+    mx_abort(class = "shape", sprintf(
+      "`X` has dim %s and `y` has dim %s, so they do not have the same number of samples.",
+      format_dim(dim(X)), format_dim(counts)
+    ))
+  }
+  if (all(fits)) abort_layout(X, "both layouts fit `y`")
+  if (fits[[2]] && identical(as.numeric(counts), as.numeric(dim(X)))) {
+    mx_warn(class = "layout", paste(
+      "`X` and `y` have the same dim, so each column is taken as a sample.",
+      "Set `array.layout` to \"colmajor\" to confirm that, or to \"rowmajor\"."
+    ))
+  }
+  c("rowmajor", "colmajor")[fits]
+}
+
+mx.model.select.layout.predict <- function(X, model) {
+  layout <- evident_layout(first_table(X))
+  if (!is.null(layout)) {
+    return(layout)
+  }
+  model <- check_model(model)
+  inputs <- if (is_array_list(X)) X else list(data = X)
+  misfit <- function(orient) {
+    shapes <- lapply(inputs, function(x) if (length(dim(x)) == 2) orient(dim(x)) else dim_of(x))
+    tryCatch(
+      {
+        prediction_plan(model, shapes)
+        NULL
+      },
+      mxnet_error_shape = identity
+    )
+  }
+  misfits <- list(rowmajor = misfit(rev), colmajor = misfit(identity))
+  fits <- vapply(misfits, is.null, logical(1))
+  if (all(fits)) abort_layout(first_table(X), "both layouts fit the model")
+  if (!any(fits)) {
+    mx_abort(class = "shape", sprintf(
+      "`X` has dim %s, which does not fit the model.\nBy row: %s\nBy column: %s",
+      format_dim(dim(first_table(X))), conditionMessage(misfits$rowmajor),
+      conditionMessage(misfits$colmajor)
+    ))
+  }
+  names(misfits)[fits]
+}
+
+abort_layout <- function(x, reason) {
+  mx_abort(sprintf(
+    paste(
+      "`X` has dim %s, and %s. Set `array.layout` to \"rowmajor\" if each row is a sample,",
+      "or to \"colmajor\" if each column is."
+    ),
+    format_dim(dim(x)), reason
+  ))
+}
+
+format_dim <- function(dim) {
+  paste(sprintf("%.0f", dim), collapse = " x ")
+}

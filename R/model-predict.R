@@ -1,0 +1,92 @@
+#' Predict with a trained network
+#'
+#' No label is needed. Dropout is off, and BatchNorm uses its moving statistics.
+#'
+#' @param object,model The model, under either name: from [mx.model.FeedForward.create()],
+#'   [mx.model.load()] or [mx.serialize()], or a list of the same form.
+#' @param X A numeric array with samples last, a matrix or data frame (see `array.layout`), a list
+#'   of those named by input, or an iterator.
+#' @param ctx The device.
+#' @param array.batch.size The batch size for arrays, capped at the number of samples.
+#' @param array.layout `"rowmajor"` if each row of a matrix is a sample, and `"colmajor"` if each
+#'   column is. `"auto"` tells from the model's weights, and takes a data frame by row.
+#' @param allow.extra.params Whether to skip the model's parameters that its symbol does not use.
+#' @param ... Must be empty.
+#' @param all.outputs Whether to return every output of a grouped symbol.
+#' @return The first output as an R array with samples last, so classes by samples for a classifier.
+#'   With `all.outputs`, a named list of such arrays.
+#' @inherit mx.model.FeedForward.create examples
+#' @export
+predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size = 128,
+                                       array.layout = "auto", allow.extra.params = FALSE, ...,
+                                       all.outputs = FALSE, model) {
+  if (!missing(model)) {
+    # After `predict(model = m, x)`, the data has arrived as `object`.
+    if (missing(X) && !missing(object)) X <- object
+    object <- model
+  }
+  if (missing(X)) mx_abort("`X`, the data to predict from, is missing.")
+  if (...length() > 0) {
+    mx_abort(sprintf("predict() has no use for these arguments: %s.", quote_names(names(list(...)))))
+  }
+  model <- check_model(object, check_flag(allow.extra.params))
+  all.outputs <- check_flag(all.outputs)
+  ctx <- first_context(ctx)
+  check_count(array.batch.size, min = 1)
+  source <- prediction_source(X, model, array.batch.size, check_layout(array.layout))
+
+  plan <- prediction_plan(model, source$shapes)
+  params <- place_plan(plan, ctx, function(name, shape) {
+    if (is_weight_name(name)) mx_abort(sprintf("The model has no value for \"%s\".", name))
+    if (name %in% plan$labels) mx.nd.zeros(shape, ctx)
+  })
+  network <- bind_network(model$symbol, ctx, source, plan$feeds, params)
+  runner <- list(source = source, network = network, pass = native$predictor_create(network, TRUE))
+  on.exit(close_runners(runner))
+  run_epoch(runner)
+  if (is.mx.dataiter(X)) X$reset()
+  outputs <- native$predictor_results(runner$pass)
+  if (all.outputs) outputs else outputs[[1]]
+}
+
+check_model <- function(model, allow_extra = TRUE) {
+  if (is.list(model) && is.null(model[["symbol"]]) && is_string(model[["symbol_json"]])) {
+    model$symbol <- mx.symbol.load.json(model[["symbol_json"]])
+  }
+  if (!is.list(model) || !is.mx.symbol(model[["symbol"]])) {
+    abort_argument(model, "model", "a model: a list of `symbol`, `arg.params` and `aux.params`")
+  }
+  symbol <- model[["symbol"]]
+  c(
+    list(symbol = symbol),
+    given_params(symbol, model[["arg.params"]], model[["aux.params"]], allow_extra)
+  )
+}
+
+prediction_source <- function(X, model, batch_size, layout) {
+  if (is.mx.dataiter(X)) {
+    return(iterator_source(X, "X"))
+  }
+  if (layout == "auto") layout <- mx.model.select.layout.predict(X, model)
+  data <- data_fields(X, "X", layout)
+  array_source(data, list(), min(batch_size, sample_count(data[[1]])), "never")
+}
+
+# As param_plan(), with the `feeds` for batches of these dims, and the `labels` that are left blank.
+prediction_plan <- function(model, batch_shapes) {
+  variables <- arguments(model$symbol)
+  fields <- names(batch_shapes)
+  # An autoencoder's input is also its label.
+  targets <- setdiff(native$loss_labels(model$symbol), variables[[1]])
+  labels <- union(variables[is_label_name(variables)], targets)
+  model$arg.params[labels] <- NULL
+  # A model may hold stale inputs, if it was made from all of an executor's arrays.
+  open <- variables[!variables %in% names(model$arg.params) | variables %in% fields |
+    endsWith(variables, "data")]
+  feeds <- input_feeds(setdiff(open, labels), fields)
+  label_shape <- batch_shapes[[label_field(fields)]]
+  if (is.null(label_shape)) label_shape <- last(batch_shapes[[feeds[[1]]]])
+  hints <- stats::setNames(rep(list(label_shape), length(labels)), labels)
+  plan <- param_plan(model$symbol, feeds, batch_shapes, model, hints)
+  c(plan, list(feeds = feeds, labels = labels))
+}

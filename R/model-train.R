@@ -1,0 +1,158 @@
+# The training loop. A runner is a list of a `source` of batches, the `network` bound to it, and the
+# engine's `pass` over that network.
+
+# Steps through every batch. With no R code to run for each, the engine does so alone.
+run_epoch <- function(runner, before_step = NULL, after_step = NULL) {
+  pass <- runner$pass
+  handle <- runner$source$handle
+  if (!is.null(handle) && is.null(before_step) && is.null(after_step)) {
+    count <- native$pass_run_epoch(pass, handle)
+  } else {
+    load_next <- start_batches(runner)
+    count <- 0
+    while (!is.null(padding <- load_next())) {
+      count <- count + 1
+      if (!is.null(before_step)) before_step()
+      native$pass_step(pass, padding)
+      if (!is.null(after_step)) after_step(count)
+    }
+  }
+  if (count == 0) mx_abort("The iterator has no batches after `reset()`.")
+  native$report_warnings()
+}
+
+# Gives a function that loads the next batch and returns its padding, or NULL at the end.
+start_batches <- function(runner) {
+  source <- runner$source
+  if (!is.null(source$handle)) {
+    native$batches_reset(source$handle)
+    return(function() native$pass_load_next(runner$pass, source$handle))
+  }
+  fed <- runner$network$fed
+  fields <- names(source$shapes)[runner$network$fields]
+  args <- paste0("value()$", fields)
+  source$iter$reset()
+  function() {
+    if (!has_next_batch(source$iter)) {
+      return(NULL)
+    }
+    batch <- check_list(source$iter$value(), "value()")
+    for (i in seq_along(fed)) native$overwrite_array(fed[[i]], batch[[fields[[i]]]], args[[i]])
+    padding <- source$iter$num.pad()
+    if (is.null(padding)) 0 else padding
+  }
+}
+
+# One epoch's account of a metric: `state()` gives it so far. `update()` adds the last step, and is
+# NULL if the step has already done so.
+start_metric <- function(runner, metric) {
+  if (is.null(metric)) {
+    return(list(state = function() NULL))
+  }
+  if (!is.null(runner$network$score)) {
+    native$pass_reset_metric(runner$pass)
+    return(list(state = function() native$pass_metric_totals(runner$pass)))
+  }
+  state <- metric$init()
+  list(state = function() state, update = function() {
+    batch <- native$pass_batch(runner$pass, runner$network$label)
+    if (length(batch$pred) > 0) {
+      state <<- metric$update(as_metric_array(batch$label), as_metric_array(batch$pred), state)
+    }
+  })
+}
+
+# The R code that an optimizer needs `before` and `after` each step. Either may be NULL.
+optimizer_hooks <- function(optimizer, pass, weights) {
+  built_in <- native_optimizer(optimizer)
+  if (!is.null(built_in)) {
+    set_rate <- function() native$trainer_set_rate(pass, built_in$next_rate())
+    return(list(before = if (built_in$is_scheduled) set_rate))
+  }
+  updater <- user_updater(optimizer, weights)
+  gradients <- native$trainer_gradients(pass)
+  list(after = function() {
+    # Copies, since the optimizer may keep them as its state.
+    snapshot <- function(arrays) lapply(arrays, function(x) mx.nd.copyto(x, ctx(x)))
+    updated <- updater(snapshot(weights), snapshot(gradients))
+    for (i in seq_along(weights)) {
+      native$overwrite_array(weights[[i]], updated[[i]], names(weights)[[i]])
+    }
+  })
+}
+
+train_epoch <- function(run, iteration, env) {
+  metric <- start_metric(run$trainer, run$metric)
+  callback <- run$batch.end.callback
+  after_step <- function(nbatch) {
+    if (!is.null(run$hooks$after)) run$hooks$after()
+    if (!is.null(metric$update)) metric$update()
+    if (!is.null(callback)) {
+      # Reading the state waits for the device, and most callbacks look at few batches.
+      delayedAssign("train.metric", metric$state(), assign.env = env)
+      callback(iteration, nbatch, env)
+    }
+  }
+  on.exit(env$train.metric <- metric$state())
+  is_needed <- !is.null(c(run$hooks$after, metric$update, callback))
+  run_epoch(run$trainer, run$hooks$before, if (is_needed) after_step)
+}
+
+evaluate <- function(runner, metric) {
+  account <- start_metric(runner, metric)
+  run_epoch(runner, after_step = if (!is.null(account$update)) function(nbatch) account$update())
+  account$state()
+}
+
+log_metric <- function(run, iteration, set, state) {
+  if (run$verbose && !is.null(run$metric)) {
+    result <- run$metric$get(state)
+    message("[", iteration, "] ", set, "-", result$name, "=", result$value)
+  }
+}
+
+warn_diverged <- function(iteration) {
+  mx_warn(class = "diverged", sprintf(
+    paste(
+      "The loss or the weights became NaN or infinite in epoch %d. Lower `learning.rate`,",
+      "scale the inputs and targets to about 1, or set `clip_gradient`."
+    ),
+    iteration
+  ))
+}
+
+# Calls with as many of the four arguments as the callback takes.
+should_continue <- function(callback, iteration, env, verbose) {
+  takes <- names(formals(callback))
+  result <- if (length(takes) == 3 && !"..." %in% takes) {
+    callback(iteration, 0, env)
+  } else {
+    callback(iteration, 0, env, verbose)
+  }
+  !(is.logical(result) && isFALSE(as.vector(result)))
+}
+
+train_rounds <- function(run, rounds) {
+  env <- list2env(
+    list(metric = run$metric, train.metric = NULL, eval.metric = NULL, model = NULL),
+    parent = globalenv()
+  )
+  has_callbacks <- !is.null(c(run$epoch.end.callback, run$batch.end.callback))
+  has_diverged <- FALSE
+  if (run$verbose) message("Start training with 1 devices")
+  for (iteration in rounds) {
+    train_epoch(run, iteration, env)
+    log_metric(run, iteration, "Train", env$train.metric)
+    if (!has_diverged && native$trainer_has_diverged(run$trainer$pass)) {
+      has_diverged <- TRUE
+      warn_diverged(iteration)
+    }
+    if (!is.null(run$validator)) {
+      env$eval.metric <- evaluate(run$validator, run$metric)
+      log_metric(run, iteration, "Validation", env$eval.metric)
+    }
+    if (has_callbacks) env$model <- run$snapshot()
+    callback <- run$epoch.end.callback
+    if (!is.null(callback) && !should_continue(callback, iteration, env, run$verbose)) break
+  }
+}

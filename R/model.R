@@ -1,0 +1,281 @@
+#' Train a network
+#'
+#' @details
+#' The data goes to the variable whose name ends in `data`, and the label to each whose name ends in
+#' `label`. For several inputs or labels, give `X` or `y` as a list named by variable, or use an
+#' iterator whose fields have those names.
+#'
+#' Arrays are reshuffled in every epoch, and validation data never is. The last batch is filled up
+#' with other rows, which are trained on but not scored. [set.seed()] or [mx.set.seed()] makes a run
+#' repeatable.
+#'
+#' A callback is a `function(iteration, nbatch, env, verbose)`; batch callbacks are called without
+#' `verbose`. `env` is the same environment throughout. It holds `metric`, the states `train.metric`
+#' and `eval.metric`, and `model` as of the last finished epoch.
+#'
+#' An epoch runs without returning to R unless it has a batch callback, a scheduler, or a metric,
+#' optimizer or iterator that is written in R.
+#'
+#' @param symbol The network, ending in a loss layer.
+#' @param X A numeric array with samples last, a matrix or data frame (see `array.layout`), a named
+#'   list of those, or an iterator.
+#' @param y The labels, unless `X` is an iterator. Classes count from 0. A factor, character or
+#'   logical vector is numbered in the order of its levels.
+#' @param ctx The device. Of a list of several, only the first is used, with a warning.
+#' @param begin.round,num.round The numbers of the first and the last epoch.
+#' @param optimizer A name that [mx.opt.create()] knows, or an optimizer, which is used as it is.
+#' @param initializer Fills the parameters that `arg.params` and `aux.params` leave out.
+#' @param eval.data Validation data: an iterator, or `list(data =, label =)` laid out like `X`.
+#' @param eval.metric A metric, such as [mx.metric.accuracy].
+#' @param epoch.end.callback Called after each epoch, with `nbatch = 0`. `FALSE` stops training.
+#' @param batch.end.callback Called after each batch.
+#' @param array.batch.size The batch size for arrays, capped at the number of samples.
+#' @param array.layout `"rowmajor"` if each row of a matrix is a sample, and `"colmajor"` if each
+#'   column is. `"auto"` tells from the sizes, and takes a data frame by row.
+#' @param kvstore A type of key-value store. One device needs none.
+#' @param verbose Whether to log with [message()].
+#' @param arg.params,aux.params Named lists of starting values, which are copied.
+#' @param input.names,output.names The variables that take the data and the labels.
+#' @param fixed.param The names of parameters that are not to be trained.
+#' @param allow.extra.params Whether to skip given parameters that the network does not have.
+#' @param metric_cpu Not used: built-in metrics run on the device, and others get R arrays.
+#' @param ... Settings for an `optimizer` given by name, such as `learning.rate`. `rescale.grad`
+#'   defaults to one over the batch size.
+#' @return A list of class `MXFeedForwardModel`, with `symbol`, `arg.params` and `aux.params` (on the
+#'   CPU), and `levels` if `y` was not numeric. It can be kept with [saveRDS()].
+#' @seealso [predict.MXFeedForwardModel()]
+#' @examples
+#' net <- mx.symbol.Variable("data") |>
+#'   mx.symbol.FullyConnected(num.hidden = 3) |>
+#'   mx.symbol.SoftmaxOutput()
+#' model <- mx.model.FeedForward.create(
+#'   net, iris[1:4], iris$Species,
+#'   num.round = 5, array.batch.size = 15, learning.rate = 0.1, eval.metric = mx.metric.accuracy
+#' )
+#' table(model$levels[max.col(t(predict(model, iris[1:4])))], iris$Species)
+#' @export
+mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.round = 1,
+                                        num.round = 10, optimizer = "sgd",
+                                        initializer = mx.init.uniform(0.01), eval.data = NULL,
+                                        eval.metric = NULL, epoch.end.callback = NULL,
+                                        batch.end.callback = NULL, array.batch.size = 128,
+                                        array.layout = "auto", kvstore = "local", verbose = TRUE,
+                                        arg.params = NULL, aux.params = NULL, input.names = NULL,
+                                        output.names = NULL, fixed.param = NULL,
+                                        allow.extra.params = FALSE, metric_cpu = TRUE, ...) {
+  check_symbol(symbol)
+  check_count(begin.round)
+  check_count(num.round)
+  check_count(array.batch.size, min = 1)
+  check_function(initializer)
+  check_metric(eval.metric)
+  if (!is.null(epoch.end.callback)) check_function(epoch.end.callback)
+  if (!is.null(batch.end.callback)) check_function(batch.end.callback)
+  run <- list(
+    metric = eval.metric, verbose = check_flag(verbose),
+    epoch.end.callback = epoch.end.callback, batch.end.callback = batch.end.callback
+  )
+  ctx <- first_context(ctx)
+  mx.model.create.kvstore(kvstore, arg.params, 1, verbose = FALSE)
+  # Arguments that draw random numbers themselves do so before the seed is drawn.
+  list(X, y, eval.data, arg.params, aux.params)
+  draw_seed()
+
+  sources <- training_sources(X, y, eval.data, array.batch.size, check_layout(array.layout))
+  optimizer <- resolve_optimizer(optimizer, list(...), batch_size_of(sources$train))
+  roles <- variable_roles(symbol, sources$train, input.names, output.names)
+  given <- given_params(symbol, arg.params, aux.params, check_flag(allow.extra.params))
+  params <- starting_params(symbol, sources$train, roles, given, initializer, ctx)
+  trained <- trained_names(names(params$arg.params), fixed.param)
+  run$snapshot <- function() {
+    new_model(symbol, params$arg.params, params$aux.params, sources$levels)
+  }
+
+  on.exit(close_runners(run$trainer, run$validator))
+  run$trainer <- bind_runner(symbol, ctx, sources$train, roles, params, eval.metric)
+  run$trainer$pass <- native$trainer_create(
+    run$trainer$network, match(trained, arguments(symbol)), native_optimizer(optimizer)$settings
+  )
+  run$hooks <- optimizer_hooks(optimizer, run$trainer$pass, params$arg.params[trained])
+  if (!is.null(sources$eval) && !is.null(eval.metric)) {
+    run$validator <- bind_validator(symbol, ctx, sources$eval, roles, params, eval.metric)
+  }
+  train_rounds(run, if (num.round >= begin.round) begin.round:num.round)
+  run$snapshot()
+}
+
+#' @rdname mx.model.FeedForward.create
+#' @export
+mx.model.FeedForward <- mx.model.FeedForward.create
+
+resolve_optimizer <- function(optimizer, settings, batch_size) {
+  if (is.character(optimizer)) {
+    return(create_optimizer(optimizer, settings, "optimizer", list(rescale.grad = 1 / batch_size)))
+  }
+  check_optimizer(optimizer)
+  if (length(settings) > 0) {
+    mx_warn(class = "unused", sprintf(
+      "An optimizer object is used as it is, so these arguments have no effect: %s.",
+      quote_names(names(settings))
+    ))
+  }
+  optimizer
+}
+
+# The names of the variables that batches fill.
+variable_roles <- function(symbol, source, input.names, output.names) {
+  variables <- arguments(symbol)
+  fields <- names(source$shapes)
+  check_variables(input.names, variables, "input.names")
+  check_variables(output.names, variables, "output.names")
+  if (length(input.names) == 0) input.names <- NULL
+  labels <- names(label_feeds(setdiff(variables, input.names), fields, output.names))
+  inputs <- names(input_feeds(setdiff(variables, labels), fields, input.names))
+  list(inputs = setdiff(inputs, labels), labels = labels)
+}
+
+role_feeds <- function(roles, source) {
+  fields <- names(source$shapes)
+  c(input_feeds(NULL, fields, roles$inputs), label_feeds(character(), fields, roles$labels))
+}
+
+given_params <- function(symbol, arg.params, aux.params, allow_extra) {
+  given <- list(
+    arg.params = check_params(arg.params, "arg.params"),
+    aux.params = check_params(aux.params, "aux.params")
+  )
+  if (!allow_extra) {
+    check_no_extras(given$arg.params, arguments(symbol), "arg.params")
+    check_no_extras(given$aux.params, symbol$auxiliary.states, "aux.params")
+  }
+  given
+}
+
+# The dims of the variables that `feeds` leaves, checked against the `given` parameters. A state's
+# dim follows the batch size, so one that does not fit is dropped from `given`.
+param_plan <- function(symbol, feeds, batch_shapes, given, hints = list()) {
+  hints <- c(lapply(given$arg.params, dim_of), hints)
+  shapes <- infer_network(symbol, fed_shapes(feeds, batch_shapes), hints)
+  arg_shapes <- shapes$arguments[!names(shapes$arguments) %in% names(feeds)]
+  for (name in intersect(names(given$arg.params), names(arg_shapes))) {
+    if (is_state_name(name) && length(given$arg.params[[name]]) != prod(arg_shapes[[name]])) {
+      given$arg.params[[name]] <- NULL
+    }
+  }
+  check_param_dims(given$arg.params, arg_shapes, "arg.params")
+  check_param_dims(given$aux.params, shapes$aux, "aux.params")
+  list(arg_shapes = arg_shapes, aux_shapes = shapes$aux, given = given)
+}
+
+place_plan <- function(plan, ctx, fill) {
+  list(
+    arg.params = place_params(plan$arg_shapes, plan$given$arg.params, ctx, fill),
+    aux.params = place_params(plan$aux_shapes, plan$given$aux.params, ctx, fill)
+  )
+}
+
+starting_params <- function(symbol, source, roles, given, initializer, ctx) {
+  plan <- param_plan(symbol, role_feeds(roles, source), source$shapes, given)
+  place_plan(plan, ctx, function(name, shape) {
+    mx.init.create(initializer, stats::setNames(list(shape), name), ctx)[[name]]
+  })
+}
+
+trained_names <- function(names, fixed.param) {
+  fixed.param <- unlist(fixed.param)
+  if (!is.null(fixed.param) && !is.character(fixed.param)) {
+    abort_argument(fixed.param, "fixed.param", "a character vector")
+  }
+  unknown <- setdiff(fixed.param, names)
+  if (length(unknown) > 0) {
+    mx_warn(class = "unused", sprintf(
+      "`fixed.param` names %s, but the network's parameters are %s.",
+      quote_names(unknown), quote_names(names)
+    ))
+  }
+  names[!names %in% fixed.param & !is_state_name(names)]
+}
+
+bind_runner <- function(symbol, ctx, source, roles, params, metric) {
+  feeds <- role_feeds(roles, source)
+  has_label <- length(roles$labels) > 0
+  list(source = source, network = bind_network(symbol, ctx, source, feeds, params, metric, has_label))
+}
+
+# It shares the parameters that are being trained.
+bind_validator <- function(symbol, ctx, source, roles, params, metric) {
+  plan <- param_plan(symbol, role_feeds(roles, source), source$shapes, params)
+  states <- setdiff(names(plan$arg_shapes), names(plan$given$arg.params))
+  params$arg.params[states] <- lapply(plan$arg_shapes[states], mx.nd.zeros, ctx = ctx)
+  runner <- bind_runner(symbol, ctx, source, roles, params, metric)
+  runner$pass <- native$predictor_create(runner$network, FALSE)
+  runner
+}
+
+close_runners <- function(...) {
+  for (runner in list(...)) {
+    if (!is.null(runner$pass)) native$pass_close(runner$pass)
+  }
+}
+
+new_model <- function(symbol, arg.params, aux.params, levels = NULL) {
+  model <- list(
+    symbol = symbol,
+    arg.params = copy_params(arg.params, mx.cpu()),
+    aux.params = copy_params(aux.params, mx.cpu())
+  )
+  model$levels <- levels
+  structure(model, class = "MXFeedForwardModel")
+}
+
+# Frozen weights are kept. With several executors, each parameter is their mean.
+mx.model.extract.model <- function(symbol, train.execs) {
+  check_symbol(symbol)
+  if (length(check_list(train.execs)) == 0) mx_abort("`train.execs` is empty.")
+  average <- function(field, names) {
+    copies <- lapply(train.execs, function(exec) copy_params(exec[[field]][names], mx.cpu()))
+    lapply(Reduce(function(a, b) Map(`+`, a, b), copies), `/`, length(copies))
+  }
+  gradients <- train.execs[[1]]$ref.grad.arrays
+  is_param <- !vapply(gradients, is.null, logical(1)) | is_weight_name(names(gradients))
+  new_model(
+    symbol, average("ref.arg.arrays", names(gradients)[is_param]),
+    average("ref.aux.arrays", symbol$auxiliary.states)
+  )
+}
+
+#' Initialise a network's parameters
+#'
+#' @param symbol The network.
+#' @param input.shape,output.shape Named lists of the dims of the inputs and of the labels, batch
+#'   size last. A bare vector stands for the data, or for the label. `output.shape` may be `NULL`, or
+#'   left out altogether.
+#' @param initializer A function such as [mx.init.Xavier()] gives.
+#' @param ctx The device.
+#' @return A list of `arg.params` and `aux.params`.
+#' @examples
+#' net <- mx.symbol.FullyConnected(mx.symbol.Variable("data"), num.hidden = 2, name = "fc")
+#' mx.model.init.params(net, list(data = c(3, 8)), NULL, mx.init.Xavier(), mx.cpu())
+#' @export
+mx.model.init.params <- function(symbol, input.shape, output.shape = NULL, initializer,
+                                 ctx = NULL) {
+  if (is.function(output.shape)) {
+    if (!missing(initializer)) ctx <- initializer
+    return(mx.model.init.params(symbol, input.shape, NULL, output.shape, ctx))
+  }
+  variables <- arguments(check_symbol(symbol))
+  check_function(if (!missing(initializer)) initializer, "initializer")
+  ctx <- check_context(ctx)
+  if (!is.list(input.shape)) input.shape <- stats::setNames(list(input.shape), lone_input(variables))
+  if (!is.list(output.shape)) {
+    labels <- variables[is_label_name(variables)]
+    output.shape <- stats::setNames(rep(list(output.shape), length(labels)), labels)
+  }
+  shapes <- infer_network(symbol, c(input.shape, output.shape))
+  is_param <- !variables %in% names(c(input.shape, output.shape))
+  draw_seed()
+  list(
+    arg.params = mx.init.create(initializer, shapes$arguments[is_param], ctx),
+    aux.params = mx.init.create(initializer, shapes$aux, ctx, skip.unknown = FALSE)
+  )
+}
