@@ -27,7 +27,7 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   }
   if (missing(X)) mx_abort("`X`, the data to predict from, is missing.")
   if (...length() > 0) {
-    mx_abort(sprintf("predict() has no use for these arguments: %s.", quote_names(names(list(...)))))
+    mx_abort(sprintf("Unused arguments: %s.", quote_names(names(list(...)))))
   }
   model <- check_model(object, check_flag(allow.extra.params))
   all.outputs <- check_flag(all.outputs)

@@ -66,8 +66,9 @@ start_metric <- function(runner, metric) {
 optimizer_hooks <- function(optimizer, pass, weights) {
   built_in <- native_optimizer(optimizer)
   if (!is.null(built_in)) {
-    set_rate <- function() native$trainer_set_rate(pass, built_in$next_rate())
-    return(list(before = if (built_in$is_scheduled) set_rate))
+    next_rate <- start_schedule(built_in)
+    set_rate <- function() native$trainer_set_rate(pass, next_rate())
+    return(list(before = if (!is.null(built_in$scheduler)) set_rate))
   }
   updater <- user_updater(optimizer, weights)
   gradients <- native$trainer_gradients(pass)

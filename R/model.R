@@ -41,8 +41,8 @@
 #' @param metric_cpu Not used: built-in metrics run on the device, and others get R arrays.
 #' @param ... Settings for an `optimizer` given by name, such as `learning.rate`. `rescale.grad`
 #'   defaults to one over the batch size.
-#' @return A list of class `MXFeedForwardModel`, with `symbol`, `arg.params` and `aux.params` (on the
-#'   CPU), and `levels` if `y` was not numeric. It can be kept with [saveRDS()].
+#' @return A list of class `MXFeedForwardModel`, with `symbol`, `arg.params` and `aux.params` (on
+#'   the CPU), and `levels` if `y` was not numeric. It can be kept with [saveRDS()].
 #' @seealso [predict.MXFeedForwardModel()]
 #' @examples
 #' net <- mx.symbol.Variable("data") |>
@@ -199,7 +199,8 @@ trained_names <- function(names, fixed.param) {
 bind_runner <- function(symbol, ctx, source, roles, params, metric) {
   feeds <- role_feeds(roles, source)
   has_label <- length(roles$labels) > 0
-  list(source = source, network = bind_network(symbol, ctx, source, feeds, params, metric, has_label))
+  network <- bind_network(symbol, ctx, source, feeds, params, metric, has_label)
+  list(source = source, network = network)
 }
 
 # It shares the parameters that are being trained.
@@ -248,8 +249,8 @@ mx.model.extract.model <- function(symbol, train.execs) {
 #'
 #' @param symbol The network.
 #' @param input.shape,output.shape Named lists of the dims of the inputs and of the labels, batch
-#'   size last. A bare vector stands for the data, or for the label. `output.shape` may be `NULL`, or
-#'   left out altogether.
+#'   size last. A bare vector stands for the data, or for the label. `output.shape` may be `NULL`,
+#'   or left out altogether.
 #' @param initializer A function such as [mx.init.Xavier()] gives.
 #' @param ctx The device.
 #' @return A list of `arg.params` and `aux.params`.
@@ -266,7 +267,9 @@ mx.model.init.params <- function(symbol, input.shape, output.shape = NULL, initi
   variables <- arguments(check_symbol(symbol))
   check_function(if (!missing(initializer)) initializer, "initializer")
   ctx <- check_context(ctx)
-  if (!is.list(input.shape)) input.shape <- stats::setNames(list(input.shape), lone_input(variables))
+  if (!is.list(input.shape)) {
+    input.shape <- stats::setNames(list(input.shape), lone_input(variables))
+  }
   if (!is.list(output.shape)) {
     labels <- variables[is_label_name(variables)]
     output.shape <- stats::setNames(rep(list(output.shape), length(labels)), labels)

@@ -113,40 +113,36 @@ new_optimizer <- function(rule, arguments) {
   settings <- c(list(rule = rule), arguments)
   native$optimizer_check(settings)
   rate <- if (rule == "adadelta") 1 else arguments[["learning.rate"]]
-  next_rate <- rate_schedule(rate, scheduler)
+  schedule <- list2env(list(num_update = 0, count = 0, lr = rate), parent = emptyenv())
+  built_in <- list(settings = settings, scheduler = scheduler, schedule = schedule)
 
   update <- function(index, weight, grad, state) {
-    weights <- native$updater_update(state, list(weight), list(grad), next_rate(index))
-    list(weight = weights[[1]], state = state)
+    list(weight = check_function(state)(list(weight), list(grad))[[1]], state = state)
   }
   # On the function, so that an optimizer whose update() the user replaces counts as the user's.
-  attr(update, "native") <- list(
-    settings = settings, next_rate = next_rate, is_scheduled = !is.null(scheduler)
-  )
-  list(create.state = function(index, weight) native$updater_create(settings), update = update)
+  attr(update, "native") <- built_in
+  list(create.state = function(index, weight) native_updater(built_in), update = update)
 }
 
-# Gives a function that returns the rate of the next step. Weights that are updated one by one pass
-# their index, so that a round over all of them counts as one step.
-rate_schedule <- function(rate, scheduler) {
-  if (is.null(scheduler)) {
-    return(function(index) rate)
+# Gives a function that returns the rate of the next step. Each updater counts its own steps, so
+# that several which share an optimizer, one for each weight, do not hurry its schedule.
+start_schedule <- function(built_in) {
+  schedule <- built_in$schedule
+  if (is.null(built_in$scheduler)) {
+    return(function() schedule$lr)
   }
-  env <- list2env(list(num_update = 0, count = 0, lr = rate), parent = emptyenv())
-  steps <- new.env(parent = emptyenv())
-  function(index = "all") {
-    key <- as.character(index)
-    taken <- get0(key, steps, ifnotfound = 0)
-    env$num_update <- max(env$num_update, taken)
-    scheduler(env)
-    assign(key, taken + 1, envir = steps)
-    check_number(env$lr, "lr", min = 0)
+  steps <- schedule$num_update
+  function() {
+    schedule$num_update <- max(schedule$num_update, steps)
+    built_in$scheduler(schedule)
+    steps <<- steps + 1
+    check_number(schedule$lr, "lr", min = 0)
   }
 }
 
 check_optimizer <- function(optimizer) {
   has <- function(name) is.function(optimizer[[name]])
-  if (!(is.list(optimizer) || is.environment(optimizer)) || !has("create.state") || !has("update")) {
+  if (!(is.list(optimizer) && has("create.state") && has("update"))) {
     abort_argument(
       optimizer, "optimizer", "from mx.opt.create(), or a list of `create.state` and `update`"
     )
@@ -174,11 +170,12 @@ native_optimizer <- function(optimizer) {
 mx.opt.get.updater <- function(optimizer, weights, ctx = NULL) {
   built_in <- native_optimizer(check_optimizer(optimizer))
   check_list(weights)
-  if (is.null(built_in)) {
-    return(user_updater(optimizer, weights))
-  }
+  if (is.null(built_in)) user_updater(optimizer, weights) else native_updater(built_in)
+}
+
+native_updater <- function(built_in) {
   updater <- native$updater_create(built_in$settings)
-  next_rate <- built_in$next_rate
+  next_rate <- start_schedule(built_in)
   function(weight, grad) native$updater_update(updater, weight, grad, next_rate())
 }
 
@@ -187,7 +184,7 @@ user_updater <- function(optimizer, weights) {
     if (!is.null(weights[[i]])) optimizer$create.state(i, weights[[i]])
   })
   function(weight, grad) {
-    if (length(check_list(weight)) != length(states) || length(check_list(grad)) != length(states)) {
+    if (any(lengths(list(check_list(weight), check_list(grad))) != length(states))) {
       mx_abort(sprintf("`weight` and `grad` must each have %d elements.", length(states)))
     }
     updated <- lapply(seq_along(weight), function(i) {
