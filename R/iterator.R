@@ -131,11 +131,13 @@ known_options <- function(options, known) {
   options[is_known]
 }
 
-# `fields` is a named list of R arrays or MXNDArrays, with the samples last.
-array_iterator <- function(fields, batch_size, shuffle = c("never", "once", "always")) {
+# `fields` is a named list of R arrays or MXNDArrays, with the samples last. They are copied,
+# unless `share` allows using an MXNDArray as it is.
+array_iterator <- function(fields, batch_size, shuffle = c("never", "once", "always"),
+                           share = FALSE) {
   shuffle <- shuffle[[1]]
   if (shuffle != "never") draw_seed()
-  handle <- native$iterator_over_arrays(fields, batch_size, shuffle)
+  handle <- native$iterator_over_arrays(fields, batch_size, shuffle, share)
   wrap_iterator(handle, "Rcpp_MXArrayDataIter")
 }
 

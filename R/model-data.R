@@ -34,7 +34,7 @@ array_source <- function(data, label, batch_size, shuffle) {
       args[[1]], counts[[1]], args[[odd]], counts[[odd]]
     ))
   }
-  iter <- array_iterator(stats::setNames(fields, args), batch_size, shuffle)
+  iter <- array_iterator(stats::setNames(fields, args), batch_size, shuffle, share = TRUE)
   source <- iterator_source(iter, args[[1]])
   names(source$shapes) <- names(fields)
   source

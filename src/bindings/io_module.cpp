@@ -43,11 +43,13 @@ std::string describe_non_finite(double value) {
   return text(value, ", which is too large for single precision");
 }
 
-/// A float32 copy on the CPU.
-NDArray as_field(SEXP value, const std::string& name) {
+/// A float32 copy on the CPU, or if `may_share`, an MXNDArray that already is such an array.
+NDArray as_field(SEXP value, const std::string& name, bool may_share) {
   NDArray field = as_ndarray(value, name, Context{});
   const NDArray source = field;
-  if (is_ndarray(value)) {
+  const bool is_ready =
+      source.dtype() == DType::kFloat32 && source.context().type == DeviceType::kCpu;
+  if (is_ndarray(value) && !(may_share && is_ready)) {
     field = NDArray::empty(source.shape());
     field.copy_from(source);
   }
@@ -64,14 +66,14 @@ NDArray as_field(SEXP value, const std::string& name) {
        describe_non_finite(number), ". Every value must be a finite number.");
 }
 
-SEXP iterator_over_arrays(SEXP fields, SEXP batch_size, SEXP shuffle) {
+SEXP iterator_over_arrays(SEXP fields, SEXP batch_size, SEXP shuffle, SEXP share) {
   const int64_t size = as_count(batch_size, "batch.size", 1);
   const auto mode =
       static_cast<Shuffle>(as_choice(shuffle, "shuffle", {"never", "once", "always"}));
   const std::vector<SEXP> values = as_list(fields, "fields");
   NamedArrays arrays{{}, names_of(fields)};
   for (size_t i = 0; i < values.size(); ++i) {
-    arrays.arrays.push_back(as_field(values[i], arrays.names[i]));
+    arrays.arrays.push_back(as_field(values[i], arrays.names[i], as_flag(share, "share")));
   }
   const RandomKey key = mode == Shuffle::kNever ? RandomKey{} : next_random_key();
   return kIteratorHandle.wrap(make_array_iterator(std::move(arrays), size, mode, key));

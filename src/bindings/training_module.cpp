@@ -2,6 +2,7 @@
 #include <memory>
 #include <utility>
 
+#include "bindings/io.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/training_rows.h"
@@ -29,7 +30,7 @@ Kind& as_pass(SEXP handle) {
 
 SEXP wrap_pass(OpenPass pass) { return kPass.wrap(std::make_shared<OpenPass>(std::move(pass))); }
 
-DataIterator& as_batches(SEXP handle) { return kIteratorHandle.get(handle, "X"); }
+DataIterator& as_batches(SEXP handle) { return *as_iterator(handle); }
 
 /// From R's positions, which count from 1.
 std::vector<size_t> as_positions(SEXP values) {

@@ -1,0 +1,126 @@
+# Each takes the weight, the rescaled gradient, the state, the step number and a clipping function.
+optimizer_rules <- list(
+  sgd = function(w, g, s, t, clip, wd) {
+    s$a <- 0.8 * s$a - 0.1 * (clip(g) + wd * w)
+    w + s$a
+  },
+  nag = function(w, g, s, t, clip, wd) {
+    g <- clip(g) + wd * w
+    s$a <- 0.8 * s$a + g
+    w - 0.1 * (g + 0.8 * s$a)
+  },
+  rmsprop = function(w, g, s, t, clip, wd) {
+    g <- clip(g + wd * w)
+    s$a <- 0.95 * s$a + 0.05 * g^2
+    s$b <- 0.95 * s$b + 0.05 * g
+    s$c <- 0.9 * s$c - 0.1 * g / sqrt(s$a - s$b^2 + 1e-4)
+    w + s$c
+  },
+  adam = function(w, g, s, t, clip, wd) {
+    g <- clip(g + wd * w)
+    s$a <- 0.9 * s$a + 0.1 * g
+    s$b <- 0.999 * s$b + 0.001 * g^2
+    w - 0.1 * s$a / (sqrt(s$b) + 1e-8)
+  },
+  adamw = function(w, g, s, t, clip, wd) {
+    s$a <- 0.9 * s$a + 0.1 * clip(g)
+    s$b <- 0.999 * s$b + 0.001 * clip(g)^2
+    w - 0.1 * (s$a / (1 - 0.9^t) / (sqrt(s$b / (1 - 0.999^t)) + 1e-8) + wd * w)
+  },
+  adagrad = function(w, g, s, t, clip, wd) {
+    s$a <- s$a + clip(g)^2
+    w - 0.1 * (clip(g) / sqrt(s$a + 1e-8) + wd * w)
+  },
+  adadelta = function(w, g, s, t, clip, wd) {
+    s$a <- 0.9 * s$a + 0.1 * clip(g)^2
+    delta <- sqrt(s$b + 1e-5) / sqrt(s$a + 1e-5) * clip(g)
+    s$b <- 0.9 * s$b + 0.1 * delta^2
+    w - delta - wd * w
+  }
+)
+
+expect_follows <- function(rule, name, ..., wd = 0, limit = NULL) {
+  optimizer <- mx.opt.create(name, ..., wd = wd, rescale.grad = 0.5, clip_gradient = limit)
+  clip <- function(g) if (is.null(limit)) g else pmin(pmax(g, -limit), limit)
+  expected <- matrix(cos(1:21), 7)
+  weights <- list(mx.nd.array(expected))
+  updater <- mx.opt.get.updater(optimizer, weights)
+  state <- list2env(list(a = 0, b = 0, c = 0))
+  for (t in 1:5) {
+    gradient <- matrix(3 * sin(t * 1:21), 7)
+    weights <- updater(weights, list(mx.nd.array(gradient)))
+    expected <- rule(expected, 0.5 * gradient, state, t, clip, wd)
+  }
+  expect_equal(as.array(weights[[1]]), expected, tolerance = 1e-5, label = name)
+}
+
+test_that("each optimizer follows its rule, with and without decay and clipping", {
+  for (name in names(optimizer_rules)) {
+    leading <- c(if (name != "adadelta") 0.1, if (name %in% c("sgd", "nag")) 0.8)
+    common <- c(list(optimizer_rules[[name]], name), leading)
+    do.call(expect_follows, common)
+    do.call(expect_follows, c(common, wd = 0.2, limit = 1))
+  }
+  expect_follows(function(w, g, ...) w - 0.1 * g, "sgd", 0.1)
+  uncentered <- function(w, g, s, ...) {
+    s$a <- 0.95 * s$a + 0.05 * g^2
+    w - 0.1 * g / sqrt(s$a + 0.01)
+  }
+  expect_follows(uncentered, "rmsprop", 0.1, centered = FALSE, eps = 0.01)
+})
+
+test_that("an updater skips NULL gradients, keeps its state and leaves its arguments", {
+  ones <- mx.nd.ones(2)
+  weights <- list(a = ones, b = ones)
+  updater <- mx.opt.get.updater(mx.opt.create("sgd", 1, momentum = 0.5), weights)
+  first <- updater(weights, list(NULL, ones))
+  expect_null(first$a)
+  second <- updater(weights, list(ones, ones))
+  expect_equal(lapply(second, as.array), list(a = c(0, 0), b = c(-0.5, -0.5)))
+  expect_equal(as.array(first$b), c(0, 0))
+  expect_equal(as.array(ones), c(1, 1))
+  expect_error(updater(weights, list(ones, mx.nd.ones(3))), class = "mxnet_error_shape")
+  expect_error(updater(weights[1], list(ones)), "has 2 weights", class = "mxnet_error")
+})
+
+test_that("a schedule advances once a step, however many weights are updated one by one", {
+  optimizer <- mx.opt.create("sgd", lr_scheduler = function(env) env$lr <- 10^env$num_update)
+  weights <- list(mx.nd.zeros(1), mx.nd.zeros(1))
+  states <- Map(optimizer$create.state, 1:2, weights)
+  for (i in rep(1:2, 3)) {
+    weights[[i]] <- optimizer$update(i, weights[[i]], mx.nd.ones(1), states[[i]])$weight
+  }
+  expect_equal(vapply(weights, as.array, 0), c(-111, -111))
+})
+
+test_that("a scheduler changes the updates in training", {
+  stop_after_one <- function(env) env$lr <- if (env$num_update < 1) 0.3 else 0
+  expect_equal(
+    weights_of(fit(array.batch.size = 150, num.round = 4, lr_scheduler = stop_after_one)),
+    weights_of(fit(array.batch.size = 150, num.round = 1, learning.rate = 0.3))
+  )
+})
+
+test_that("a user's optimizer trains as the built-in one does", {
+  own <- list(
+    create.state = function(index, weight) weight * 0,
+    update = function(index, weight, grad, state) {
+      state <- 0.9 * state - 0.1 * grad / 32
+      list(weight = weight + state, state = state)
+    }
+  )
+  expect_equal(
+    weights_of(fit(optimizer = own, array.batch.size = 32)),
+    weights_of(fit(learning.rate = 0.1, momentum = 0.9, array.batch.size = 32)),
+    tolerance = 1e-5
+  )
+})
+
+test_that("bad settings are classed errors", {
+  expect_error(mx.opt.create("sdg"), "\"sgd\"", class = "mxnet_error")
+  expect_error(mx.opt.create("adam", momentum = 0.9), "`momentum`", class = "mxnet_error")
+  expect_error(mx.opt.create("sgd", learning.rate = NA), "learning.rate", class = "mxnet_error")
+  expect_error(mx.opt.create("adam", beta1 = 2), "beta1", class = "mxnet_error")
+  expect_error(mx.opt.get.updater(1, list()), class = "mxnet_error")
+  expect_warning(fit(optimizer = mx.opt.create("sgd"), wd = 1), class = "mxnet_warning_unused")
+})
