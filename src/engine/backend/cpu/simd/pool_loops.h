@@ -18,6 +18,7 @@ struct PoolForward {
 #pragma GCC unroll 4
     for (int64_t t = 1; t < run.tap_count; ++t) {
       const Vec x = lanes.get(image.x + in + run.taps[t]);
+      // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
       y = kIsMax ? (y != y ? y : max(y, x)) : y + x;
     }
     lanes.put(image.result + out, kIsMax ? y : y * run.scale);

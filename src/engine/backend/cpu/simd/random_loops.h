@@ -24,12 +24,12 @@ MX_INLINE Longs multiply_low(Longs a, uint32_t b) {
 #endif
 }
 
-struct Product {
+struct WideProduct {
   Words high;
   Words low;
 };
 
-MX_INLINE Product multiply_wide(Words a, uint32_t b) {
+MX_INLINE WideProduct multiply_wide(Words a, uint32_t b) {
   constexpr uint64_t kLow = 0xFFFFFFFF;
   const Longs even = multiply_low(reinterpret_cast<Longs>(a), b);
   const Longs odd = multiply_low(reinterpret_cast<Longs>(a) >> 32, b);
@@ -42,8 +42,8 @@ MX_INLINE void draw_uniforms(Vec (&u)[4], const RandomKey& key, uint32_t stream,
                Words{} + key[3]};
 #pragma GCC unroll 10
   for (uint32_t i = 0; i < 10; ++i) {
-    const Product p0 = multiply_wide(c[0], kPhiloxMultiplier0);
-    const Product p1 = multiply_wide(c[2], kPhiloxMultiplier1);
+    const WideProduct p0 = multiply_wide(c[0], kPhiloxMultiplier0);
+    const WideProduct p1 = multiply_wide(c[2], kPhiloxMultiplier1);
     c[0] = p1.high ^ c[1] ^ (key[0] + i * kPhiloxWeyl0);
     c[1] = p1.low;
     c[2] = p0.high ^ c[3] ^ (key[1] + i * kPhiloxWeyl1);
@@ -57,7 +57,7 @@ MX_INLINE void draw_uniforms(Vec (&u)[4], const RandomKey& key, uint32_t stream,
 MX_INLINE Vec sine_of_turns(Vec turns) {
   const Vec t = turns * 6.283185307179586f;
   const Vec z = t * t;
-  Vec series = multiply_add(z, broadcast(-1.0f / 39916800), broadcast(1.0f / 362880));
+  Vec series = multiply_add(z, broadcast(-1.0f / 39916800.0f), broadcast(1.0f / 362880));
   series = multiply_add(series, z, broadcast(-1.0f / 5040));
   series = multiply_add(series, z, broadcast(1.0f / 120));
   series = multiply_add(series, z, broadcast(-1.0f / 6));
