@@ -127,12 +127,12 @@ Values awkward_values(const Axis& axis) {
   for (double& value : x) value = std::round(value);
   for (int64_t i = 0; i < axis.length; ++i) {
     x[index_of(axis, 0, i)] = NAN;
-    x[index_of(axis, 1, i)] = -INFINITY;
+    x[index_of(axis, 1, i)] = -HUGE_VAL;
   }
   x[index_of(axis, 1, 0)] = NAN;
   x[index_of(axis, 2, axis.length / 2)] = NAN;
   x[index_of(axis, 3, axis.length - 1)] = NAN;
-  x[index_of(axis, 4, 1)] = -INFINITY;
+  x[index_of(axis, 4, 1)] = -HUGE_VAL;
   return x;
 }
 

@@ -103,7 +103,7 @@ void add_in_place_cases(KernelCases& cases) {
 }  // namespace
 
 KernelCases scalar_function_cases() {
-  const Values special = {NAN,  INFINITY, -INFINITY,  0,      1,       -1,   0.5,
+  const Values special = {NAN,  INFINITY, -HUGE_VAL,  0,      1,       -1,   0.5,
                           -0.5, 2.5,      -1.5,       3,      0x1p-40, 88.5, -80.25,
                           100,  -200.5,   0x1p23 + 1, 0x1p40, -0x1p40};
   KernelCases cases;

@@ -67,7 +67,7 @@ KernelCase indexing_case(const Indexing& op, bool is_gather, DType index_type) {
   const Values x = small_integers(element_count(input.shape), 0);
   Values indices = noise(element_count(index.shape), 1, -2, static_cast<double>(axis.length + 2));
   if (index_type == DType::kFloat32 && indices.size() > 4) {
-    const Values wild = {NAN, INFINITY, -INFINITY, 0x1p100};
+    const Values wild = {NAN, HUGE_VAL, -HUGE_VAL, 0x1p100};
     std::copy(wild.begin(), wild.end(), indices.begin());
   }
   Values y(element_count(output.shape));
