@@ -21,7 +21,11 @@ struct Entry {
 };
 
 constexpr Entry kEntries[] = {
+#ifdef MXNET_USE_CUDA
+    {"cuda", [](bool /*is_forced*/) { return discover_cuda(); }, open_cuda},
+#else
     {"cuda", nullptr, nullptr},
+#endif
 #ifdef MXNET_USE_OPENCL
     {"opencl", discover_opencl, open_opencl},
 #else
