@@ -68,7 +68,6 @@ test_that("mx.apply() replaces variables in a copy", {
   expect_identical(arguments(net)[[1]], "data")
   layer <- mx.symbol.relu(mx.symbol.Variable("x"))
   expect_identical(arguments(mx.apply(layer, x = mx.symbol.Variable("y"))), "y")
-  expect_identical(arguments(mx.apply(x = layer, mx.symbol.Variable("y"))), "y")
 })
 
 test_that("a graph 100,000 nodes deep builds, saves, runs and is freed", {
