@@ -93,9 +93,13 @@ selftest_checks <- function() {
     ),
     "cast" = array_check(cast_results),
     "random" = array_check(random_results),
-    "reduction" = symbol_check(mx.symbol.sum(x, axis = 0) + mx.symbol.max(x, 0), x = c(5, 30011)),
+    "reduction" = symbol_check(
+      mx.symbol.sum(x, axis = 0) + mx.symbol.max(x, axis = 0),
+      x = c(5, 30011)
+    ),
     "normalisation" = symbol_check(mx.symbol.BatchNorm(x, fix_gamma = FALSE), x = c(16, 16, 8, 32)),
     "softmax" = symbol_check(mx.symbol.softmax(x * 8), x = c(1000, 7)),
+    "sequence mask" = array_check(masked_results),
     "gather and scatter" = symbol_check(
       mx.symbol.Embedding(x * 49 + 24.5, input_dim = 50, output_dim = 24),
       x = 1500
@@ -116,6 +120,11 @@ selftest_checks <- function() {
 cast_results <- function(ctx) {
   x <- mx.nd.array(scattered(999) * 100 + 50, ctx)
   lapply(c("float16", "float64", "uint8", "int32"), function(type) mx.nd.Cast(x, type))
+}
+
+masked_results <- function(ctx) {
+  x <- mx.nd.array(scattered(c(300, 3)), ctx)
+  list(mx.nd.softmax(x, length = mx.nd.array(c(1, 280, 17), ctx), use_length = TRUE))
 }
 
 random_results <- function(ctx) {

@@ -29,6 +29,10 @@ test_engine() {
 need_packages "${build_packages[@]}" r-cran-testthat r-cran-withr cmake ninja-build libgtest-dev \
   libgmock-dev pocl-opencl-icd ocl-icd-opencl-dev libclblast-dev
 
+nvidia-smi -L >/dev/null 2>&1 || export MXNET_GPU_BACKEND=${MXNET_GPU_BACKEND-opencl}
+# Compiled kernels are most of the GPU tests' time, so they are kept between runs.
+export R_USER_CACHE_DIR=$cache POCL_CACHE_DIR=$cache/pocl
+
 if [[ -z ${MXNET_TEST_ARTEFACTS:-} && -d ../shared/artefacts ]]; then
   export MXNET_TEST_ARTEFACTS=$PWD/../shared/artefacts
 fi

@@ -60,7 +60,7 @@ visit_op_cases <- function(directory, op_case, sampler_case) {
   }
 }
 
-test_contexts <- function() list(mx.cpu())
+test_contexts <- function() c(list(mx.cpu()), if (has_gpu()) list(mx.gpu()))
 
 # Calls `run(ctx, description)` for each context, and on the CPU for each instruction set.
 on_each_target <- function(run) {

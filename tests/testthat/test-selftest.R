@@ -1,0 +1,21 @@
+test_that("every device passes, and R's generator is left alone", {
+  set.seed(1)
+  before <- .Random.seed
+  for (ctx in test_contexts()) {
+    table <- capture.output(passed <- mx.selftest(ctx))
+    expect_true(passed, info = paste(table, collapse = "\n"))
+    expect_match(table[-1], " ok$")
+  }
+  expect_identical(.Random.seed, before)
+})
+
+test_that("wrong values, NaN and errors each fail a check", {
+  report <- function(wrong) {
+    run <- function(ctx) list(if (ctx$device_id == 0) c(1, 2) else wrong())
+    mxnet:::report_check("sample", list(allowed = 1e-4, run = run), mx.cpu(1))
+  }
+  expect_output(expect_true(report(function() c(1, 2.0001))), "ok")
+  expect_output(expect_false(report(function() c(1, 2.001))), "FAILED")
+  expect_output(expect_false(report(function() c(NaN, 2))), "FAILED")
+  expect_output(expect_false(report(function() mx.nd.ones(-1))), "FAILED: .*shape")
+})
