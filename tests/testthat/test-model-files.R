@@ -1,0 +1,54 @@
+small_model <- function(...) {
+  structure(class = "MXFeedForwardModel", list(
+    symbol = mx.symbol.BatchNorm(mx.symbol.Variable("data"), name = "bn"),
+    arg.params = list(bn_gamma = mx.nd.array(1:2), bn_beta = mx.nd.array(3:4)),
+    aux.params = list(bn_moving_mean = mx.nd.zeros(2), bn_moving_var = mx.nd.ones(2)), ...
+  ))
+}
+
+test_that("a checkpoint restores the model with its levels", {
+  prefix <- file.path(withr::local_tempdir(), "100% net")
+  for (levels in list(c("NA", "\u00e9\"\\\n", "</b>"), c(FALSE, TRUE), NULL)) {
+    model <- small_model()
+    model$levels <- levels
+    mx.model.save(model, prefix, 12)
+    expect_equal(mx.model.load(prefix, 12), model)
+  }
+  expect_setequal(dir(dirname(prefix)), c("100% net-symbol.json", "100% net-0012.params"))
+  expect_error(mx.model.load(prefix, 1), "0001.params", class = "mxnet_error_file")
+
+  expect_error(mx.model.save(list(symbol = model$symbol, arg.params = list(a = "x")), prefix, 12))
+  expect_equal(mx.model.load(prefix, 12), model)
+})
+
+test_that("the checkpoint callback saves at its period", {
+  prefix <- file.path(withr::local_tempdir(), "net")
+  callback <- mx.callback.save.checkpoint(prefix, period = 2)
+  for (epoch in 1:3) callback(epoch, 0, list2env(list(model = small_model())), FALSE)
+  expect_setequal(dir(dirname(prefix)), c("net-symbol.json", "net-0002.params"))
+})
+
+test_that("serialising gives plain data and keeps other fields", {
+  model <- small_model(levels = c("a", "b"), note = list(1))
+  plain <- mx.serialize(model)
+  expect_true(is.serialized(plain))
+  expect_false(is.serialized(model))
+  expect_identical(plain$arg.params, list(bn_gamma = c(1, 2), bn_beta = c(3, 4)))
+  expect_identical(mx.serialize(plain), plain)
+  expect_equal(mx.unserialize(unserialize(serialize(plain, NULL, version = 2))), model)
+  expect_error(mx.serialize(list()), "model\\$symbol", class = "mxnet_error")
+})
+
+test_that("real files of every era load with the values that MXNet reads", {
+  folder <- Sys.getenv("MXNET_TEST_ARTEFACTS")
+  skip_if_not(dir.exists(folder), "MXNET_TEST_ARTEFACTS is not set")
+  total <- function(arrays) sum(vapply(arrays, function(x) sum(as.array(x)), 0))
+  legacy <- mx.nd.load(file.path(folder, "legacy_ndarray.v0"))
+  expect_equal(lapply(legacy, as.array), rep(list(0:127), 6))
+  expect_equal(total(mx.nd.load(file.path(folder, "mean_224.nd"))), 17140361.928131104)
+  sums <- c(cifar_resnet20_v1 = -918.9588088427384, MobileFace_Identification_V3 = 1389.9270268093)
+  for (name in names(sums)) {
+    model <- mx.model.load(file.path(folder, name), 0)
+    expect_equal(total(c(model$arg.params, model$aux.params)), sums[[name]])
+  }
+})
