@@ -192,6 +192,16 @@ write_generated <- function(path, lines) {
   writeLines(c(header, "", lines[seq_len(max(which(nzchar(lines))))]), path, useBytes = TRUE)
 }
 
+# roxygen2's own source loader names a package that does not exist, which setRefClass() then loads.
+load_sources <- function(path) {
+  env <- new.env(parent = globalenv())
+  methods::setPackageName(".GlobalEnv", env)
+  for (file in dir(file.path(path, "R"), "[.]R$", full.names = TRUE)) {
+    sys.source(file, env, keep.source = FALSE)
+  }
+  env
+}
+
 main <- function(directory) {
   operators <- read_registry()
   setwd(directory)
@@ -199,7 +209,7 @@ main <- function(directory) {
   public <- Map(public_code, operators, topic_names(names(operators)), list(taken))
   write_generated("R/generated-operators.R", unlist(public))
   write_generated("R/generated-internal.R", unlist(lapply(operators, internal_code, taken)))
-  suppressPackageStartupMessages(roxygen2::roxygenise(load_code = "source"))
+  suppressPackageStartupMessages(roxygen2::roxygenise(load_code = load_sources))
 }
 
 main(commandArgs(trailingOnly = TRUE))
