@@ -128,13 +128,13 @@ mx.callback.early.stop <- function(train.metric = NULL, eval.metric = NULL, bad.
       warn_if_unscored(if (is.null(eval.metric)) score else validation)
       env[[key]] <- list(best = -direction * Inf, bad = 0)
     }
-    state <- env[[key]]
-    state$bad <- state$bad + 1
+    state <- list(best = env[[key]]$best, bad = env[[key]]$bad + length(score))
     if (is_better(score, state$best)) state <- list(best = score, bad = 0)
     env[[key]] <- state
 
-    stops <- is_better(train, train.metric) || is_better(validation, eval.metric) ||
-      (!is.null(score) && isTRUE(state$bad >= bad.steps))
+    stops <- any(
+      is_better(train, train.metric), is_better(validation, eval.metric), state$bad >= bad.steps
+    )
     if (stops && explains) {
       message("Stopping after epoch ", iteration, ". The best score was ", state$best, ".")
     }

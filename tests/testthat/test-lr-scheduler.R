@@ -1,7 +1,7 @@
 scheduled_rates <- function(scheduler, updates) {
   state <- list2env(list(count = 0, lr = 8))
   vapply(updates, function(update) {
-    state$num_update <- update
+    assign("num_update", update, state)
     scheduler(state)
     state$lr
   }, 0)
