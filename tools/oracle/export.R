@@ -3,6 +3,7 @@ library(mxnet)
 source("tests/testthat/helper-op-case.R")
 source("tests/testthat/helper-op-references.R")
 source("tools/bench/networks.R")
+source("tools/oracle/sweep.R")
 
 exchange <- commandArgs(TRUE)[[1]]
 in_exchange <- function(...) file.path(exchange, paste0(...))
@@ -45,14 +46,14 @@ export_case <- function(name, dims, params = list(), reference, values = draw_be
 }
 
 visit_op_cases("tests/testthat", export_case, function(...) NULL)
-source("tools/oracle/sweep.R")
+for (case in sweep_cases()) do.call(export_case, case)
 jsonlite::write_json(titles, in_exchange("cases.json"))
 
 # Checkpoints --------------------------------------------------------------------------------------
 
-export_checkpoint <- function(name, dim) {
+export_checkpoint <- function(name, network, dim) {
   x <- array(runif(prod(dim)), dim)
-  symbol <- mx.symbol.SoftmaxOutput(networks[[name]](mx.symbol.Variable("data")), name = "softmax")
+  symbol <- mx.symbol.SoftmaxOutput(network(mx.symbol.Variable("data")), name = "softmax")
   model <- mx.model.FeedForward.create(symbol, x, sample(0:9, dim[4], replace = TRUE),
     num.round = 10, array.batch.size = 8, initializer = mx.init.Xavier(), learning.rate = 0.02,
     verbose = FALSE
@@ -62,5 +63,5 @@ export_checkpoint <- function(name, dim) {
   mx.nd.save(sample, in_exchange("ours-", name, ".sample"))
 }
 
-export_checkpoint("lenet", c(28, 28, 1, 32))
-export_checkpoint("resnet20", c(32, 32, 3, 32))
+export_checkpoint("lenet", networks$lenet, c(28, 28, 1, 32))
+export_checkpoint("resnet20", networks$resnet20, c(32, 32, 3, 32))

@@ -19,7 +19,7 @@ PREDICTION_ONLY = {
     r"^(_slice_assign|argmax_channel)": "MXNet has no gradient for it",
     r"^Dropout\(p = 1\)": "MXNet gives NaN when it drops everything",
     r'"selu"': "MXNet's gradient of selu is not the derivative",
-    r"^SoftmaxActivation\(\) on c\(.*,.*,": "MXNet's gradient runs along another axis than its values",
+    r"^SoftmaxActivation\(\) on c\(.*,.*,": "MXNet's gradient runs along the wrong axis",
 }
 
 

@@ -14,7 +14,8 @@ python=${MXNET_ORACLE_PYTHON:-$cache/oracle/bin/python}
 
 exchange=$(mktemp -d)
 trap 'rm -rf "$exchange"' EXIT
-export MXNET_SUBGRAPH_VERBOSE=0 MXNET_ENGINE_TYPE=NaiveEngine
+# MXNet's own fusion of layers changes a pre-activation ResNet's predictions by 0.03.
+export MXNET_SUBGRAPH_BACKEND=NONE MXNET_SUBGRAPH_VERBOSE=0
 
 Rscript tools/oracle/export.R "$exchange"
 status=0

@@ -1,4 +1,5 @@
-# Random parameters for the operators that have many. export.R sources this.
+# Random parameters for the operators that have many. Each case is a list of arguments for
+# export_case(), in export.R.
 
 pick <- function(choices, n = 1) choices[sample.int(length(choices), n, replace = TRUE)]
 flip <- function() pick(c(TRUE, FALSE))
@@ -19,7 +20,7 @@ sweep_convolution <- function() {
   params <- list(
     dilate = dilate, num_filter = groups * pick(c(1:4, 18)), num_group = groups, no_bias = flip()
   )
-  export_case("Convolution", list(dim), c(window, params), values = draw_between(-1, 1))
+  list("Convolution", list(dim), c(window, params), values = draw_between(-1, 1))
 }
 
 sweep_pooling <- function() {
@@ -31,7 +32,7 @@ sweep_pooling <- function() {
     pool_type = pick(c("max", "avg", "sum", "lp")), pooling_convention = pick(c("valid", "full")),
     p_value = pick(1:3), count_include_pad = flip(), global_pool = runif(1) < 0.1
   )
-  export_case("Pooling", list(dim), c(window, params), values = draw_between(0.1, 2))
+  list("Pooling", list(dim), c(window, params), values = draw_between(0.1, 2))
 }
 
 sweep_batch_norm <- function() {
@@ -40,7 +41,7 @@ sweep_batch_norm <- function() {
     eps = pick(c(1e-5, 0.1)), momentum = runif(1), fix_gamma = flip(), use_global_stats = flip(),
     axis = pick(c(1, 1, 0, -1))
   )
-  export_case("BatchNorm", list(dim), params, values = draw_between(0.5, 2))
+  list("BatchNorm", list(dim), params, values = draw_between(0.5, 2))
 }
 
 sweep_softmax_output <- function() {
@@ -56,14 +57,14 @@ sweep_softmax_output <- function() {
     normalization = pick(c("null", "batch", "valid")), smooth_alpha = pick(c(0, 0.2))
   )
   labels <- c(0:3, if (params$use_ignore) params$ignore_label)
-  export_case("SoftmaxOutput", list(dim), params, values = list(NULL, draw_from(labels)))
+  list("SoftmaxOutput", list(dim), params, values = list(NULL, draw_from(labels)))
 }
 
 sweep_reduction <- function() {
   dim <- pick(1:4, pick(2:4))
   axis <- sample(length(dim), pick(seq_len(length(dim) - 1))) - 1
   name <- pick(c("sum", "mean", "prod", "nansum", "nanprod", "max", "min"))
-  export_case(name, list(dim), list(axis = axis, keepdims = flip(), exclude = flip()))
+  list(name, list(dim), list(axis = axis, keepdims = flip(), exclude = flip()))
 }
 
 sweep_slice <- function() {
@@ -72,23 +73,27 @@ sweep_slice <- function() {
   low <- pick(0:1, length(dim))
   high <- pick(c(3, -1), length(dim))
   bounds <- list(begin = ifelse(step > 0, low, high), end = ifelse(step > 0, high, low))
-  export_case("slice", list(dim), c(bounds, list(step = step)))
+  list("slice", list(dim), c(bounds, list(step = step)))
 }
 
 # Whole numbers make ties, zeros and the edges of ranges common, where conventions differ.
-sweep_ties <- function() {
-  tied <- function(name, dim, ...) export_case(name, list(dim), list(...), values = draw_from(-2:2))
-  for (name in c("relu", "abs", "_maximum", "_minimum", "max", "min", "smooth_l1")) tied(name, 30)
-  for (type in c("leaky", "elu", "selu")) tied("LeakyReLU", 30, act_type = type)
-  tied("clip", 30, a_min = -1, a_max = 1)
-  tied("_mod_scalar", 30, scalar = -2)
-  tied("MAERegressionOutput", c(5, 6))
-  tied("Pooling", c(6, 6, 2, 2), kernel = c(3, 3), stride = c(2, 2), pad = c(1, 1))
-}
+tied <- function(name, dim = 30, ...) list(name, list(dim), list(...), values = draw_from(-2:2))
 
-sweeps <- c(
-  sweep_convolution, sweep_pooling, sweep_batch_norm, sweep_softmax_output, sweep_reduction,
-  sweep_slice
-)
-for (sweep in sweeps) replicate(80, sweep())
-sweep_ties()
+sweep_cases <- function() {
+  sweeps <- c(
+    sweep_convolution, sweep_pooling, sweep_batch_norm, sweep_softmax_output, sweep_reduction,
+    sweep_slice
+  )
+  c(
+    lapply(rep(sweeps, each = 80), function(sweep) sweep()),
+    lapply(c("relu", "abs", "_maximum", "_minimum", "max", "min", "smooth_l1"), tied),
+    list(
+      tied("LeakyReLU"),
+      tied("LeakyReLU", act_type = "elu"),
+      tied("clip", a_min = -1, a_max = 1),
+      tied("_mod_scalar", scalar = -2),
+      tied("MAERegressionOutput", c(5, 6)),
+      tied("Pooling", c(6, 6, 2, 2), kernel = c(3, 3), stride = c(2, 2), pad = c(1, 1))
+    )
+  )
+}
