@@ -18,6 +18,11 @@ KernelCases statistics_cases();
 KernelCases softmax_cases();
 /// Pool and PoolGradient.
 KernelCases pool_cases();
+KernelCases matmul_cases();
+/// All three passes.
+KernelCases convolution_cases();
+/// For devices that fuse an Epilogue into products.
+KernelCases epilogue_cases();
 
 /// "family 2x3x4".
 inline std::string case_name(std::string family, const Shape& extents) {

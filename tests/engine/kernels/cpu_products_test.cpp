@@ -1,0 +1,77 @@
+#include <gtest/gtest.h>
+
+#ifdef MXNET_USE_OPENBLAS
+#include <cblas.h>
+#endif
+
+#include <cstdlib>
+
+#include "backend/backends.h"
+#include "base/error.h"
+#include "base/thread_pool.h"
+#include "kernels/cases.h"
+#include "runtime/device.h"
+
+namespace mx::test {
+namespace {
+
+TEST(CpuKernels, MatMul) { check_cpu_kernels(matmul_cases()); }
+TEST(CpuKernels, Convolution) { check_cpu_kernels(convolution_cases()); }
+TEST(CpuKernels, Epilogue) { check_cpu_kernels(epilogue_cases()); }
+
+TEST(CpuProducts, RefuseAPaddingThatNoMemoryHolds) {
+  constexpr int64_t kHuge = int64_t{1} << 30;
+  Convolution op;
+  op.window.output = {3, 3, 3};
+  op.window.stride = op.window.pad = {kHuge, kHuge, kHuge};
+  EXPECT_THROW(device_for(Context{}).prepare({op, {{{1}}, {{1}}}, {{{27}}}}), Error);
+}
+
+/// A product of ones, prepared so that it goes to the BLAS if there is one.
+class BlasProduct : public testing::Test {
+ protected:
+  static constexpr int64_t kSize = 128;
+
+  void SetUp() override {
+    const std::string usual_isa = instruction_set();
+    set_instruction_set("baseline");
+    const TensorType type{{kSize, kSize}};
+    kernel_ = device_for(Context{}).prepare(
+        {MatMul{1, kSize, kSize, kSize, false, false, {}}, {type, type}, {type}});
+    set_instruction_set(usual_isa);
+  }
+
+  bool is_right() {
+    std::vector<float> ones(kSize * kSize, 1);
+    std::vector<float> result(ones.size());
+    const NDArray workspace = NDArray::empty({static_cast<int64_t>(kernel_->workspace_bytes())},
+                                             Context{}, DType::kUint8);
+    const Address inputs[] = {{ones.data()}, {ones.data()}};
+    const Address output{result.data()};
+    kernel_->run({inputs, &output, workspace.address()});
+    return result == std::vector<float>(result.size(), kSize);
+  }
+
+ private:
+  std::unique_ptr<Kernel> kernel_;
+};
+
+TEST_F(BlasProduct, RunsInAForkedChild) {
+  ASSERT_TRUE(is_right());
+  stop_threads();
+  EXPECT_EXIT(std::_Exit(is_right() ? 0 : 1), testing::ExitedWithCode(0), "");
+}
+
+#ifdef MXNET_USE_OPENBLAS
+TEST_F(BlasProduct, LeavesTheThreadSettingAsItWas) {
+  const int usual_threads = openblas_get_num_threads();
+  openblas_set_num_threads(2);
+  const int before = openblas_get_num_threads();
+  EXPECT_TRUE(is_right());
+  EXPECT_EQ(openblas_get_num_threads(), before);
+  openblas_set_num_threads(usual_threads);
+}
+#endif
+
+}  // namespace
+}  // namespace mx::test
