@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <nvrtc.h>
+
+#include "build_config.h"
+#if MXNET_USE_CUDNN
+#include <cudnn_graph.h>
+#endif
+
+// The NVIDIA functions in use, as tables of pointers with the headers' own types. The headers
+// rename some with macros (cuMemAlloc is cuMemAlloc_v2), and the members and the symbols looked up
+// follow those. Every one has the same binary interface in CUDA 12 and 13.
+
+// clang-format off
+#define MX_DRIVER_FUNCTIONS(F) \
+  F(cuInit) F(cuDriverGetVersion) F(cuGetErrorName) F(cuGetErrorString) \
+  F(cuDeviceGetCount) F(cuDeviceGet) F(cuDeviceGetName) F(cuDeviceGetAttribute) \
+  F(cuDeviceTotalMem) F(cuDevicePrimaryCtxRetain) F(cuCtxSetCurrent) \
+  F(cuMemAlloc) F(cuMemFree) F(cuMemHostAlloc) F(cuMemFreeHost) \
+  F(cuMemcpyHtoDAsync) F(cuMemcpyDtoHAsync) F(cuMemcpyDtoDAsync) F(cuMemsetD8Async) \
+  F(cuStreamCreate) F(cuStreamSynchronize) F(cuStreamWaitEvent) \
+  F(cuEventCreate) F(cuEventRecord) F(cuEventSynchronize) \
+  F(cuModuleLoadData) F(cuModuleGetFunction) F(cuLaunchKernel) \
+  F(cuStreamBeginCapture) F(cuStreamEndCapture) F(cuGraphInstantiateWithFlags) \
+  F(cuGraphLaunch) F(cuGraphDestroy) F(cuGraphExecDestroy)
+
+#define MX_NVRTC_FUNCTIONS(F) \
+  F(nvrtcVersion) F(nvrtcGetErrorString) F(nvrtcGetNumSupportedArchs) F(nvrtcGetSupportedArchs) \
+  F(nvrtcCreateProgram) F(nvrtcDestroyProgram) F(nvrtcCompileProgram) \
+  F(nvrtcGetProgramLogSize) F(nvrtcGetProgramLog) \
+  F(nvrtcGetCUBINSize) F(nvrtcGetCUBIN) F(nvrtcGetPTXSize) F(nvrtcGetPTX)
+
+#define MX_CUBLAS_FUNCTIONS(F) \
+  F(cublasGetProperty) F(cublasGetStatusName) F(cublasCreate) F(cublasSetStream) \
+  F(cublasSetWorkspace) F(cublasSetMathMode) F(cublasSgemm) F(cublasSgemmStridedBatched)
+
+#define MX_CUDNN_FUNCTIONS(F) \
+  F(cudnnGetVersion) F(cudnnGetCudartVersion) F(cudnnGetErrorString) F(cudnnGetLastErrorString) \
+  F(cudnnCreate) F(cudnnSetStream) F(cudnnBackendCreateDescriptor) \
+  F(cudnnBackendDestroyDescriptor) F(cudnnBackendSetAttribute) F(cudnnBackendGetAttribute) \
+  F(cudnnBackendFinalize) F(cudnnBackendExecute)
+// clang-format on
+
+namespace mx::gpu::cuda {
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name.
+#define MX_POINTER(name) decltype(&::name) name = nullptr;
+
+// Each check() throws for a failure of `call`: kMemory if memory ran out, and otherwise kDevice.
+
+struct Driver {
+  MX_DRIVER_FUNCTIONS(MX_POINTER)
+  void check(CUresult result, const char* call) const;
+};
+
+struct Nvrtc {
+  MX_NVRTC_FUNCTIONS(MX_POINTER)
+  void check(nvrtcResult result, const char* call) const;
+};
+
+struct Cublas {
+  MX_CUBLAS_FUNCTIONS(MX_POINTER)
+  void check(cublasStatus_t status, const char* call) const;
+};
+
+struct Cudnn {
+#if MXNET_USE_CUDNN
+  MX_CUDNN_FUNCTIONS(MX_POINTER)
+  void check(cudnnStatus_t status, const char* call) const;
+#endif
+};
+
+#undef MX_POINTER
+
+struct Api {
+  Driver driver;
+  Nvrtc nvrtc;
+  Cublas cublas;
+  Cudnn cudnn;
+};
+
+}  // namespace mx::gpu::cuda

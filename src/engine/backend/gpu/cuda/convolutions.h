@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/gpu/cuda/queue.h"
+#include "backend/gpu/cuda/settings.h"
+#include "runtime/primitives.h"
+
+namespace mx::gpu::cuda {
+
+/// Convolutions by cuDNN's graph API. Plans are kept, since choosing one takes milliseconds and
+/// networks repeat their layers.
+class Convolutions {
+ public:
+  virtual ~Convolutions() = default;
+
+  /// Null, after a warning, if cuDNN does not start.
+  static std::unique_ptr<Convolutions> start(const Cudnn& cudnn, const Queue& queue,
+                                             const Settings& settings);
+
+  /// As Runtime::prepare_convolution().
+  virtual std::unique_ptr<Kernel> prepare(const Convolution& convolution) = 0;
+};
+
+}  // namespace mx::gpu::cuda

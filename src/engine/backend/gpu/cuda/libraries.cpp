@@ -1,0 +1,199 @@
+#include "backend/gpu/cuda/libraries.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backend/gpu/shared_library.h"
+#include "base/text.h"
+
+namespace mx::gpu::cuda {
+namespace {
+
+#ifdef _WIN32
+constexpr const char* kDriverFile = "nvcuda.dll";
+constexpr const char* kUsualHome = nullptr;
+constexpr const char* kLibraryFolders[] = {"/bin/x64/", "/bin/"};
+std::string file_name(const std::string& stem, int major) {
+  return text(stem, "64_", major, ".dll");
+}
+std::string nvrtc_file(int major) { return text("nvrtc64_", major, "0_0.dll"); }
+std::string builtins_file(int major, int minor) {
+  return text("nvrtc-builtins64_", major, minor, ".dll");
+}
+#else
+constexpr const char* kDriverFile = "libcuda.so.1";
+constexpr const char* kUsualHome = "/usr/local/cuda";
+constexpr const char* kLibraryFolders[] = {"/lib64/", "/lib/"};
+std::string file_name(const std::string& stem, int major) {
+  return text("lib", stem, ".so.", major);
+}
+std::string nvrtc_file(int major) { return file_name("nvrtc", major); }
+std::string builtins_file(int major, int minor) {
+  return text(file_name("nvrtc-builtins", major), ".", minor);
+}
+#endif
+
+std::vector<const char*> toolkit_homes() {
+  return {std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), MXNET_CUDA_HOME, kUsualHome};
+}
+
+/// Prefixes for a file name. The last is empty, which leaves the search to the system.
+std::vector<std::string> folders_under(const std::vector<const char*>& homes) {
+  std::vector<std::string> folders;
+  for (const char* home : homes) {
+    if (home == nullptr || *home == '\0') continue;
+    for (const char* below : kLibraryFolders) {
+      const std::string folder = text(home, below);
+      if (std::count(folders.begin(), folders.end(), folder) == 0) folders.push_back(folder);
+    }
+  }
+  folders.emplace_back();
+  return folders;
+}
+
+std::string folder_of(const std::string& path) {
+  return path.substr(0, path.find_last_of("/\\") + 1);
+}
+
+/// Fills a table, and notes in the report the first function that the library lacks.
+class Binder {
+ public:
+  Binder(const Library& library, Component& report) : library_(library), report_(report) {}
+
+  template <class F>
+  void operator()(F*& function, const char* name) {
+    function = reinterpret_cast<F*>(library_.find(name));
+    if (function != nullptr || !is_complete_) return;
+    is_complete_ = false;
+    report_.tried.push_back(text(library_.path, " (too old: it lacks ", name, ")"));
+  }
+
+  bool is_complete() const { return is_complete_; }
+
+ private:
+  const Library& library_;
+  Component& report_;
+  bool is_complete_ = true;
+};
+
+// Two levels, so that the name is quoted after the headers' macros have renamed it.
+#define MX_QUOTE(name) #name
+#define MX_BIND(name) bind(table.name, MX_QUOTE(name));
+
+void fill(Driver& table, Binder& bind) { MX_DRIVER_FUNCTIONS(MX_BIND) }
+void fill(Nvrtc& table, Binder& bind) { MX_NVRTC_FUNCTIONS(MX_BIND) }
+void fill(Cublas& table, Binder& bind) { MX_CUBLAS_FUNCTIONS(MX_BIND) }
+#if MXNET_USE_CUDNN
+void fill(Cudnn& table, Binder& bind) { MX_CUDNN_FUNCTIONS(MX_BIND) }
+#endif
+
+template <class Table>
+bool load(const Opener& open, const std::string& file, Table& table, Component& report) {
+  const std::optional<Library> library = open(file, report.tried);
+  if (!library) return false;
+  Binder bind(*library, report);
+  fill(table, bind);
+  if (bind.is_complete()) report.path = library->path;
+  return bind.is_complete();
+}
+
+/// NVRTC and cuDNN open their own parts by bare name, which fails outside the library path unless
+/// the part is loaded already.
+bool preload(const Opener& open, const std::string& file, Component& report) {
+  return open(folder_of(report.path) + file, report.tried) || open(file, report.tried);
+}
+
+bool load_nvrtc(const Opener& open, const std::string& file, Nvrtc& nvrtc, Component& report) {
+  if (!load(open, file, nvrtc, report)) return false;
+  int major = 0;
+  int minor = 0;
+  nvrtc.nvrtcVersion(&major, &minor);
+  report.version = text(major, ".", minor);
+  return preload(open, builtins_file(major, minor), report);
+}
+
+std::string version_of(const Cublas& cublas) {
+  int major = 0;
+  int minor = 0;
+  cublas.cublasGetProperty(MAJOR_VERSION, &major);
+  cublas.cublasGetProperty(MINOR_VERSION, &minor);
+  return text(major, ".", minor);
+}
+
+}  // namespace
+
+std::optional<Library> open_system_library(const std::string& file,
+                                           std::vector<std::string>& tried) {
+  const SharedLibrary library = SharedLibrary::open({file}, tried);
+  if (!library) return std::nullopt;
+  return Library{library.path(), [library](const char* name) { return library.find(name); }};
+}
+
+bool load_driver(const Opener& open, Driver& driver, Component& report) {
+  if (load(open, kDriverFile, driver, report)) return true;
+  report.problem =
+      "No usable NVIDIA driver was found. If this machine has an NVIDIA card, install a driver of "
+      "version 525 or later.";
+  return false;
+}
+
+int load_toolkit(const Opener& open, const std::vector<int>& majors, Api& api, Component& nvrtc,
+                 Component& cublas) {
+  for (const std::string& folder : folders_under(toolkit_homes())) {
+    for (const int major : majors) {
+      if (load_nvrtc(open, folder + nvrtc_file(major), api.nvrtc, nvrtc) &&
+          load(open, folder + file_name("cublas", major), api.cublas, cublas)) {
+        cublas.version = version_of(api.cublas);
+        nvrtc.problem = cublas.problem = "";
+        return major;
+      }
+    }
+  }
+  Component& missing = cublas.tried.empty() ? nvrtc : cublas;
+  missing.problem =
+      "It was not found. Install the CUDA toolkit 12 or 13, or set CUDA_HOME to its folder.";
+  return 0;
+}
+
+#if MXNET_USE_CUDNN
+int load_cudnn(const Opener& open, int cuda_major, Cudnn& cudnn, Component& report) {
+  constexpr int kMajor = 9;
+  std::vector<const char*> homes = toolkit_homes();
+  homes.insert(homes.begin(), {std::getenv("CUDNN_HOME"), MXNET_CUDNN_HOME});
+  const auto has_part = [&](const char* part) {
+    return preload(open, file_name(part, kMajor), report);
+  };
+  // The graph library and not libcudnn itself, which ends the process if a part is missing.
+  for (const std::string& folder : folders_under(homes)) {
+    if (!load(open, folder + file_name("cudnn_graph", kMajor), cudnn, report)) continue;
+    const auto version = static_cast<int>(cudnn.cudnnGetVersion());
+    report.version = text(version / 10000, ".", version / 100 % 100, ".", version % 100);
+    // No other copy is tried from here on: its parts would bind by name to this one.
+    if (const auto built_for = static_cast<int>(cudnn.cudnnGetCudartVersion() / 1000);
+        built_for != cuda_major) {
+      report.problem = text("This cuDNN is for CUDA ", built_for, ", but CUDA ", cuda_major,
+                            " is in use. Set CUDNN_HOME to a cuDNN 9 for that version.");
+      return 0;
+    }
+    if (has_part("cudnn_ops") && has_part("cudnn_cnn") && has_part("cudnn_heuristic") &&
+        has_part("cudnn_engines_precompiled") && has_part("cudnn_engines_runtime_compiled")) {
+      return version;
+    }
+    report.problem = "A part of cuDNN is missing. Install cuDNN 9 again.";
+    return 0;
+  }
+  report.problem =
+      "It was not found, so convolutions are slower. Install cuDNN 9, or set CUDNN_HOME to its "
+      "folder.";
+  return 0;
+}
+#else
+int load_cudnn(const Opener& /*open*/, int /*cuda_major*/, Cudnn& /*cudnn*/, Component& report) {
+  report.problem =
+      "The package was built without it, so convolutions are slower. Install cuDNN 9 with its "
+      "headers, and then the package again.";
+  return 0;
+}
+#endif
+
+}  // namespace mx::gpu::cuda

@@ -1,0 +1,83 @@
+#include "backend/gpu/cuda/products.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+
+namespace mx::gpu::cuda {
+namespace {
+
+/// What NVIDIA advises for Hopper, and more than earlier cards need.
+constexpr size_t kWorkspaceBytes = size_t{32} << 20;
+
+/// cuBLAS is column-major, so it sees each of our matrices transposed. It is asked for
+/// c' = op(b)' op(a)', which swaps the operands and needs no copy.
+class Product final : public Kernel {
+ public:
+  Product(const Cublas& cublas, cublasHandle_t handle, const Gemm& gemm)
+      : cublas_(cublas), handle_(handle), gemm_(gemm) {}
+
+  void run(const KernelArgs& args) override {
+    const auto narrow = [](int64_t value) { return static_cast<int>(value); };
+    const Gemm& g = gemm_;
+    const cublasOperation_t op_a = g.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N;
+    const cublasOperation_t op_b = g.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
+    const float* a = float_pointer(args.inputs[0]);
+    const float* b = float_pointer(args.inputs[1]);
+    float* c = float_pointer(args.outputs[0]);
+    const float alpha = 1;
+    const float beta = g.accumulates ? 1 : 0;
+    if (g.batch == 1) {
+      cublas_.check(
+          cublas_.cublasSgemm(handle_, op_b, op_a, narrow(g.n), narrow(g.m), narrow(g.k), &alpha, b,
+                              narrow(g.b.row), a, narrow(g.a.row), &beta, c, narrow(g.c.row)),
+          "cublasSgemm");
+      return;
+    }
+    cublas_.check(cublas_.cublasSgemmStridedBatched(
+                      handle_, op_b, op_a, narrow(g.n), narrow(g.m), narrow(g.k), &alpha, b,
+                      narrow(g.b.row), g.b.matrix, a, narrow(g.a.row), g.a.matrix, &beta, c,
+                      narrow(g.c.row), g.c.matrix, narrow(g.batch)),
+                  "cublasSgemmStridedBatched");
+  }
+
+ private:
+  const Cublas& cublas_;
+  cublasHandle_t handle_;
+  Gemm gemm_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> Products::prepare(const Gemm& gemm) {
+  const int64_t longest =
+      std::max({gemm.batch, gemm.m, gemm.n, gemm.k, gemm.a.row, gemm.b.row, gemm.c.row});
+  if (longest > std::numeric_limits<int>::max()) {
+    fail(ErrorKind::kUnsupported, "A matrix with an extent of ", longest,
+         " is too large for cuBLAS.");
+  }
+  if (!is_started_) start();
+  return std::make_unique<Product>(cublas_, handle_, gemm);
+}
+
+void Products::start() {
+  if (handle_ == nullptr) {
+    cublasHandle_t handle = nullptr;
+    cublas_.check(cublas_.cublasCreate(&handle), "cublasCreate");
+    handle_ = handle;
+  }
+  // Without a workspace of ours, cuBLAS would put allocations into every captured graph.
+  if (workspace_ == nullptr) workspace_ = queue_.allocate(kWorkspaceBytes);
+  if (workspace_ == nullptr) cublas_.check(CUBLAS_STATUS_ALLOC_FAILED, "starting cuBLAS");
+  // In this order, since setting the stream resets the workspace.
+  cublas_.check(cublas_.cublasSetStream(handle_, queue_.stream()), "cublasSetStream");
+  cublas_.check(cublas_.cublasSetWorkspace(handle_, workspace_, kWorkspaceBytes),
+                "cublasSetWorkspace");
+  cublas_.check(cublas_.cublasSetMathMode(
+                    handle_, uses_tf32_ ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+                "cublasSetMathMode");
+  is_started_ = true;
+}
+
+}  // namespace mx::gpu::cuda

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/gpu/cuda/api.h"
+#include "runtime/device.h"
+
+namespace mx::gpu::cuda {
+
+/// A buffer is a device pointer, which the driver takes as an integer and the libraries as a
+/// pointer.
+inline CUdeviceptr device_pointer(Address address) {
+  return reinterpret_cast<uintptr_t>(address.buffer) + address.offset;
+}
+inline float* float_pointer(Address address) {
+  return reinterpret_cast<float*>(static_cast<char*>(address.buffer) + address.offset);
+}
+
+/// A card's context, and the stream that carries all its work.
+class Queue {
+ public:
+  /// Also makes the card current on this thread.
+  Queue(const Driver& driver, CUdevice device);
+
+  const Driver& driver() const { return driver_; }
+  CUstream stream() const { return stream_; }
+
+  void activate() const;
+  /// Null if the card is out of memory.
+  void* allocate(size_t bytes) const;
+  /// Waits first, since queued work may still use the buffer.
+  void release(void* buffer) const noexcept;
+  void copy(Address to, Address from, size_t bytes) const;
+  void wait() const;
+
+ private:
+  const Driver& driver_;
+  CUcontext context_ = nullptr;
+  CUstream stream_ = nullptr;
+};
+
+}  // namespace mx::gpu::cuda

@@ -1,0 +1,148 @@
+#include <utility>
+
+#include "backend/gpu/cuda/convolutions.h"
+#include "backend/gpu/cuda/module.h"
+#include "backend/gpu/cuda/products.h"
+#include "backend/gpu/cuda/system.h"
+#include "backend/gpu/cuda/uploader.h"
+#include "backend/gpu/kernels/prelude.h"
+#include "base/error.h"
+
+namespace mx::gpu::cuda {
+namespace {
+
+class GraphRecording final : public Recording {
+ public:
+  GraphRecording(const Queue& queue, CUgraphExec graph) : queue_(queue), graph_(graph) {}
+  GraphRecording(const GraphRecording&) = delete;
+  GraphRecording& operator=(const GraphRecording&) = delete;
+  /// The driver lets a launch that is under way finish first.
+  ~GraphRecording() override { queue_.driver().cuGraphExecDestroy(graph_); }
+
+  void replay() override {
+    queue_.driver().check(queue_.driver().cuGraphLaunch(graph_, queue_.stream()), "cuGraphLaunch");
+  }
+
+ private:
+  const Queue& queue_;
+  CUgraphExec graph_;
+};
+
+/// Ends on every path, since a stream left capturing would swallow all later work.
+class Capture {
+ public:
+  explicit Capture(const Queue& queue) : queue_(queue), driver_(queue.driver()) {
+    // Thread-local, so that other threads' use of CUDA neither breaks it nor is refused.
+    driver_.check(
+        driver_.cuStreamBeginCapture(queue_.stream(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
+        "cuStreamBeginCapture");
+  }
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture() {
+    if (!has_ended_) driver_.cuStreamEndCapture(queue_.stream(), &graph_);
+    if (graph_ != nullptr) driver_.cuGraphDestroy(graph_);
+  }
+
+  std::unique_ptr<Recording> finish() {
+    has_ended_ = true;
+    driver_.check(driver_.cuStreamEndCapture(queue_.stream(), &graph_), "cuStreamEndCapture");
+    CUgraphExec executable = nullptr;
+    driver_.check(driver_.cuGraphInstantiateWithFlags(&executable, graph_, 0),
+                  "cuGraphInstantiate");
+    return std::make_unique<GraphRecording>(queue_, executable);
+  }
+
+ private:
+  const Queue& queue_;
+  const Driver& driver_;
+  CUgraph graph_ = nullptr;
+  bool has_ended_ = false;
+};
+
+class CudaRuntime final : public Runtime {
+ public:
+  CudaRuntime(const Api& api, Card card)
+      : api_(api),
+        card_(std::move(card)),
+        settings_(Settings::from_environment()),
+        queue_(api.driver, card_.device),
+        uploader_(queue_, settings_.pins_input),
+        products_(api.cublas, queue_, settings_.tf32_products),
+        may_start_cudnn_(card_.has_cudnn && settings_.uses_cudnn) {}
+
+  void activate() override { queue_.activate(); }
+  int compute_units() const override { return card_.multiprocessors; }
+  void* allocate(size_t bytes) override { return queue_.allocate(bytes); }
+  void release(void* buffer) noexcept override { queue_.release(buffer); }
+  void upload(Address to, const void* from, size_t bytes) override {
+    uploader_.upload(to, from, bytes);
+  }
+  void copy(Address to, Address from, size_t bytes) override { queue_.copy(to, from, bytes); }
+  void wait() override { queue_.wait(); }
+
+  void download(void* to, Address from, size_t bytes) override {
+    const Driver& driver = api_.driver;
+    driver.check(driver.cuMemcpyDtoHAsync(to, device_pointer(from), bytes, queue_.stream()),
+                 "cuMemcpyDtoHAsync");
+    queue_.wait();
+  }
+
+  void zero(Address to, size_t bytes) override {
+    const Driver& driver = api_.driver;
+    driver.check(driver.cuMemsetD8Async(device_pointer(to), 0, bytes, queue_.stream()),
+                 "cuMemsetD8Async");
+  }
+
+  const char* prelude() const override { return kernels::kCudaPrelude; }
+  std::string compiler_identity() const override {
+    return cuda::compiler_identity(api_.nvrtc, card_.target);
+  }
+  std::string compile(const std::string& source) override {
+    return cuda::compile(api_.nvrtc, card_.target, source);
+  }
+  std::unique_ptr<Function> load(const std::string& binary, const std::string& name) override {
+    return cuda::load(queue_, binary, name);
+  }
+
+  std::unique_ptr<Kernel> prepare_gemm(const Gemm& gemm) override {
+    return products_.prepare(gemm);
+  }
+
+  std::unique_ptr<Kernel> prepare_convolution(const Convolution& convolution) override {
+    if (std::exchange(may_start_cudnn_, false)) {
+      convolutions_ = Convolutions::start(api_.cudnn, queue_, settings_);
+    }
+    return convolutions_ ? convolutions_->prepare(convolution) : nullptr;
+  }
+
+  std::unique_ptr<Recording> record(FunctionRef<void()> launches) override {
+    if (!settings_.uses_graphs) return nullptr;
+    try {
+      Capture capture(queue_);
+      launches();
+      return capture.finish();
+    } catch (const Error&) {
+      // Nothing has run. The caller launches the kernels itself, which reports a real failure.
+      return nullptr;
+    }
+  }
+
+ private:
+  const Api& api_;
+  Card card_;
+  Settings settings_;
+  Queue queue_;
+  Uploader uploader_;
+  Products products_;
+  bool may_start_cudnn_;
+  std::unique_ptr<Convolutions> convolutions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runtime> open_runtime(const Api& api, const Card& card) {
+  return std::make_unique<CudaRuntime>(api, card);
+}
+
+}  // namespace mx::gpu::cuda
