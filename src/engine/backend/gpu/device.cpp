@@ -91,11 +91,7 @@ void GpuDevice::zero(Address to, size_t bytes) {
 void GpuDevice::wait() { active().wait(); }
 
 std::unique_ptr<Kernel> GpuDevice::prepare(const KernelSpec& spec) {
-  std::unique_ptr<Kernel> kernel;
-  if (std::holds_alternative<Convolution>(spec.primitive))
-    kernel = active().prepare_convolution(spec);
-  if (!kernel) kernel = plan(spec, largest_operand(spec));
-  return std::make_unique<GuardedKernel>(*this, std::move(kernel));
+  return std::make_unique<GuardedKernel>(*this, plan(spec, largest_operand(spec)));
 }
 
 std::unique_ptr<Kernel> GpuDevice::plan(const KernelSpec& spec, int64_t extent) {

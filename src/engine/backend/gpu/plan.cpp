@@ -57,7 +57,10 @@ void Plan::zero(Operand target, size_t bytes) {
 }
 
 void Plan::multiply(const Gemm& gemm, Operand a, Operand b, Operand c) {
-  const std::shared_ptr<Kernel> product = runtime_.prepare_gemm(gemm);
+  call(runtime_.prepare_gemm(gemm), a, b, c);
+}
+
+void Plan::call(const std::shared_ptr<Kernel>& product, Operand a, Operand b, Operand c) {
   product_bytes_ = std::max(product_bytes_, product->workspace_bytes());
   steps_.emplace_back([this, product, a, b, c](const KernelArgs& args) {
     const Address inputs[] = {resolve(a, args), resolve(b, args)};

@@ -30,6 +30,10 @@ class Plan : public Kernel {
 
   void zero(Operand target, size_t bytes);
   void multiply(const Gemm& gemm, Operand a, Operand b, Operand c);
+  /// Runs a vendor library's kernel of two inputs and one output.
+  void call(const std::shared_ptr<Kernel>& product, Operand a, Operand b, Operand c);
+
+  Runtime& runtime() const { return runtime_; }
 
   size_t workspace_bytes() const override { return scratch_bytes_ + product_bytes_; }
   void run(const KernelArgs& args) override;

@@ -16,6 +16,19 @@ void ensure_none(const Epilogue& epilogue) {
   ensure(!epilogue.bias && epilogue.activation == Fn::identity, "a GPU is given no epilogue");
 }
 
+Operand floats(Plan& plan, int64_t count) {
+  return plan.scratch(static_cast<size_t>(count) * sizeof(float));
+}
+
+/// Each of the `count` filters is [height, width] in `from`.
+void transpose_filters(Plan& plan, Operand from, Operand to, int64_t count, int64_t height,
+                       int64_t width) {
+  const Rearrange::Piece piece{{count, width, height},
+                               {0, 0, {height * width, 1, width}},
+                               {0, 0, {height * width, height, 1}}};
+  add_copy(plan, piece, from, to, DType::kFloat32);
+}
+
 /// A convolution as products of three matrices for each group, a few images at a time:
 ///   patches [pixels, depth], weights [filters, depth] and outputs [pixels, filters].
 /// Along `depth` channels are fastest, as they are in the images, so unfolding is coalesced.
@@ -33,24 +46,22 @@ class UnfoldedConvolution {
         chunk_(is_pointwise() ? conv_.window.batch
                               : std::clamp<int64_t>(kMaxPatchElements / patch_elements_, 1,
                                                     conv_.window.batch)) {
-    if (!is_pointwise()) patches_ = floats(chunk_ * patch_elements_);
+    if (!is_pointwise()) patches_ = floats(plan_, chunk_ * patch_elements_);
   }
 
   void forward(Operand x, Operand weights, Operand y) {
-    const Operand packed = pack(weights);
     for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
       const Gemm gemm{conv_.groups, rows(first),     filters_,         depth_,          false,
                       true,         patch_strides(), weight_strides(), output_strides()};
-      plan_.multiply(gemm, unfold(x, first), packed, outputs_at(y, first));
+      plan_.multiply(gemm, unfold(x, first), weights, outputs_at(y, first));
     }
   }
 
   void data_gradient(Operand dy, Operand weights, Operand dx) {
-    const Operand packed = pack(weights);
     for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
       const Gemm gemm{conv_.groups, rows(first),      depth_,           filters_,       false,
                       false,        output_strides(), weight_strides(), patch_strides()};
-      plan_.multiply(gemm, outputs_at(dy, first), packed, is_pointwise() ? dx : patches_);
+      plan_.multiply(gemm, outputs_at(dy, first), weights, is_pointwise() ? dx : patches_);
       if (is_pointwise()) continue;
       launch("fold", kernels::kFoldPatches, patches_, images_at(dx, first),
              images(first) * image_elements());
@@ -58,13 +69,11 @@ class UnfoldedConvolution {
   }
 
   void weight_gradient(Operand dy, Operand x, Operand dweights) {
-    const Operand packed = needs_packing() ? floats(conv_.out_channels * depth_) : dweights;
     for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
       const Gemm gemm{conv_.groups, filters_,         depth_,          rows(first),      true,
                       false,        output_strides(), patch_strides(), weight_strides(), first > 0};
-      plan_.multiply(gemm, outputs_at(dy, first), unfold(x, first), packed);
+      plan_.multiply(gemm, outputs_at(dy, first), unfold(x, first), dweights);
     }
-    if (needs_packing()) transpose_filters(packed, dweights, taps_, channels_);
   }
 
  private:
@@ -74,7 +83,6 @@ class UnfoldedConvolution {
     return taps_ == 1 && volume(window.stride) == 1 && window.pad == Window::Extents{} &&
            window.input == window.output;
   }
-  bool needs_packing() const { return taps_ > 1 && channels_ > 1; }
 
   int64_t image_elements() const { return volume(conv_.window.input) * conv_.in_channels; }
   int64_t images(int64_t first) const { return std::min(chunk_, conv_.window.batch - first); }
@@ -87,25 +95,6 @@ class UnfoldedConvolution {
   Gemm::Strides patch_strides() const { return {conv_.groups * depth_, depth_}; }
   Gemm::Strides weight_strides() const { return {depth_, filters_ * depth_}; }
   Gemm::Strides output_strides() const { return {conv_.out_channels, filters_}; }
-
-  Operand floats(int64_t count) {
-    return plan_.scratch(static_cast<size_t>(count) * sizeof(float));
-  }
-
-  /// Each filter is [height, width] in `from`.
-  void transpose_filters(Operand from, Operand to, int64_t height, int64_t width) {
-    const Rearrange::Piece piece{{conv_.out_channels, width, height},
-                                 {0, 0, {depth_, 1, width}},
-                                 {0, 0, {depth_, height, 1}}};
-    add_copy(plan_, piece, from, to, DType::kFloat32);
-  }
-
-  Operand pack(Operand weights) {
-    if (!needs_packing()) return weights;
-    const Operand packed = floats(conv_.out_channels * depth_);
-    transpose_filters(weights, packed, channels_, taps_);
-    return packed;
-  }
 
   Operand unfold(Operand x, int64_t first) {
     if (is_pointwise()) return x;
@@ -140,6 +129,23 @@ class UnfoldedConvolution {
   Operand patches_;
 };
 
+/// With channels-last weights.
+void add_convolution(Plan& plan, const Convolution& convolution, Operand first, Operand second,
+                     Operand result) {
+  if (const std::shared_ptr<Kernel> vendor = plan.runtime().prepare_convolution(convolution)) {
+    return plan.call(vendor, first, second, result);
+  }
+  UnfoldedConvolution unfolded(plan, convolution);
+  switch (convolution.pass) {
+    case Convolution::Pass::kForward:
+      return unfolded.forward(first, second, result);
+    case Convolution::Pass::kDataGradient:
+      return unfolded.data_gradient(first, second, result);
+    case Convolution::Pass::kWeightGradient:
+      return unfolded.weight_gradient(first, second, result);
+  }
+}
+
 }  // namespace
 
 void add_steps(Plan& plan, const MatMul& product, const KernelSpec& /*spec*/) {
@@ -153,17 +159,21 @@ void add_steps(Plan& plan, const MatMul& product, const KernelSpec& /*spec*/) {
 
 void add_steps(Plan& plan, const Convolution& convolution, const KernelSpec& /*spec*/) {
   ensure_none(convolution.epilogue);
-  UnfoldedConvolution unfolded(plan, convolution);
   const Operand first = Operand::input(0);
   const Operand second = Operand::input(1);
   const Operand result = Operand::output(0);
-  switch (convolution.pass) {
-    case Convolution::Pass::kForward:
-      return unfolded.forward(first, second, result);
-    case Convolution::Pass::kDataGradient:
-      return unfolded.data_gradient(first, second, result);
-    case Convolution::Pass::kWeightGradient:
-      return unfolded.weight_gradient(first, second, result);
+  const int64_t filters = convolution.out_channels;
+  const int64_t channels = convolution.in_channels / convolution.groups;
+  const int64_t taps = volume(convolution.window.kernel);
+  if (taps == 1 || channels == 1) return add_convolution(plan, convolution, first, second, result);
+
+  const Operand packed = floats(plan, filters * channels * taps);
+  if (convolution.pass == Convolution::Pass::kWeightGradient) {
+    add_convolution(plan, convolution, first, second, packed);
+    transpose_filters(plan, packed, result, filters, taps, channels);
+  } else {
+    transpose_filters(plan, second, packed, filters, channels, taps);
+    add_convolution(plan, convolution, first, packed, result);
   }
 }
 

@@ -90,9 +90,9 @@ class Runtime {
   /// The kernel's inputs are a and b, and its output is c. Each is aligned to 4 bytes only.
   virtual std::unique_ptr<Kernel> prepare_gemm(const Gemm& gemm) = 0;
 
-  /// A vendor library's kernel for a Convolution, which has no epilogue. Null if there is none for
-  /// this one, and matrix products then do the work.
-  virtual std::unique_ptr<Kernel> prepare_convolution(const KernelSpec& /*spec*/) {
+  /// A vendor library's kernel for a Convolution, whose weights (or their gradient) are here
+  /// channels-last like the images. Null if there is none, and matrix products then do the work.
+  virtual std::unique_ptr<Kernel> prepare_convolution(const Convolution& /*convolution*/) {
     return nullptr;
   }
 
