@@ -1,0 +1,153 @@
+#include <gmock/gmock.h>
+
+#include "backend/gpu/cuda/descriptors.h"
+#include "base/host.h"
+#include "cuda/stand_in.h"
+#include "error_of.h"
+#include "gpu/cases.h"
+#include "kernels/harness.h"
+
+#if MXNET_USE_CUDNN
+namespace mx::gpu::cuda {
+namespace {
+
+std::vector<KernelSpec> convolution_specs() {
+  std::vector<KernelSpec> specs;
+  for (const Case& test : kernel_cases()) {
+    const auto* convolution = std::get_if<Convolution>(&test.spec.primitive);
+    // The stand-in is too slow for the one with a very long filter.
+    if (convolution != nullptr && convolution->window.kernel[2] < 100) specs.push_back(test.spec);
+  }
+  return specs;
+}
+
+Convolution convolution_of(const KernelSpec& spec) { return std::get<Convolution>(spec.primitive); }
+
+TEST(CudaRealCudnn, AcceptsTheDescriptorsOfEveryPass) {
+  const Cudnn& cudnn = real_api().cudnn;
+  ASSERT_NE(cudnn.cudnnBackendFinalize, nullptr);
+  for (const KernelSpec& spec : convolution_specs()) {
+    ASSERT_TRUE(is_describable(convolution_of(spec)));
+    EXPECT_EQ(error_of([&] { describe_convolution(cudnn, convolution_of(spec)); }), "no error");
+  }
+}
+
+TEST(CudaRealCudnn, ChecksThem) {
+  Convolution wrong = convolution_of(convolution_specs()[0]);
+  ++wrong.window.output[2];
+  EXPECT_FALSE(is_describable(wrong));
+  EXPECT_THAT(error_of([&] { describe_convolution(real_api().cudnn, wrong); }),
+              testing::HasSubstr("CUDNN_STATUS_BAD_PARAM"));
+}
+
+/// Between MXNet's layout of weights and channels-last, which the runtime is given.
+std::vector<float> transposed_filters(const std::vector<float>& from,
+                                      const Convolution& convolution) {
+  const int64_t channels = convolution.in_channels / convolution.groups;
+  const int64_t taps = static_cast<int64_t>(from.size()) / convolution.out_channels / channels;
+  std::vector<float> to(from.size());
+  for (int64_t i = 0; i < static_cast<int64_t>(from.size()); ++i) {
+    to[i / (taps * channels) * taps * channels + i % taps * channels + i / taps % channels] =
+        from[i];
+  }
+  return to;
+}
+
+class CudaConvolutions : public testing::Test {
+ protected:
+  /// Compares with the CPU, with each operand `shift` bytes into its buffer.
+  void expect_right(Runtime& runtime, const KernelSpec& spec, size_t shift = 0) {
+    const Convolution convolution = convolution_of(spec);
+    const bool gives_weights = convolution.pass == Convolution::Pass::kWeightGradient;
+    std::vector<NDArray> arrays;
+    std::vector<Address> on_cpu;
+    std::vector<Address> on_card;
+    for (const TensorType& type : {spec.inputs[0], spec.inputs[1], spec.outputs[0]}) {
+      const NDArray& array = arrays.emplace_back(NDArray::empty(type.shape));
+      array.write(test::noise(array.size(), arrays.size()).data(), DType::kFloat64);
+      std::vector<float> values = array.to_vector();
+      if (arrays.size() == 2 && !gives_weights) values = transposed_filters(values, convolution);
+      on_cpu.push_back(array.address());
+      on_card.push_back({runtime.allocate(array.bytes() + shift), shift});
+      runtime.upload(on_card.back(), values.data(), array.bytes());
+    }
+    const auto reference = device_for({}).prepare(spec);
+    const NDArray scratch = NDArray::empty({static_cast<int64_t>(reference->workspace_bytes())});
+    reference->run({on_cpu.data(), &on_cpu[2], scratch.address()});
+    std::vector<float> expected = arrays[2].to_vector();
+    if (gives_weights) expected = transposed_filters(expected, convolution);
+
+    const auto kernel = runtime.prepare_convolution(convolution);
+    ASSERT_NE(kernel, nullptr);
+    const KernelArgs args{
+        on_card.data(), &on_card[2], {runtime.allocate(kernel->workspace_bytes() + 1)}};
+    kernel->run(args);
+    runtime.zero(on_card[2], arrays[2].bytes());
+    const auto recording = runtime.record([&] { kernel->run(args); });
+    ASSERT_NE(recording, nullptr);
+    recording->replay();
+    std::vector<float> actual(expected.size());
+    runtime.download(actual.data(), on_card[2], arrays[2].bytes());
+    EXPECT_THAT(actual, testing::Pointwise(testing::FloatNear(1e-4f), expected));
+  }
+
+  int chosen_engine() {
+    expect_right(*machine_.open(), convolution_specs()[0]);
+    return machine_.last_engine;
+  }
+
+  bool uses_cudnn() {
+    return machine_.open()->prepare_convolution(convolution_of(convolution_specs()[0])) != nullptr;
+  }
+
+  StandIn machine_;
+};
+
+TEST_F(CudaConvolutions, DescriptorsMeanWhatTheCpuComputesAndPlansAreKept) {
+  const auto runtime = machine_.open();
+  const std::vector<KernelSpec> specs = convolution_specs();
+  for (const KernelSpec& spec : specs) {
+    expect_right(*runtime, spec);
+    expect_right(*runtime, spec, sizeof(float));
+  }
+  EXPECT_EQ(machine_.plans_built, static_cast<int>(specs.size()));
+}
+
+TEST_F(CudaConvolutions, TakeTheFirstEngineThatTheSettingsAllow) {
+  machine_.engines = {{{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}, 0, true},
+                      {{}, 0, false},
+                      {{}, int64_t{1} << 40, true},
+                      {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, 0, true},
+                      {{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, 256, true},
+                      {{CUDNN_NUMERICAL_NOTE_WINOGRAD}, 0, true}};
+  const ScopedSetting usual("MXNET_CUDA_ALLOW_TF32", "");
+  EXPECT_EQ(chosen_engine(), 3);
+  const ScopedSetting exact("MXNET_CUDA_ALLOW_TF32", "0");
+  EXPECT_EQ(chosen_engine(), 4);
+  const ScopedSetting repeatable("MXNET_ENFORCE_DETERMINISM", "1");
+  EXPECT_EQ(chosen_engine(), 5);
+}
+
+TEST_F(CudaConvolutions, FallBackWithoutAnEngineOrWhenSwitchedOff) {
+  EXPECT_TRUE(uses_cudnn());
+  machine_.engines[0].is_supported = false;
+  EXPECT_FALSE(uses_cudnn());
+  machine_.engines[0].is_supported = true;
+  const ScopedSetting off("MXNET_CUDA_CUDNN", "0");
+  EXPECT_FALSE(uses_cudnn());
+}
+
+TEST_F(CudaConvolutions, FallBackWithAWarningIfCudnnDoesNotStart) {
+  static std::string warning;
+  Host host;
+  host.warn = [](const std::string& message) { warning = message; };
+  set_host(host);
+  machine_.does_cudnn_start = false;
+  EXPECT_FALSE(uses_cudnn());
+  set_host({});
+  EXPECT_THAT(warning, testing::HasSubstr("cudnnCreate failed"));
+}
+
+}  // namespace
+}  // namespace mx::gpu::cuda
+#endif
