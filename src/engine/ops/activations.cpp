@@ -1,5 +1,5 @@
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

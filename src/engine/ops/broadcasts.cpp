@@ -1,7 +1,7 @@
 // Operators that repeat an array along its axes of length 1.
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

@@ -14,7 +14,8 @@ Rewrites Rewrites::from_environment() {
   const auto is_on = [&](const char* name) {
     return disabled != ",all," && disabled.find(text(",", name, ",")) == std::string::npos;
   };
-  return {is_on("layout"), is_on("epilogue"), is_on("fusion"), is_on("in_place"), is_on("reuse")};
+  return {is_on("layout"), is_on("epilogue"), is_on("recurrent"),
+          is_on("fusion"), is_on("in_place"), is_on("reuse")};
 }
 
 int Computation::root(int value) const {

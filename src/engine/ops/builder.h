@@ -42,11 +42,12 @@ using Tensors = std::vector<Tensor>;
 
 /// The optimisations, each of which changes speed or memory and never the meaning.
 struct Rewrites {
-  bool layout = true;    ///< Keep images channels-last between layers.
-  bool epilogue = true;  ///< Fold bias and activation into products.
-  bool fusion = true;    ///< Merge chains of elementwise work.
-  bool in_place = true;  ///< Let elementwise work overwrite a dead input.
-  bool reuse = true;     ///< Share arena memory between values that do not live together.
+  bool layout = true;     ///< Keep images channels-last between layers.
+  bool epilogue = true;   ///< Fold bias and activation into products.
+  bool recurrent = true;  ///< Run a recurrent layer as one kernel, and not unrolled.
+  bool fusion = true;     ///< Merge chains of elementwise work.
+  bool in_place = true;   ///< Let elementwise work overwrite a dead input.
+  bool reuse = true;      ///< Share arena memory between values that do not live together.
 
   /// All but those named in the comma-separated MXNET_DISABLE_REWRITES, which may say "all".
   static Rewrites from_environment();

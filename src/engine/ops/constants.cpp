@@ -1,7 +1,7 @@
 // Arrays filled with one number.
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

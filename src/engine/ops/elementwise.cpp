@@ -1,7 +1,7 @@
 // Operators whose result has an element for each element of their inputs.
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

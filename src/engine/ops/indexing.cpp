@@ -1,7 +1,7 @@
 // Operators that look values up by position.
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

@@ -1,7 +1,7 @@
 // Joining arrays along an axis, and taking them apart again.
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

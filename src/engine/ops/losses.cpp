@@ -1,7 +1,7 @@
 // Regression outputs, and the operators that start or stop a gradient.
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

@@ -1,7 +1,7 @@
 // Dense layers and matrix products.
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

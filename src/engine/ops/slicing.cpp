@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

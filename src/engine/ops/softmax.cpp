@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "ops/common.h"
-#include "ops/families.h"
+#include "ops/registry.h"
 
 namespace mx {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "base/function_ref.h"
@@ -10,6 +11,7 @@
 namespace mx {
 
 struct KernelSpec;
+struct Recurrent;
 
 /// A place in device memory. Only the device can interpret `buffer`: an OpenCL buffer is no
 /// pointer, so the offset (in bytes) is kept apart.
@@ -89,6 +91,9 @@ class Device {
 
   /// Whether matrix products and convolutions may be given an Epilogue.
   virtual bool fuses_epilogues() const { return false; }
+
+  /// The size of what a recurrent layer keeps for its gradient, whose layout is the device's own.
+  virtual int64_t reserve_floats(const Recurrent& layer) = 0;
 
   MemoryPool& pool() { return pool_; }
 

@@ -94,6 +94,19 @@ struct Softmax {
   bool log = false;
 };
 
+/// x -> the int32 positions along the axis that put it in order. Equal elements keep their order,
+/// and NaN comes last in either direction.
+struct Sort {
+  Axis axis;
+  bool descending = false;
+};
+
+/// x -> running sums, from the start of the axis or from its end.
+struct Scan {
+  Axis axis;
+  bool from_end = false;
+};
+
 /// Indices are float32 (truncated; NaN is 0) or int32, and are clamped to [0, length).
 struct Indexing {
   Axis axis;
@@ -115,6 +128,17 @@ struct ScatterAdd : Indexing {};
 struct Random {
   enum class Kind { kUniform, kNormal };
   Kind kind = Kind::kUniform;
+  uint32_t stream = 0;
+};
+
+/// (key, parameters) -> one sample for each parameter, by rejection from random words that belong
+/// to that element alone. An invalid parameter gives NaN.
+struct Sample {
+  enum class Kind {
+    kGamma,   ///< The parameter is the shape, and the scale is 1.
+    kPoisson  ///< The parameter is the mean.
+  };
+  Kind kind = Kind::kGamma;
   uint32_t stream = 0;
 };
 
@@ -188,8 +212,61 @@ struct PoolGradient {
   Pool pool;
 };
 
+/// (x [batch, height, width, channels], boxes [count, 5]) -> int32 [count, channels]: the pixel of
+/// each box's first maximum, numbered through the whole batch, or -1 if the box is empty. A box is
+/// its image, then its first and past-the-last row, then the same for columns, all clamped.
+struct BoxArgMax {
+  int64_t batch = 1;
+  int64_t height = 1;
+  int64_t width = 1;
+  int64_t channels = 1;
+  int64_t count = 1;
+};
+
+/// One recurrent layer, run forward in time. Its parameters are one vector: the input weights
+/// [gates * hidden, inputs], the state weights [gates * hidden, hidden], and a bias for each.
+/// Gates are in MXNet's order, which is cuDNN's. Only an LSTM has the operands in brackets.
+struct Recurrent {
+  enum class Cell { kRelu, kTanh, kLstm, kGru };
+  enum class Pass {
+    /// (x [steps, batch, inputs], parameters, state, [cell]) -> (y, last state, [last cell]).
+    kInference,
+    /// The same, with a last output that keeps what kGradient needs: see Device::reserve_floats().
+    kTraining,
+    /// (kTraining's inputs, its y, its reserve, the gradients of its outputs but the reserve) ->
+    /// the gradients of its inputs.
+    kGradient,
+  };
+  Cell cell = Cell::kLstm;
+  Pass pass = Pass::kInference;
+  int64_t steps = 1;
+  int64_t batch = 1;
+  int64_t inputs = 1;
+  int64_t hidden = 1;
+
+  int64_t gates() const { return cell == Cell::kLstm ? 4 : cell == Cell::kGru ? 3 : 1; }
+};
+
+/// Factorisations of [batch, rows, columns], done on the host: the one family whose kernels wait
+/// for the device. A matrix that cannot be factorised is an error.
+struct Factorize {
+  enum class Kind {
+    kCholesky,         ///< a -> the lower triangular l with l l' = a
+    kSolveTriangular,  ///< (lower triangular l [batch, rows, rows], b) -> the x with l x = b
+    kInverse,          ///< a -> its inverse
+    kLogDeterminant,   ///< a -> (sign, logarithm of the size), each [batch]
+    kLq,               ///< a -> (q with orthonormal rows, lower triangular l) with l q = a
+    kSymmetricEigen,   ///< a -> (eigenvectors as rows, ascending eigenvalues)
+  };
+  Kind kind = Kind::kCholesky;
+  int64_t batch = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+};
+
 using Primitive = std::variant<Map, Rearrange, Cast, Iota, Reduce, Moments, CenteredSums, Softmax,
-                               Gather, ScatterAdd, Random, MatMul, Convolution, Pool, PoolGradient>;
+                               Sort, Scan, Gather, ScatterAdd, Random, Sample, MatMul, Convolution,
+                               Pool, PoolGradient, BoxArgMax, Recurrent, Factorize>;
 
 /// "Map", "Rearrange" and so on.
 const char* family_name(const Primitive& primitive);

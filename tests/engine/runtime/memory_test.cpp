@@ -28,6 +28,7 @@ class SmallDevice final : public Device {
   void zero(Address /*to*/, size_t /*bytes*/) override {}
   void wait() override {}
   std::unique_ptr<Kernel> prepare(const KernelSpec& /*spec*/) override { return nullptr; }
+  int64_t reserve_floats(const Recurrent& /*layer*/) override { return 0; }
   void execute(FunctionRef<void()> /*launches*/) override {}
 
  private:

@@ -51,6 +51,7 @@ class CpuDevice final : public Device {
  public:
   bool is_synchronous() const override { return true; }
   bool fuses_epilogues() const override { return true; }
+  int64_t reserve_floats(const Recurrent& layer) override { return recurrent_reserve(layer); }
   void* host_pointer(Address address) const override { return pointer<char>(address); }
 
   void* allocate(size_t bytes) override { return allocate_aligned(bytes); }

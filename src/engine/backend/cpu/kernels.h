@@ -23,6 +23,15 @@ std::unique_ptr<Kernel> make_kernel(const MatMul& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Pool& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const PoolGradient& op, const KernelSpec& spec);
+std::unique_ptr<Kernel> make_kernel(const Sort& op, const KernelSpec& spec);
+std::unique_ptr<Kernel> make_kernel(const Scan& op, const KernelSpec& spec);
+std::unique_ptr<Kernel> make_kernel(const Sample& op, const KernelSpec& spec);
+std::unique_ptr<Kernel> make_kernel(const BoxArgMax& op, const KernelSpec& spec);
+std::unique_ptr<Kernel> make_kernel(const Recurrent& op, const KernelSpec& spec);
+std::unique_ptr<Kernel> make_kernel(const Factorize& op, const KernelSpec& spec);
+
+/// As Device::reserve_floats().
+int64_t recurrent_reserve(const Recurrent& op);
 
 template <class T = float>
 T* pointer(Address address) {

@@ -100,6 +100,10 @@ std::unique_ptr<Kernel> GpuDevice::plan(const KernelSpec& spec, int64_t extent) 
   return steps;
 }
 
+int64_t GpuDevice::reserve_floats(const Recurrent& layer) {
+  return recurrent_reserve(active(), layer);
+}
+
 void GpuDevice::execute(FunctionRef<void()> launches) {
   active();
   launches();

@@ -23,6 +23,7 @@ class GpuDevice final : public Device {
   void zero(Address to, size_t bytes) override;
   void wait() override;
   std::unique_ptr<Kernel> prepare(const KernelSpec& spec) override;
+  int64_t reserve_floats(const Recurrent& layer) override;
   void execute(FunctionRef<void()> launches) override;
   std::unique_ptr<Recording> record(FunctionRef<void()> launches) override;
 

@@ -22,6 +22,15 @@ void add_steps(Plan& plan, const MatMul& product, const KernelSpec& spec);
 void add_steps(Plan& plan, const Convolution& convolution, const KernelSpec& spec);
 void add_steps(Plan& plan, const Pool& pool, const KernelSpec& spec);
 void add_steps(Plan& plan, const PoolGradient& gradient, const KernelSpec& spec);
+void add_steps(Plan& plan, const Sort& sort, const KernelSpec& spec);
+void add_steps(Plan& plan, const Scan& scan, const KernelSpec& spec);
+void add_steps(Plan& plan, const Sample& sample, const KernelSpec& spec);
+void add_steps(Plan& plan, const BoxArgMax& boxes, const KernelSpec& spec);
+void add_steps(Plan& plan, const Recurrent& layer, const KernelSpec& spec);
+void add_steps(Plan& plan, const Factorize& factorize, const KernelSpec& spec);
+
+/// As Device::reserve_floats().
+int64_t recurrent_reserve(Runtime& runtime, const Recurrent& layer);
 
 /// Copies one piece between these operands, whichever ones its views name.
 void add_copy(Plan& plan, const Rearrange::Piece& piece, Operand from, Operand to, DType dtype);

@@ -96,6 +96,11 @@ class Runtime {
     return nullptr;
   }
 
+  /// A vendor library's kernel for any pass of a recurrent layer, and the floats that it reserves.
+  /// Null and 0 for all passes if there is none, and matrix products then do the work.
+  virtual std::unique_ptr<Kernel> prepare_recurrent(const Recurrent& /*layer*/) { return nullptr; }
+  virtual int64_t recurrent_reserve(const Recurrent& /*layer*/) { return 0; }
+
   /// As Device::record(). `launches` may run kernels, copy() and zero(), and may throw.
   virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*launches*/) { return nullptr; }
 };
