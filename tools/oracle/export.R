@@ -3,11 +3,10 @@ library(mxnet)
 source("tests/testthat/helper-op-case.R")
 source("tests/testthat/helper-op-references.R")
 source("tools/bench/networks.R")
-source("tools/oracle/sweep.R")
 
 exchange <- commandArgs(TRUE)[[1]]
 in_exchange <- function(...) file.path(exchange, paste0(...))
-set.seed(1)
+pattern <- commandArgs(TRUE)[[2]]
 
 jsonlite::write_json(mxnet:::operator_table(), in_exchange("declarations.json"))
 
@@ -30,6 +29,9 @@ training_results <- function(exec, heads) {
 titles <- character()
 export_case <- function(name, dims, params = list(), reference, values = draw_between(-2, 2),
                         training = TRUE, gradient) {
+  if (!grepl(pattern, name)) {
+    return()
+  }
   symbol <- op_symbol(name, params)
   for (given in dims) {
     inputs <- draw_inputs(symbol, given, values)
@@ -45,8 +47,18 @@ export_case <- function(name, dims, params = list(), reference, values = draw_be
   }
 }
 
+pick <- function(choices, n = 1) choices[sample.int(length(choices), n, replace = TRUE)]
+flip <- function() pick(c(TRUE, FALSE))
+
+set.seed(1)
 visit_op_cases("tests/testthat", export_case, function(...) NULL)
-for (case in sweep_cases()) do.call(export_case, case)
+# Each file defines sweep_cases(), which gives lists of random arguments for export_case().
+for (file in list.files("tools/oracle/sweeps", full.names = TRUE)) {
+  set.seed(1)
+  sweeps <- new.env()
+  sys.source(file, sweeps)
+  for (case in sweeps$sweep_cases()) do.call(export_case, case)
+}
 jsonlite::write_json(titles, in_exchange("cases.json"))
 
 # Checkpoints --------------------------------------------------------------------------------------
@@ -63,5 +75,6 @@ export_checkpoint <- function(name, network, dim) {
   mx.nd.save(sample, in_exchange("ours-", name, ".sample"))
 }
 
+if (nzchar(pattern)) quit()
 export_checkpoint("lenet", networks$lenet, c(28, 28, 1, 32))
 export_checkpoint("resnet20", networks$resnet20, c(32, 32, 3, 32))

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Compares this package with the real MXNet 1.9.1: the operators' declarations, their values and
 # gradients, and checkpoints in both directions.
+# Usage: tools/oracle/run.sh [PATTERN], for only the operators whose names match.
 #   MXNET_ORACLE_PYTHON   a Python that has MXNet; by default one is made in the cache folder
 #   MXNET_ORACLE_LIBRARY  an R library that has mxnet; by default this checkout is built
 #   MXNET_TEST_ARTEFACTS  a folder of published models, which are then compared too
@@ -17,10 +18,12 @@ trap 'rm -rf "$exchange"' EXIT
 # MXNet's own fusion of layers changes a pre-activation ResNet's predictions by 0.03.
 export MXNET_SUBGRAPH_BACKEND=NONE MXNET_SUBGRAPH_VERBOSE=0
 
-Rscript tools/oracle/export.R "$exchange"
+Rscript tools/oracle/export.R "$exchange" "${1:-}"
 status=0
 "$python" -B tools/oracle/declarations.py "$exchange" || status=1
 "$python" -B tools/oracle/operators.py "$exchange" || status=1
-"$python" -B tools/oracle/checkpoints.py "$exchange" || status=1
-Rscript tools/oracle/import.R "$exchange" || status=1
+if [[ -z ${1:-} ]]; then
+  "$python" -B tools/oracle/checkpoints.py "$exchange" || status=1
+  Rscript tools/oracle/import.R "$exchange" || status=1
+fi
 exit $status

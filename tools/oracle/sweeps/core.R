@@ -1,8 +1,4 @@
-# Random parameters for the operators that have many. Each case is a list of arguments for
-# export_case(), in export.R.
-
-pick <- function(choices, n = 1) choices[sample.int(length(choices), n, replace = TRUE)]
-flip <- function() pick(c(TRUE, FALSE))
+# Convolution, pooling, BatchNorm, SoftmaxOutput, reductions, slices, and ties.
 
 random_window <- function() {
   axes <- pick(c(1, 2, 2, 3))
