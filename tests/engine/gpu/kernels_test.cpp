@@ -7,6 +7,7 @@
 #include "backend/backends.h"
 #include "backend/gpu/device.h"
 #include "backend/gpu/kernel_text.h"
+#include "base/text.h"
 #include "gpu/cases.h"
 
 // Drivers keep their compilers' memory until the process ends.
