@@ -24,8 +24,8 @@ handwritten_names <- function() {
 
 is_internal <- function(name) startsWith(name, "_")
 public_part <- function(name) sub("^_", "internal.", name)
-array_name <- function(name) paste0("mx.nd.", chartr("_", ".", public_part(name)))
-symbol_name <- function(name) paste0("mx.symbol.", name)
+array_name <- function(name) sprintf("mx.nd.%s", chartr("_", ".", public_part(name)))
+symbol_name <- function(name) sprintf("mx.symbol.%s", name)
 
 define <- function(name, formals, body) {
   head <- sprintf("%s <- function(%s) {", name, toString(formals))
