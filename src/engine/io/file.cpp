@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -45,6 +46,17 @@ std::FILE* open_new(const std::string& path) {
   return descriptor < 0 ? nullptr : _fdopen(descriptor, "wb");
 }
 
+int64_t read_some(std::FILE* stream, uint64_t offset, void* to, uint32_t bytes) {
+  OVERLAPPED place{};
+  place.Offset = static_cast<DWORD>(offset);
+  place.OffsetHigh = static_cast<DWORD>(offset >> 32);
+  DWORD count = 0;
+  const auto handle = reinterpret_cast<HANDLE>(_get_osfhandle(_fileno(stream)));
+  errno = EIO;
+  if (ReadFile(handle, to, bytes, &count, &place)) return count;
+  return GetLastError() == ERROR_HANDLE_EOF ? 0 : -1;
+}
+
 bool is_writable(const std::string& path) { return _waccess(widen(path).c_str(), W_OK) == 0; }
 std::string follow_links(const std::string& path) { return path; }
 void copy_permissions(const Status& /*from*/, std::FILE* /*to*/) {}
@@ -68,6 +80,10 @@ bool get_status(const std::string& path, Status& status) {
 std::FILE* open_existing(const std::string& path) { return std::fopen(path.c_str(), "rb"); }
 std::FILE* open_new(const std::string& path) { return std::fopen(path.c_str(), "wbx"); }
 bool is_writable(const std::string& path) { return access(path.c_str(), W_OK) == 0; }
+
+int64_t read_some(std::FILE* stream, uint64_t offset, void* to, uint32_t bytes) {
+  return pread(fileno(stream), to, bytes, static_cast<off_t>(offset));
+}
 
 std::string follow_links(const std::string& path) {
   char* resolved = realpath(path.c_str(), nullptr);
@@ -125,6 +141,16 @@ void InputFile::read(void* to, size_t bytes) {
     cannot("read", path_, std::ferror(stream_) ? std::strerror(errno) : "it is truncated");
   }
   remaining_ -= bytes;
+}
+
+void InputFile::read_at(uint64_t offset, void* to, size_t bytes) const {
+  for (size_t done = 0; done < bytes;) {
+    const auto wanted = static_cast<uint32_t>(std::min<size_t>(bytes - done, 1 << 30));
+    const int64_t count = read_some(stream_, offset + done, static_cast<char*>(to) + done, wanted);
+    if (count == 0) cannot("read", path_, "it is truncated");
+    if (count < 0 && errno != EINTR) cannot("read", path_, std::strerror(errno));
+    if (count > 0) done += static_cast<size_t>(count);
+  }
 }
 
 int InputFile::duplicate_descriptor() const {

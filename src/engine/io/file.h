@@ -23,6 +23,10 @@ class InputFile {
   /// Reads exactly `bytes`, or says that the file is truncated.
   void read(void* to, size_t bytes);
 
+  /// The same from any place. It does not depend on the position, so several threads and a forked
+  /// child may call it at once. A file is read either this way or in order.
+  void read_at(uint64_t offset, void* to, size_t bytes) const;
+
   /// Says that the file is truncated unless `count` items of `item_bytes` each remain.
   void expect(uint64_t count, uint64_t item_bytes = 1) const;
 
