@@ -4,19 +4,23 @@
 #include "base/host.h"
 #include "cuda/stand_in.h"
 #include "error_of.h"
-#include "gpu/cases.h"
-#include "kernels/harness.h"
+#include "kernels/cases.h"
 
 #if MXNET_USE_CUDNN
 namespace mx::gpu::cuda {
 namespace {
 
+/// Each pass of small layers: strided and padded, depthwise, grouped and dilated in 3-D, and 1 x 1.
 std::vector<KernelSpec> convolution_specs() {
+  const Window padded{2, {1, 9, 8}, {1, 5, 4}, {1, 3, 3}, {1, 2, 2}, {1, 1, 1}, {0, 1, 1}};
+  const Window dilated{3, {3, 7, 9}, {2, 7, 3}, {2, 3, 2}, {1, 1, 3}, {1, 2, 2}, {0, 2, 0}};
+  const auto forward = Convolution::Pass::kForward;
   std::vector<KernelSpec> specs;
-  for (const Case& test : kernel_cases()) {
-    const auto* convolution = std::get_if<Convolution>(&test.spec.primitive);
-    // The stand-in is too slow for the one with a very long filter.
-    if (convolution != nullptr && convolution->window.kernel[2] < 100) specs.push_back(test.spec);
+  for (const Convolution& layer :
+       {Convolution{forward, padded, 9, 5, 1, {}}, Convolution{forward, padded, 4, 4, 4, {}},
+        Convolution{forward, dilated, 4, 6, 2, {}},
+        Convolution{forward, {2, {1, 4, 5}, {1, 4, 5}}, 6, 4, 1, {}}}) {
+    for (const test::KernelCase& c : test::convolution_passes(layer)) specs.push_back(c.spec);
   }
   return specs;
 }

@@ -3,10 +3,23 @@
 #include "backend/gpu/device.h"
 #include "backend/gpu/kernel_text.h"
 #include "cuda/stand_in.h"
-#include "gpu/cases.h"
+#include "kernels/families.h"
 
 namespace mx::gpu::cuda {
 namespace {
+
+std::vector<KernelSpec> list_specs() {
+  std::vector<KernelSpec> specs;
+  for (const test::Family& family : test::families()) {
+    for (const test::KernelCase& c : family.cases()) specs.push_back(c.spec);
+  }
+  return specs;
+}
+
+const std::vector<KernelSpec>& all_specs() {
+  static const std::vector<KernelSpec> specs = list_specs();
+  return specs;
+}
 
 class CudaKernels : public testing::TestWithParam<int> {};
 
@@ -17,13 +30,14 @@ TEST_P(CudaKernels, CompileWithTheRealNvrtcAndCanBeCaptured) {
   GpuDevice device(machine.open(), DiskCache(""));
   // Nothing is replayed, so no operand is touched.
   const std::vector<Address> operands(kMaxBuffers, Address{device.allocate(4), 0});
-  for (const Case& test : kernel_cases()) {
-    SCOPED_TRACE(family_name(test.spec.primitive));
-    const std::unique_ptr<Kernel> kernel = device.prepare(test.spec);
+  for (const KernelSpec& spec : all_specs()) {
+    SCOPED_TRACE(family_name(spec.primitive));
+    const std::unique_ptr<Kernel> kernel = device.prepare(spec);
     const KernelArgs args{operands.data(), operands.data(), operands[0]};
     EXPECT_NE(device.record([&] { kernel->run(args); }), nullptr);
-    // The form with 64-bit positions.
-    device.plan(test.spec, KernelText::kNarrowLimit + 1);
+    // The form with 64-bit positions, on which a formula has no bearing.
+    const auto* map = std::get_if<Map>(&spec.primitive);
+    if (map == nullptr || map->steps.size() > 1) device.plan(spec, KernelText::kNarrowLimit + 1);
   }
   EXPECT_GE(machine.loaded_binaries.size(), std::variant_size_v<Primitive>);
   EXPECT_THAT(machine.loaded_binaries, testing::Each("\177ELF"));

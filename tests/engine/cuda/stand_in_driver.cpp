@@ -148,6 +148,12 @@ void add_kernels(Driver& d) {
   };
 }
 
+CUresult destroy_graph(void* graph) {
+  --machine().live_graphs;
+  delete static_cast<Graph*>(graph);
+  return CUDA_SUCCESS;
+}
+
 void add_graphs(Driver& d) {
   d.cuStreamBeginCapture = [](CUstream, CUstreamCaptureMode) {
     if (breaks_capture()) return CUDA_ERROR_ILLEGAL_STATE;
@@ -173,12 +179,8 @@ void add_graphs(Driver& d) {
       machine().enqueue(stream, work);
     return CUDA_SUCCESS;
   };
-  d.cuGraphDestroy = [](CUgraph graph) {
-    --machine().live_graphs;
-    delete reinterpret_cast<Graph*>(graph);
-    return CUDA_SUCCESS;
-  };
-  d.cuGraphExecDestroy = reinterpret_cast<decltype(d.cuGraphExecDestroy)>(d.cuGraphDestroy);
+  d.cuGraphDestroy = [](CUgraph graph) { return destroy_graph(graph); };
+  d.cuGraphExecDestroy = [](CUgraphExec graph) { return destroy_graph(graph); };
 }
 
 }  // namespace

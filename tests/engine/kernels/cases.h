@@ -21,6 +21,8 @@ KernelCases pool_cases();
 KernelCases matmul_cases();
 /// All three passes.
 KernelCases convolution_cases();
+/// Those of one layer, forward first.
+KernelCases convolution_passes(const Convolution& op);
 /// For devices that fuse an Epilogue into products.
 KernelCases epilogue_cases();
 

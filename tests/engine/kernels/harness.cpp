@@ -78,7 +78,9 @@ std::vector<Address> addresses(const std::vector<Operand>& operands) {
   return all;
 }
 
-void check_kernel(const KernelCase& c, Context context) {
+}  // namespace
+
+void check_kernel(const KernelCase& c, Kernel& kernel, Context context) {
   SCOPED_TRACE(c.name);
   std::vector<Bytes> encoded;
   std::vector<Operand> inputs;
@@ -94,15 +96,14 @@ void check_kernel(const KernelCase& c, Context context) {
   for (const auto& [output, input] : c.in_place) outputs[output] = inputs[input];
 
   Device& device = device_for(context);
-  const std::unique_ptr<Kernel> kernel = device.prepare(c.spec);
-  const Operand workspace(Bytes(kernel->workspace_bytes(), kSentinel), 0, context);
+  const Operand workspace(Bytes(kernel.workspace_bytes(), kSentinel), 0, context);
   const std::vector<Address> from = addresses(inputs);
   const std::vector<Address> to = addresses(outputs);
   const auto run = [&] {
     for (const Operand& input : inputs) input.reset();
     for (const Operand& output : outputs) output.reset();
     workspace.reset();
-    device.execute([&] { kernel->run({from.data(), to.data(), workspace.address()}); });
+    device.execute([&] { kernel.run({from.data(), to.data(), workspace.address()}); });
     workspace.read();
     std::vector<Bytes> results;
     results.reserve(outputs.size());
@@ -118,8 +119,6 @@ void check_kernel(const KernelCase& c, Context context) {
   EXPECT_TRUE(run() == results) << "a second run gave other results";
 }
 
-}  // namespace
-
 Values noise(int64_t count, uint32_t seed, double low, double high) {
   Values values(count);
   uint64_t state = (seed + 1) * 0x9E3779B97F4A7C15U;
@@ -132,7 +131,7 @@ Values noise(int64_t count, uint32_t seed, double low, double high) {
 
 void check_kernels(const KernelCases& cases, Context context) {
   ASSERT_FALSE(cases.empty());
-  for (const KernelCase& c : cases) check_kernel(c, context);
+  for (const KernelCase& c : cases) check_kernel(c, *device_for(context).prepare(c.spec), context);
 }
 
 void check_cpu_kernels(const KernelCases& cases) {

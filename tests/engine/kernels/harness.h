@@ -35,6 +35,8 @@ Values noise(int64_t count, uint32_t seed, double low = -1, double high = 1);
 /// Runs each case twice, on operands that are not aligned to a vector and are fenced by sentinels.
 /// Reports wrong values, stray writes, changed inputs and runs that differ as test failures.
 void check_kernels(const KernelCases& cases, Context context);
+/// The same for a kernel that the caller has prepared.
+void check_kernel(const KernelCase& c, Kernel& kernel, Context context);
 
 /// check_kernels() on each instruction set, with 1 and 3 threads.
 void check_cpu_kernels(const KernelCases& cases);

@@ -78,47 +78,6 @@ int64_t source_pixel(const Window& w, int64_t pixel, int64_t tap) {
   return source + pixel * scale;
 }
 
-/// The three passes, forward first.
-KernelCases convolution_passes(const Convolution& op) {
-  const Window& w = op.window;
-  const int64_t taps = volume(w.kernel);
-  const int64_t inputs = op.in_channels / op.groups;
-  const Values x = eighths(w.batch * volume(w.input) * op.in_channels, 0);
-  const Values weights = eighths(op.out_channels * inputs * taps, 1);
-  const Values g = eighths(w.batch * volume(w.output) * op.out_channels, 2);
-  Values y(g.size());
-  Values dx(x.size());
-  Values dw(weights.size());
-  for (int64_t pixel = 0; pixel < w.batch * volume(w.output); ++pixel) {
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      const int64_t source = source_pixel(w, pixel, tap);
-      for (int64_t o = 0; source >= 0 && o < op.out_channels; ++o) {
-        const int64_t out = pixel * op.out_channels + o;
-        const int64_t group = o / (op.out_channels / op.groups);
-        for (int64_t i = 0; i < inputs; ++i) {
-          const int64_t in = source * op.in_channels + group * inputs + i;
-          const int64_t weight = (o * inputs + i) * taps + tap;
-          y[out] += x[in] * weights[weight];
-          dx[in] += g[out] * weights[weight];
-          dw[weight] += g[out] * x[in];
-        }
-      }
-    }
-  }
-  const auto pass = [&](Convolution::Pass which) {
-    return Convolution{which, w, op.in_channels, op.out_channels, op.groups, {}};
-  };
-  const std::string name = case_name("Convolution", {w.batch, w.input[0], w.input[1], w.input[2],
-                                                     op.in_channels, op.out_channels, op.groups});
-  KernelCases cases = {product_case(name, op, x, weights, y),
-                       product_case("data gradient of " + name,
-                                    pass(Convolution::Pass::kDataGradient), g, weights, dx),
-                       product_case("weight gradient of " + name,
-                                    pass(Convolution::Pass::kWeightGradient), g, x, dw)};
-  add_epilogue(op.epilogue, op.out_channels, cases[0]);
-  return cases;
-}
-
 /// Sets the output's extents to the windows that fit.
 Convolution convolution(Window w, int64_t in_channels, int64_t out_channels, int64_t groups = 1) {
   for (int axis = 0; axis < 3; ++axis) {
@@ -191,6 +150,46 @@ KernelCases matmul_cases() {
                                  dice.flip(),
                                  {}}));
   }
+  return cases;
+}
+
+KernelCases convolution_passes(const Convolution& op) {
+  const Window& w = op.window;
+  const int64_t taps = volume(w.kernel);
+  const int64_t inputs = op.in_channels / op.groups;
+  const Values x = eighths(w.batch * volume(w.input) * op.in_channels, 0);
+  const Values weights = eighths(op.out_channels * inputs * taps, 1);
+  const Values g = eighths(w.batch * volume(w.output) * op.out_channels, 2);
+  Values y(g.size());
+  Values dx(x.size());
+  Values dw(weights.size());
+  for (int64_t pixel = 0; pixel < w.batch * volume(w.output); ++pixel) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t source = source_pixel(w, pixel, tap);
+      for (int64_t o = 0; source >= 0 && o < op.out_channels; ++o) {
+        const int64_t out = pixel * op.out_channels + o;
+        const int64_t group = o / (op.out_channels / op.groups);
+        for (int64_t i = 0; i < inputs; ++i) {
+          const int64_t in = source * op.in_channels + group * inputs + i;
+          const int64_t weight = (o * inputs + i) * taps + tap;
+          y[out] += x[in] * weights[weight];
+          dx[in] += g[out] * weights[weight];
+          dw[weight] += g[out] * x[in];
+        }
+      }
+    }
+  }
+  const auto pass = [&](Convolution::Pass which) {
+    return Convolution{which, w, op.in_channels, op.out_channels, op.groups, {}};
+  };
+  const std::string name = case_name("Convolution", {w.batch, w.input[0], w.input[1], w.input[2],
+                                                     op.in_channels, op.out_channels, op.groups});
+  KernelCases cases = {product_case(name, op, x, weights, y),
+                       product_case("data gradient of " + name,
+                                    pass(Convolution::Pass::kDataGradient), g, weights, dx),
+                       product_case("weight gradient of " + name,
+                                    pass(Convolution::Pass::kWeightGradient), g, x, dw)};
+  add_epilogue(op.epilogue, op.out_channels, cases[0]);
   return cases;
 }
 

@@ -1,0 +1,32 @@
+#include "kernels/families.h"
+
+#include "kernels/cases.h"
+
+namespace mx::test {
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> all = {
+      {"ScalarFunctions", scalar_function_cases},
+      {"Map", map_cases},
+      {"Rearrange", rearrange_cases},
+      {"Sources", source_cases},
+      {"Indexing", indexing_cases},
+      {"Reduce", reduce_cases},
+      {"Statistics", statistics_cases},
+      {"Softmax", softmax_cases},
+      {"Pool", pool_cases},
+      {"MatMul", matmul_cases},
+      {"Convolution", convolution_cases},
+  };
+  return all;
+}
+
+KernelCases few_of(KernelCases cases) {
+  // Odd, since cases often come in pairs or fours.
+  const size_t step = cases.size() / 12 | 1;
+  KernelCases few;
+  for (size_t i = 0; i < cases.size(); i += step) few.push_back(std::move(cases[i]));
+  return few;
+}
+
+}  // namespace mx::test
