@@ -298,6 +298,13 @@ mx.nd.internal.rmod.scalar <- function(data = NULL, scalar = NULL, is_int = NULL
 mx.nd.internal.RModScalar <- mx.nd.internal.rmod.scalar
 mx.varg.symbol.internal.rmod_scalar <- function(alist) native$symbol_create("_rmod_scalar", alist)
 mx.varg.symbol.internal.RModScalar <- function(alist) native$symbol_create("_RModScalar", alist)
+mx.nd.internal.rnn.param.concat <- function(
+    data = NULL, num_args = NULL, dim = NULL, ..., out = NULL) {
+  native$nd_invoke("_rnn_param_concat", environment())
+}
+mx.varg.symbol.internal.rnn_param_concat <- function(alist) {
+  native$symbol_create("_rnn_param_concat", alist)
+}
 mx.nd.internal.rpower.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
   native$nd_invoke("_rpower_scalar", environment())
@@ -392,6 +399,20 @@ mx.varg.symbol.concat <- function(alist) native$symbol_create("concat", alist)
 mx.varg.symbol.Convolution <- function(alist) native$symbol_create("Convolution", alist)
 mx.varg.symbol.cos <- function(alist) native$symbol_create("cos", alist)
 mx.varg.symbol.cosh <- function(alist) native$symbol_create("cosh", alist)
+mx.nd.internal.contrib.CTCLoss <- function(
+    data = NULL, label = NULL, data_lengths = NULL, label_lengths = NULL, use_data_lengths = NULL,
+    use_label_lengths = NULL, blank_label = NULL, out = NULL, ...) {
+  native$nd_invoke("CTCLoss", environment())
+}
+mx.nd.internal.contrib.ctc.loss <- mx.nd.internal.contrib.CTCLoss
+mx.varg.symbol.CTCLoss <- function(alist) native$symbol_create("CTCLoss", alist)
+mx.varg.symbol.ctc_loss <- function(alist) native$symbol_create("ctc_loss", alist)
+mx.varg.symbol.internal.contrib_CTCLoss <- function(alist) {
+  native$symbol_create("_contrib_CTCLoss", alist)
+}
+mx.varg.symbol.internal.contrib_ctc_loss <- function(alist) {
+  native$symbol_create("_contrib_ctc_loss", alist)
+}
 mx.varg.symbol.degrees <- function(alist) native$symbol_create("degrees", alist)
 mx.varg.symbol.dot <- function(alist) native$symbol_create("dot", alist)
 mx.varg.symbol.Dropout <- function(alist) native$symbol_create("Dropout", alist)
@@ -477,8 +498,12 @@ mx.varg.symbol.relu <- function(alist) native$symbol_create("relu", alist)
 mx.varg.symbol.Reshape <- function(alist) native$symbol_create("Reshape", alist)
 mx.varg.symbol.reshape <- function(alist) native$symbol_create("reshape", alist)
 mx.varg.symbol.rint <- function(alist) native$symbol_create("rint", alist)
+mx.varg.symbol.RNN <- function(alist) native$symbol_create("RNN", alist)
 mx.varg.symbol.round <- function(alist) native$symbol_create("round", alist)
 mx.varg.symbol.rsqrt <- function(alist) native$symbol_create("rsqrt", alist)
+mx.varg.symbol.SequenceLast <- function(alist) native$symbol_create("SequenceLast", alist)
+mx.varg.symbol.SequenceMask <- function(alist) native$symbol_create("SequenceMask", alist)
+mx.varg.symbol.SequenceReverse <- function(alist) native$symbol_create("SequenceReverse", alist)
 mx.varg.symbol.sigmoid <- function(alist) native$symbol_create("sigmoid", alist)
 mx.varg.symbol.sign <- function(alist) native$symbol_create("sign", alist)
 mx.varg.symbol.sin <- function(alist) native$symbol_create("sin", alist)

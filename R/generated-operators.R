@@ -1252,6 +1252,52 @@ mx.symbol.cosh <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("cosh", environment())
 }
 
+#' The loss of connectionist temporal classification, for labels that are not aligned with the steps
+#'
+#' @description
+#' The loss of connectionist temporal classification, for labels that are not aligned with the
+#' steps. It gives minus the log-likelihood of each sequence's label; pass that to `MakeLoss` to
+#' train. A label needs a step for each class, and one more between equal neighbours. One that does
+#' not fit gets a loss of 0, with a warning.
+#'
+#' Other names: `mx.nd.ctc.loss`, `mx.symbol.ctc_loss`.
+#'
+#' @param data Scores before softmax, of dim `c(classes + 1, batch, steps)`.
+#' @param label A column of classes for each sequence, padded at the end.
+#' @param data_lengths The steps in each sequence, with `use_data_lengths`.
+#' @param label_lengths The length of each label, with `use_label_lengths`.
+#' @param use_data_lengths Whether `data_lengths` is given. If not, every sequence fills all the
+#'   steps. The default is `FALSE`.
+#' @param use_label_lengths Whether `label_lengths` is given. If not, a label ends at its first
+#'   padding. The default is `FALSE`.
+#' @param blank_label Which row of `data` scores the blank. With `"first"`, classes count from 1 and
+#'   padding is 0. With `"last"`, they count from 0 and padding is -1. One of `"first"`, `"last"`.
+#'   The default is `"first"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-ctcloss
+#' @aliases mx.nd.ctc.loss mx.symbol.ctc_loss
+#' @export mx.nd.CTCLoss mx.symbol.CTCLoss mx.nd.ctc.loss mx.symbol.ctc_loss
+mx.nd.CTCLoss <- function(
+    data = NULL, label = NULL, data_lengths = NULL, label_lengths = NULL, use_data_lengths = NULL,
+    use_label_lengths = NULL, blank_label = NULL, out = NULL, ...) {
+  native$nd_invoke("CTCLoss", environment())
+}
+mx.nd.ctc.loss <- mx.nd.CTCLoss
+#' @rdname op-ctcloss
+mx.symbol.CTCLoss <- function(
+    data = NULL, label = NULL, data_lengths = NULL, label_lengths = NULL, ...,
+    use_data_lengths = NULL, use_label_lengths = NULL, blank_label = NULL, name = NULL) {
+  native$symbol_create("CTCLoss", environment())
+}
+mx.symbol.ctc_loss <- function(
+    data = NULL, label = NULL, data_lengths = NULL, label_lengths = NULL, ...,
+    use_data_lengths = NULL, use_label_lengths = NULL, blank_label = NULL, name = NULL) {
+  native$symbol_create("ctc_loss", environment())
+}
+
 #' Converts radians to degrees
 #'
 #' @description
@@ -2493,6 +2539,62 @@ mx.symbol.rint <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("rint", environment())
 }
 
+#' A stack of recurrent layers: LSTM, GRU or plain
+#'
+#' @description
+#' A stack of recurrent layers: LSTM, GRU or plain. The result is the top layer's state at each
+#' step, of dim `c(state_size, batch, steps)`. With two directions, the backward one's features
+#' follow the forward one's.
+#'
+#' `parameters` holds all the weights and then all the biases, each by layer and then by direction,
+#' with the input's before the state's. A projection's weights follow the state's. Each matrix has a
+#' column for each unit of each gate. An LSTM's gates are input, forget, cell and output, and a
+#' GRU's are reset, update and new.
+#'
+#' @param data Sequences, of dim `c(features, batch, steps)`.
+#' @param parameters One vector of all the weights and biases.
+#' @param state The first state, of dim `c(state_size, batch, layers * directions)`.
+#' @param state_cell An LSTM's first cell state, of the same dim.
+#' @param sequence_length The length of each sequence, with `use_sequence_length`.
+#' @param state_size The units in each layer. Required.
+#' @param num_layers The number of layers. Required.
+#' @param bidirectional Whether each layer also reads the sequence backward. The default is `FALSE`.
+#' @param mode The kind of layer. One of `"rnn_relu"`, `"rnn_tanh"`, `"lstm"`, `"gru"`. Required.
+#' @param p The rate of dropout between layers, in training. The default is `0`.
+#' @param state_outputs Whether the last states are outputs too. The default is `FALSE`.
+#' @param projection_size Projects an LSTM's state to this length, which then replaces `state_size`
+#'   in `state` and in the result.
+#' @param lstm_state_clip_min The lower limit of an LSTM's cell state.
+#' @param lstm_state_clip_max The upper limit.
+#' @param lstm_state_clip_nan Whether clipping turns NaN into the lower limit. The default is
+#'   `FALSE`.
+#' @param use_sequence_length Whether `sequence_length` is given. After its end, a sequence keeps
+#'   its states and gives zeros. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-rnn
+#' @export mx.nd.RNN mx.symbol.RNN
+mx.nd.RNN <- function(
+    data = NULL, parameters = NULL, state = NULL, state_cell = NULL, sequence_length = NULL,
+    state_size = NULL, num_layers = NULL, bidirectional = NULL, mode = NULL, p = NULL,
+    state_outputs = NULL, projection_size = NULL, lstm_state_clip_min = NULL,
+    lstm_state_clip_max = NULL, lstm_state_clip_nan = NULL, use_sequence_length = NULL, out = NULL,
+    ...) {
+  draw_seed()
+  native$nd_invoke("RNN", environment())
+}
+#' @rdname op-rnn
+mx.symbol.RNN <- function(
+    data = NULL, parameters = NULL, state = NULL, state_cell = NULL, sequence_length = NULL, ...,
+    state_size = NULL, num_layers = NULL, bidirectional = NULL, mode = NULL, p = NULL,
+    state_outputs = NULL, projection_size = NULL, lstm_state_clip_min = NULL,
+    lstm_state_clip_max = NULL, lstm_state_clip_nan = NULL, use_sequence_length = NULL,
+    name = NULL) {
+  native$symbol_create("RNN", environment())
+}
+
 #' Rounds to the nearest integer, and halves away from zero
 #'
 #' @description
@@ -2537,6 +2639,93 @@ mx.nd.rsqrt <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-rsqrt
 mx.symbol.rsqrt <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("rsqrt", environment())
+}
+
+#' Takes the last step of each sequence
+#'
+#' @description
+#' Takes the last step of each sequence. A length out of range is clipped, with a warning.
+#'
+#' @param data Sequences, of dim `c(..., batch, steps)` unless `axis` is 1.
+#' @param sequence_length The length of each sequence, with `use_sequence_length`.
+#' @param use_sequence_length Whether `sequence_length` is given. If not, every sequence fills all
+#'   the steps. The default is `FALSE`.
+#' @param axis 0 if the steps are the last dimension of `data`, or 1 if they are the one before it.
+#'   The default is `0`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sequencelast
+#' @export mx.nd.SequenceLast mx.symbol.SequenceLast
+mx.nd.SequenceLast <- function(
+    data = NULL, sequence_length = NULL, use_sequence_length = NULL, axis = NULL, out = NULL, ...) {
+  native$nd_invoke("SequenceLast", environment())
+}
+#' @rdname op-sequencelast
+mx.symbol.SequenceLast <- function(
+    data = NULL, sequence_length = NULL, ..., use_sequence_length = NULL, axis = NULL,
+    name = NULL) {
+  native$symbol_create("SequenceLast", environment())
+}
+
+#' Overwrites the steps after the end of each sequence
+#'
+#' @description
+#' Overwrites the steps after the end of each sequence.
+#'
+#' @param data Sequences, of dim `c(..., batch, steps)` unless `axis` is 1.
+#' @param sequence_length The length of each sequence, with `use_sequence_length`.
+#' @param use_sequence_length Whether `sequence_length` is given. If not, every sequence fills all
+#'   the steps. The default is `FALSE`.
+#' @param value What to write there. The default is `0`.
+#' @param axis 0 if the steps are the last dimension of `data`, or 1 if they are the one before it.
+#'   The default is `0`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sequencemask
+#' @export mx.nd.SequenceMask mx.symbol.SequenceMask
+mx.nd.SequenceMask <- function(
+    data = NULL, sequence_length = NULL, use_sequence_length = NULL, value = NULL, axis = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("SequenceMask", environment())
+}
+#' @rdname op-sequencemask
+mx.symbol.SequenceMask <- function(
+    data = NULL, sequence_length = NULL, ..., use_sequence_length = NULL, value = NULL, axis = NULL,
+    name = NULL) {
+  native$symbol_create("SequenceMask", environment())
+}
+
+#' Reverses each sequence
+#'
+#' @description
+#' Reverses each sequence. The steps after its end stay where they are. A length out of range is
+#' clipped, with a warning.
+#'
+#' @param data Sequences, of dim `c(..., batch, steps)` unless `axis` is 1.
+#' @param sequence_length The length of each sequence, with `use_sequence_length`.
+#' @param use_sequence_length Whether `sequence_length` is given. If not, every sequence fills all
+#'   the steps. The default is `FALSE`.
+#' @param axis 0 if the steps are the last dimension of `data`, or 1 if they are the one before it.
+#'   The default is `0`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sequencereverse
+#' @export mx.nd.SequenceReverse mx.symbol.SequenceReverse
+mx.nd.SequenceReverse <- function(
+    data = NULL, sequence_length = NULL, use_sequence_length = NULL, axis = NULL, out = NULL, ...) {
+  native$nd_invoke("SequenceReverse", environment())
+}
+#' @rdname op-sequencereverse
+mx.symbol.SequenceReverse <- function(
+    data = NULL, sequence_length = NULL, ..., use_sequence_length = NULL, axis = NULL,
+    name = NULL) {
+  native$symbol_create("SequenceReverse", environment())
 }
 
 #' The logistic function, 1 / (1 + exp(-x))

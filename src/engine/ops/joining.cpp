@@ -1,5 +1,7 @@
 // Joining arrays along an axis, and taking them apart again.
 
+#include <algorithm>
+
 #include "ops/common.h"
 #include "ops/registry.h"
 
@@ -25,6 +27,33 @@ Tensor join(const ConcatParams& p, Call& call) {
     parts.push_back(cast(part, first.dtype()));
   }
   return concat(parts, axis);
+}
+
+/// The result's shape, which a recurrent layer states, gives that of one missing part.
+void deduce_missing_part(const ConcatParams& p, ShapeQuery& query) {
+  if (!query.outputs[0]) return;
+  if (std::count(query.inputs.begin(), query.inputs.end(), std::nullopt) != 1) return;
+  Shape rest = *query.outputs[0];
+  const int axis = resolve_axis(p.axis, static_cast<int>(rest.size()));
+  for (const ShapeQuery::Known& part : query.inputs) {
+    if (part && part->size() == rest.size()) rest[axis] -= (*part)[axis];
+  }
+  if (rest[axis] < 1) {
+    fail(ErrorKind::kShape, "The result needs dim ", *query.outputs[0],
+         ", which leaves no room for one of the inputs.");
+  }
+  *std::find(query.inputs.begin(), query.inputs.end(), std::nullopt) = rest;
+}
+
+Declaration<ConcatParams> add_concat(Registry& ops, const char* name, const char* help) {
+  return ops.add<ConcatParams>(name, help)
+      .inputs({{"data", "A list of the arrays to join."}})
+      .variadic("num_args")
+      .input_count([](const ConcatParams& p) { return static_cast<int>(p.count); })
+      .param("num_args", &ConcatParams::count, operand_count().required(), "The number of arrays.")
+      .param("dim", &ConcatParams::axis, any_value(), MX_AXIS_HELP("The axis to join along."))
+      .handles_dtypes()
+      .define(join);
 }
 
 struct SplitParams {
@@ -59,17 +88,13 @@ Tensors split_evenly(const SplitParams& p, Call& call) {
 }  // namespace
 
 void declare_joining(Registry& ops) {
-  ops.add<ConcatParams>("Concat",
-                        "Joins arrays along an axis. For matrices, `dim = 0` is `cbind()` and "
-                        "`dim = 1` is `rbind()`. For images, `dim = 1` joins channels.")
-      .alias("concat")
-      .inputs({{"data", "A list of the arrays to join."}})
-      .variadic("num_args")
-      .input_count([](const ConcatParams& p) { return static_cast<int>(p.count); })
-      .param("num_args", &ConcatParams::count, operand_count().required(), "The number of arrays.")
-      .param("dim", &ConcatParams::axis, any_value(), MX_AXIS_HELP("The axis to join along."))
-      .handles_dtypes()
-      .define(join);
+  add_concat(ops, "Concat",
+             "Joins arrays along an axis. For matrices, `dim = 0` is `cbind()` and `dim = 1` is "
+             "`rbind()`. For images, `dim = 1` joins channels.")
+      .alias("concat");
+
+  add_concat(ops, "_rnn_param_concat", "Joins weights and biases into the parameters of `RNN`.")
+      .shapes(deduce_missing_part);
 
   ops.add<SplitParams>("SliceChannel", "Splits an array into equal parts along an axis.")
       .alias("split")

@@ -50,9 +50,12 @@ void Operator::count_variadic_inputs(Attributes& attributes, size_t count) const
 }
 
 std::vector<std::string> Operator::input_names(const ParsedParams& parsed) const {
-  std::vector<std::string> names(count_inputs ? count_inputs(parsed.get()) : inputs.size());
-  for (size_t i = 0; i < names.size(); ++i) {
-    names[i] = is_variadic() ? text("arg", i) : inputs[i].name;
+  const size_t count = count_inputs ? count_inputs(parsed.get()) : inputs.size();
+  const std::vector<bool> is_used =
+      choose_inputs ? choose_inputs(parsed.get()) : std::vector<bool>(count, true);
+  std::vector<std::string> names;
+  for (size_t i = 0; i < count; ++i) {
+    if (is_used[i]) names.push_back(is_variadic() ? text("arg", i) : inputs[i].name);
   }
   return names;
 }

@@ -52,6 +52,12 @@ class Declaration {
     return *this;
   }
 
+  /// For operators that can leave out an input and use a later one: whether each is used.
+  Declaration& used_inputs(std::vector<bool> (*choose)(const Params&)) {
+    op_.choose_inputs = [choose](const void* p) { return choose(cast(p)); };
+    return *this;
+  }
+
   Declaration& variadic(const char* count_param) {
     op_.count_param = count_param;
     return *this;

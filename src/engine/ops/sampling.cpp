@@ -1,6 +1,7 @@
 // Operators that draw random numbers.
 
 #include "ops/common.h"
+#include "ops/dropout.h"
 #include "ops/registry.h"
 
 namespace mx {
@@ -53,9 +54,7 @@ Tensor dropout(const DropoutParams& p, Call& call) {
   Shape mask = x.shape();
   for (int64_t axis : p.axes) mask[resolve_axis(axis, x.rank())] = 1;
   if (p.rate == 0 || (!call.training && p.mode == DropoutMode::kTraining)) return x;
-  const Tensor draws = random(call.builder, Random::Kind::kUniform, mask);
-  const double boost = p.rate < 1 ? 1 / (1 - p.rate) : 0;
-  return x * where(apply(Fn::lesser, draws, p.rate), 0.0, boost);
+  return drop_out(x, p.rate, mask);
 }
 
 }  // namespace

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ops/tensor.h"
+
+// What the operators on batches of sequences share. One of the first two axes, `time`, counts steps
+// and the other counts sequences.
+
+namespace mx {
+
+/// 1 for the steps within each sequence's length, and 0 after. It broadcasts to x.
+Tensor within_lengths(Tensor x, Tensor lengths, int time = 0);
+
+Tensor reverse_steps(Tensor x, int time = 0);
+
+/// One tensor for each step along the first axis, without that axis.
+Tensors split_steps(Tensor x);
+
+}  // namespace mx
