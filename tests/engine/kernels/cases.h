@@ -24,7 +24,10 @@ KernelCases convolution_cases();
 /// Those of one layer, forward first.
 KernelCases convolution_passes(const Convolution& op);
 /// For devices that fuse an Epilogue into products.
-KernelCases epilogue_cases();
+KernelCases matmul_epilogue_cases();
+KernelCases convolution_epilogue_cases();
+/// Layers with 3 x 3 and 5 x 5 filters, for a method that rounds on the way.
+KernelCases winograd_cases();
 
 /// "family 2x3x4".
 inline std::string case_name(std::string family, const Shape& extents) {

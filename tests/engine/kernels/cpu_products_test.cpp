@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "backend/backends.h"
+#include "backend/cpu/convolution.h"
 #include "base/error.h"
 #include "base/thread_pool.h"
 #include "kernels/cases.h"
@@ -16,8 +17,22 @@ namespace mx::test {
 namespace {
 
 TEST(CpuKernels, MatMul) { check_cpu_kernels(matmul_cases()); }
-TEST(CpuKernels, Convolution) { check_cpu_kernels(convolution_cases()); }
-TEST(CpuKernels, Epilogue) { check_cpu_kernels(epilogue_cases()); }
+TEST(CpuKernels, MatMulEpilogue) { check_cpu_kernels(matmul_epilogue_cases()); }
+
+constexpr auto kDirect = [](const KernelSpec& spec) {
+  return cpu::make_direct_convolution(std::get<Convolution>(spec.primitive));
+};
+
+TEST(CpuKernels, Convolution) { check_cpu_kernels(convolution_cases(), kDirect); }
+TEST(CpuKernels, ConvolutionEpilogue) { check_cpu_kernels(convolution_epilogue_cases(), kDirect); }
+
+TEST(CpuKernels, WinogradConvolution) {
+  check_cpu_kernels(winograd_cases(), [](const KernelSpec& spec) {
+    const auto& op = std::get<Convolution>(spec.primitive);
+    EXPECT_TRUE(cpu::admits_winograd(op));
+    return cpu::make_winograd_convolution(op);
+  });
+}
 
 TEST(CpuProducts, RefuseAPaddingThatNoMemoryHolds) {
   constexpr int64_t kHuge = int64_t{1} << 30;

@@ -135,6 +135,13 @@ void check_kernels(const KernelCases& cases, Context context) {
 }
 
 void check_cpu_kernels(const KernelCases& cases) {
+  check_cpu_kernels(cases,
+                    [](const KernelSpec& spec) { return device_for(Context{}).prepare(spec); });
+}
+
+void check_cpu_kernels(const KernelCases& cases,
+                       FunctionRef<std::unique_ptr<Kernel>(const KernelSpec&)> make) {
+  ASSERT_FALSE(cases.empty());
   const std::string usual_isa = instruction_set();
   const int usual_threads = thread_count();
   for (const int threads : {1, 3}) {
@@ -142,7 +149,7 @@ void check_cpu_kernels(const KernelCases& cases) {
     for (const std::string& isa : instruction_sets()) {
       SCOPED_TRACE(isa + ", threads: " + std::to_string(threads));
       set_instruction_set(isa);
-      check_kernels(cases, Context{});
+      for (const KernelCase& c : cases) check_kernel(c, *make(c.spec), Context{});
     }
   }
   set_instruction_set(usual_isa);

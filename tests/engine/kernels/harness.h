@@ -40,5 +40,8 @@ void check_kernel(const KernelCase& c, Kernel& kernel, Context context);
 
 /// check_kernels() on each instruction set, with 1 and 3 threads.
 void check_cpu_kernels(const KernelCases& cases);
+/// The same for kernels that `make` chooses, and not the device.
+void check_cpu_kernels(const KernelCases& cases,
+                       FunctionRef<std::unique_ptr<Kernel>(const KernelSpec&)> make);
 
 }  // namespace mx::test

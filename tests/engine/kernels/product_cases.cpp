@@ -92,6 +92,12 @@ Window square(int64_t batch, int64_t size, int64_t kernel, int64_t stride, int64
           {1, 1, 1}, {0, pad, pad}};
 }
 
+constexpr Epilogue kEpilogues[] = {{true, Fn::identity},
+                                   {true, Fn::relu},
+                                   {false, Fn::relu},
+                                   {true, Fn::tanh},
+                                   {false, Fn::sigmoid}};
+
 /// The same on every platform, unlike the standard distributions.
 class Dice {
  public:
@@ -219,20 +225,57 @@ KernelCases convolution_cases() {
   return cases;
 }
 
-KernelCases epilogue_cases() {
+KernelCases matmul_epilogue_cases() {
   KernelCases cases;
-  for (const Epilogue epilogue :
-       {Epilogue{true, Fn::identity}, Epilogue{true, Fn::relu}, Epilogue{false, Fn::relu},
-        Epilogue{true, Fn::tanh}, Epilogue{false, Fn::sigmoid}}) {
+  for (const Epilogue epilogue : kEpilogues) {
     cases.push_back(matmul_case({1, 50, 85, 300, false, true, epilogue}, true));
     cases.push_back(matmul_case({2, 5, 3, 40, false, true, epilogue}, true));
     // The epilogue must wait for the last block of a long sum.
     cases.push_back(matmul_case({1, 16, 17, 4200, false, false, epilogue}));
+  }
+  return cases;
+}
+
+KernelCases convolution_epilogue_cases() {
+  KernelCases cases;
+  for (const Epilogue epilogue : kEpilogues) {
     for (Convolution layer :
          {convolution(square(2, 12, 5, 1, 0), 1, 20), convolution(square(2, 5, 3, 1, 1), 66, 38, 2),
           convolution(square(2, 6, 3, 2, 1), 70, 70, 70)}) {
       layer.epilogue = epilogue;
       cases.push_back(convolution_passes(layer)[0]);
+    }
+  }
+  return cases;
+}
+
+KernelCases winograd_cases() {
+  std::vector<Convolution> layers = {
+      // Several steps of tiles for each thread, then several panels of channels.
+      convolution(square(5, 22, 3, 1, 1), 16, 16), convolution(square(4, 12, 5, 1, 0), 20, 50),
+      convolution(square(1, 5, 3, 1, 1), 70, 130),
+      // One pixel, and tiles wholly in the padding.
+      convolution(square(1, 1, 3, 1, 1), 1, 1), convolution(square(2, 2, 3, 1, 7), 3, 5)};
+  for (const Epilogue epilogue : kEpilogues) {
+    layers.push_back(convolution(square(2, 5, 3, 1, 1), 3, 70));
+    layers.back().epilogue = epilogue;
+  }
+  Dice dice(3);
+  for (int i = 0; i < 20; ++i) {
+    Window w = square(dice.roll(1, 3), 1, dice.flip() ? 3 : 5, 1, 0);
+    for (const int axis : {1, 2}) {
+      w.pad[axis] = dice.roll(0, 2);
+      w.input[axis] = w.kernel[axis] + dice.roll(0, 8);
+    }
+    const int64_t in_channels = dice.roll(1, 40);
+    layers.push_back(convolution(w, in_channels, dice.roll(1, 40)));
+  }
+  KernelCases cases;
+  for (const Convolution& layer : layers) {
+    for (KernelCase& c : convolution_passes(layer)) {
+      const auto [least, most] = std::minmax_element(c.expected[0].begin(), c.expected[0].end());
+      c.absolute = 5e-6 * std::max({1.0, -*least, *most});
+      cases.push_back(std::move(c));
     }
   }
   return cases;

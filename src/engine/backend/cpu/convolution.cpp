@@ -1,6 +1,8 @@
 #include "backend/cpu/convolution.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <string_view>
 
 #include "backend/cpu/kernels.h"
 
@@ -94,10 +96,17 @@ std::unique_ptr<Kernel> make_forward_convolution(const Convolution& op, bool bac
   return std::make_unique<ForwardConvolution>(op, backward);
 }
 
-std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& /*spec*/) {
+std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op) {
   if (op.pass == Convolution::Pass::kDataGradient) return make_data_gradient(op);
   if (op.pass == Convolution::Pass::kWeightGradient) return make_weight_gradient(op);
   return make_forward_convolution(op);
+}
+
+std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& /*spec*/) {
+  const char* setting = std::getenv("MXNET_CPU_WINOGRAD");
+  const bool is_off = setting != nullptr && std::string_view(setting) == "0";
+  return !is_off && suits_winograd(op) ? make_winograd_convolution(op)
+                                       : make_direct_convolution(op);
 }
 
 }  // namespace mx::cpu

@@ -37,5 +37,12 @@ struct Filters {
 std::unique_ptr<Kernel> make_forward_convolution(const Convolution& op, bool backward = false);
 std::unique_ptr<Kernel> make_data_gradient(const Convolution& op);
 std::unique_ptr<Kernel> make_weight_gradient(const Convolution& op);
+/// Whichever of those three the pass needs.
+std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op);
+
+/// Whether Winograd's method can do a pass, and whether it would be faster.
+bool admits_winograd(const Convolution& op);
+bool suits_winograd(const Convolution& op);
+std::unique_ptr<Kernel> make_winograd_convolution(const Convolution& op);
 
 }  // namespace mx::cpu
