@@ -19,7 +19,7 @@ mx.symbol.save <- function(symbol, filename) {
 #' @rdname mx.symbol.save
 #' @export
 mx.symbol.load <- function(file.name) {
-  bytes <- native$read_file(file.name)
+  bytes <- native$read_symbol_file(file.name)
   parse_graph(utf8_text(bytes), sprintf("\"%s\"", file.name))
 }
 
@@ -31,7 +31,8 @@ mx.symbol.load.json <- function(json.str) {
 }
 
 utf8_text <- function(bytes) {
-  text <- if (!any(bytes == 0)) iconv(list(bytes), "UTF-8", "UTF-8") else NA
+  is_binary <- length(grepRaw(as.raw(0), bytes, fixed = TRUE)) > 0
+  text <- if (!is_binary) iconv(list(bytes), "UTF-8", "UTF-8") else NA
   if (is.na(text)) mx_abort("It is not text in UTF-8.")
   text
 }

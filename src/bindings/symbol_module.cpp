@@ -128,8 +128,14 @@ SEXP symbol_columns(SEXP symbol) { return to_r(to_node_table(as_symbol(symbol, "
 
 SEXP symbol_from_document(SEXP document) { return to_r(from_node_table(as_node_table(document))); }
 
-SEXP read_file(SEXP path) {
+SEXP read_symbol_file(SEXP path) {
   InputFile file(as_path(path, "file.name"));
+  // Parsing takes many times a file's size in memory.
+  constexpr uint64_t kMaxBytes = uint64_t{1} << 28;
+  if (file.remaining() > kMaxBytes) {
+    fail(ErrorKind::kFile, "Cannot read \"", as_string(path, "file.name"),
+         "\": a symbol's file holds at most 256 MiB.");
+  }
   const Protected bytes(allocate(RAWSXP, static_cast<R_xlen_t>(file.remaining())));
   file.read(RAW(bytes), file.remaining());
   return bytes;
@@ -147,7 +153,7 @@ const Module kModule("symbol", {MX_FUNCTION(symbol_variable), MX_FUNCTION(symbol
                                 MX_FUNCTION(symbol_children), MX_FUNCTION(symbol_output),
                                 MX_FUNCTION(symbol_attributes), MX_FUNCTION(symbol_set_attributes),
                                 MX_FUNCTION(symbol_infer_shapes), MX_FUNCTION(symbol_columns),
-                                MX_FUNCTION(symbol_from_document), MX_FUNCTION(read_file),
+                                MX_FUNCTION(symbol_from_document), MX_FUNCTION(read_symbol_file),
                                 MX_FUNCTION(write_text_file)});
 
 }  // namespace

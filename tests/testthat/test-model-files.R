@@ -42,17 +42,3 @@ test_that("serialising gives plain data and keeps other fields", {
   expect_same_model(mx.unserialize(unserialize(serialize(plain, NULL, version = 2))), model)
   expect_error(mx.serialize(list()), "model\\$symbol", class = "mxnet_error")
 })
-
-test_that("real files of every era load with the values that MXNet reads", {
-  folder <- Sys.getenv("MXNET_TEST_ARTEFACTS")
-  skip_if_not(dir.exists(folder), "MXNET_TEST_ARTEFACTS is not set")
-  total <- function(arrays) sum(vapply(arrays, function(x) sum(as.array(x)), 0))
-  legacy <- mx.nd.load(file.path(folder, "legacy_ndarray.v0"))
-  expect_equal(lapply(legacy, as.array), rep(list(0:127), 6))
-  expect_equal(total(mx.nd.load(file.path(folder, "mean_224.nd"))), 17140361.928131104)
-  sums <- c(cifar_resnet20_v1 = -918.9588088427384, MobileFace_Identification_V3 = 1389.9270268093)
-  for (name in names(sums)) {
-    model <- mx.model.load(file.path(folder, name), 0)
-    expect_equal(total(c(model$arg.params, model$aux.params)), sums[[name]])
-  }
-})

@@ -50,17 +50,27 @@ test_that("a damaged file is an error that names it", {
   expect_error(mx.symbol.load(paste0(file, "-absent")), "absent", class = "mxnet_error_file")
 })
 
-test_that("real files of several eras load", {
-  folder <- Sys.getenv("MXNET_TEST_ARTEFACTS")
-  skip_if(!nzchar(folder), "MXNET_TEST_ARTEFACTS is not set")
-  inputs <- list(
-    "Inception_BN-symbol.json" = c(224, 224, 3, 1), "save_000800.json" = c(200, 1),
-    "cifar_resnet20_v1-symbol.json" = c(32, 32, 3, 1),
-    "MobileFace_Identification_V3-symbol.json" = c(112, 112, 3, 1)
-  )
-  for (name in names(inputs)) {
-    net <- mx.symbol.load(file.path(folder, name))
-    expect_length(mx.symbol.infer.shape(net, data = inputs[[name]])$out.shapes, 1)
-    expect_true(all.equal(mx.symbol.load.json(net$as.json()), net))
+test_that("a file that needs a missing operator is refused by that name", {
+  node <- '{"op": "_contrib_quantize", "name": "q", "inputs": [[0, 0]]}'
+  expect_error(mx.symbol.load.json(graph_json(node)), "_contrib_quantize", class = "mxnet_error")
+})
+
+test_that("an axis of -1 meant all axes before version 0.9.5", {
+  node <- '{"op": "argmax", "name": "m", "attr": {"axis": "-1"}, "inputs": [[0, 0]]}'
+  output_dim <- function(version) {
+    heads <- sprintf('[[1, 0]], "attrs": {"mxnet_version": ["int", %d]}', version)
+    mx.symbol.infer.shape(mx.symbol.load.json(graph_json(node, heads)), x = c(2, 3))$out.shapes[[1]]
   }
+  expect_equal(output_dim(904), 1)
+  expect_equal(output_dim(905), 3)
+})
+
+test_that("a file beyond the limit is refused unread", {
+  skip_on_os("windows") # The hole in the file would be written out.
+  file <- withr::local_tempfile()
+  withr::with_connection(list(connection = file(file, "wb")), {
+    seek(connection, 2^28, rw = "write")
+    writeBin(as.raw(32), connection)
+  })
+  expect_error(mx.symbol.load(file), "at most 256 MiB", class = "mxnet_error_file")
 })

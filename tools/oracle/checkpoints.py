@@ -75,8 +75,9 @@ def main(exchange: Path) -> int:
     for file in sorted(exchange.glob("ours-*.sample")):
         sample = mx.nd.load(str(file))
         predicted = predict(file.with_suffix(""), sample["data"])
-        errors.append((predicted - sample["prediction"]).abs().asnumpy().max())
-        print(f"{file.stem}: predictions differ by {errors[-1]:.1e}")
+        difference = (predicted - sample["prediction"]).abs().max()
+        errors.append((difference / predicted.abs().max()).asscalar())
+        print(f"{file.stem}: predictions differ by {errors[-1]:.1e} of the largest")
 
     mx.random.seed(1)
     for network, shape in ((lenet, (16, 1, 28, 28)), (resnet, (16, 3, 32, 32))):

@@ -5,6 +5,7 @@
 #   MXNET_ORACLE_PYTHON   a Python that has MXNet; by default one is made in the cache folder
 #   MXNET_ORACLE_LIBRARY  an R library that has mxnet; by default this checkout is built
 #   MXNET_TEST_ARTEFACTS  a folder of published models, which are then compared too
+#   MXNET_GPU_BACKEND     "opencl" admits PoCL, so that checkpoints also run on the GPU's kernels
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 . tools/common.sh
