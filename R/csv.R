@@ -38,7 +38,7 @@ csv_separator <- function(line, width, settings) {
   has_decimal_comma <- identical(settings$dec, ",") ||
     (width == 1 && identical(settings$last_sep, ";"))
   choices <- c(";", "\t", "|", if (!has_decimal_comma) ",", " ")
-  unquoted <- trimws(gsub("\"[^\"]*\"", "", line), whitespace = " ")
+  unquoted <- trimws(gsub("\"[^\"]*\"", "x", line), whitespace = " ")
   is_used <- vapply(choices, grepl, TRUE, unquoted, fixed = TRUE)
   c(choices[is_used], if (has_decimal_comma) ";" else ",")[[1]]
 }

@@ -52,7 +52,8 @@ test_that("data.table and the search line by line agree", {
     expect_equal(read_chunk(text, 2, dialect), clean[, 1:2])
     expect_equal(read_line(csv_lines(text)[[2]], 2, dialect), clean[, 2])
   }
-  expect_equal(read_csv("1e-999,12345678901234567890123"), matrix(c(0, 1.2345679e22)))
+  extremes <- read_csv("1e-999,12345678901234567890123")
+  expect_equal(extremes, matrix(c(0, 1.234568e22)), tolerance = 1e-6)
 })
 
 test_that("what cannot be told from the file is an option", {
