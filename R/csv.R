@@ -108,11 +108,10 @@ read_line <- function(line, number, dialect) {
   if (sum(is_value) != dialect$width) {
     abort_line(dialect, number, describe_width(sum(is_value), dialect))
   }
-  bad <- which(is_value & (is.na(values) | abs(values) > largest_float))
-  if (length(bad) > 0) {
-    abort_line(dialect, number, sprintf(
-      "field %d%s", bad[[1]], describe_field(fields[[bad[[1]]]], number, dialect)
-    ))
+  bad <- match(TRUE, is_value & (is.na(values) | abs(values) > largest_float))
+  if (!is.na(bad)) {
+    advice <- advise_on_field(fields[[bad]], fields, number, dialect)
+    abort_line(dialect, number, c(describe_field(fields[[bad]], bad), advice))
   }
   values[is_value]
 }
@@ -126,24 +125,28 @@ describe_width <- function(count, dialect) {
   )
 }
 
-describe_field <- function(field, number, dialect) {
-  shown <- encodeString(strtrim(field, 40), quote = "\"")
+describe_field <- function(field, position) {
   if (!nzchar(field)) {
-    return(" is empty. Every value must be a finite number.")
+    return(sprintf("field %d is empty. Every value must be a finite number.", position))
   }
-  paste0(", ", shown, ", is not a finite number in single precision.", {
-    if (grepl("^[+-]?[0-9]*[.,][0-9]+$", field) && !identical(dialect$dec, ",")) {
-      " For decimal commas, give `dec = \",\"` and a separator other than commas."
-    } else if (grepl("^[+-]?[0-9]*[.][0-9,]+$", field) && identical(dialect$dec, ",")) {
-      " This file has decimal commas, so a point has no place in a number."
-    } else if (number == 1) {
-      " If this line is a header, give `header = TRUE`."
-    } else if (number <= 10 && looks_like_names(field)) {
-      " Only the first line may be a header."
-    }
-  })
+  shown <- encodeString(substr(field, 1, 40), quote = "\"")
+  sprintf("field %d, %s, is not a finite number in single precision.", position, shown)
 }
 
-abort_line <- function(dialect, number, reason) {
+# NULL if there is no likely cause to name.
+advise_on_field <- function(field, fields, number, dialect) {
+  if (identical(dialect$dec, ",") && grepl("^[+-]?[0-9]*[.][0-9,]+$", field)) {
+    "This file has decimal commas, so a point has no place in a number."
+  } else if (grepl("^[+-]?[0-9]*,[0-9]+$", field)) {
+    "For decimal commas, give `dec = \",\"` and a separator other than commas."
+  } else if (number == 1) {
+    "If this line is a header, give `header = TRUE`."
+  } else if (dialect$width > 1 && looks_like_names(fields)) {
+    "Only the first line may be a header."
+  }
+}
+
+abort_line <- function(dialect, number, sentences) {
+  reason <- paste(sentences, collapse = " ")
   mx_abort(sprintf("Cannot read \"%s\", line %.0f: %s", dialect$path, number, reason), "file")
 }
