@@ -98,6 +98,26 @@ rnn_case("lstm", state_outputs = TRUE, lstm_state_clip_min = -0.2, lstm_state_cl
 
 op_case("_rnn_param_concat", list(list(5, 3)), list(num_args = 2, dim = 0), c)
 
+test_that("one kernel computes what the unrolled layer does", {
+  before <- Sys.getenv("MXNET_DISABLE_REWRITES")
+  on.exit(Sys.setenv(MXNET_DISABLE_REWRITES = before))
+  set.seed(1)
+  for (mode in c("rnn_relu", "rnn_tanh", "lstm", "gru")) {
+    params <- list(mode = mode, state_size = 70, num_layers = 2, bidirectional = TRUE)
+    # Only the last state is used, so the other outputs get no gradient.
+    symbol <- op_symbol("RNN", c(params, state_outputs = TRUE))[[2]]
+    inputs <- draw_inputs(symbol, c(5, 9, 6), draw_between(-0.15, 0.15))
+    heads <- list(draw_like(inputs$op_state))
+    run <- function(without, ctx) {
+      Sys.setenv(MXNET_DISABLE_REWRITES = without)
+      exec <- bind_inputs(symbol, inputs, ctx, "write")
+      c(run_training(exec, heads, ctx), lapply(exec$outputs, as.array))
+    }
+    unrolled <- run("recurrent", mx.cpu())
+    on_each_target(function(ctx, target) expect_close(run("", ctx), unrolled, paste(mode, target)))
+  }
+})
+
 test_that("dropout falls between layers, in training only", {
   # Each layer hands on its input.
   x <- array(1, c(1, 4000, 1))

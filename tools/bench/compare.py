@@ -35,6 +35,7 @@ def run_mxnet(name: str, options: argparse.Namespace, weights: int) -> float:
         "network": name,
         "dim": [*reversed(workload.shape), workload.samples],
         "classes": workload.classes,
+        "is_text": workload.is_text,
         "batch": workload.batch,
         "epochs": epochs,
         "threads": options.threads,

@@ -75,6 +75,16 @@ networks <- list(
       activate() |>
       residual_stages(basic_block, 16, c(16, 32, 64), c(3, 3, 3), classes = 10)
   },
+  lstm = function(x) {
+    mx.symbol.SwapAxis(x, dim1 = 0, dim2 = 1) |>
+      mx.symbol.Embedding(input.dim = 65, output.dim = 64) |>
+      mx.symbol.RNN(
+        mx.symbol.Variable("lstm_weight"),
+        state.size = 256, num.layers = 2, mode = "lstm"
+      ) |>
+      mx.symbol.FullyConnected(num.hidden = 65, flatten = FALSE) |>
+      mx.symbol.SwapAxis(dim1 = 0, dim2 = 1)
+  },
   resnet50 = function(x) {
     conv_norm(x, 64, 7, 2) |>
       activate() |>

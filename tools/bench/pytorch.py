@@ -46,8 +46,12 @@ class Trainer:
         self.workload = workload
         self.gpu = gpu
         self.model = workload.network().to(device)
-        data = torch.rand(workload.samples, *workload.shape, device=device)
-        label = torch.randint(workload.classes, (workload.samples,), device=device)
+        shape = (workload.samples, *workload.shape)
+        if workload.is_text:
+            data, label = torch.randint(workload.classes, (2, *shape), device=device)
+        else:
+            data = torch.rand(shape, device=device)
+            label = torch.randint(workload.classes, (workload.samples,), device=device)
         if channels_last:
             self.model.to(memory_format=torch.channels_last)
             data = data.to(memory_format=torch.channels_last)
@@ -61,7 +65,7 @@ class Trainer:
 
     def eager_step(self, data: Tensor, label: Tensor) -> None:
         self.optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(self.model(data), label).backward()
+        torch.nn.functional.cross_entropy(self.model(data), label.flatten()).backward()
         self.optimizer.step()
 
     def weights(self) -> int:

@@ -7,10 +7,14 @@ mx.set.num.threads(job$threads)
 Sys.setenv(MXNET_CUDA_ALLOW_TF32 = as.integer(job$tf32))
 
 set.seed(1)
-x <- array(runif(prod(job$dim)), job$dim)
-y <- sample(job$classes, tail(job$dim, 1), replace = TRUE) - 1
+draw_classes <- function(n) sample(job$classes, n, replace = TRUE) - 1
+x <- array(if (job$is_text) draw_classes(prod(job$dim)) else runif(prod(job$dim)), job$dim)
+y <- if (job$is_text) array(draw_classes(length(x)), job$dim) else draw_classes(tail(job$dim, 1))
+# The loss is the mean over all labels, as in PyTorch.
 symbol <- networks[[job$network]](mx.symbol.Variable("data")) |>
-  mx.symbol.SoftmaxOutput(name = "softmax")
+  mx.symbol.SoftmaxOutput(
+    preserve.shape = job$is_text, grad.scale = tail(job$dim, 1) / length(y), name = "softmax"
+  )
 
 train <- function(epochs) {
   model <- mx.model.FeedForward.create(
@@ -29,5 +33,6 @@ start <- Sys.time()
 model <- train(job$epochs)
 seconds <- as.numeric(Sys.time() - start, units = "secs")
 
-weights <- sum(vapply(model$arg.params, length, numeric(1)))
+is_state <- grepl("_state(_cell)?$", names(model$arg.params))
+weights <- sum(vapply(model$arg.params[!is_state], length, numeric(1)))
 cat(jsonlite::toJSON(list(seconds = seconds, weights = weights), auto_unbox = TRUE, digits = NA))

@@ -82,6 +82,20 @@ def resnet50() -> nn.Module:
     return nn.Sequential(conv_norm(3, 64, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, 1), stages)
 
 
+class Lstm(nn.Module):
+    """From symbols [batch, steps] to a row of scores for each of them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(65, 64)
+        self.layers = nn.LSTM(64, 256, num_layers=2)
+        self.decode = nn.Linear(256, 65)
+
+    def forward(self, x: Tensor) -> Tensor:
+        scores: Tensor = self.decode(self.layers(self.embed(x.t()))[0])
+        return scores.transpose(0, 1).flatten(0, 1)
+
+
 @dataclass(frozen=True)
 class Workload:
     """Epochs are chosen so that a run takes a second or two. With none, it is not run there."""
@@ -93,6 +107,8 @@ class Workload:
     samples: int
     cpu_epochs: int
     gpu_epochs: int
+    # Whether a sample is a sequence of classes, with a label at each step.
+    is_text: bool = False
 
     def epochs(self, gpu: bool) -> int:
         return self.gpu_epochs if gpu else self.cpu_epochs
@@ -103,6 +119,7 @@ WORKLOADS = {
     "mlp": Workload(mlp, (784,), 10, 100, samples=10000, cpu_epochs=15, gpu_epochs=50),
     "lenet": Workload(lenet, (1, 28, 28), 10, 100, samples=3000, cpu_epochs=3, gpu_epochs=100),
     "resnet20": Workload(resnet20, (3, 32, 32), 10, 128, samples=640, cpu_epochs=2, gpu_epochs=80),
+    "lstm": Workload(Lstm, (32,), 65, 32, samples=640, cpu_epochs=3, gpu_epochs=50, is_text=True),
     "resnet50": Workload(
         resnet50, (3, 224, 224), 1000, 128, samples=256, cpu_epochs=0, gpu_epochs=30
     ),

@@ -146,6 +146,23 @@ struct Rules {
     return builder.emit(PoolGradient{pooling}, operands, {inputs[0].type()});
   }
 
+  Tensors operator()(Recurrent layer) const {
+    const Computation& computation = builder.computation();
+    const std::vector<int>& outputs =
+        computation.instructions[computation.values[y.id()].producer].outputs;
+    Tensors operands = inputs;
+    operands.insert(operands.end(), {y, Tensor(builder, outputs.back())});
+    for (size_t i = 0; i + 1 < outputs.size(); ++i) {
+      const Tensor arrived = output_gradients[i];
+      operands.push_back(arrived ? arrived
+                                 : constant(builder, 0, computation.values[outputs[i]].type.shape));
+    }
+    std::vector<TensorType> types;
+    for (const Tensor& input : inputs) types.push_back(input.type());
+    layer.pass = Recurrent::Pass::kGradient;
+    return builder.emit(layer, operands, std::move(types));
+  }
+
   /// The rest have no inputs to differentiate, or appear only inside gradients and under
   /// with_gradient().
   template <class Other>

@@ -154,6 +154,7 @@ Program::Program(Builder& builder, Context context) : state_(std::make_unique<St
   Computation computation = std::move(builder.computation());
   const Rewrites& rewrites = builder.rewrites();
   prune(computation);
+  size_reserves(computation, state.device);
   if (rewrites.epilogue && state.device.fuses_epilogues()) fuse_epilogues(computation);
   if (rewrites.fusion) fuse_maps(computation);
   resolve_stores(computation);

@@ -12,6 +12,10 @@ namespace mx {
 /// with their root's own shape become that root, which the other passes rely on.
 void prune(Computation& computation);
 
+/// Gives each recurrent layer's reserve the size that the device needs. A layer whose reserve no
+/// gradient reads keeps none.
+void size_reserves(Computation& computation, Device& device);
+
 /// Folds a bias and an activation into the product before them.
 void fuse_epilogues(Computation& computation);
 

@@ -85,6 +85,22 @@ Tensors unroll(const RecurrentLayer& layer, const Tensors& inputs, Tensor length
   return states;
 }
 
+/// Always as for training: what the reserve needs is settled once the device and the gradients are
+/// known, by size_reserves().
+Tensors run_as_one_kernel(const RecurrentLayer& layer, Tensors inputs) {
+  Recurrent kernel = layer.sizes;
+  kernel.pass = Recurrent::Pass::kTraining;
+  std::vector<TensorType> types = {{{kernel.steps, kernel.batch, kernel.hidden}}};
+  for (size_t i = 2; i < inputs.size(); ++i) types.push_back(inputs[i].type());
+  types.push_back({{1}});
+
+  if (layer.runs_backward) inputs[0] = reverse_steps(inputs[0]);
+  Tensors results = inputs[0].builder().emit(kernel, inputs, std::move(types));
+  results.pop_back();
+  if (layer.runs_backward) results[0] = reverse_steps(results[0]);
+  return results;
+}
+
 }  // namespace
 
 int64_t RecurrentLayer::weight_count() const {
@@ -93,7 +109,9 @@ int64_t RecurrentLayer::weight_count() const {
 }
 
 Tensors run_layer(const RecurrentLayer& layer, const Tensors& inputs, Tensor lengths) {
-  return unroll(layer, inputs, lengths);
+  const bool has_kernel = !lengths && layer.projection == 0 && !layer.clipping;
+  return has_kernel && inputs[0].builder().rewrites().recurrent ? run_as_one_kernel(layer, inputs)
+                                                                : unroll(layer, inputs, lengths);
 }
 
 }  // namespace mx

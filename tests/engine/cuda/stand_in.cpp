@@ -42,6 +42,8 @@ void add(Exports& exports, const Nvrtc& table) { MX_NVRTC_FUNCTIONS(MX_EXPORT) }
 void add(Exports& exports, const Cublas& table) { MX_CUBLAS_FUNCTIONS(MX_EXPORT) }
 #if MXNET_USE_CUDNN
 void add(Exports& exports, const Cudnn& table) { MX_CUDNN_FUNCTIONS(MX_EXPORT) }
+void add(Exports& exports, const Cudnn::Ops& table) { MX_CUDNN_OPS_FUNCTIONS(MX_EXPORT) }
+void add(Exports& exports, const Cudnn::Adv& table) { MX_CUDNN_ADV_FUNCTIONS(MX_EXPORT) }
 #endif
 
 void* find_function(const char* wanted) {
@@ -52,6 +54,8 @@ void* find_function(const char* wanted) {
     add(all, stand_in_cublas());
 #if MXNET_USE_CUDNN
     add(all, stand_in_cudnn());
+    add(all, stand_in_cudnn_ops());
+    add(all, stand_in_cudnn_adv());
 #endif
     return all;
   }();
@@ -99,8 +103,8 @@ void StandIn::install_toolkit(const std::string& folder, int major) {
 }
 
 void StandIn::install_cudnn(const std::string& folder) {
-  for (const char* part :
-       {"graph", "ops", "cnn", "heuristic", "engines_precompiled", "engines_runtime_compiled"}) {
+  for (const char* part : {"graph", "ops", "adv", "cnn", "heuristic", "engines_precompiled",
+                           "engines_runtime_compiled"}) {
     files.insert(text(folder, "libcudnn_", part, ".so.9"));
   }
 }

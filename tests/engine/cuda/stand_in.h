@@ -84,6 +84,11 @@ class StandIn {
   int plans_built = 0;
   int last_engine = -1;
   CUstream cudnn_stream = nullptr;
+  bool supports_rnn = true;
+  size_t rnn_weight_padding = 0;
+  bool rnn_allows_tf32 = false;
+  /// From x to the weights' gradient: what the first of the two backward calls leaves to do.
+  std::function<void(const void*, void*)> rnn_backward;
 
  private:
   System system_;
@@ -92,6 +97,10 @@ class StandIn {
 Driver stand_in_driver();
 Cublas stand_in_cublas();
 Cudnn stand_in_cudnn();
+#if MXNET_USE_CUDNN
+Cudnn::Ops stand_in_cudnn_ops();
+Cudnn::Adv stand_in_cudnn_adv();
+#endif
 
 /// Sets an environment variable for as long as it lives.
 class ScopedSetting {

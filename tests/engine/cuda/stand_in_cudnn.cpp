@@ -176,7 +176,8 @@ Cudnn stand_in_cudnn() {
   cudnn.cudnnGetCudartVersion = [] { return StandIn::get().cudnn_cuda_version; };
   cudnn.cudnnGetErrorString = [](cudnnStatus_t) { return "CUDNN_STATUS_NAME"; };
   cudnn.cudnnGetLastErrorString = [](char* message, size_t) { message[0] = '\0'; };
-  cudnn.cudnnCreate = [](cudnnHandle_t*) {
+  cudnn.cudnnCreate = [](cudnnHandle_t* handle) {
+    *handle = reinterpret_cast<cudnnHandle_t>(&StandIn::get());
     return StandIn::get().does_cudnn_start ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_INITIALIZED;
   };
   cudnn.cudnnSetStream = [](cudnnHandle_t, cudaStream_t stream) {

@@ -6,6 +6,7 @@
 #include "backend/gpu/device.h"
 #include "backend/gpu/kernel_text.h"
 #include "kernels/families.h"
+#include "kernels/recurrent_cases.h"
 
 // Drivers keep their compilers' memory until the process ends.
 extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
@@ -40,6 +41,10 @@ TEST_P(GpuKernels, AgreeInTheirFormForHugeArrays) {
 
 INSTANTIATE_TEST_SUITE_P(Families, GpuKernels, testing::ValuesIn(test::families()),
                          testing::PrintToStringParamName());
+
+TEST_F(Gpu, TrainsRecurrentLayers) {
+  test::check_kernels(test::recurrent_training_cases(kGpu), kGpu);
+}
 
 TEST_F(Gpu, ConvolvesMorePatchesThanItUnfoldsAtOnce) {
   // Each image is its own number throughout, and the filter is ones, so the sums are easy to state.

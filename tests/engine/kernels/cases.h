@@ -23,6 +23,8 @@ KernelCases matmul_cases();
 KernelCases convolution_cases();
 /// Those of one layer, forward first.
 KernelCases convolution_passes(const Convolution& op);
+/// Inference. See recurrent_cases.h for the other passes.
+KernelCases recurrent_cases();
 /// For devices that fuse an Epilogue into products.
 KernelCases matmul_epilogue_cases();
 KernelCases convolution_epilogue_cases();

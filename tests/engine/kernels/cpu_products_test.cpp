@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/thread_pool.h"
 #include "kernels/cases.h"
+#include "kernels/recurrent_cases.h"
 #include "runtime/device.h"
 
 namespace mx::test {
@@ -33,6 +34,9 @@ TEST(CpuKernels, WinogradConvolution) {
     return cpu::make_winograd_convolution(op);
   });
 }
+
+TEST(CpuKernels, Recurrent) { check_cpu_kernels(recurrent_cases()); }
+TEST(CpuKernels, RecurrentTraining) { check_cpu_kernels(recurrent_training_cases(Context{})); }
 
 TEST(CpuProducts, RefuseAPaddingThatNoMemoryHolds) {
   constexpr int64_t kHuge = int64_t{1} << 30;

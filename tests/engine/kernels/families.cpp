@@ -15,6 +15,7 @@ const std::vector<Family>& families() {
       {"Statistics", statistics_cases},
       {"Softmax", softmax_cases},
       {"Pool", pool_cases},
+      {"Recurrent", recurrent_cases},
       {"MatMul", matmul_cases},
       {"Convolution", convolution_cases},
   };

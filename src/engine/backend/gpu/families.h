@@ -35,6 +35,9 @@ int64_t recurrent_reserve(Runtime& runtime, const Recurrent& layer);
 /// Copies one piece between these operands, whichever ones its views name.
 void add_copy(Plan& plan, const Rearrange::Piece& piece, Operand from, Operand to, DType dtype);
 
+/// As a Reduce of kind kSum, between these operands.
+void add_sum(Plan& plan, const Axis& axis, Operand from, Operand to);
+
 /// Includes the window functions, and the fields that they read.
 KernelText window_kernel(const char* name, const char* body, const Window& window);
 

@@ -69,6 +69,13 @@ void Plan::call(const std::shared_ptr<Kernel>& product, Operand a, Operand b, Op
   });
 }
 
+void Plan::delegate(const std::shared_ptr<Kernel>& kernel) {
+  product_bytes_ = std::max(product_bytes_, kernel->workspace_bytes());
+  steps_.emplace_back([this, kernel](const KernelArgs& args) {
+    kernel->run({args.inputs, args.outputs, args.workspace + scratch_bytes_});
+  });
+}
+
 void Plan::run(const KernelArgs& args) {
   for (const auto& step : steps_) step(args);
 }

@@ -32,6 +32,8 @@ class Plan : public Kernel {
   void multiply(const Gemm& gemm, Operand a, Operand b, Operand c);
   /// Runs a vendor library's kernel of two inputs and one output.
   void call(const std::shared_ptr<Kernel>& product, Operand a, Operand b, Operand c);
+  /// Runs a vendor library's kernel on the primitive's own operands.
+  void delegate(const std::shared_ptr<Kernel>& kernel);
 
   Runtime& runtime() const { return runtime_; }
 

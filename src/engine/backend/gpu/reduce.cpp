@@ -104,6 +104,12 @@ KernelText reduction(Reduce::Kind kind) {
 
 }  // namespace
 
+void add_sum(Plan& plan, const Axis& axis, Operand from, Operand to) {
+  KernelText kernel = reduction(Reduce::Kind::kSum);
+  kernel.reads("x", from).writes("y", to).reaches(axis.outer * axis.length * axis.inner);
+  add_reduction(plan, kernel, axis);
+}
+
 void add_steps(Plan& plan, const Reduce& reduce, const KernelSpec& /*spec*/) {
   KernelText kernel = reduction(reduce.kind);
   kernel.reads("x", Operand::input(0)).writes("y", Operand::output(0));

@@ -6,6 +6,7 @@
 
 #include "build_config.h"
 #if MXNET_USE_CUDNN
+#include <cudnn_adv.h>
 #include <cudnn_graph.h>
 #endif
 
@@ -41,6 +42,16 @@
   F(cudnnCreate) F(cudnnSetStream) F(cudnnBackendCreateDescriptor) \
   F(cudnnBackendDestroyDescriptor) F(cudnnBackendSetAttribute) F(cudnnBackendGetAttribute) \
   F(cudnnBackendFinalize) F(cudnnBackendExecute)
+
+#define MX_CUDNN_OPS_FUNCTIONS(F) \
+  F(cudnnCreateTensorDescriptor) F(cudnnSetTensorNdDescriptor) F(cudnnDestroyTensorDescriptor) \
+  F(cudnnCreateDropoutDescriptor) F(cudnnSetDropoutDescriptor) F(cudnnDestroyDropoutDescriptor)
+
+#define MX_CUDNN_ADV_FUNCTIONS(F) \
+  F(cudnnCreateRNNDescriptor) F(cudnnSetRNNDescriptor_v8) F(cudnnDestroyRNNDescriptor) \
+  F(cudnnCreateRNNDataDescriptor) F(cudnnSetRNNDataDescriptor) F(cudnnDestroyRNNDataDescriptor) \
+  F(cudnnGetRNNWeightSpaceSize) F(cudnnGetRNNTempSpaceSizes) \
+  F(cudnnRNNForward) F(cudnnRNNBackwardData_v8) F(cudnnRNNBackwardWeights_v8)
 // clang-format on
 
 namespace mx::gpu::cuda {
@@ -67,6 +78,14 @@ struct Cublas {
 
 struct Cudnn {
 #if MXNET_USE_CUDNN
+  /// The parts of cuDNN that recurrent layers need, each a library of its own.
+  struct Ops {
+    MX_CUDNN_OPS_FUNCTIONS(MX_POINTER)
+  } ops;
+  struct Adv {
+    MX_CUDNN_ADV_FUNCTIONS(MX_POINTER)
+  } adv;
+
   MX_CUDNN_FUNCTIONS(MX_POINTER)
   void check(cudnnStatus_t status, const char* call) const;
 #endif

@@ -85,22 +85,30 @@ void fill(Nvrtc& table, Binder& bind) { MX_NVRTC_FUNCTIONS(MX_BIND) }
 void fill(Cublas& table, Binder& bind) { MX_CUBLAS_FUNCTIONS(MX_BIND) }
 #if MXNET_USE_CUDNN
 void fill(Cudnn& table, Binder& bind) { MX_CUDNN_FUNCTIONS(MX_BIND) }
+void fill(Cudnn::Ops& table, Binder& bind) { MX_CUDNN_OPS_FUNCTIONS(MX_BIND) }
+void fill(Cudnn::Adv& table, Binder& bind) { MX_CUDNN_ADV_FUNCTIONS(MX_BIND) }
 #endif
+
+template <class Table>
+bool bind_all(const Library& library, Table& table, Component& report) {
+  Binder bind(library, report);
+  fill(table, bind);
+  return bind.is_complete();
+}
 
 template <class Table>
 bool load(const Opener& open, const std::string& file, Table& table, Component& report) {
   const std::optional<Library> library = open(file, report.tried);
-  if (!library) return false;
-  Binder bind(*library, report);
-  fill(table, bind);
-  if (bind.is_complete()) report.path = library->path;
-  return bind.is_complete();
+  if (!library || !bind_all(*library, table, report)) return false;
+  report.path = library->path;
+  return true;
 }
 
 /// NVRTC and cuDNN open their own parts by bare name, which fails outside the library path unless
 /// the part is loaded already.
-bool preload(const Opener& open, const std::string& file, Component& report) {
-  return open(folder_of(report.path) + file, report.tried) || open(file, report.tried);
+std::optional<Library> preload(const Opener& open, const std::string& file, Component& report) {
+  std::optional<Library> beside = open(folder_of(report.path) + file, report.tried);
+  return beside ? beside : open(file, report.tried);
 }
 
 bool load_nvrtc(const Opener& open, const std::string& file, Nvrtc& nvrtc, Component& report) {
@@ -109,7 +117,7 @@ bool load_nvrtc(const Opener& open, const std::string& file, Nvrtc& nvrtc, Compo
   int minor = 0;
   nvrtc.nvrtcVersion(&major, &minor);
   report.version = text(major, ".", minor);
-  return preload(open, builtins_file(major, minor), report);
+  return preload(open, builtins_file(major, minor), report).has_value();
 }
 
 std::string version_of(const Cublas& cublas) {
@@ -161,7 +169,11 @@ int load_cudnn(const Opener& open, int cuda_major, Cudnn& cudnn, Component& repo
   std::vector<const char*> homes = toolkit_homes();
   homes.insert(homes.begin(), {std::getenv("CUDNN_HOME"), MXNET_CUDNN_HOME});
   const auto has_part = [&](const char* part) {
-    return preload(open, file_name(part, kMajor), report);
+    return preload(open, file_name(part, kMajor), report).has_value();
+  };
+  const auto binds_part = [&](const char* part, auto& table) {
+    const std::optional<Library> library = preload(open, file_name(part, kMajor), report);
+    return library && bind_all(*library, table, report);
   };
   // The graph library and not libcudnn itself, which ends the process if a part is missing.
   for (const std::string& folder : folders_under(homes)) {
@@ -175,7 +187,8 @@ int load_cudnn(const Opener& open, int cuda_major, Cudnn& cudnn, Component& repo
                             " is in use. Set CUDNN_HOME to a cuDNN 9 for that version.");
       return 0;
     }
-    if (has_part("cudnn_ops") && has_part("cudnn_cnn") && has_part("cudnn_heuristic") &&
+    if (binds_part("cudnn_ops", cudnn.ops) && binds_part("cudnn_adv", cudnn.adv) &&
+        has_part("cudnn_cnn") && has_part("cudnn_heuristic") &&
         has_part("cudnn_engines_precompiled") && has_part("cudnn_engines_runtime_compiled")) {
       return version;
     }

@@ -3,6 +3,7 @@
 #include "backend/gpu/cuda/convolutions.h"
 #include "backend/gpu/cuda/module.h"
 #include "backend/gpu/cuda/products.h"
+#include "backend/gpu/cuda/recurrences.h"
 #include "backend/gpu/cuda/system.h"
 #include "backend/gpu/cuda/uploader.h"
 #include "backend/gpu/kernels/prelude.h"
@@ -69,7 +70,8 @@ class CudaRuntime final : public Runtime {
         queue_(api.driver, card_.device),
         uploader_(queue_, settings_.pins_input),
         products_(api.cublas, queue_, settings_.tf32_products),
-        may_start_cudnn_(card_.has_cudnn && settings_.uses_cudnn) {}
+        may_start_convolutions_(card_.has_cudnn && settings_.uses_cudnn),
+        may_start_recurrences_(may_start_convolutions_) {}
 
   void activate() override { queue_.activate(); }
   int compute_units() const override { return card_.multiprocessors; }
@@ -110,10 +112,17 @@ class CudaRuntime final : public Runtime {
   }
 
   std::unique_ptr<Kernel> prepare_convolution(const Convolution& convolution) override {
-    if (std::exchange(may_start_cudnn_, false)) {
+    if (std::exchange(may_start_convolutions_, false)) {
       convolutions_ = Convolutions::start(api_.cudnn, queue_, settings_);
     }
     return convolutions_ ? convolutions_->prepare(convolution) : nullptr;
+  }
+
+  std::unique_ptr<Kernel> prepare_recurrent(const Recurrent& layer) override {
+    return has_recurrences() ? recurrences_->prepare(layer) : nullptr;
+  }
+  int64_t recurrent_reserve(const Recurrent& layer) override {
+    return has_recurrences() ? recurrences_->reserve_floats(layer) : 0;
   }
 
   std::unique_ptr<Recording> record(FunctionRef<void()> launches) override {
@@ -129,14 +138,23 @@ class CudaRuntime final : public Runtime {
   }
 
  private:
+  bool has_recurrences() {
+    if (std::exchange(may_start_recurrences_, false)) {
+      recurrences_ = Recurrences::start(api_.cudnn, queue_, settings_);
+    }
+    return recurrences_ != nullptr;
+  }
+
   const Api& api_;
   Card card_;
   Settings settings_;
   Queue queue_;
   Uploader uploader_;
   Products products_;
-  bool may_start_cudnn_;
+  bool may_start_convolutions_;
+  bool may_start_recurrences_;
   std::unique_ptr<Convolutions> convolutions_;
+  std::unique_ptr<Recurrences> recurrences_;
 };
 
 }  // namespace

@@ -1,0 +1,80 @@
+#include "backend/cpu/state_product.h"
+
+#include "base/thread_pool.h"
+
+namespace mx::cpu {
+namespace {
+
+/// Every tile of rows reads this much of a panel again, so it should stay near the core.
+constexpr int64_t kBlockDepth = 256;
+
+}  // namespace
+
+StateProduct::StateProduct(int64_t batch, int64_t hidden, int64_t depth, int64_t count)
+    : routines_(product_routines()),
+      batch_(batch),
+      hidden_(hidden),
+      depth_(depth),
+      count_(count),
+      pitch_(round_up(hidden, routines_.lanes)),
+      a_rows_(strided_offsets(batch, depth)),
+      a_columns_(strided_offsets(depth, 1)),
+      c_rows_(strided_offsets(batch, count * hidden)) {
+  const ProductShape shape{batch, hidden, depth};
+  const Multiplier multiplier(shape);
+  grid_ = multiplier.divide(shape, multiplier.useful_threads(shape, count));
+}
+
+template <class Visit>
+void StateProduct::for_each_panel(Span units, const Visit& visit) const {
+  for (int64_t matrix = 0; matrix < count_; ++matrix) {
+    for (int64_t unit = units.begin; unit < units.end; unit += routines_.panel_width) {
+      visit(matrix * hidden_ + unit, units.piece(unit, routines_.panel_width).size(),
+            (matrix * pitch_ + unit) * depth_);
+    }
+  }
+}
+
+void StateProduct::pack(const DenseMatrix& weights, float* packed) const {
+  parallel_tasks(grid_.column_parts, [&](int part) {
+    const Span units = share_of(hidden_, grid_.column_parts, part, routines_.lanes);
+    for_each_panel(units, [&](int64_t column, int64_t width, int64_t offset) {
+      const float* from = weights.from(0, column).data;
+      const int64_t pitch = round_up(width, routines_.lanes);
+      if (weights.transposed) {
+        routines_.pack_transposed({from, weights.stride, packed + offset, pitch, width, depth_});
+      } else {
+        routines_.pack({from, weights.stride, packed + offset, pitch, depth_, width});
+      }
+    });
+  });
+}
+
+void StateProduct::run_tasks(FunctionRef<void(Span, Span)> task) const {
+  parallel_tasks(grid_.tasks(), [&](int part) {
+    task(share_of(batch_, grid_.row_parts, part / grid_.column_parts),
+         share_of(hidden_, grid_.column_parts, part % grid_.column_parts, routines_.lanes));
+  });
+}
+
+void StateProduct::multiply(const float* a, const float* packed, const Destination& c,
+                            Span sequences, Span units) const {
+  const int64_t block = block_size(depth_, kBlockDepth);
+  for_each_panel(units, [&](int64_t column, int64_t width, int64_t offset) {
+    PanelProduct panel;
+    panel.m = sequences.size();
+    panel.n = width;
+    panel.c = {c.data + column, &c_rows_[sequences.begin], c.bias ? c.bias + column : nullptr,
+               c.accumulate};
+    for (int64_t done = 0; done < depth_; done += block) {
+      panel.a = {a, &a_rows_[sequences.begin], &a_columns_[done]};
+      panel.b = packed + offset + done * round_up(width, routines_.lanes);
+      panel.k = std::min(block, depth_ - done);
+      routines_.multiply(panel);
+      panel.c.bias = nullptr;
+      panel.c.accumulate = true;
+    }
+  });
+}
+
+}  // namespace mx::cpu

@@ -1,0 +1,214 @@
+#include "backend/gpu/cuda/recurrences.h"
+
+#include <optional>
+#include <utility>
+
+#include "backend/gpu/cuda/descriptors.h"
+#include "backend/gpu/cuda/rnn_descriptors.h"
+#include "base/error.h"
+#include "base/host.h"
+#include "runtime/recurrent_layout.h"
+
+namespace mx::gpu::cuda {
+
+#if MXNET_USE_CUDNN
+namespace {
+
+using Layout = RecurrentLayout;
+
+/// What cuDNN asks for, in bytes.
+struct Spaces {
+  size_t weights = 0;
+  size_t work = 0;
+  /// 0 in inference.
+  size_t reserve = 0;
+};
+
+struct RnnPlan {
+  RnnDescriptors descriptors;
+  Spaces spaces;
+};
+
+size_t padded(size_t bytes) {
+  return static_cast<size_t>(round_up(static_cast<int64_t>(bytes), 256));
+}
+
+/// cuDNN lays out one layer's weights as Recurrent does, so they are used where they are. They,
+/// their gradient and the reserve must be aligned, and go through the workspace when they are not.
+class RnnKernel final : public Kernel {
+ public:
+  RnnKernel(const Cudnn& cudnn, cudnnHandle_t handle, const Queue& queue, const Recurrent& layer,
+            RnnPlan plan)
+      : cudnn_(cudnn),
+        handle_(handle),
+        queue_(queue),
+        op_(layer),
+        d_(std::move(plan.descriptors)),
+        bytes_(plan.spaces),
+        reserve_at_(padded(bytes_.work)),
+        weights_at_(reserve_at_ + padded(bytes_.reserve)),
+        gradient_at_(weights_at_ + padded(bytes_.weights)) {}
+
+  size_t workspace_bytes() const override {
+    return gradient_at_ + (is_gradient() ? bytes_.weights : 0);
+  }
+
+  void run(const KernelArgs& args) override {
+    const Address weights = aligned(args.inputs[Layout::kParameters], args.workspace + weights_at_);
+    copy(weights, args.inputs[Layout::kParameters], bytes_.weights);
+    if (!is_gradient()) return forward(args, weights);
+    // cuDNN overwrites the reserve, and a backward pass may be run again.
+    copy(args.workspace + reserve_at_, args.inputs[op_.reserve_input()], bytes_.reserve);
+    pass_to_data(args, weights);
+    pass_to_weights(args);
+  }
+
+ private:
+  bool is_gradient() const { return op_.pass == Recurrent::Pass::kGradient; }
+
+  static Address aligned(Address given, Address spare) {
+    return device_pointer(given) % kCudnnAlignment == 0 ? given : spare;
+  }
+  void copy(Address to, Address from, size_t bytes) const {
+    if (!(to == from)) queue_.copy(to, from, bytes);
+  }
+  float* cell_after(const Address* state) const {
+    return op_.is_lstm() ? float_pointer(state[1]) : nullptr;
+  }
+
+  void forward(const KernelArgs& args, Address weights) const {
+    const bool is_training = op_.pass == Recurrent::Pass::kTraining;
+    const Address given = is_training ? args.outputs[op_.reserve_output()] : Address{};
+    const Address reserve = aligned(given, args.workspace + reserve_at_);
+    const Address* first = args.inputs + Layout::kState;
+    const Address* last = args.outputs + Layout::kStateOutput;
+    cudnn_.check(
+        cudnn_.adv.cudnnRNNForward(
+            handle_, d_.rnn.get(), is_training ? CUDNN_FWD_MODE_TRAINING : CUDNN_FWD_MODE_INFERENCE,
+            nullptr, d_.x.get(), float_pointer(args.inputs[Layout::kX]), d_.y.get(),
+            float_pointer(args.outputs[Layout::kYOutput]), d_.state.get(), float_pointer(*first),
+            float_pointer(*last), d_.state.get(), cell_after(first), cell_after(last),
+            bytes_.weights, float_pointer(weights), bytes_.work, float_pointer(args.workspace),
+            bytes_.reserve, is_training ? float_pointer(reserve) : nullptr),
+        "cudnnRNNForward");
+    copy(given, reserve, bytes_.reserve);
+  }
+
+  void pass_to_data(const KernelArgs& args, Address weights) const {
+    const Address* first = args.inputs + Layout::kState;
+    const Address* from_last = args.inputs + op_.state_gradient_input();
+    const Address* to_first = args.outputs + Layout::kState;
+    cudnn_.check(
+        cudnn_.adv.cudnnRNNBackwardData_v8(
+            handle_, d_.rnn.get(), nullptr, d_.y.get(), float_pointer(args.inputs[op_.y_input()]),
+            float_pointer(args.inputs[op_.y_gradient_input()]), d_.x.get(),
+            float_pointer(args.outputs[Layout::kX]), d_.state.get(), float_pointer(*first),
+            float_pointer(*from_last), float_pointer(*to_first), d_.state.get(), cell_after(first),
+            cell_after(from_last), cell_after(to_first), bytes_.weights, float_pointer(weights),
+            bytes_.work, float_pointer(args.workspace), bytes_.reserve,
+            float_pointer(args.workspace + reserve_at_)),
+        "cudnnRNNBackwardData_v8");
+  }
+
+  void pass_to_weights(const KernelArgs& args) const {
+    const Address given = args.outputs[Layout::kParameters];
+    const Address gradient = aligned(given, args.workspace + gradient_at_);
+    // cuDNN can only add to it.
+    const Driver& driver = queue_.driver();
+    driver.check(
+        driver.cuMemsetD8Async(device_pointer(gradient), 0, bytes_.weights, queue_.stream()),
+        "cuMemsetD8Async");
+    cudnn_.check(cudnn_.adv.cudnnRNNBackwardWeights_v8(
+                     handle_, d_.rnn.get(), CUDNN_WGRAD_MODE_ADD, nullptr, d_.x.get(),
+                     float_pointer(args.inputs[Layout::kX]), d_.state.get(),
+                     float_pointer(args.inputs[Layout::kState]), d_.y.get(),
+                     float_pointer(args.inputs[op_.y_input()]), bytes_.weights,
+                     float_pointer(gradient), bytes_.work, float_pointer(args.workspace),
+                     bytes_.reserve, float_pointer(args.workspace + reserve_at_)),
+                 "cudnnRNNBackwardWeights_v8");
+    copy(given, gradient, bytes_.weights);
+  }
+
+  const Cudnn& cudnn_;
+  cudnnHandle_t handle_;
+  const Queue& queue_;
+  Layout op_;
+  RnnDescriptors d_;
+  Spaces bytes_;
+  /// In the workspace, which starts with cuDNN's own.
+  size_t reserve_at_;
+  size_t weights_at_;
+  size_t gradient_at_;
+};
+
+class CudnnRecurrences final : public Recurrences {
+ public:
+  CudnnRecurrences(const Cudnn& cudnn, const Queue& queue, const Settings& settings)
+      : cudnn_(cudnn), queue_(queue), uses_tf32_(settings.tf32_products) {
+    cudnn_.check(cudnn_.cudnnCreate(&handle_), "cudnnCreate");
+    cudnn_.check(cudnn_.cudnnSetStream(handle_, queue_.stream()), "cudnnSetStream");
+  }
+
+  std::unique_ptr<Kernel> prepare(const Recurrent& layer) override {
+    std::optional<RnnPlan> plan = plan_for(layer);
+    if (!plan) return nullptr;
+    return std::make_unique<RnnKernel>(cudnn_, handle_, queue_, layer, std::move(*plan));
+  }
+
+  int64_t reserve_floats(const Recurrent& layer) override {
+    const std::optional<RnnPlan> plan = plan_for(layer);
+    // Never 0, which would say that cuDNN is not used.
+    return plan ? static_cast<int64_t>(plan->spaces.reserve / sizeof(float)) + 1 : 0;
+  }
+
+ private:
+  /// Training and its gradient get the same answer, as they must to share a reserve.
+  std::optional<RnnPlan> plan_for(const Recurrent& layer) const {
+    if (!is_describable(layer)) return std::nullopt;
+    const cudnnForwardMode_t mode = layer.pass == Recurrent::Pass::kInference
+                                        ? CUDNN_FWD_MODE_INFERENCE
+                                        : CUDNN_FWD_MODE_TRAINING;
+    try {
+      const RnnDescriptors d(cudnn_, handle_, layer, uses_tf32_);
+      Spaces bytes;
+      cudnn_.check(cudnn_.adv.cudnnGetRNNWeightSpaceSize(handle_, d.rnn.get(), &bytes.weights),
+                   "cudnnGetRNNWeightSpaceSize");
+      cudnn_.check(cudnn_.adv.cudnnGetRNNTempSpaceSizes(handle_, d.rnn.get(), mode, d.x.get(),
+                                                        &bytes.work, &bytes.reserve),
+                   "cudnnGetRNNTempSpaceSizes");
+      // Any other size would mean padding, and so another layout.
+      const auto count = static_cast<size_t>(Layout(layer).parameter_count());
+      if (bytes.weights != count * sizeof(float)) return std::nullopt;
+      return RnnPlan{d, bytes};
+    } catch (const Error& error) {
+      // Running out of memory may not happen to the other pass, so it cannot decide the layout.
+      if (error.kind() == ErrorKind::kMemory) throw;
+      return std::nullopt;
+    }
+  }
+
+  const Cudnn& cudnn_;
+  const Queue& queue_;
+  bool uses_tf32_;
+  cudnnHandle_t handle_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Recurrences> Recurrences::start(const Cudnn& cudnn, const Queue& queue,
+                                                const Settings& settings) {
+  try {
+    return std::make_unique<CudnnRecurrences>(cudnn, queue, settings);
+  } catch (const Error& error) {
+    host::warn(text("cuDNN did not start, so recurrent layers will be slower. ", error.what()));
+    return nullptr;
+  }
+}
+#else
+std::unique_ptr<Recurrences> Recurrences::start(const Cudnn& /*cudnn*/, const Queue& /*queue*/,
+                                                const Settings& /*settings*/) {
+  return nullptr;
+}
+#endif
+
+}  // namespace mx::gpu::cuda
