@@ -454,6 +454,71 @@ mx.symbol.BatchNorm <- function(
   native$symbol_create("BatchNorm", environment())
 }
 
+#' The batch normalisation of older models
+#'
+#' @description
+#' The batch normalisation of older models. See `BatchNorm`.
+#'
+#' @param data The input.
+#' @param gamma The scale of each channel.
+#' @param beta The offset of each channel.
+#' @param moving_mean The moving average of each channel's mean.
+#' @param moving_var The moving average of each channel's variance.
+#' @param eps Added to the variance, to avoid dividing by zero. The default is `0.001`.
+#' @param momentum The share of a moving average that each batch leaves in place. The default is
+#'   `0.9`.
+#' @param fix_gamma Whether to use 1 for `gamma`, which then gets no gradient. The default is
+#'   `TRUE`.
+#' @param use_global_stats Whether training too uses the moving averages, and leaves them as they
+#'   are. The default is `FALSE`.
+#' @param output_mean_var Whether to return the mean and the variance as well. They carry no
+#'   gradient. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-batchnorm_v1
+#' @export mx.nd.BatchNorm.v1 mx.symbol.BatchNorm_v1
+mx.nd.BatchNorm.v1 <- function(
+    data = NULL, gamma = NULL, beta = NULL, moving_mean = NULL, moving_var = NULL, eps = NULL,
+    momentum = NULL, fix_gamma = NULL, use_global_stats = NULL, output_mean_var = NULL, out = NULL,
+    ...) {
+  native$nd_invoke("BatchNorm_v1", environment())
+}
+#' @rdname op-batchnorm_v1
+mx.symbol.BatchNorm_v1 <- function(
+    data = NULL, gamma = NULL, beta = NULL, moving_mean = NULL, moving_var = NULL, ..., eps = NULL,
+    momentum = NULL, fix_gamma = NULL, use_global_stats = NULL, output_mean_var = NULL,
+    name = NULL) {
+  native$symbol_create("BatchNorm_v1", environment())
+}
+
+#' Reads images between their pixels, by bilinear interpolation
+#'
+#' @description
+#' Reads images between their pixels, by bilinear interpolation. Pixels outside an image count as 0.
+#' A batch may have up to 2^24 pixels.
+#'
+#' @param data Images of dim `c(width, height, channels, samples)`.
+#' @param grid Where each pixel of the result is read, with dim `c(width, height, 2, samples)`. The
+#'   two channels are the positions along the width and the height, from -1 at the first pixel to 1
+#'   at the last.
+#' @param cudnn_off Accepted, with no effect.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-bilinearsampler
+#' @export mx.nd.BilinearSampler mx.symbol.BilinearSampler
+mx.nd.BilinearSampler <- function(data = NULL, grid = NULL, cudnn_off = NULL, out = NULL, ...) {
+  native$nd_invoke("BilinearSampler", environment())
+}
+#' @rdname op-bilinearsampler
+mx.symbol.BilinearSampler <- function(
+    data = NULL, grid = NULL, ..., cudnn_off = NULL, name = NULL) {
+  native$symbol_create("BilinearSampler", environment())
+}
+
 #' Passes values forward and no gradient back
 #'
 #' @description
@@ -1137,6 +1202,36 @@ mx.symbol.clip <- function(data = NULL, ..., a_min = NULL, a_max = NULL, name = 
   native$symbol_create("clip", environment())
 }
 
+#' Puts the windows that `im2col` lists back into images
+#'
+#' @description
+#' Puts the windows that `im2col` lists back into images. Where they overlap, they are added.
+#'
+#' @param data An array of dim `c(windows, prod(kernel) * channels, samples)`.
+#' @param output_size The size of an image, such as `c(width, height)`. Required.
+#' @param kernel The size of a window: `width`, `c(width, height)` or `c(width, height, depth)`.
+#'   Required.
+#' @param stride The step along each dimension of `kernel`; 1 by default.
+#' @param dilate The distance between the taps of `kernel` along each dimension; 1 by default.
+#' @param pad How many zeros to add at both ends of each dimension; none by default.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-col2im
+#' @export mx.nd.col2im mx.symbol.col2im
+mx.nd.col2im <- function(
+    data = NULL, output_size = NULL, kernel = NULL, stride = NULL, dilate = NULL, pad = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("col2im", environment())
+}
+#' @rdname op-col2im
+mx.symbol.col2im <- function(
+    data = NULL, ..., output_size = NULL, kernel = NULL, stride = NULL, dilate = NULL, pad = NULL,
+    name = NULL) {
+  native$symbol_create("col2im", environment())
+}
+
 #' Joins arrays along an axis
 #'
 #' @description
@@ -1174,7 +1269,7 @@ mx.nd.concat <- mx.nd.Concat
 #' @param kernel The size of a filter: `width`, `c(width, height)` or `c(width, height, depth)`.
 #'   Required.
 #' @param stride The step along each dimension of `kernel`; 1 by default.
-#' @param dilate The distance between a filter's taps along each dimension; 1 by default.
+#' @param dilate The distance between the taps of `kernel` along each dimension; 1 by default.
 #' @param pad How many zeros to add at both ends of each dimension; none by default.
 #' @param num_filter The number of filters, and so of output channels. Required.
 #' @param num_group Divides the channels and the filters into this many independent groups. The
@@ -1204,6 +1299,82 @@ mx.symbol.Convolution <- function(
     pad = NULL, num_filter = NULL, num_group = NULL, workspace = NULL, no_bias = NULL,
     cudnn_tune = NULL, cudnn_off = NULL, layout = NULL, name = NULL) {
   native$symbol_create("Convolution", environment())
+}
+
+#' The convolution layer of older models
+#'
+#' @description
+#' The convolution layer of older models. See `Convolution`.
+#'
+#' @param data The input, such as images of dim `c(width, height, channels, samples)`.
+#' @param weight The filters, of dim `c(kernel, channels / num_group, num_filter)`.
+#' @param bias A vector of length `num_filter`.
+#' @param kernel The size of a filter: `width`, `c(width, height)` or `c(width, height, depth)`.
+#'   Required.
+#' @param stride The step along each dimension of `kernel`; 1 by default.
+#' @param dilate The distance between the taps of `kernel` along each dimension; 1 by default.
+#' @param pad How many zeros to add at both ends of each dimension; none by default.
+#' @param num_filter The number of filters, and so of output channels. Required.
+#' @param num_group Divides the channels and the filters into this many independent groups. The
+#'   default is `1`.
+#' @param workspace Accepted, with no effect.
+#' @param no_bias Whether to leave out the bias. The default is `FALSE`.
+#' @param cudnn_tune Accepted, with no effect.
+#' @param cudnn_off Accepted, with no effect.
+#' @param layout The dimensions of `data`, from R's last to its first. With a layout that ends in C,
+#'   channels are the first dimension of `data`, `weight` and the result. One of `"NCDHW"`,
+#'   `"NCHW"`, `"NCW"`, `"NDHWC"`, `"NHWC"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-convolution_v1
+#' @export mx.nd.Convolution.v1 mx.symbol.Convolution_v1
+mx.nd.Convolution.v1 <- function(
+    data = NULL, weight = NULL, bias = NULL, kernel = NULL, stride = NULL, dilate = NULL,
+    pad = NULL, num_filter = NULL, num_group = NULL, workspace = NULL, no_bias = NULL,
+    cudnn_tune = NULL, cudnn_off = NULL, layout = NULL, out = NULL, ...) {
+  native$nd_invoke("Convolution_v1", environment())
+}
+#' @rdname op-convolution_v1
+mx.symbol.Convolution_v1 <- function(
+    data = NULL, weight = NULL, bias = NULL, ..., kernel = NULL, stride = NULL, dilate = NULL,
+    pad = NULL, num_filter = NULL, num_group = NULL, workspace = NULL, no_bias = NULL,
+    cudnn_tune = NULL, cudnn_off = NULL, layout = NULL, name = NULL) {
+  native$symbol_create("Convolution_v1", environment())
+}
+
+#' Compares patches of one image with shifted patches of another
+#'
+#' @description
+#' Compares patches of one image with shifted patches of another. The result has a channel for each
+#' shift, with shifts along the width running fastest. It holds the mean, over a patch and its
+#' channels, of the products or absolute differences.
+#'
+#' @param data1 Images of dim `c(width, height, channels, samples)`.
+#' @param data2 The images to shift, of the same dim.
+#' @param kernel_size The side of a patch, which is odd. The default is `1`.
+#' @param max_displacement The longest shift in each direction. The default is `1`.
+#' @param stride1 The step between patches of `data1`. The default is `1`.
+#' @param stride2 The step between shifts. The default is `1`.
+#' @param pad_size How many zeros to add on each side. The default is `0`.
+#' @param is_multiply Whether to use products, and not absolute differences. The default is `TRUE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-correlation
+#' @export mx.nd.Correlation mx.symbol.Correlation
+mx.nd.Correlation <- function(
+    data1 = NULL, data2 = NULL, kernel_size = NULL, max_displacement = NULL, stride1 = NULL,
+    stride2 = NULL, pad_size = NULL, is_multiply = NULL, out = NULL, ...) {
+  native$nd_invoke("Correlation", environment())
+}
+#' @rdname op-correlation
+mx.symbol.Correlation <- function(
+    data1 = NULL, data2 = NULL, ..., kernel_size = NULL, max_displacement = NULL, stride1 = NULL,
+    stride2 = NULL, pad_size = NULL, is_multiply = NULL, name = NULL) {
+  native$symbol_create("Correlation", environment())
 }
 
 #' The cosine of angles in radians
@@ -1252,6 +1423,34 @@ mx.symbol.cosh <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("cosh", environment())
 }
 
+#' Cuts a rectangle out of each image
+#'
+#' @description
+#' Cuts a rectangle out of each image. Its size is `h_w`, or that of the images in a second input,
+#' which gets no gradient.
+#'
+#' @param data Images of dim `c(width, height, channels, samples)`, or a list of two inputs.
+#' @param num_args The number of inputs. Required.
+#' @param offset How many pixels to skip along the width and the height. The default is `c(0, 0)`.
+#' @param h_w With one input, `c(width, height)`. The default is `c(0, 0)`.
+#' @param center_crop Whether to cut from the middle, whatever `offset` says. The default is
+#'   `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots. Or more inputs.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-crop
+#' @export mx.nd.Crop mx.symbol.Crop
+mx.nd.Crop <- function(
+    data = NULL, num_args = NULL, offset = NULL, h_w = NULL, center_crop = NULL, ..., out = NULL) {
+  native$nd_invoke("Crop", environment())
+}
+#' @rdname op-crop
+mx.symbol.Crop <- function(
+    data = NULL, ..., num_args = NULL, offset = NULL, h_w = NULL, center_crop = NULL, name = NULL) {
+  native$symbol_create("Crop", environment())
+}
+
 #' The loss of connectionist temporal classification, for labels that are not aligned with the steps
 #'
 #' @description
@@ -1296,6 +1495,55 @@ mx.symbol.ctc_loss <- function(
     data = NULL, label = NULL, data_lengths = NULL, label_lengths = NULL, ...,
     use_data_lengths = NULL, use_label_lengths = NULL, blank_label = NULL, name = NULL) {
   native$symbol_create("ctc_loss", environment())
+}
+
+#' A transposed convolution layer in one, two or three dimensions
+#'
+#' @description
+#' A transposed convolution layer in one, two or three dimensions. Each pixel of `data` adds a
+#' scaled copy of the filters to the result, where each side becomes `(side - 1) * stride + dilate *
+#' (kernel - 1) + 1 - 2 * pad + adj`.
+#'
+#' @param data The input, such as images of dim `c(width, height, channels, samples)`.
+#' @param weight The filters, of dim `c(kernel, num_filter / num_group, channels)`.
+#' @param bias A vector of length `num_filter`.
+#' @param kernel The size of a filter: `width`, `c(width, height)` or `c(width, height, depth)`.
+#'   Required.
+#' @param stride The step along each dimension of `kernel`; 1 by default.
+#' @param dilate The distance between the taps of `kernel` along each dimension; 1 by default.
+#' @param pad How much to cut from both ends of each dimension; nothing by default.
+#' @param adj How much to add at the end of each dimension, which is less than `stride`.
+#' @param target_shape The size of the result's images, which then decides `pad` and `adj`.
+#' @param num_filter The number of filters, and so of output channels. Required.
+#' @param num_group Divides the channels and the filters into this many independent groups. The
+#'   default is `1`.
+#' @param workspace Accepted, with no effect.
+#' @param no_bias Whether to leave out the bias. The default is `TRUE`.
+#' @param cudnn_tune Accepted, with no effect.
+#' @param cudnn_off Accepted, with no effect.
+#' @param layout The dimensions of `data`, from R's last to its first. With a layout that ends in C,
+#'   channels are the first dimension of `data`, `weight` and the result. One of `"NCDHW"`,
+#'   `"NCHW"`, `"NCW"`, `"NDHWC"`, `"NHWC"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-deconvolution
+#' @export mx.nd.Deconvolution mx.symbol.Deconvolution
+mx.nd.Deconvolution <- function(
+    data = NULL, weight = NULL, bias = NULL, kernel = NULL, stride = NULL, dilate = NULL,
+    pad = NULL, adj = NULL, target_shape = NULL, num_filter = NULL, num_group = NULL,
+    workspace = NULL, no_bias = NULL, cudnn_tune = NULL, cudnn_off = NULL, layout = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("Deconvolution", environment())
+}
+#' @rdname op-deconvolution
+mx.symbol.Deconvolution <- function(
+    data = NULL, weight = NULL, bias = NULL, ..., kernel = NULL, stride = NULL, dilate = NULL,
+    pad = NULL, adj = NULL, target_shape = NULL, num_filter = NULL, num_group = NULL,
+    workspace = NULL, no_bias = NULL, cudnn_tune = NULL, cudnn_off = NULL, layout = NULL,
+    name = NULL) {
+  native$symbol_create("Deconvolution", environment())
 }
 
 #' Converts radians to degrees
@@ -1775,6 +2023,224 @@ mx.symbol.gammaln <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("gammaln", environment())
 }
 
+#' Makes a grid for `BilinearSampler`, from affine maps or from an optical flow
+#'
+#' @description
+#' Makes a grid for `BilinearSampler`, from affine maps or from an optical flow.
+#'
+#' @param data For `"affine"`, a column `a` of 6 numbers for each sample: the result's pixel at `x`
+#'   and `y`, in the grid's units, reads `a[1] * x + a[2] * y + a[3]` and `a[4] * x + a[5] * y +
+#'   a[6]`. For `"warp"`, shifts in pixels, of dim `c(width, height, 2, samples)`.
+#' @param transform_type What `data` holds. One of `"affine"`, `"warp"`. Required.
+#' @param target_shape For `"affine"`, the grid's `c(width, height)`. The default is `c(0, 0)`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-gridgenerator
+#' @export mx.nd.GridGenerator mx.symbol.GridGenerator
+mx.nd.GridGenerator <- function(
+    data = NULL, transform_type = NULL, target_shape = NULL, out = NULL, ...) {
+  native$nd_invoke("GridGenerator", environment())
+}
+#' @rdname op-gridgenerator
+mx.symbol.GridGenerator <- function(
+    data = NULL, ..., transform_type = NULL, target_shape = NULL, name = NULL) {
+  native$symbol_create("GridGenerator", environment())
+}
+
+#' Group normalisation
+#'
+#' @description
+#' Group normalisation. Each group of channels in each sample becomes `(x - mean) / sqrt(var + eps)
+#' * gamma + beta`, with its own mean and population variance.
+#'
+#' @param data The input.
+#' @param gamma The scale of each group.
+#' @param beta The offset of each group.
+#' @param num_groups The number of groups of adjacent channels. The default is `1`.
+#' @param eps Added to the variance, to avoid dividing by zero. The default is `1e-05`.
+#' @param output_mean_var Whether to return the mean and `sqrt(var + eps)` as well. They carry no
+#'   gradient. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-groupnorm
+#' @export mx.nd.GroupNorm mx.symbol.GroupNorm
+mx.nd.GroupNorm <- function(
+    data = NULL, gamma = NULL, beta = NULL, num_groups = NULL, eps = NULL, output_mean_var = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("GroupNorm", environment())
+}
+#' @rdname op-groupnorm
+mx.symbol.GroupNorm <- function(
+    data = NULL, gamma = NULL, beta = NULL, ..., num_groups = NULL, eps = NULL,
+    output_mean_var = NULL, name = NULL) {
+  native$symbol_create("GroupNorm", environment())
+}
+
+#' A sigmoid made of straight lines
+#'
+#' @description
+#' A sigmoid made of straight lines. It limits `alpha * x + beta` to the range from 0 to 1.
+#'
+#' @param data The input.
+#' @param alpha The slope. The default is `0.2`.
+#' @param beta The value at 0. The default is `0.5`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-hard_sigmoid
+#' @export mx.nd.hard.sigmoid mx.symbol.hard_sigmoid
+mx.nd.hard.sigmoid <- function(data = NULL, alpha = NULL, beta = NULL, out = NULL, ...) {
+  native$nd_invoke("hard_sigmoid", environment())
+}
+#' @rdname op-hard_sigmoid
+mx.symbol.hard_sigmoid <- function(data = NULL, ..., alpha = NULL, beta = NULL, name = NULL) {
+  native$symbol_create("hard_sigmoid", environment())
+}
+
+#' Trains units to be seldom active
+#'
+#' @description
+#' Trains units to be seldom active. It passes `data` on, and adds to its gradient that of the
+#' Kullback-Leibler divergence between `sparseness_target` and each unit's moving average.
+#'
+#' @param data Activations between 0 and 1, of dim `c(units, samples)`.
+#' @param moving_avg The moving average of each unit.
+#' @param sparseness_target The mean activation to aim for. The default is `0.1`.
+#' @param penalty Multiplies the divergence. The default is `0.001`.
+#' @param momentum The share of the moving average that each batch leaves in place. The default is
+#'   `0.9`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-identityattachklsparsereg
+#' @export mx.nd.IdentityAttachKLSparseReg mx.symbol.IdentityAttachKLSparseReg
+mx.nd.IdentityAttachKLSparseReg <- function(
+    data = NULL, moving_avg = NULL, sparseness_target = NULL, penalty = NULL, momentum = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("IdentityAttachKLSparseReg", environment())
+}
+#' @rdname op-identityattachklsparsereg
+mx.symbol.IdentityAttachKLSparseReg <- function(
+    data = NULL, moving_avg = NULL, ..., sparseness_target = NULL, penalty = NULL, momentum = NULL,
+    name = NULL) {
+  native$symbol_create("IdentityAttachKLSparseReg", environment())
+}
+
+#' Lists what each position of a sliding window covers
+#'
+#' @description
+#' Lists what each position of a sliding window covers. The result has dim `c(windows, prod(kernel)
+#' * channels, samples)`, with the windows of a `Convolution`.
+#'
+#' @param data The input, such as images of dim `c(width, height, channels, samples)`.
+#' @param kernel The size of a window: `width`, `c(width, height)` or `c(width, height, depth)`.
+#'   Required.
+#' @param stride The step along each dimension of `kernel`; 1 by default.
+#' @param dilate The distance between the taps of `kernel` along each dimension; 1 by default.
+#' @param pad How many zeros to add at both ends of each dimension; none by default.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-im2col
+#' @export mx.nd.im2col mx.symbol.im2col
+mx.nd.im2col <- function(
+    data = NULL, kernel = NULL, stride = NULL, dilate = NULL, pad = NULL, out = NULL, ...) {
+  native$nd_invoke("im2col", environment())
+}
+#' @rdname op-im2col
+mx.symbol.im2col <- function(
+    data = NULL, ..., kernel = NULL, stride = NULL, dilate = NULL, pad = NULL, name = NULL) {
+  native$symbol_create("im2col", environment())
+}
+
+#' Instance normalisation
+#'
+#' @description
+#' Instance normalisation. Each channel of each sample becomes `(x - mean) / sqrt(var + eps) * gamma
+#' + beta`, with its own mean and population variance.
+#'
+#' @param data The input.
+#' @param gamma The scale of each channel.
+#' @param beta The offset of each channel.
+#' @param eps Added to the variance, to avoid dividing by zero. The default is `0.001`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-instancenorm
+#' @export mx.nd.InstanceNorm mx.symbol.InstanceNorm
+mx.nd.InstanceNorm <- function(
+    data = NULL, gamma = NULL, beta = NULL, eps = NULL, out = NULL, ...) {
+  native$nd_invoke("InstanceNorm", environment())
+}
+#' @rdname op-instancenorm
+mx.symbol.InstanceNorm <- function(
+    data = NULL, gamma = NULL, beta = NULL, ..., eps = NULL, name = NULL) {
+  native$symbol_create("InstanceNorm", environment())
+}
+
+#' Scales vectors to length 1
+#'
+#' @description
+#' Scales vectors to length 1. It computes `x / sqrt(sum(x^2) + eps)`.
+#'
+#' @param data The input.
+#' @param eps Added to the sum, to avoid dividing by zero. The default is `1e-10`.
+#' @param mode What a vector is: the channels of one pixel, a whole sample, or the pixels of one
+#'   channel. One of `"channel"`, `"instance"`, `"spatial"`. The default is `"instance"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-l2normalization
+#' @export mx.nd.L2Normalization mx.symbol.L2Normalization
+mx.nd.L2Normalization <- function(data = NULL, eps = NULL, mode = NULL, out = NULL, ...) {
+  native$nd_invoke("L2Normalization", environment())
+}
+#' @rdname op-l2normalization
+mx.symbol.L2Normalization <- function(data = NULL, ..., eps = NULL, mode = NULL, name = NULL) {
+  native$symbol_create("L2Normalization", environment())
+}
+
+#' Layer normalisation
+#'
+#' @description
+#' Layer normalisation. Each vector along `axis` becomes `(x - mean) / sqrt(var + eps) * gamma +
+#' beta`, with its own mean and population variance.
+#'
+#' @param data The input.
+#' @param gamma The scale of each position along `axis`.
+#' @param beta The offset of each position along `axis`.
+#' @param axis The axis to normalise along. Axes count from 0 at the last R dimension; negative ones
+#'   from -1 at the first. The default is `-1`.
+#' @param eps Added to the variance, to avoid dividing by zero. The default is `1e-05`.
+#' @param output_mean_var Whether to return the mean and `sqrt(var + eps)` as well. They carry no
+#'   gradient. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-layernorm
+#' @export mx.nd.LayerNorm mx.symbol.LayerNorm
+mx.nd.LayerNorm <- function(
+    data = NULL, gamma = NULL, beta = NULL, axis = NULL, eps = NULL, output_mean_var = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("LayerNorm", environment())
+}
+#' @rdname op-layernorm
+mx.symbol.LayerNorm <- function(
+    data = NULL, gamma = NULL, beta = NULL, ..., axis = NULL, eps = NULL, output_mean_var = NULL,
+    name = NULL) {
+  native$symbol_create("LayerNorm", environment())
+}
+
 #' Activations that let negative values through
 #'
 #' @description
@@ -2014,6 +2480,33 @@ mx.symbol.LogisticRegressionOutput <- function(
   native$symbol_create("LogisticRegressionOutput", environment())
 }
 
+#' Local response normalisation
+#'
+#' @description
+#' Local response normalisation. It divides each value by `(knorm + alpha * s / nsize)^beta`, where
+#' `s` sums the squares of the same pixel in the `nsize` channels around it.
+#'
+#' @param data The input, such as images of dim `c(width, height, channels, samples)`.
+#' @param alpha The weight of the squares. The default is `0.0001`.
+#' @param beta The power. The default is `0.75`.
+#' @param knorm The constant term. The default is `2`.
+#' @param nsize An odd number of channels. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-lrn
+#' @export mx.nd.LRN mx.symbol.LRN
+mx.nd.LRN <- function(
+    data = NULL, alpha = NULL, beta = NULL, knorm = NULL, nsize = NULL, out = NULL, ...) {
+  native$nd_invoke("LRN", environment())
+}
+#' @rdname op-lrn
+mx.symbol.LRN <- function(
+    data = NULL, ..., alpha = NULL, beta = NULL, knorm = NULL, nsize = NULL, name = NULL) {
+  native$symbol_create("LRN", environment())
+}
+
 #' The output layer for least absolute error
 #'
 #' @description
@@ -2177,6 +2670,29 @@ mx.symbol.min_axis <- function(
   native$symbol_create("min_axis", environment())
 }
 
+#' The mean and the population variance along some axes
+#'
+#' @description
+#' The mean and the population variance along some axes.
+#'
+#' @param data The input.
+#' @param axes The axes to reduce; all by default. Axes count from 0 at the last R dimension;
+#'   negative ones from -1 at the first.
+#' @param keepdims Whether reduced dimensions stay, with length 1. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-moments
+#' @export mx.nd.moments mx.symbol.moments
+mx.nd.moments <- function(data = NULL, axes = NULL, keepdims = NULL, out = NULL, ...) {
+  native$nd_invoke("moments", environment())
+}
+#' @rdname op-moments
+mx.symbol.moments <- function(data = NULL, ..., axes = NULL, keepdims = NULL, name = NULL) {
+  native$symbol_create("moments", environment())
+}
+
 #' The product over axes, leaving out `NaN`
 #'
 #' @description
@@ -2303,6 +2819,41 @@ mx.symbol.ones_like <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("ones_like", environment())
 }
 
+#' Adds a border to an array
+#'
+#' @description
+#' Adds a border to an array.
+#'
+#' Other names: `mx.nd.pad`, `mx.symbol.pad`.
+#'
+#' @param data The input.
+#' @param mode What fills the border: `constant_value`, the nearest element, or a mirror image that
+#'   does not repeat the edge. One of `"constant"`, `"edge"`, `"reflect"`. Required.
+#' @param pad_width For each dimension in turn, how much to add at its end and then at its start.
+#'   For images that is `c(right, left, bottom, top, 0, 0, 0, 0)`. Required.
+#' @param constant_value The value for `"constant"`. The default is `0`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-pad
+#' @aliases mx.nd.pad mx.symbol.pad
+#' @export mx.nd.Pad mx.symbol.Pad mx.nd.pad mx.symbol.pad
+mx.nd.Pad <- function(
+    data = NULL, mode = NULL, pad_width = NULL, constant_value = NULL, out = NULL, ...) {
+  native$nd_invoke("Pad", environment())
+}
+mx.nd.pad <- mx.nd.Pad
+#' @rdname op-pad
+mx.symbol.Pad <- function(
+    data = NULL, ..., mode = NULL, pad_width = NULL, constant_value = NULL, name = NULL) {
+  native$symbol_create("Pad", environment())
+}
+mx.symbol.pad <- function(
+    data = NULL, ..., mode = NULL, pad_width = NULL, constant_value = NULL, name = NULL) {
+  native$symbol_create("pad", environment())
+}
+
 #' A pooling layer in one, two or three dimensions
 #'
 #' @description
@@ -2345,6 +2896,38 @@ mx.symbol.Pooling <- function(
     pooling_convention = NULL, stride = NULL, pad = NULL, p_value = NULL, count_include_pad = NULL,
     layout = NULL, name = NULL) {
   native$symbol_create("Pooling", environment())
+}
+
+#' The pooling layer of older models
+#'
+#' @description
+#' The pooling layer of older models. Unlike in `Pooling`, a maximum sees the padding as zeros, and
+#' an average always divides by `prod(kernel)`.
+#'
+#' @param data The input.
+#' @param kernel The size of the window.
+#' @param pool_type The summary. One of `"avg"`, `"max"`, `"sum"`. The default is `"max"`.
+#' @param global_pool Whether the window is the whole image. The default is `FALSE`.
+#' @param pooling_convention Whether the number of windows is rounded up or down. One of `"full"`,
+#'   `"valid"`. The default is `"valid"`.
+#' @param stride The step along each dimension of `kernel`; 1 by default.
+#' @param pad How many zeros to add at both ends of each dimension; none by default.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-pooling_v1
+#' @export mx.nd.Pooling.v1 mx.symbol.Pooling_v1
+mx.nd.Pooling.v1 <- function(
+    data = NULL, kernel = NULL, pool_type = NULL, global_pool = NULL, pooling_convention = NULL,
+    stride = NULL, pad = NULL, out = NULL, ...) {
+  native$nd_invoke("Pooling_v1", environment())
+}
+#' @rdname op-pooling_v1
+mx.symbol.Pooling_v1 <- function(
+    data = NULL, ..., kernel = NULL, pool_type = NULL, global_pool = NULL,
+    pooling_convention = NULL, stride = NULL, pad = NULL, name = NULL) {
+  native$symbol_create("Pooling_v1", environment())
 }
 
 #' The product over axes
@@ -2593,6 +3176,34 @@ mx.symbol.RNN <- function(
     lstm_state_clip_max = NULL, lstm_state_clip_nan = NULL, use_sequence_length = NULL,
     name = NULL) {
   native$symbol_create("RNN", environment())
+}
+
+#' Pools regions of images to one size
+#'
+#' @description
+#' Pools regions of images to one size. Each region is divided into bins, which give their maximum,
+#' or 0 if they miss the image. The result has dim `c(pooled_size, channels, regions)`. A batch may
+#' have up to 2^24 pixels.
+#'
+#' @param data Images of dim `c(width, height, channels, samples)`.
+#' @param rois A column `c(sample, left, top, right, bottom)` for each region. All count from 0, and
+#'   the edges belong to the region. It gets no gradient.
+#' @param pooled_size The number of bins along the width and the height. Required.
+#' @param spatial_scale Multiplies the edges in `rois`, to give pixels of `data`. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-roipooling
+#' @export mx.nd.ROIPooling mx.symbol.ROIPooling
+mx.nd.ROIPooling <- function(
+    data = NULL, rois = NULL, pooled_size = NULL, spatial_scale = NULL, out = NULL, ...) {
+  native$nd_invoke("ROIPooling", environment())
+}
+#' @rdname op-roipooling
+mx.symbol.ROIPooling <- function(
+    data = NULL, rois = NULL, ..., pooled_size = NULL, spatial_scale = NULL, name = NULL) {
+  native$symbol_create("ROIPooling", environment())
 }
 
 #' Rounds to the nearest integer, and halves away from zero
@@ -2989,6 +3600,31 @@ mx.symbol.softmax <- function(
   native$symbol_create("softmax", environment())
 }
 
+#' The cross-entropy of the softmax of scores, summed over the samples
+#'
+#' @description
+#' The cross-entropy of the softmax of scores, summed over the samples. A probability below 1e-8
+#' counts as 1e-8. To train by it, pass it to `MakeLoss`.
+#'
+#' @param data The scores, with a column for each sample.
+#' @param label The class of each sample, counted from 0.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' mx.nd.softmax.cross.entropy(x, x)
+#' @rdname op-softmax_cross_entropy
+#' @export mx.nd.softmax.cross.entropy mx.symbol.softmax_cross_entropy
+mx.nd.softmax.cross.entropy <- function(data = NULL, label = NULL, out = NULL, ...) {
+  native$nd_invoke("softmax_cross_entropy", environment())
+}
+#' @rdname op-softmax_cross_entropy
+mx.symbol.softmax_cross_entropy <- function(data = NULL, label = NULL, ..., name = NULL) {
+  native$symbol_create("softmax_cross_entropy", environment())
+}
+
 #' A softmax over each column or over channels
 #'
 #' @description
@@ -3067,6 +3703,36 @@ mx.symbol.Softmax <- function(
   native$symbol_create("Softmax", environment())
 }
 
+#' The softmax of `-data`, which favours the lowest scores
+#'
+#' @description
+#' The softmax of `-data`, which favours the lowest scores.
+#'
+#' @param data The input.
+#' @param axis The axis of the classes. Axes count from 0 at the last R dimension; negative ones
+#'   from -1 at the first. The default is `-1`.
+#' @param temperature A number to divide `data` by first.
+#' @param dtype The type of the result, if not that of `data`. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param use_length Must be `FALSE`. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-softmin
+#' @export mx.nd.softmin mx.symbol.softmin
+mx.nd.softmin <- function(
+    data = NULL, axis = NULL, temperature = NULL, dtype = NULL, use_length = NULL, out = NULL,
+    ...) {
+  native$nd_invoke("softmin", environment())
+}
+#' @rdname op-softmin
+mx.symbol.softmin <- function(
+    data = NULL, ..., axis = NULL, temperature = NULL, dtype = NULL, use_length = NULL,
+    name = NULL) {
+  native$symbol_create("softmin", environment())
+}
+
 #' Computes x / (1 + abs(x))
 #'
 #' @description
@@ -3088,6 +3754,36 @@ mx.nd.softsign <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-softsign
 mx.symbol.softsign <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("softsign", environment())
+}
+
+#' Applies a learnt affine map to each image
+#'
+#' @description
+#' Applies a learnt affine map to each image. It is a `BilinearSampler` of the grid that
+#' `GridGenerator` makes of `loc`.
+#'
+#' @param data Images of dim `c(width, height, channels, samples)`.
+#' @param loc The maps, of dim `c(6, samples)`. `c(1, 0, 0, 0, 1, 0)` only resizes.
+#' @param target_shape The result's `c(width, height)`. The default is `c(0, 0)`.
+#' @param transform_type The kind of map. One of `"affine"`. Required.
+#' @param sampler_type The interpolation. One of `"bilinear"`. Required.
+#' @param cudnn_off Accepted, with no effect.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-spatialtransformer
+#' @export mx.nd.SpatialTransformer mx.symbol.SpatialTransformer
+mx.nd.SpatialTransformer <- function(
+    data = NULL, loc = NULL, target_shape = NULL, transform_type = NULL, sampler_type = NULL,
+    cudnn_off = NULL, out = NULL, ...) {
+  native$nd_invoke("SpatialTransformer", environment())
+}
+#' @rdname op-spatialtransformer
+mx.symbol.SpatialTransformer <- function(
+    data = NULL, loc = NULL, ..., target_shape = NULL, transform_type = NULL, sampler_type = NULL,
+    cudnn_off = NULL, name = NULL) {
+  native$symbol_create("SpatialTransformer", environment())
 }
 
 #' The square root of each element
@@ -3167,6 +3863,36 @@ mx.symbol.sum <- function(
 mx.symbol.sum_axis <- function(
     data = NULL, ..., axis = NULL, keepdims = NULL, exclude = NULL, name = NULL) {
   native$symbol_create("sum_axis", environment())
+}
+
+#' The output layer of a one-against-all support vector machine
+#'
+#' @description
+#' The output layer of a one-against-all support vector machine. It passes `data` on, and trains by
+#' the hinge loss `pmax(margin - t * data, 0)^2`, where `t` is 1 for the labelled class and -1 for
+#' the others.
+#'
+#' @param data The scores, with a column for each sample.
+#' @param label The class of each sample, counted from 0.
+#' @param margin How far from 0 the scores should be. The default is `1`.
+#' @param regularization_coefficient Multiplies the gradient. The default is `1`.
+#' @param use_linear Whether to leave out the square. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-svmoutput
+#' @export mx.nd.SVMOutput mx.symbol.SVMOutput
+mx.nd.SVMOutput <- function(
+    data = NULL, label = NULL, margin = NULL, regularization_coefficient = NULL, use_linear = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("SVMOutput", environment())
+}
+#' @rdname op-svmoutput
+mx.symbol.SVMOutput <- function(
+    data = NULL, label = NULL, ..., margin = NULL, regularization_coefficient = NULL,
+    use_linear = NULL, name = NULL) {
+  native$symbol_create("SVMOutput", environment())
 }
 
 #' Exchanges two dimensions of an array
@@ -3289,6 +4015,45 @@ mx.nd.trunc <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-trunc
 mx.symbol.trunc <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("trunc", environment())
+}
+
+#' Enlarges images by a whole factor
+#'
+#' @description
+#' Enlarges images by a whole factor.
+#'
+#' `"nearest"` repeats each pixel. Any further inputs are enlarged to the size of the first one's
+#' result, and merged with it.
+#'
+#' `"bilinear"` is a `Deconvolution` of each channel alone. Its second input is a learnt weight of
+#' dim `c(k, k, 1, channels)`, where `k` is `2 * scale`, less 1 for an odd scale. It starts as
+#' bilinear interpolation if its name begins with `upsampling`, as it does by default: see
+#' `mx.init.uniform()`.
+#'
+#' @param data Images of dim `c(width, height, channels, samples)`, or a list of inputs.
+#' @param scale Multiplies the width and the height. Required.
+#' @param num_filter Accepted, with no effect.
+#' @param sample_type The method. One of `"bilinear"`, `"nearest"`. Required.
+#' @param multi_input_mode Whether several inputs have their channels joined, or are added. One of
+#'   `"concat"`, `"sum"`. The default is `"concat"`.
+#' @param num_args The number of inputs. Required.
+#' @param workspace Accepted, with no effect.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots. Or more inputs.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-upsampling
+#' @export mx.nd.UpSampling mx.symbol.UpSampling
+mx.nd.UpSampling <- function(
+    data = NULL, scale = NULL, num_filter = NULL, sample_type = NULL, multi_input_mode = NULL,
+    num_args = NULL, workspace = NULL, ..., out = NULL) {
+  native$nd_invoke("UpSampling", environment())
+}
+#' @rdname op-upsampling
+mx.symbol.UpSampling <- function(
+    data = NULL, ..., scale = NULL, num_filter = NULL, sample_type = NULL, multi_input_mode = NULL,
+    num_args = NULL, workspace = NULL, name = NULL) {
+  native$symbol_create("UpSampling", environment())
 }
 
 #' Chooses each element from one of two arrays

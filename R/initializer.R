@@ -1,9 +1,12 @@
 #' Initializers
 #'
 #' An initializer is a `function(name, shape, ctx, allow.unknown = FALSE)` that gives a parameter
-#' its first value. These go by the ending of the name: `weight` is random; `bias`, `beta` and
-#' `moving_mean` are 0; `gamma` and `moving_var` are 1. Any other name gives `NULL` if
-#' `allow.unknown` is `TRUE`, and is otherwise an error.
+#' its first value. These go by the ending of the name: `weight` is random; `bias`, `beta`,
+#' `moving_mean` and `moving_avg` are 0; `gamma` and `moving_var` are 1. Any other name gives `NULL`
+#' if `allow.unknown` is `TRUE`, and is otherwise an error.
+#'
+#' A weight of dim `c(k, k, 1, channels)` whose name begins with `upsampling` is not random: it
+#' makes [mx.symbol.UpSampling()] interpolate bilinearly.
 #'
 #' Xavier's scale is `sqrt(magnitude / factor)`. The fan-out is a weight's last dimension, and the
 #' fan-in is the product of the others.
@@ -71,24 +74,34 @@ mx.init.create <- function(initializer, shape.array, ctx = NULL, skip.unknown = 
 
 new_initializer <- function(sample_weight) {
   function(name, shape, ctx = NULL, allow.unknown = FALSE) {
-    if (endsWith(check_string(name), "weight")) {
-      sample_weight(native$checked_dim(shape), ctx)
-    } else {
-      mx.init.internal.default(name, shape, ctx, allow.unknown)
+    if (!endsWith(check_string(name), "weight")) {
+      return(mx.init.internal.default(name, shape, ctx, allow.unknown))
     }
+    shape <- native$checked_dim(shape)
+    if (interpolates(name, shape)) bilinear_filters(shape, ctx) else sample_weight(shape, ctx)
   }
+}
+
+interpolates <- function(name, shape) {
+  startsWith(name, "upsampling") && length(shape) == 4 && all(shape[2:3] == c(shape[[1]], 1))
+}
+
+bilinear_filters <- function(shape, ctx) {
+  side <- shape[[1]]
+  tent <- 1 - abs(seq_len(side) - (side + 1) / 2) / ceiling(side / 2)
+  mx.nd.array(array(outer(tent, tent), shape), ctx)
 }
 
 mx.init.internal.default <- function(name, shape, ctx, allow.unknown = FALSE) {
   check_string(name)
-  if (any(endsWith(name, c("bias", "beta", "moving_mean")))) {
+  if (any(endsWith(name, c("bias", "beta", "moving_mean", "moving_avg")))) {
     mx.nd.zeros(shape, ctx)
   } else if (any(endsWith(name, c("gamma", "moving_var")))) {
     mx.nd.ones(shape, ctx)
   } else if (!check_flag(allow.unknown)) {
     mx_abort(paste0(
       "There is no rule to initialise \"", name, "\". A parameter's name must end in weight, ",
-      "bias, gamma, beta, moving_mean or moving_var."
+      "bias, gamma, beta, moving_mean, moving_avg or moving_var."
     ))
   }
 }

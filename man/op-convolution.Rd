@@ -55,7 +55,7 @@ Required.}
 
 \item{stride}{The step along each dimension of \code{kernel}; 1 by default.}
 
-\item{dilate}{The distance between a filter's taps along each dimension; 1 by default.}
+\item{dilate}{The distance between the taps of \code{kernel} along each dimension; 1 by default.}
 
 \item{pad}{How many zeros to add at both ends of each dimension; none by default.}
 

@@ -24,3 +24,28 @@ summarise_over <- function(x, dimensions, f, keepdims = FALSE) {
   result <- if (length(kept) == 0) f(x) else apply(x, kept, f)
   array(result, if (keepdims) replace(dim(x), dimensions, 1) else dim_of(result))
 }
+
+population_variance <- function(x) mean((x - mean(x))^2)
+
+# Every combination of the values in a list, one a row, with the first running fastest.
+grid_of <- function(values) as.matrix(expand.grid(values))
+
+# For each output position (a column) and each tap of the kernel (a row), the pixel that it reads:
+# its index in the image, 0 in the padding, or NA beyond the padding.
+window_taps <- function(image, kernel, stride, dilate, pad, positions) {
+  taps <- t(grid_of(lapply(kernel, seq_len)) - 1) * dilate
+  starts <- t(grid_of(lapply(positions, seq_len)) - 1) * stride - pad
+  matrix(apply(starts, 2, function(start) {
+    at <- taps + start
+    index <- colSums(at * cumprod(c(1, image))[seq_along(image)]) + 1
+    index[colSums(at < 0 | at >= image) > 0] <- 0
+    replace(index, colSums(at >= image + pad) > 0, NA)
+  }), ncol(taps))
+}
+
+# The shapes that an operator infers from the dims of its first inputs.
+infer_op <- function(name, dims, ...) {
+  symbol <- op_symbol(name, list(...))
+  if (!is.list(dims)) dims <- list(dims)
+  symbol$infer.shape(stats::setNames(dims, symbol$arguments[seq_along(dims)]))
+}

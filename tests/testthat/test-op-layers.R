@@ -36,6 +36,10 @@ for (type in names(activations)) {
   op_case("Activation", list(37, c(3, 4)), list(act_type = type), activations[[type]])
 }
 
+op_case("hard_sigmoid", list(37), list(alpha = 0.4, beta = 0.6), function(x) {
+  pmin(pmax(0.4 * x + 0.6, 0), 1)
+})
+
 leak <- function(x, negative) ifelse(x > 0, x, negative)
 op_case("LeakyReLU", list(37), reference = \(x) leak(x, x / 4))
 op_case("LeakyReLU", list(37), list(act_type = "elu", slope = 0.6), \(x) leak(x, 0.6 * expm1(x)))
@@ -53,10 +57,8 @@ op_case(
   function(x, gamma) leak(x, x * gamma)
 )
 
-population_variance <- function(x) mean((x - mean(x))^2)
-
 batch_norm_case <- function(dims, axis = 1, eps = 1e-3, fix_gamma = TRUE,
-                            use_global_stats = FALSE) {
+                            use_global_stats = FALSE, name = "BatchNorm") {
   stored <- function(x, gamma, beta, mean, variance) {
     each <- function(v) array(v[slice.index(x, r_dimension(axis, x))], dim(x))
     (x - each(mean)) / each(sqrt(variance + eps)) * (if (fix_gamma) 1 else each(gamma)) + each(beta)
@@ -66,7 +68,8 @@ batch_norm_case <- function(dims, axis = 1, eps = 1e-3, fix_gamma = TRUE,
     stored(x, gamma, beta, apply(x, channel, mean), apply(x, channel, population_variance))
   }
   params <- list(axis = axis, eps = eps, fix_gamma = fix_gamma, use_global_stats = use_global_stats)
-  op_case("BatchNorm", dims, params, stored,
+  if (name == "BatchNorm_v1") params$axis <- NULL
+  op_case(name, dims, params, stored,
     values = list(NULL, NULL, NULL, NULL, draw_between(0.5, 2)),
     training = if (use_global_stats) stored else of_batch
   )
@@ -76,6 +79,7 @@ batch_norm_case(list(c(19, 6), c(3, 2, 4, 5)))
 batch_norm_case(list(c(19, 6), c(3, 4, 5), c(3, 2, 17, 5)), fix_gamma = FALSE, eps = 0.1)
 batch_norm_case(list(c(3, 2, 4, 5)), fix_gamma = FALSE, axis = -1)
 batch_norm_case(list(c(3, 2, 4, 5)), fix_gamma = FALSE, use_global_stats = TRUE)
+batch_norm_case(list(c(19, 6), c(3, 2, 4, 5)), fix_gamma = FALSE, name = "BatchNorm_v1")
 
 test_that("BatchNorm reports its statistics, and moves the stored ones in training only", {
   symbol <- op_symbol("BatchNorm", list(momentum = 0.8, output_mean_var = TRUE))

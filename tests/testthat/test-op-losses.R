@@ -6,6 +6,7 @@ op_case("softmax", list(1, 37, c(10, 3), c(3, 2, 2)), reference = \(x) along(x, 
 op_case("softmax", list(c(19, 3, 2)), list(axis = 1, temperature = 2), function(x) {
   along(x / 2, 2, plain_softmax)
 })
+op_case("softmin", list(c(10, 3)), reference = \(x) along(-x, 1, plain_softmax))
 op_case("log_softmax", list(37, c(10, 3)), reference = \(x) log(along(x, 1, plain_softmax)))
 op_case("log_softmax", list(c(3, 4)), list(axis = 0), \(x) log(along(x, 2, plain_softmax)))
 op_case("softmax", list(c(4, 9)), list(use_length = TRUE),

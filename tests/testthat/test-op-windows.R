@@ -1,19 +1,3 @@
-# Every combination of the values in a list, one a row, with the first running fastest.
-grid_of <- function(values) as.matrix(expand.grid(values))
-
-# For each output position (a column) and each tap of the kernel (a row), the pixel that it reads:
-# its index in the image, 0 in the padding, or NA beyond the padding.
-window_taps <- function(image, kernel, stride, dilate, pad, positions) {
-  taps <- t(grid_of(lapply(kernel, seq_len)) - 1) * dilate
-  starts <- t(grid_of(lapply(positions, seq_len)) - 1) * stride - pad
-  matrix(apply(starts, 2, function(start) {
-    at <- taps + start
-    index <- colSums(at * cumprod(c(1, image))[seq_along(image)]) + 1
-    index[colSums(at < 0 | at >= image) > 0] <- 0
-    replace(index, colSums(at >= image + pad) > 0, NA)
-  }), ncol(taps))
-}
-
 plain_convolution <- function(x, weight, bias = 0, kernel, stride = 1, dilate = 1, pad = 0,
                               num_filter, num_group = 1, ...) {
   image <- dim(x)[seq_along(kernel)]
@@ -85,6 +69,57 @@ convolution_case(c(5, 5, 4, 2), kernel = c(3, 3), num_filter = 4, num_group = 4,
 convolution_case(c(4, 5, 4, 2, 2), kernel = c(2, 3, 2), num_filter = 3, stride = c(1, 2, 2))
 convolution_case(c(3, 6, 5, 2), kernel = c(3, 2), num_filter = 4, layout = "NHWC")
 
+op_case("Convolution_v1", list(c(5, 4, 2, 2)), list(kernel = c(3, 2), num_filter = 3), \(...) {
+  plain_convolution(..., kernel = c(3, 2), num_filter = 3)
+})
+
+# Adds each pixel's filters to the pixels of the result that a convolution would read for it.
+plain_deconvolution <- function(x, weight, bias = 0, kernel, stride = 1, dilate = 1, pad = 0,
+                                adj = 0, target_shape = NULL, num_filter, num_group = 1, ...) {
+  positions <- dim(x)[seq_along(kernel)]
+  covered <- (positions - 1) * stride + dilate * (kernel - 1) + 1
+  image <- if (is.null(target_shape)) covered - 2 * pad + adj else target_shape
+  if (!is.null(target_shape)) pad <- ceiling((covered - image) / 2)
+  taps <- window_taps(image, kernel, stride, dilate, pad, positions)
+  spread <- outer(seq_len(prod(image)), c(taps), `==`)
+  x <- array(x, c(prod(positions), tail(dim(x), 2)))
+  weight <- matrix(weight, ncol = dim(x)[2])
+  width <- num_filter / num_group
+  y <- array(rep(bias, each = prod(image)), c(prod(image), num_filter, dim(x)[3]))
+  for (sample in seq_len(dim(x)[3])) {
+    for (channel in seq_len(dim(x)[2])) {
+      filters <- (channel - 1) %/% (dim(x)[2] / num_group) * width + seq_len(width)
+      copies <- kronecker(x[, channel, sample], matrix(weight[, channel], ncol = width))
+      y[, filters, sample] <- y[, filters, sample] + c(spread %*% copies)
+    }
+  }
+  array(y, c(image, dim(y)[-1]))
+}
+
+deconvolution_case <- function(dim, ...) {
+  window_case("Deconvolution", plain_deconvolution, dim, list(...), values = draw_between(-1, 1))
+}
+
+deconvolution_case(c(5, 2, 2), kernel = 3, num_filter = 4, stride = 3, pad = 1, adj = 2)
+deconvolution_case(c(1, 1, 5, 3), kernel = c(4, 4), num_filter = 17, no_bias = FALSE)
+deconvolution_case(c(4, 3, 6, 2),
+  kernel = c(4, 2), num_filter = 4, num_group = 2, stride = c(2, 1), dilate = c(1, 2), pad = c(1, 0)
+)
+deconvolution_case(c(3, 3, 2, 1),
+  kernel = c(3, 3), num_filter = 2, stride = c(2, 2), target_shape = c(6, 5)
+)
+deconvolution_case(c(2, 3, 2, 2, 2), kernel = c(2, 1, 3), num_filter = 3, stride = c(2, 2, 1))
+deconvolution_case(c(3, 4, 2, 2), kernel = c(3, 2), num_filter = 4, layout = "NHWC")
+
+op_case(
+  "UpSampling", list(list(c(3, 2, 4, 2), c(4, 4, 1, 4))),
+  list(scale = 2, sample_type = "bilinear", num_filter = 4, num_args = 2), function(x, weight) {
+    plain_deconvolution(x, weight,
+      kernel = c(4, 4), stride = 2, pad = 1, num_filter = 4, num_group = 4
+    )
+  }
+)
+
 pooling_case <- function(dim, ..., values = draw_between(-2, 2)) {
   window_case("Pooling", plain_pooling, dim, list(...), values = values)
 }
@@ -108,6 +143,31 @@ for (p in 1:3) {
     pool_type = "lp", p_value = p, kernel = c(2, 2), values = draw_between(0.1, 2)
   )
 }
+
+for (type in c("max", "avg")) {
+  params <- list(
+    kernel = c(2, 2), stride = c(2, 2), pad = c(1, 0), pool_type = type, pooling_convention = "full"
+  )
+  op_case("Pooling_v1", list(c(4, 3, 2, 2)), params, function(x) {
+    padded <- array(0, c(6, 3, 2, 2))
+    padded[2:5, , , ] <- x
+    kind <- if (type == "max") "max" else "sum"
+    y <- plain_pooling(padded, c(2, 2), kind, stride = 2, pooling_convention = "full")
+    if (type == "max") y else y / 4
+  })
+}
+
+test_that("a deconvolution that cannot work is refused", {
+  deconvolve <- function(...) {
+    infer_op("Deconvolution", c(4, 3, 2, 1), kernel = c(3, 3), num_filter = 2, ...)
+  }
+  expect_error(deconvolve(adj = c(1, 0)), "less than `stride`", class = "mxnet_error_argument")
+  expect_error(deconvolve(pad = c(3, 0)), "cover only 6 x 5", class = "mxnet_error_shape")
+  expect_error(deconvolve(target_shape = c(8, 5)), "cover 6 x 5, .* 8 x 5")
+  expect_error(deconvolve(target_shape = c(5, 5)), "both ends")
+  expect_error(deconvolve(target_shape = 4), "`target_shape` has length 1")
+  expect_error(deconvolve(stride = c(2e9, 2e9)), class = "mxnet_error")
+})
 
 test_that("a window that cannot work is refused", {
   shape_of <- function(name, ..., dim = c(8, 6, 4, 2)) {

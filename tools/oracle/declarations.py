@@ -18,7 +18,12 @@ ABSENT_CHOICES = {"bfloat16", "bool", "None"}
 # Aliases that belong to MXNet's NumPy and sparse interfaces.
 ABSENT_PREFIXES = ("_np", "_sparse_")
 # Declared here and not in MXNet's documentation, although its files carry it.
-UNDOCUMENTED = {("add_n", "num_args")}
+UNDOCUMENTED = {
+    ("add_n", "num_args"),
+    ("BatchNorm_v1", "moving_mean"),
+    ("BatchNorm_v1", "moving_var"),
+    ("IdentityAttachKLSparseReg", "moving_avg"),
+}
 
 
 def describe(name: str) -> tuple[str, dict[str, str]]:

@@ -14,7 +14,7 @@ import numpy as np
 LEFT_OUT = {
     r"^RNN.*(projection_size|_clip_|use_sequence_length)": "MXNet does this only with cuDNN",
     r"^SequenceReverse.*axis = 1": "MXNet reverses along axis 0 only",
-    r"^Convolution.*NHWC": "MXNet has no channels-last convolution on the CPU",
+    r"^(Convolution|Deconvolution).*NHWC": "MXNet has no channels-last convolution on the CPU",
     r'^Pooling.*"same"': 'MXNet fails on "same" pooling',
 }
 PREDICTION_ONLY = {

@@ -75,6 +75,17 @@ Tensor leaky_relu(const LeakyParams& p, Call& call) {
   return leak(x, p.slope);
 }
 
+struct HardSigmoidParams {
+  double slope = 0.2;
+  double offset = 0.5;
+};
+
+Tensor hard_sigmoid(const HardSigmoidParams& p, Call& call) {
+  // Unlike clip, this gives the two corners no gradient.
+  const Tensor y = apply(Fn::relu, apply(Fn::multiply_add, call[0], p.slope, p.offset));
+  return where(apply(Fn::greater_equal, y, 1.0), 1.0, y);
+}
+
 }  // namespace
 
 void declare_activations(Registry& ops) {
@@ -110,6 +121,14 @@ void declare_activations(Registry& ops) {
       .shapes(leaky_shapes)
       .random()
       .define(leaky_relu);
+
+  ops.add<HardSigmoidParams>("hard_sigmoid",
+                             "A sigmoid made of straight lines. It limits `alpha * x + beta` to "
+                             "the range from 0 to 1.")
+      .param("alpha", &HardSigmoidParams::slope, any_value(), "The slope.")
+      .param("beta", &HardSigmoidParams::offset, any_value(), "The value at 0.")
+      .same_shapes()
+      .define(hard_sigmoid);
 }
 
 }  // namespace mx

@@ -13,16 +13,21 @@ void declare_indexing(Registry& ops);
 void declare_joining(Registry& ops);
 void declare_losses(Registry& ops);
 void declare_normalization(Registry& ops);
+void declare_patches(Registry& ops);
+void declare_penalties(Registry& ops);
 void declare_pooling(Registry& ops);
 void declare_products(Registry& ops);
 void declare_recurrent(Registry& ops);
 void declare_reductions(Registry& ops);
 void declare_reshaping(Registry& ops);
+void declare_resizing(Registry& ops);
+void declare_sample_normalization(Registry& ops);
 void declare_sampling(Registry& ops);
 void declare_sequences(Registry& ops);
 void declare_slicing(Registry& ops);
 void declare_softmax(Registry& ops);
 void declare_softmax_output(Registry& ops);
+void declare_warping(Registry& ops);
 
 void declare_operators(Registry& ops) {
   declare_activations(ops);
@@ -35,16 +40,21 @@ void declare_operators(Registry& ops) {
   declare_joining(ops);
   declare_losses(ops);
   declare_normalization(ops);
+  declare_patches(ops);
+  declare_penalties(ops);
   declare_pooling(ops);
   declare_products(ops);
   declare_recurrent(ops);
   declare_reductions(ops);
   declare_reshaping(ops);
+  declare_resizing(ops);
+  declare_sample_normalization(ops);
   declare_sampling(ops);
   declare_sequences(ops);
   declare_slicing(ops);
   declare_softmax(ops);
   declare_softmax_output(ops);
+  declare_warping(ops);
 }
 
 }  // namespace mx

@@ -29,14 +29,16 @@ void batch_norm_shapes(const BatchNormParams& p, ShapeQuery& query) {
 /// One value for each channel.
 struct Statistics {
   Tensor mean;
+  Tensor variance;
   Tensor inverse_sd;
   /// inverse_sd times gamma.
   Tensor scale;
 };
 
 Statistics make_statistics(const BatchNormParams& p, Tensor mean, Tensor variance, Tensor gamma) {
-  const Tensor inverse_sd = apply(Fn::rsqrt, stop_gradient(variance) + p.eps);
-  return {stop_gradient(mean), inverse_sd, p.fix_gamma ? inverse_sd : inverse_sd * gamma};
+  variance = stop_gradient(variance);
+  const Tensor inverse_sd = apply(Fn::rsqrt, variance + p.eps);
+  return {stop_gradient(mean), variance, inverse_sd, p.fix_gamma ? inverse_sd : inverse_sd * gamma};
 }
 
 /// The statistics of this batch, which also move the stored ones.
@@ -64,7 +66,8 @@ Tensors batch_gradients(Tensor g, Tensor x, const Statistics& s, bool fix_gamma)
           fix_gamma ? Tensor() : gamma_gradient, beta_gradient};
 }
 
-Tensors batch_norm(const BatchNormParams& p, Call& call) {
+/// `spread` is the statistic that is reported beside the mean.
+Tensors batch_norm(const BatchNormParams& p, Call& call, Tensor Statistics::*spread) {
   const int last = call[kData].rank() - 1;
   const int axis = resolve_axis(p.axis, last + 1);
   const Tensor x = move_axis(call[kData], axis, last);
@@ -79,7 +82,7 @@ Tensors batch_norm(const BatchNormParams& p, Call& call) {
     });
   }
   y = move_axis(y, last, axis);
-  if (p.output_mean_var) return {y, s.mean, s.inverse_sd};
+  if (p.output_mean_var) return {y, s.mean, s.*spread};
   return {y};
 }
 
@@ -88,15 +91,10 @@ std::vector<std::string> batch_norm_outputs(const BatchNormParams& p) {
   return {"output"};
 }
 
-}  // namespace
-
-void declare_normalization(Registry& ops) {
+Declaration<BatchNormParams> add_batch_norm(Registry& ops, const char* name, const char* help,
+                                            const char* statistics_help) {
   using P = BatchNormParams;
-  ops.add<P>("BatchNorm",
-             "Batch normalisation. Each channel becomes "
-             "`(x - mean) / sqrt(var + eps) * gamma + beta`. Training uses the mean and the "
-             "population variance of the batch, and keeps moving averages of them. Prediction "
-             "uses those averages.")
+  return ops.add<P>(name, help)
       .inputs(
           {{"data", "The input."},
            {"gamma", "The scale of each channel."},
@@ -111,16 +109,31 @@ void declare_normalization(Registry& ops) {
              "Whether to use 1 for `gamma`, which then gets no gradient.")
       .param("use_global_stats", &P::use_global_stats, any_value(),
              "Whether training too uses the moving averages, and leaves them as they are.")
-      .param("output_mean_var", &P::output_mean_var, any_value(),
-             "Whether to return the mean and `1 / sqrt(var + eps)` as well. They carry no "
-             "gradient.")
+      .param("output_mean_var", &P::output_mean_var, any_value(), statistics_help)
+      .outputs(batch_norm_outputs)
+      .shapes(batch_norm_shapes);
+}
+
+}  // namespace
+
+void declare_normalization(Registry& ops) {
+  using P = BatchNormParams;
+  add_batch_norm(
+      ops, "BatchNorm",
+      "Batch normalisation. Each channel becomes "
+      "`(x - mean) / sqrt(var + eps) * gamma + beta`. Training uses the mean and the "
+      "population variance of the batch, and keeps moving averages of them. Prediction "
+      "uses those averages.",
+      "Whether to return the mean and `1 / sqrt(var + eps)` as well. They carry no gradient.")
       .param("axis", &P::axis, any_value(), MX_AXIS_HELP("The axis of the channels."))
       .ignored_param("cudnn_off", ParamKind::kBool)
       .ignored_param("min_calib_range", ParamKind::kReal)
       .ignored_param("max_calib_range", ParamKind::kReal)
-      .outputs(batch_norm_outputs)
-      .shapes(batch_norm_shapes)
-      .define(batch_norm);
+      .define([](const P& p, Call& call) { return batch_norm(p, call, &Statistics::inverse_sd); });
+
+  add_batch_norm(ops, "BatchNorm_v1", "The batch normalisation of older models. See `BatchNorm`.",
+                 "Whether to return the mean and the variance as well. They carry no gradient.")
+      .define([](const P& p, Call& call) { return batch_norm(p, call, &Statistics::variance); });
 }
 
 }  // namespace mx

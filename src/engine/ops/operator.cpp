@@ -41,6 +41,7 @@ void Operator::count_variadic_inputs(Attributes& attributes, size_t count) const
   if (count == 0) fail(ErrorKind::kArgument, "At least one input is needed.");
   const auto [entry, is_new] = attributes.try_emplace(count_param, text(count));
   if (is_new) return;
+  if (name_fixed_inputs && !name_fixed_inputs(parse(attributes).get()).empty()) return;
   int64_t stated = 0;
   param_codec::parse(*params.find(count_param), entry->second, stated);
   if (stated != static_cast<int64_t>(count)) {
@@ -50,6 +51,10 @@ void Operator::count_variadic_inputs(Attributes& attributes, size_t count) const
 }
 
 std::vector<std::string> Operator::input_names(const ParsedParams& parsed) const {
+  if (name_fixed_inputs) {
+    std::vector<std::string> fixed = name_fixed_inputs(parsed.get());
+    if (!fixed.empty()) return fixed;
+  }
   const size_t count = count_inputs ? count_inputs(parsed.get()) : inputs.size();
   const std::vector<bool> is_used =
       choose_inputs ? choose_inputs(parsed.get()) : std::vector<bool>(count, true);

@@ -82,6 +82,7 @@ struct Operator {
   std::function<std::shared_ptr<void>()> make_params;
   std::function<int(const void*)> count_inputs;
   std::function<std::vector<bool>(const void*)> choose_inputs;
+  std::function<std::vector<std::string>(const void*)> name_fixed_inputs;
   std::function<std::vector<std::string>(const void*)> name_outputs;
   std::function<void(const void*, ShapeQuery&)> shape_rule;
   std::function<Tensors(const void*, Call&)> definition;

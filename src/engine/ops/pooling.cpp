@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/common.h"
+#include "ops/images.h"
 #include "ops/registry.h"
 #include "ops/window.h"
 
@@ -65,6 +66,43 @@ Tensor pooling(const PoolingParams& p, Call& call) {
   return from_channels_last(p, pool_images(p, slide_window(geometry, x.shape(), convention), x));
 }
 
+struct OldPoolingParams : WindowParams {
+  std::string type = "max";
+  bool global = false;
+  std::string convention = "valid";
+};
+
+Tensor old_pooling(const OldPoolingParams& old, Call& call) {
+  PoolingParams p;
+  p.kernel = old.kernel;
+  p.stride = old.stride;
+  const Shape& data = call[0].shape();
+  const WindowParams geometry = old.global ? global_window(p, data) : local_window(p);
+  check_images(geometry, data);
+  const Shape pad = old.global ? Shape{} : per_axis("pad", old.pad, old.kernel, 0);
+  const Tensor x = pad_channels_last(to_channels_last(p, call[0]), pad);
+  p.type = old.type == "max" ? PoolType::kMax : PoolType::kSum;
+  const Convention convention = old.convention == "full" ? Convention::kFull : Convention::kValid;
+  Tensor y = pool_images(p, slide_window(geometry, x.shape(), convention), x);
+  if (old.type == "avg") y = y / static_cast<double>(element_count(geometry.kernel));
+  return from_channels_last(p, y);
+}
+
+void declare_old_pooling(Registry& ops) {
+  using P = OldPoolingParams;
+  ops.add<P>("Pooling_v1",
+             "The pooling layer of older models. Unlike in `Pooling`, a maximum sees the padding "
+             "as zeros, and an average always divides by `prod(kernel)`.")
+      .param("kernel", &P::kernel, count_from(0), "The size of the window.")
+      .param("pool_type", &P::type, one_of({"avg", "max", "sum"}), "The summary.")
+      .param("global_pool", &P::global, any_value(), "Whether the window is the whole image.")
+      .param("pooling_convention", &P::convention, one_of({"full", "valid"}),
+             "Whether the number of windows is rounded up or down.")
+      .param("stride", &P::stride, count_from(1), kStrideHelp)
+      .param("pad", &P::pad, count_from(0), kZeroPadHelp)
+      .define(old_pooling);
+}
+
 }  // namespace
 
 void declare_pooling(Registry& ops) {
@@ -86,8 +124,7 @@ void declare_pooling(Registry& ops) {
              "The size of the result. Each side is `(side + 2 * pad - kernel) / stride + 1`, "
              "rounded down for `\"valid\"` and up for `\"full\"`. For `\"same\"` it is "
              "`ceiling(side / stride)`, and the last windows overhang.")
-      .param("stride", &P::stride, count_from(1),
-             "The step along each dimension of `kernel`; 1 by default.")
+      .param("stride", &P::stride, count_from(1), kStrideHelp)
       .param("pad", &P::pad, count_from(0),
              "How far windows may reach beyond both ends of each dimension; 0 by default.")
       .param("p_value", &P::power, between(1, 3), "The power for `\"lp\"` pooling.")
@@ -97,6 +134,8 @@ void declare_pooling(Registry& ops) {
              "The dimensions of `data`, from R's last to its first. With a layout that ends in "
              "C, channels are the first dimension.")
       .define(pooling);
+
+  declare_old_pooling(ops);
 }
 
 }  // namespace mx

@@ -63,6 +63,12 @@ class Declaration {
     return *this;
   }
 
+  /// For a variadic operator that some parameters give these inputs, whatever its count says.
+  Declaration& fixed_inputs(std::vector<std::string> (*names)(const Params&)) {
+    op_.name_fixed_inputs = [names](const void* p) { return names(cast(p)); };
+    return *this;
+  }
+
   Declaration& outputs(std::vector<std::string> (*names)(const Params&)) {
     op_.name_outputs = [names](const void* p) { return names(cast(p)); };
     return *this;

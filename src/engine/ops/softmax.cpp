@@ -34,16 +34,20 @@ Tensor masked_softmax(Tensor x, Tensor length, int axis) {
   return where(inside, softmax(where(inside, x, lowest), axis), 0.0);
 }
 
-Tensor softmax_along_axis(const SoftmaxParams& p, Call& call, bool log) {
+enum class Variant { kSoftmax, kLogSoftmax, kSoftmin };
+
+template <Variant kVariant>
+Tensor softmax_along_axis(const SoftmaxParams& p, Call& call) {
   if (p.temperature == 0.0) fail(ErrorKind::kArgument, "`temperature` must not be 0.");
-  if (log && p.has_length()) {
+  if (kVariant != Variant::kSoftmax && p.has_length()) {
     fail(ErrorKind::kUnsupported, "`use_length` works with `softmax` only.");
   }
   Tensor x = as_float(call[0]);
+  if (kVariant == Variant::kSoftmin) x = -x;
   if (p.temperature) x = x / *p.temperature;
   const int axis = resolve_axis(p.axis, x.rank());
-  const Tensor y =
-      p.has_length() ? masked_softmax(x, as_float(call[1]), axis) : softmax(x, axis, log);
+  const Tensor y = p.has_length() ? masked_softmax(x, as_float(call[1]), axis)
+                                  : softmax(x, axis, kVariant == Variant::kLogSoftmax);
   return cast(y, p.dtype.value_or(call[0].dtype()));
 }
 
@@ -86,13 +90,16 @@ void declare_softmax(Registry& ops) {
                 "With `use_length`, how many scores of each slice count; the rest give 0. It has "
                 "the dim of `data` without `axis`."}})
       .input_count([](const SoftmaxParams& p) { return p.has_length() ? 2 : 1; })
-      .define(
-          [](const SoftmaxParams& p, Call& call) { return softmax_along_axis(p, call, false); });
+      .define(softmax_along_axis<Variant::kSoftmax>);
 
   add_softmax(ops, "log_softmax",
               "The logarithm of the softmax. It stays accurate where probabilities are tiny.",
               "Must be `FALSE`.")
-      .define([](const SoftmaxParams& p, Call& call) { return softmax_along_axis(p, call, true); });
+      .define(softmax_along_axis<Variant::kLogSoftmax>);
+
+  add_softmax(ops, "softmin", "The softmax of `-data`, which favours the lowest scores.",
+              "Must be `FALSE`.")
+      .define(softmax_along_axis<Variant::kSoftmin>);
 
   ops.add<SoftmaxActivationParams>(
          "SoftmaxActivation",

@@ -1,6 +1,7 @@
 #include "ops/window.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "ops/common.h"
@@ -13,14 +14,6 @@ Window::Extents to_extents(const Shape& values, int64_t fill) {
   Window::Extents extents{fill, fill, fill};
   std::copy_backward(values.begin(), values.end(), extents.end());
   return extents;
-}
-
-Window::Extents per_axis(const char* name, const Shape& values, const Shape& kernel, int64_t fill) {
-  if (!values.empty() && values.size() != kernel.size()) {
-    fail(ErrorKind::kArgument, "`", name, "` has length ", values.size(),
-         ", but `kernel` has length ", kernel.size(), ".");
-  }
-  return to_extents(values, fill);
 }
 
 int64_t count_positions(Convention convention, int64_t padded, int64_t span, int64_t stride) {
@@ -49,6 +42,14 @@ void check_images(const WindowParams& p, const Shape& data) {
   }
 }
 
+Shape per_axis(const char* name, const Shape& values, const Shape& kernel, int64_t fill) {
+  if (!values.empty() && values.size() != kernel.size()) {
+    fail(ErrorKind::kArgument, "`", name, "` has length ", values.size(),
+         ", but `kernel` has length ", kernel.size(), ".");
+  }
+  return values.empty() ? Shape(kernel.size(), fill) : values;
+}
+
 Tensor to_channels_last(const WindowParams& p, Tensor data) {
   return p.is_channels_last() ? data : move_axis(data, 1, data.rank() - 1);
 }
@@ -63,9 +64,9 @@ Window slide_window(const WindowParams& p, const Shape& channels_last, Conventio
   window.batch = channels_last[0];
   window.input = to_extents(image, 1);
   window.kernel = to_extents(p.kernel, 1);
-  window.stride = per_axis("stride", p.stride, p.kernel, 1);
-  window.dilate = per_axis("dilate", p.dilate, p.kernel, 1);
-  window.pad = per_axis("pad", p.pad, p.kernel, 0);
+  window.stride = to_extents(per_axis("stride", p.stride, p.kernel, 1), 1);
+  window.dilate = to_extents(per_axis("dilate", p.dilate, p.kernel, 1), 1);
+  window.pad = to_extents(per_axis("pad", p.pad, p.kernel, 0), 0);
 
   Shape padded;
   Shape span;
@@ -96,6 +97,16 @@ Shape windowed_shape(const Window& window, int rank, int64_t channels) {
   shape.insert(shape.end(), window.output.end() - (rank - 2), window.output.end());
   shape.push_back(channels);
   return shape;
+}
+
+Tensor deconvolve(const WindowParams& p, Tensor x, Tensor weight, int64_t groups, Shape result) {
+  Convolution pass;
+  pass.pass = Convolution::Pass::kDataGradient;
+  pass.window = slide_window(p, result, Convention::kValid);
+  pass.in_channels = result.back();
+  pass.out_channels = x.dim(-1);
+  pass.groups = groups;
+  return convolve(pass, x, weight, std::move(result));
 }
 
 }  // namespace mx

@@ -22,6 +22,13 @@ struct WindowParams {
   bool is_channels_last() const { return layout && layout->back() == 'C'; }
 };
 
+inline constexpr const char* kStrideHelp =
+    "The step along each dimension of `kernel`; 1 by default.";
+inline constexpr const char* kDilateHelp =
+    "The distance between the taps of `kernel` along each dimension; 1 by default.";
+inline constexpr const char* kZeroPadHelp =
+    "How many zeros to add at both ends of each dimension; none by default.";
+
 /// How many positions a window takes, when its steps do not end at the image's edge.
 enum class Convention {
   kFull,   ///< One more, which overhangs.
@@ -32,6 +39,9 @@ enum class Convention {
 /// Throws unless `data` is a batch of images with as many axes as the kernel and the layout have.
 void check_images(const WindowParams& p, const Shape& data);
 
+/// A parameter's entry for each axis of the kernel, which is `fill` if it has none.
+Shape per_axis(const char* name, const Shape& values, const Shape& kernel, int64_t fill);
+
 Tensor to_channels_last(const WindowParams& p, Tensor data);
 Tensor from_channels_last(const WindowParams& p, Tensor images);
 
@@ -40,5 +50,9 @@ Window slide_window(const WindowParams& p, const Shape& channels_last, Conventio
 
 /// The channels-last result of `window` over images of `rank` axes in all.
 Shape windowed_shape(const Window& window, int rank, int64_t channels);
+
+/// The transpose of the convolution that takes channels-last images of the shape `result` to that
+/// of x.
+Tensor deconvolve(const WindowParams& p, Tensor x, Tensor weight, int64_t groups, Shape result);
 
 }  // namespace mx

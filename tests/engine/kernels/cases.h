@@ -18,6 +18,7 @@ KernelCases statistics_cases();
 KernelCases softmax_cases();
 /// Pool and PoolGradient.
 KernelCases pool_cases();
+KernelCases box_cases();
 KernelCases matmul_cases();
 /// All three passes.
 KernelCases convolution_cases();

@@ -19,6 +19,7 @@ TEST(CpuKernels, Reduce) { check_cpu_kernels(reduce_cases()); }
 TEST(CpuKernels, Statistics) { check_cpu_kernels(statistics_cases()); }
 TEST(CpuKernels, Softmax) { check_cpu_kernels(softmax_cases()); }
 TEST(CpuKernels, Pool) { check_cpu_kernels(pool_cases()); }
+TEST(CpuKernels, Boxes) { check_cpu_kernels(box_cases()); }
 
 bool makes_denormals() {
   const volatile float smallest = std::numeric_limits<float>::min();

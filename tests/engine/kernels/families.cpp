@@ -16,6 +16,7 @@ const std::vector<Family>& families() {
       {"Softmax", softmax_cases},
       {"Pool", pool_cases},
       {"Recurrent", recurrent_cases},
+      {"Boxes", box_cases},
       {"MatMul", matmul_cases},
       {"Convolution", convolution_cases},
   };

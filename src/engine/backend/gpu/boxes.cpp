@@ -1,10 +1,22 @@
+#include "backend/gpu/kernels/boxes.h"
+
 #include "backend/gpu/families.h"
-#include "base/error.h"
 
 namespace mx::gpu {
 
-void add_steps(Plan& /*plan*/, const BoxArgMax& /*op*/, const KernelSpec& /*spec*/) {
-  fail(ErrorKind::kDevice, "BoxArgMax is not implemented.");
+void add_steps(Plan& plan, const BoxArgMax& op, const KernelSpec& /*spec*/) {
+  const int64_t count = op.count * op.channels;
+  KernelText kernel("box_arg_max", kernels::kBoxArgMax);
+  kernel.include(kernels::kBoxFunctions)
+      .reads("x", Operand::input(0))
+      .reads("boxes", Operand::input(1))
+      .writes("y", Operand::output(0), "int")
+      .integer("count", count)
+      .integer("batch", op.batch)
+      .integer("height", op.height)
+      .integer("width", op.width)
+      .divisor("channels", op.channels);
+  plan.launch_threads(kernel, count);
 }
 
 }  // namespace mx::gpu

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ops/tensor.h"
+
+// What the operators that pad, unfold and resample images share.
+
+namespace mx {
+
+/// Throws unless `shape`, which belongs to the named input, is that of a batch of flat images.
+void require_images(const char* input, const Shape& shape);
+
+/// Positions are computed in float32. Throws if that cannot tell `count` pixels apart. `what` has
+/// them, as in "Each image of `data`".
+void require_numberable(int64_t count, const char* what);
+
+/// 0, 1, ..., length - 1 along one of `rank` axes.
+Tensor positions_along(Builder& builder, int64_t length, int axis, int rank);
+
+/// Adds elements at both ends of each axis.
+Tensor pad_with(double value, Tensor x, const Shape& before, const Shape& after);
+
+/// Pads the axes between the first and the last with zeros, the same at both ends.
+Tensor pad_channels_last(Tensor images, const Shape& pad);
+
+/// The transpose of take(x, indices, 1), for an x of the shape `result`.
+Tensor sum_into_pixels(Tensor values, Tensor indices, const Shape& result);
+
+}  // namespace mx
