@@ -12,3 +12,23 @@ epoch_of <- function(iter, field = "data") {
   while (iter$iter.next()) batches <- c(batches, list(c(as.array(iter$value()[[field]]))))
   batches
 }
+
+read_csv <- function(text, shape = 2, ...) {
+  iter <- mx.io.CSVIter(data.csv = local_text(text), data.shape = shape, batch.size = 2, ...)
+  mx.io.extract(iter, "data")
+}
+
+expect_bad_csv <- function(text, message, ...) {
+  testthat::expect_error(read_csv(text, ...), message, class = "mxnet_error_file")
+}
+
+# Rows 1, 2, ... as both data and labels.
+counting <- function(rows, ..., envir = parent.frame()) {
+  file <- local_text(seq_len(rows), envir)
+  mx.io.CSVIter(data.csv = file, data.shape = 1, label.csv = file, ...)
+}
+
+read_libsvm <- function(text, ...) {
+  iter <- mx.io.LibSVMIter(data.libsvm = local_text(text), data.shape = 3, batch.size = 2, ...)
+  list(data = mx.io.extract(iter, "data"), label = mx.io.extract(iter, "label"))
+}

@@ -1,12 +1,3 @@
-read_csv <- function(text, shape = 2, ...) {
-  iter <- mx.io.CSVIter(data.csv = local_text(text), data.shape = shape, batch.size = 2, ...)
-  mx.io.extract(iter, "data")
-}
-
-expect_refused <- function(text, message, ...) {
-  testthat::expect_error(read_csv(text, ...), message, class = "mxnet_error_file")
-}
-
 clean <- matrix(c(1, 2, -3.5, 400, 0.25, 6), 2)
 
 test_that("a file as people save it gives the same batches as a clean one", {
@@ -57,36 +48,36 @@ test_that("data.table and the search line by line agree", {
 })
 
 test_that("what cannot be told from the file is an option", {
-  expect_refused("1\n2,5", "line 2: it has 2 fields.*dec = ", 1)
+  expect_bad_csv("1\n2,5", "line 2: it has 2 fields.*dec = ", 1)
   expect_equal(c(read_csv("1\n2,5", 1, dec = ",")), c(1, 2.5))
-  expect_refused("1,250\t2", "line 1: field 1.*dec = ")
+  expect_bad_csv("1,250\t2", "line 1: field 1.*dec = ")
   expect_equal(c(read_csv("1,250\t2", dec = ",")), c(1.25, 2))
-  expect_refused("id,2020\n1,2", "header = TRUE")
+  expect_bad_csv("id,2020\n1,2", "header = TRUE")
   expect_equal(c(read_csv("id,2020\n1,2", header = TRUE)), 1:2)
-  expect_refused("a,b\n1,2", "line 1: field 1", header = FALSE)
-  expect_refused("1;2", "1 field,", sep = ",")
+  expect_bad_csv("a,b\n1,2", "line 1: field 1", header = FALSE)
+  expect_bad_csv("1;2", "1 field,", sep = ",")
 })
 
 test_that("anything else is an error with its line and field", {
   values <- c("NA", "", "Inf", "NaN", "1e39", "x", "TRUE", "2020-01-01", "5%", "-", ".", "\"1")
   for (value in values) {
-    expect_refused(c("a,b", "1,2", "", paste0(value, ",4"), "5,6"), "line 4: field 1")
+    expect_bad_csv(c("a,b", "1,2", "", paste0(value, ",4"), "5,6"), "line 4: field 1")
   }
-  expect_refused("NA,NA\n1,2", "line 1: field 1")
-  expect_refused("1x\n2", "line 1: field 1", 1)
-  expect_refused("1;2,5\n1.250;3", "line 2: field 1.*decimal commas")
-  expect_refused(c("1", rep("1,2", 200)), "line 1: it has 1 field, but the shape needs 2")
-  expect_refused(c(rep("1,2", 200), "1,2,3"), "line 201: it has 3 fields")
-  expect_refused("Title\na,b\n1,2", "line 2.*Only the first line")
-  for (text in c("", "\n\n", "a,b\n")) expect_refused(text, "no rows")
-  expect_refused(iconv("1,2\n", to = "UTF-16LE", toRaw = TRUE)[[1]], "UTF-16")
-  expect_refused(strrep("1", 2^21), "line 1: it is longer than")
+  expect_bad_csv("NA,NA\n1,2", "line 1: field 1")
+  expect_bad_csv("1x\n2", "line 1: field 1", 1)
+  expect_bad_csv("1;2,5\n1.250;3", "line 2: field 1.*decimal commas")
+  expect_bad_csv(c("1", rep("1,2", 200)), "line 1: it has 1 field, but the shape needs 2")
+  expect_bad_csv(c(rep("1,2", 200), "1,2,3"), "line 201: it has 3 fields")
+  expect_bad_csv("Title\na,b\n1,2", "line 2.*Only the first line")
+  for (text in c("", "\n\n", "a,b\n")) expect_bad_csv(text, "no rows")
+  expect_bad_csv(iconv("1,2\n", to = "UTF-16LE", toRaw = TRUE)[[1]], "UTF-16")
+  expect_bad_csv(strrep("1", 2^21), "line 1: it is longer than")
 })
 
 test_that("a field is never run as a command or opened as a file", {
   other <- local_text("1,2")
-  expect_refused(c(other, other), "line 2")
-  expect_refused("echo 1,2", "line 1")
+  expect_bad_csv(c(other, other), "line 2")
+  expect_bad_csv("echo 1,2", "line 1")
 })
 
 test_that("chunks join up, and an error in a late one needs a reset", {

@@ -1,13 +1,3 @@
-counting <- function(rows, ..., envir = parent.frame()) {
-  file <- local_text(seq_len(rows), envir)
-  mx.io.CSVIter(data.csv = file, data.shape = 1, label.csv = file, ...)
-}
-
-read_libsvm <- function(text, ...) {
-  iter <- mx.io.LibSVMIter(data.libsvm = local_text(text), data.shape = 3, batch.size = 2, ...)
-  list(data = mx.io.extract(iter, "data"), label = mx.io.extract(iter, "label"))
-}
-
 test_that("a line fills a sample as a vector fills an array", {
   file <- local_text(c("1,2,3,4,5,6", "7,8,9,10,11,12"))
   iter <- mx.io.CSVIter(
