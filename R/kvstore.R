@@ -10,8 +10,9 @@
 #'
 #' `priority` has no effect.
 #'
-#' @param type `"local"`. The types `"device"`, `"local_update_cpu"`, `"local_allreduce_cpu"` and
-#'   `"local_allreduce_device"` work the same way. `"nccl"` and the distributed types are not
+#' @param type `"local"`, `"device"`, `"local_update_cpu"`, `"local_allreduce_cpu"`,
+#'   `"local_allreduce_device"` or `"nccl"`. They differ only in
+#'   [training on several devices][mx.model.FeedForward.create]. The distributed types are not
 #'   supported.
 #' @return An `Rcpp_MXKVStore`.
 #' @examples

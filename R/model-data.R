@@ -1,7 +1,9 @@
 # Turns what users give as `X`, `y` and `eval.data` into sources of batches. A source is a list of
 #   iter    the iterator,
 #   handle  the same for C++ to drive, or NULL if the user wrote it,
-#   shapes  the dim of each field of a batch, by name.
+#   shapes  the dim of each field of a batch, by name,
+#   varies  TRUE if those dims may change from batch to batch,
+#   bucket  the name of the bucket that they belong to, if the iterator gives one.
 
 iterator_source <- function(iter, arg) {
   handle <- native_iterator(iter)

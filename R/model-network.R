@@ -5,7 +5,7 @@ is_label_name <- function(names) {
 }
 
 is_state_name <- function(names) {
-  grepl("state([._]cell)?$", names)
+  grepl("state([._]cell)?$|^init_.*[0-9]_[ch]$", names)
 }
 
 # The names that initializers know how to fill.
@@ -194,19 +194,23 @@ bind_network <- function(symbol, ctx, source, feeds, params, metric = NULL, has_
   )
 }
 
-# Several devices are accepted so that scripts written for them run.
-first_context <- function(ctx) {
+check_contexts <- function(ctx) {
   if (!is.list(ctx) || is.mx.context(ctx)) {
-    return(check_context(ctx))
+    return(list(check_context(ctx)))
   }
   if (length(ctx) == 0 || !all(vapply(ctx, is.mx.context, logical(1)))) {
     abort_argument(ctx, "ctx", "a context such as mx.cpu(), or a list of them")
   }
-  if (length(ctx) > 1) {
+  unname(ctx)
+}
+
+# Scripts predict with the list of devices that they trained on.
+first_context <- function(ctx) {
+  contexts <- check_contexts(ctx)
+  if (length(contexts) > 1) {
     mx_warn(class = "devices", sprintf(
-      "Batches are not split across devices: only the first of the %d in `ctx` is used.",
-      length(ctx)
+      "Prediction runs on one device: only the first of the %d in `ctx` is used.", length(contexts)
     ))
   }
-  ctx[[1]]
+  contexts[[1]]
 }

@@ -36,13 +36,9 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   source <- prediction_source(X, model, array.batch.size, check_layout(array.layout))
 
   plan <- prediction_plan(model, source$shapes)
-  params <- place_plan(plan, ctx, function(name, shape) {
-    if (is_weight_name(name)) mx_abort(sprintf("The model has no value for \"%s\".", name))
-    if (name %in% plan$labels) mx.nd.zeros(shape, ctx)
-  })
-  network <- bind_network(model$symbol, ctx, source, plan$feeds, params)
+  network <- bind_network(model$symbol, ctx, source, plan$feeds, prediction_params(plan, ctx))
   runner <- list(source = source, network = network, pass = native$predictor_create(network, TRUE))
-  on.exit(close_runners(runner))
+  on.exit(native$pass_close(runner$pass))
   run_epoch(runner)
   if (is.mx.dataiter(X)) X$reset()
   outputs <- native$predictor_results(runner$pass)
@@ -84,9 +80,29 @@ prediction_plan <- function(model, batch_shapes) {
   open <- variables[!variables %in% names(model$arg.params) | variables %in% fields |
     endsWith(variables, "data")]
   feeds <- input_feeds(setdiff(open, labels), fields)
+  plan_with <- function(label_shape) {
+    hints <- stats::setNames(rep(list(label_shape), length(labels)), labels)
+    param_plan(model$symbol, feeds, batch_shapes, model, hints)
+  }
   label_shape <- batch_shapes[[label_field(fields)]]
   if (is.null(label_shape)) label_shape <- last(batch_shapes[[feeds[[1]]]])
-  hints <- stats::setNames(rep(list(label_shape), length(labels)), labels)
-  plan <- param_plan(model$symbol, feeds, batch_shapes, model, hints)
+  plan <- tryCatch(plan_with(label_shape), mxnet_error_shape = function(error) {
+    # A reshaped label, as of a loss at each step, has a value for each case or for each output.
+    output <- native$network_shapes(model$symbol, fed_shapes(feeds, batch_shapes))$outputs[[1]]
+    for (shape in list(last(c(1, output)), prod(output))) {
+      plan <- tryCatch(plan_with(shape), mxnet_error_shape = function(error) NULL)
+      if (!is.null(plan)) {
+        return(plan)
+      }
+    }
+    stop(error)
+  })
   c(plan, list(feeds = feeds, labels = labels))
+}
+
+prediction_params <- function(plan, ctx) {
+  place_plan(plan, ctx, function(name, shape) {
+    if (is_weight_name(name)) mx_abort(sprintf("The model has no value for \"%s\".", name))
+    if (name %in% plan$labels) mx.nd.zeros(shape, ctx)
+  })
 }

@@ -1,19 +1,17 @@
-# The training loop. A runner is a list of a `source` of batches, the `network` bound to it, and the
-# engine's `pass` over that network.
+# The training loop, over the runners of model-runner.R.
 
 # Steps through every batch. With no R code to run for each, the engine does so alone.
 run_epoch <- function(runner, before_step = NULL, after_step = NULL) {
-  pass <- runner$pass
   handle <- runner$source$handle
   if (!is.null(handle) && is.null(before_step) && is.null(after_step)) {
-    count <- native$pass_run_epoch(pass, handle)
+    count <- native$pass_run_epoch(runner$pass, handle)
   } else {
     load_next <- start_batches(runner)
     count <- 0
     while (!is.null(padding <- load_next())) {
       count <- count + 1
       if (!is.null(before_step)) before_step()
-      native$pass_step(pass, padding)
+      native$pass_step(runner$pass, padding)
       if (!is.null(after_step)) after_step(count)
     }
   }
@@ -28,16 +26,22 @@ start_batches <- function(runner) {
     native$batches_reset(source$handle)
     return(function() native$pass_load_next(runner$pass, source$handle))
   }
-  fed <- runner$network$fed
-  fields <- names(source$shapes)[runner$network$fields]
-  args <- paste0("value()$", fields)
   source$iter$reset()
   function() {
     if (!has_next_batch(source$iter)) {
       return(NULL)
     }
     batch <- check_list(source$iter$value(), "value()")
-    for (i in seq_along(fed)) native$overwrite_array(fed[[i]], batch[[fields[[i]]]], args[[i]])
+    if (isTRUE(source$varies)) {
+      source$shapes[] <- lapply(batch[names(source$shapes)], dim_of)
+      source$bucket <- bucket_of(source$iter)
+      select_binding(runner, source)
+    }
+    fed <- runner$network$fed
+    fields <- names(source$shapes)[runner$network$fields]
+    for (i in seq_along(fed)) {
+      native$overwrite_array(fed[[i]], batch[[fields[[i]]]], paste0("value()$", fields[[i]]))
+    }
     padding <- source$iter$num.pad()
     if (is.null(padding)) 0 else padding
   }
@@ -50,8 +54,9 @@ start_metric <- function(runner, metric) {
     return(list(state = function() NULL))
   }
   if (!is.null(runner$network$score)) {
-    native$pass_reset_metric(runner$pass)
-    return(list(state = function() native$pass_metric_totals(runner$pass)))
+    lapply(runner$passes, native$pass_reset_metric)
+    totals <- function() Reduce(`+`, lapply(runner$passes, native$pass_metric_totals))
+    return(list(state = totals))
   }
   state <- metric$init()
   list(state = function() state, update = function() {
@@ -63,22 +68,24 @@ start_metric <- function(runner, metric) {
 }
 
 # The R code that an optimizer needs `before` and `after` each step. Either may be NULL.
-optimizer_hooks <- function(optimizer, pass, weights) {
+optimizer_hooks <- function(optimizer, learner, names) {
   built_in <- native_optimizer(optimizer)
   if (!is.null(built_in)) {
     next_rate <- start_schedule(built_in)
-    set_rate <- function() native$trainer_set_rate(pass, next_rate())
+    set_rate <- function() native$learner_set_rate(learner, next_rate())
     return(list(before = if (!is.null(built_in$scheduler)) set_rate))
   }
+  weights <- stats::setNames(native$learner_weights(learner), names)
+  gradients <- native$learner_gradients(learner)
   updater <- user_updater(optimizer, weights)
-  gradients <- native$trainer_gradients(pass)
   list(after = function() {
     # Copies, since the optimizer may keep them as its state.
     snapshot <- function(arrays) lapply(arrays, function(x) mx.nd.copyto(x, ctx(x)))
     updated <- updater(snapshot(weights), snapshot(gradients))
     for (i in seq_along(weights)) {
-      native$overwrite_array(weights[[i]], updated[[i]], names(weights)[[i]])
+      native$overwrite_array(weights[[i]], updated[[i]], names[[i]])
     }
+    native$learner_publish(learner)
   })
 }
 
@@ -133,18 +140,19 @@ should_continue <- function(callback, iteration, env, verbose) {
   !(is.logical(result) && isFALSE(as.vector(result)))
 }
 
-train_rounds <- function(run, rounds) {
+train_rounds <- function(run) {
   env <- list2env(
     list(metric = run$metric, train.metric = NULL, eval.metric = NULL, model = NULL),
     parent = globalenv()
   )
   has_callbacks <- !is.null(c(run$epoch.end.callback, run$batch.end.callback))
   has_diverged <- FALSE
-  if (run$verbose) message("Start training with 1 devices")
-  for (iteration in rounds) {
+  if (run$verbose) message("Start training with ", length(run$replicas), " devices")
+  for (iteration in run$rounds) {
     train_epoch(run, iteration, env)
+    average_states(run$replicas)
     log_metric(run, iteration, "Train", env$train.metric)
-    if (!has_diverged && native$trainer_has_diverged(run$trainer$pass)) {
+    if (!has_diverged && native$learner_has_diverged(run$learner, run$trainer$pass)) {
       has_diverged <- TRUE
       warn_diverged(iteration)
     }

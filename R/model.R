@@ -16,12 +16,33 @@
 #' An epoch runs without returning to R unless it has a batch callback, a scheduler, or a metric,
 #' optimizer or iterator that is written in R.
 #'
+#' @section Several devices:
+#' Each batch is split as evenly as its size allows, the devices work on their parts at the same
+#' time, and their gradients are summed. The weights are those that one device would reach, up to
+#' rounding, with these exceptions:
+#'
+#' * BatchNorm normalises each part alone, and its moving statistics are averaged after each epoch.
+#' * Dropout draws other units.
+#' * A loss with `normalization = "valid"` counts the labels of each part alone.
+#' * A layer that reduces over samples, such as a mean inside `MakeLoss`, sees only its part.
+#'
+#' | `kvstore` | Sums on | Updates on |
+#' |---|---|---|
+#' | `"local"`, `"local_update_cpu"` | the CPU | the CPU |
+#' | `"device"` | the first device | the first device |
+#' | `"local_allreduce_cpu"` | the CPU | each device |
+#' | `"local_allreduce_device"`, `"nccl"` | the first device | each device |
+#'
+#' Arrays travel between cards through the host: `"nccl"` does not use the NCCL library. An
+#' optimizer that is written in R runs once, beside the sum. CPU contexts share the same threads, so
+#' several are seldom faster than one.
+#'
 #' @param symbol The network, ending in a loss layer.
 #' @param X A numeric array with samples last, a matrix or data frame (see `array.layout`), a named
 #'   list of those, or an iterator.
 #' @param y The labels, unless `X` is an iterator. Classes count from 0. A factor, character or
 #'   logical vector is numbered in the order of its levels.
-#' @param ctx The device. Of a list of several, only the first is used, with a warning.
+#' @param ctx The device, or a list of several that share each batch.
 #' @param begin.round,num.round The numbers of the first and the last epoch.
 #' @param optimizer A name that [mx.opt.create()] knows, or an optimizer, which is used as it is.
 #' @param initializer Fills the parameters that `arg.params` and `aux.params` leave out.
@@ -32,7 +53,7 @@
 #' @param array.batch.size The batch size for arrays, capped at the number of samples.
 #' @param array.layout `"rowmajor"` if each row of a matrix is a sample, and `"colmajor"` if each
 #'   column is. `"auto"` tells from the sizes, and takes a data frame by row.
-#' @param kvstore A type of key-value store. One device needs none.
+#' @param kvstore Where several devices' gradients meet: see below.
 #' @param verbose Whether to log with [message()].
 #' @param arg.params,aux.params Named lists of starting values, which are copied.
 #' @param input.names,output.names The variables that take the data and the labels.
@@ -64,19 +85,12 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
                                         output.names = NULL, fixed.param = NULL,
                                         allow.extra.params = FALSE, metric_cpu = TRUE, ...) {
   check_symbol(symbol)
-  check_count(begin.round)
-  check_count(num.round)
   check_count(array.batch.size, min = 1)
-  check_function(initializer)
   check_metric(eval.metric)
-  if (!is.null(epoch.end.callback)) check_function(epoch.end.callback)
-  if (!is.null(batch.end.callback)) check_function(batch.end.callback)
-  run <- list(
-    metric = eval.metric, verbose = check_flag(verbose),
-    epoch.end.callback = epoch.end.callback, batch.end.callback = batch.end.callback
+  run <- new_run(
+    begin.round, num.round, initializer, eval.metric, epoch.end.callback, batch.end.callback, ctx,
+    kvstore, verbose
   )
-  ctx <- first_context(ctx)
-  mx.model.create.kvstore(kvstore, arg.params, 1, verbose = FALSE)
   # Arguments that draw random numbers themselves do so before the seed is drawn.
   list(X, y, eval.data, arg.params, aux.params)
   draw_seed()
@@ -85,23 +99,11 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
   optimizer <- resolve_optimizer(optimizer, list(...), batch_size_of(sources$train))
   roles <- variable_roles(symbol, sources$train, input.names, output.names)
   given <- given_params(symbol, arg.params, aux.params, check_flag(allow.extra.params))
-  params <- starting_params(symbol, sources$train, roles, given, initializer, ctx)
-  trained <- trained_names(names(params$arg.params), fixed.param)
-  run$snapshot <- function() {
+  run$design <- function(bucket) list(symbol = symbol, roles = roles)
+  run$as_model <- function(params) {
     new_model(symbol, params$arg.params, params$aux.params, sources$levels)
   }
-
-  on.exit(close_runners(run$trainer, run$validator))
-  run$trainer <- bind_runner(symbol, ctx, sources$train, roles, params, eval.metric)
-  run$trainer$pass <- native$trainer_create(
-    run$trainer$network, match(trained, arguments(symbol)), native_optimizer(optimizer)$settings
-  )
-  run$hooks <- optimizer_hooks(optimizer, run$trainer$pass, params$arg.params[trained])
-  if (!is.null(sources$eval) && !is.null(eval.metric)) {
-    run$validator <- bind_validator(symbol, ctx, sources$eval, roles, params, eval.metric)
-  }
-  train_rounds(run, if (num.round >= begin.round) begin.round:num.round)
-  run$snapshot()
+  train_network(run, sources, given, optimizer, fixed.param)
 }
 
 #' @rdname mx.model.FeedForward.create
@@ -194,29 +196,6 @@ trained_names <- function(names, fixed.param) {
     ))
   }
   names[!names %in% fixed.param & !is_state_name(names)]
-}
-
-bind_runner <- function(symbol, ctx, source, roles, params, metric) {
-  feeds <- role_feeds(roles, source)
-  has_label <- length(roles$labels) > 0
-  network <- bind_network(symbol, ctx, source, feeds, params, metric, has_label)
-  list(source = source, network = network)
-}
-
-# It shares the parameters that are being trained.
-bind_validator <- function(symbol, ctx, source, roles, params, metric) {
-  plan <- param_plan(symbol, role_feeds(roles, source), source$shapes, params)
-  states <- setdiff(names(plan$arg_shapes), names(plan$given$arg.params))
-  params$arg.params[states] <- lapply(plan$arg_shapes[states], mx.nd.zeros, ctx = ctx)
-  runner <- bind_runner(symbol, ctx, source, roles, params, metric)
-  runner$pass <- native$predictor_create(runner$network, FALSE)
-  runner
-}
-
-close_runners <- function(...) {
-  for (runner in list(...)) {
-    if (!is.null(runner$pass)) native$pass_close(runner$pass)
-  }
 }
 
 new_model <- function(symbol, arg.params, aux.params, levels = NULL) {

@@ -7,8 +7,9 @@
 mx.kv.create(type = "local")
 }
 \arguments{
-\item{type}{\code{"local"}. The types \code{"device"}, \code{"local_update_cpu"}, \code{"local_allreduce_cpu"} and
-\code{"local_allreduce_device"} work the same way. \code{"nccl"} and the distributed types are not
+\item{type}{\code{"local"}, \code{"device"}, \code{"local_update_cpu"}, \code{"local_allreduce_cpu"},
+\code{"local_allreduce_device"} or \code{"nccl"}. They differ only in
+\link[=mx.model.FeedForward.create]{training on several devices}. The distributed types are not
 supported.}
 }
 \value{

@@ -68,7 +68,7 @@ list of those, or an iterator.}
 \item{y}{The labels, unless \code{X} is an iterator. Classes count from 0. A factor, character or
 logical vector is numbered in the order of its levels.}
 
-\item{ctx}{The device. Of a list of several, only the first is used, with a warning.}
+\item{ctx}{The device, or a list of several that share each batch.}
 
 \item{begin.round, num.round}{The numbers of the first and the last epoch.}
 
@@ -89,7 +89,7 @@ logical vector is numbered in the order of its levels.}
 \item{array.layout}{\code{"rowmajor"} if each row of a matrix is a sample, and \code{"colmajor"} if each
 column is. \code{"auto"} tells from the sizes, and takes a data frame by row.}
 
-\item{kvstore}{A type of key-value store. One device needs none.}
+\item{kvstore}{Where several devices' gradients meet: see below.}
 
 \item{verbose}{Whether to log with \code{\link[=message]{message()}}.}
 
@@ -129,6 +129,30 @@ and \code{eval.metric}, and \code{model} as of the last finished epoch.
 An epoch runs without returning to R unless it has a batch callback, a scheduler, or a metric,
 optimizer or iterator that is written in R.
 }
+\section{Several devices}{
+
+Each batch is split as evenly as its size allows, the devices work on their parts at the same
+time, and their gradients are summed. The weights are those that one device would reach, up to
+rounding, with these exceptions:
+\itemize{
+\item BatchNorm normalises each part alone, and its moving statistics are averaged after each epoch.
+\item Dropout draws other units.
+\item A loss with \code{normalization = "valid"} counts the labels of each part alone.
+\item A layer that reduces over samples, such as a mean inside \code{MakeLoss}, sees only its part.
+}\tabular{lll}{
+   \code{kvstore} \tab Sums on \tab Updates on \cr
+   \code{"local"}, \code{"local_update_cpu"} \tab the CPU \tab the CPU \cr
+   \code{"device"} \tab the first device \tab the first device \cr
+   \code{"local_allreduce_cpu"} \tab the CPU \tab each device \cr
+   \code{"local_allreduce_device"}, \code{"nccl"} \tab the first device \tab each device \cr
+}
+
+
+Arrays travel between cards through the host: \code{"nccl"} does not use the NCCL library. An
+optimizer that is written in R runs once, beside the sum. CPU contexts share the same threads, so
+several are seldom faster than one.
+}
+
 \examples{
 net <- mx.symbol.Variable("data") |>
   mx.symbol.FullyConnected(num.hidden = 3) |>

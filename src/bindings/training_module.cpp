@@ -1,71 +1,21 @@
-#include <algorithm>
-#include <memory>
-#include <utility>
+// What training needs besides its passes: shapes, parameters, metrics and updaters.
 
+#include <memory>
+#include <numeric>
+
+#include "base/random.h"
 #include "bindings/io.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/training_rows.h"
-#include "executor/predictor.h"
-#include "executor/trainer.h"
+#include "bindings/training_values.h"
 #include "executor/updater.h"
 #include "graph/infer_shapes.h"
-#include "runtime/watch.h"
 
 namespace mx::r {
 namespace {
 
-/// Null once closed. R closes a pass so that its memory need not wait for the collector.
-using OpenPass = std::unique_ptr<Pass>;
-
-const Handle<OpenPass> kPass({"MXPassHandle"}, "a bound network");
 const Handle<Updater> kUpdater({"MXUpdaterHandle"}, "an updater");
-
-template <class Kind = Pass>
-Kind& as_pass(SEXP handle) {
-  auto* pass = dynamic_cast<Kind*>(kPass.get(handle, "pass").get());
-  if (pass == nullptr) fail(ErrorKind::kArgument, "This run has ended.");
-  return *pass;
-}
-
-SEXP wrap_pass(OpenPass pass) { return kPass.wrap(std::make_shared<OpenPass>(std::move(pass))); }
-
-DataIterator& as_batches(SEXP handle) { return *as_iterator(handle); }
-
-/// From R's positions, which count from 1.
-std::vector<size_t> as_positions(SEXP values) {
-  std::vector<size_t> positions;
-  for (R_xlen_t i = 0; i < Rf_xlength(values); ++i) {
-    positions.push_back(static_cast<size_t>(number_at(values, i)) - 1);
-  }
-  return positions;
-}
-
-/// From the list that bind_network() makes.
-Network as_network(SEXP list) {
-  Network network;
-  network.symbol = as_symbol(element(list, "symbol"), "symbol");
-  network.context = as_context(element(list, "ctx"), "ctx");
-  network.arguments = as_ndarrays(element(list, "arguments"), "arg.params");
-  network.auxiliary_states = as_ndarrays(element(list, "aux"), "aux.params");
-  const std::vector<size_t> fields = as_positions(element(list, "fields"));
-  for (const NDArray& array : as_ndarrays(element(list, "fed"), "fed")) {
-    network.feeds.push_back({fields.at(network.feeds.size()), array});
-  }
-  if (SEXP score = element(list, "score"); score != R_NilValue) {
-    network.score = score_named(as_string(score, "score"));
-    network.label = unwrap_ndarray(element(list, "label"), "label");
-  }
-  return network;
-}
-
-OptimizerParams as_optimizer(SEXP settings) {
-  return OptimizerParams::parse(as_attributes(settings, OptimizerParams::table()));
-}
-
-SEXP totals_to_r(Metric::Totals totals) {
-  return to_r(std::vector<double>{totals.count, totals.sum});
-}
 
 SEXP shapes_to_r(const std::vector<std::string>& names, const std::vector<Shape>& shapes) {
   return make_list(names, [&](size_t i) { return shape_to_r(shapes[i]); });
@@ -78,6 +28,7 @@ SEXP network_shapes(SEXP symbol, SEXP known) {
   return Record()
       .add("arguments", shapes_to_r(graph.arguments(), shapes.arguments))
       .add("aux", shapes_to_r(graph.auxiliary_states(), shapes.auxiliary_states))
+      .add("outputs", shapes_to_r(graph.outputs(), shapes.outputs))
       .add("unknown", to_r(shapes.unknown))
       .finish();
 }
@@ -99,7 +50,7 @@ SEXP loss_labels(SEXP symbol) {
 SEXP batch_shapes(SEXP batches) {
   std::vector<std::string> names;
   std::vector<Shape> shapes;
-  for (const DataIterator::Field& field : as_batches(batches).fields()) {
+  for (const DataIterator::Field& field : as_iterator(batches)->fields()) {
     names.push_back(field.name);
     shapes.push_back(field.shape);
   }
@@ -131,82 +82,15 @@ void overwrite_array(SEXP destination, SEXP value, SEXP arg) {
   to.copy_from(from);
 }
 
-SEXP trainer_create(SEXP network, SEXP trained, SEXP settings) {
-  std::optional<OptimizerParams> optimizer;
-  if (settings != R_NilValue) optimizer = as_optimizer(settings);
-  return wrap_pass(
-      std::make_unique<Trainer>(as_network(network), as_positions(trained), optimizer));
+/// A permutation of 1 to `count` that follows from the two numbers alone.
+SEXP seeded_order(SEXP count, SEXP seed, SEXP draw) {
+  std::vector<int32_t> order(static_cast<size_t>(as_count(count, "count")));
+  std::iota(order.begin(), order.end(), 1);
+  const int64_t number = as_count(seed, "seed", std::numeric_limits<int32_t>::min());
+  shuffle(order,
+          {static_cast<uint32_t>(number), 0, static_cast<uint32_t>(as_count(draw, "draw")), 0});
+  return to_r(std::vector<double>(order.begin(), order.end()));
 }
-
-void trainer_set_rate(SEXP pass, SEXP rate) {
-  as_pass<Trainer>(pass).set_learning_rate(as_number(rate, "lr"));
-}
-
-SEXP trainer_gradients(SEXP pass) { return to_r(as_pass<Trainer>(pass).gradients()); }
-SEXP trainer_has_diverged(SEXP pass) { return to_r(as_pass<Trainer>(pass).has_diverged()); }
-
-SEXP predictor_create(SEXP network, SEXP collects) {
-  return wrap_pass(std::make_unique<Predictor>(as_network(network), as_flag(collects, "collects")));
-}
-
-SEXP collected_to_r(const Predictor::Collected& output) {
-  const Protected values(allocate(REALSXP, element_count(output.shape)));
-  double* next = REAL(values);
-  for (const std::vector<float>& piece : output.pieces) {
-    next = std::copy(piece.begin(), piece.end(), next);
-  }
-  if (output.shape.size() > 1) {
-    const Protected dim(shape_to_r(output.shape));
-    Rf_setAttrib(values, R_DimSymbol, dim);
-  }
-  return values;
-}
-
-SEXP predictor_results(SEXP pass) {
-  const auto& predictor = as_pass<Predictor>(pass);
-  return make_list(predictor.network().symbol.outputs(),
-                   [&](size_t i) { return collected_to_r(predictor.collected()[i]); });
-}
-
-void pass_close(SEXP pass) { kPass.get(pass, "pass").reset(); }
-
-SEXP pass_run_epoch(SEXP pass, SEXP batches) {
-  return to_r(static_cast<double>(as_pass(pass).run_epoch(as_batches(batches))));
-}
-
-void batches_reset(SEXP batches) { as_batches(batches).reset(); }
-
-/// Loads the next batch and gives its padding, or NULL if there is none.
-SEXP pass_load_next(SEXP pass, SEXP batches) {
-  DataIterator& iterator = as_batches(batches);
-  if (!iterator.next()) return R_NilValue;
-  as_pass(pass).load(iterator);
-  return to_r(static_cast<double>(iterator.padding()));
-}
-
-void pass_step(SEXP pass, SEXP padding) { as_pass(pass).step(as_count(padding, "num.pad()")); }
-
-/// The last step's `label` and first output as R values, without the padding.
-SEXP pass_batch(SEXP handle, SEXP label) {
-  const Pass& pass = as_pass(handle);
-  const auto values = [&](const NDArray& array) {
-    return values_to_r(pass.without_padding(array));
-  };
-  return Record()
-      .add("label", label == R_NilValue ? label : values(unwrap_ndarray(label, "label")))
-      .add("pred", values(pass.outputs().front()))
-      .finish();
-}
-
-Metric& metric_of(SEXP pass) {
-  Metric* metric = as_pass(pass).metric();
-  ensure(metric != nullptr, "the pass has a metric");
-  return *metric;
-}
-
-void pass_reset_metric(SEXP pass) { metric_of(pass).reset(); }
-SEXP pass_metric_totals(SEXP pass) { return totals_to_r(metric_of(pass).totals()); }
-void report_warnings() { report_watches(true); }
 
 SEXP metric_totals(SEXP score, SEXP label, SEXP pred) {
   const NDArray prediction = as_ndarray(pred, "pred", Context{});
@@ -230,18 +114,11 @@ SEXP updater_update(SEXP updater, SEXP weight, SEXP grad, SEXP rate) {
   return results;
 }
 
-const Module kModule("training", {MX_FUNCTION(network_shapes),    MX_FUNCTION(loss_labels),
-                                  MX_FUNCTION(batch_shapes),      MX_FUNCTION(samples_from_rows),
-                                  MX_FUNCTION(parameter_copy),    MX_FUNCTION(overwrite_array),
-                                  MX_FUNCTION(trainer_create),    MX_FUNCTION(trainer_set_rate),
-                                  MX_FUNCTION(trainer_gradients), MX_FUNCTION(trainer_has_diverged),
-                                  MX_FUNCTION(predictor_create),  MX_FUNCTION(predictor_results),
-                                  MX_FUNCTION(pass_close),        MX_FUNCTION(pass_run_epoch),
-                                  MX_FUNCTION(batches_reset),     MX_FUNCTION(pass_load_next),
-                                  MX_FUNCTION(pass_step),         MX_FUNCTION(pass_batch),
-                                  MX_FUNCTION(pass_reset_metric), MX_FUNCTION(pass_metric_totals),
-                                  MX_FUNCTION(report_warnings),   MX_FUNCTION(metric_totals),
-                                  MX_FUNCTION(optimizer_check),   MX_FUNCTION(updater_create),
+const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(loss_labels),
+                                  MX_FUNCTION(batch_shapes), MX_FUNCTION(samples_from_rows),
+                                  MX_FUNCTION(parameter_copy), MX_FUNCTION(overwrite_array),
+                                  MX_FUNCTION(seeded_order), MX_FUNCTION(metric_totals),
+                                  MX_FUNCTION(optimizer_check), MX_FUNCTION(updater_create),
                                   MX_FUNCTION(updater_update)});
 
 }  // namespace

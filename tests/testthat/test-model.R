@@ -106,7 +106,6 @@ test_that("likely mistakes give one warning, and training goes on", {
     "in epoch 1\\. Lower `learning.rate`", regressor(), iris_x * 100, iris_y * 1e5,
     learning.rate = 0.1, array.batch.size = 5
   )
-  warns_once("only the first", ctx = list(mx.cpu(0), mx.cpu(1)))
   warns_once("fc_wieght", fixed.param = "fc_wieght")
 })
 

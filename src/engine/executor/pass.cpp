@@ -1,17 +1,14 @@
 #include "executor/pass.h"
 
-#include <chrono>
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
-#include "base/error.h"
-#include "base/host.h"
 #include "graph/lower.h"
 
 namespace mx {
 
-Pass::Pass(Network network) : network_(std::move(network)) {
-  ensure(!network_.feeds.empty(), "a network has an input");
-}
+Pass::Pass(Network network) : Stepper(network.feeds), network_(std::move(network)) {}
 
 void Pass::record_forward(Builder& builder, bool training) {
   const Tensors outputs =
@@ -26,45 +23,35 @@ void Pass::record_forward(Builder& builder, bool training) {
 }
 
 void Pass::compile(Builder& builder) {
-  program_ = std::make_unique<Program>(builder, network_.context);
+  program_ = std::make_unique<Program>(builder, network_.context, network_.arena);
 }
 
-void Pass::load(DataIterator& batches) const {
-  for (const Network::Feed& feed : network_.feeds) batches.read(feed.field, feed.array);
-}
-
-void Pass::step(int64_t padding) {
-  if (padding < 0 || padding > network_.batch_size()) {
-    fail(ErrorKind::kArgument, "The iterator reports ", padding, " rows of padding in a batch of ",
-         network_.batch_size(), ".");
-  }
-  padding_ = padding;
+void Pass::stage(int64_t padding) {
   if (metric_) metric_->begin_batch(padding);
-  program_->run();
+  program_->stage();
+}
+
+void Pass::run(int64_t padding) {
+  stage(padding);
+  program_->launch();
   after_step();
 }
 
-int64_t Pass::run_epoch(DataIterator& batches) {
-  // Asking the host can cost as much as a small network's step, and reading the clock does not.
-  using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::milliseconds kInterruptPeriod{20};
-  Clock::time_point next_check = Clock::now();
-  int64_t count = 0;
-  for (batches.reset(); batches.next(); ++count) {
-    load(batches);
-    step(batches.padding());
-    if (const Clock::time_point now = Clock::now(); now >= next_check) {
-      host::check_interrupt();
-      next_check = now + kInterruptPeriod;
-    }
-  }
-  return count;
+bool Pass::has_finite_outputs() const {
+  return std::all_of(outputs_.begin(), outputs_.end(), is_finite);
 }
 
-NDArray Pass::without_padding(const NDArray& array) const {
-  const int64_t batch_size = network_.batch_size();
-  if (padding_ == 0 || array.shape().empty() || array.shape()[0] % batch_size != 0) return array;
-  return array.rows(0, array.shape()[0] / batch_size * (batch_size - padding_));
+void Pass::reset_metric() {
+  if (metric_) metric_->reset();
+}
+
+Metric::Totals Pass::metric_totals() const {
+  return metric_ ? metric_->totals() : Metric::Totals{};
+}
+
+bool is_finite(const NDArray& array) {
+  const std::vector<float> values = array.to_vector();
+  return std::all_of(values.begin(), values.end(), [](float x) { return std::isfinite(x); });
 }
 
 }  // namespace mx

@@ -5,20 +5,14 @@
 #include <vector>
 
 #include "executor/metric.h"
+#include "executor/stepper.h"
 #include "graph/program.h"
 #include "graph/symbol.h"
-#include "io/data_iterator.h"
 
 namespace mx {
 
 /// A symbol and the arrays of its variables, for one batch size. Networks may share parameters.
 struct Network {
-  /// An array that each batch fills, and the iterator's field that it is filled from.
-  struct Feed {
-    size_t field = 0;
-    NDArray array;
-  };
-
   Symbol symbol;
   Context context;
   /// In the order of Symbol::arguments() and auxiliary_states().
@@ -29,38 +23,25 @@ struct Network {
   /// If set, the first output is scored against `label`, which is one of the fed arrays.
   std::optional<Score> score;
   NDArray label;
-
-  int64_t batch_size() const { return feeds.front().array.shape().front(); }
+  /// If set, it is shared with the networks for other shapes of batch.
+  std::shared_ptr<Arena> arena;
 };
 
 /// All the work on one batch, as one program: what training and prediction have in common.
-class Pass {
+class Pass : public Stepper {
  public:
-  Pass(const Pass&) = delete;
-  Pass& operator=(const Pass&) = delete;
-  virtual ~Pass() = default;
-
-  /// Fills the fed arrays from the iterator's current batch.
-  void load(DataIterator& batches) const;
-
-  /// Queues the work on the loaded batch, whose last `padding` rows are not scored. Unless it
-  /// collects outputs, it neither allocates nor waits for the device.
-  void step(int64_t padding);
-
-  /// Resets the iterator and steps through all its batches, checking for interrupts. Returns how
-  /// many there were.
-  int64_t run_epoch(DataIterator& batches);
+  /// What step() does before it launches program(). `padding` is within the batch.
+  void stage(int64_t padding);
 
   const Network& network() const { return network_; }
   /// Of the last step.
   const std::vector<NDArray>& outputs() const { return outputs_; }
-  /// An output or a fed array without the last step's padding. One that has no axis for the rows,
-  /// such as a loss summed over the batch, is returned whole.
-  NDArray without_padding(const NDArray& array) const;
-
-  /// Null unless the network has a score.
-  Metric* metric() { return metric_ ? &*metric_ : nullptr; }
   Program& program() { return *program_; }
+
+  NDArray first_output() const override { return outputs_.front(); }
+  bool has_finite_outputs() const override;
+  void reset_metric() override;
+  Metric::Totals metric_totals() const override;
 
  protected:
   explicit Pass(Network network);
@@ -70,13 +51,16 @@ class Pass {
   void compile(Builder& builder);
 
  private:
+  void run(int64_t padding) override;
   virtual void after_step() {}
 
   Network network_;
   std::vector<NDArray> outputs_;
   std::optional<Metric> metric_;
   std::unique_ptr<Program> program_;
-  int64_t padding_ = 0;
 };
+
+/// Waits for the device.
+bool is_finite(const NDArray& array);
 
 }  // namespace mx

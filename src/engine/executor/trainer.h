@@ -1,32 +1,16 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "executor/optimizer.h"
+#include "executor/learner.h"
 #include "executor/pass.h"
 
 namespace mx {
 
-/// A training step: forward, metric, backward and update.
+/// A training step on one device: forward, metric, backward, and what the learner does with the
+/// gradients.
 class Trainer : public Pass {
  public:
-  /// `trained` lists positions in the network's arguments, which each step updates in place. With
-  /// no optimizer, a step leaves their gradients in gradients() for the caller to apply.
-  Trainer(Network bound, const std::vector<size_t>& trained,
-          const std::optional<OptimizerParams>& optimizer);
-
-  void set_learning_rate(double rate);
-  const std::vector<NDArray>& gradients() const { return gradients_; }
-
-  /// Whether the last step left NaN or an infinity in an output or in the weight nearest to the
-  /// outputs. Once they appear they stay, so one look an epoch finds them. Waits for the device.
-  bool has_diverged() const;
-
- private:
-  std::optional<Optimizer> optimizer_;
-  std::vector<NDArray> weights_;
-  std::vector<NDArray> gradients_;
+  /// The network holds the learner's weights for this replica among its arguments.
+  Trainer(Network bound, Learner& learner, size_t replica = 0);
 };
 
 }  // namespace mx

@@ -87,8 +87,9 @@ struct Program::State {
 
   /// Allocates the arrays that are the program's own, and turns places into addresses.
   void resolve() {
-    if (!arena && arena_bytes > 0) {
-      arena = NDArray::empty({static_cast<int64_t>(arena_bytes)}, context, DType::kUint8);
+    if (arena->memory.bytes() < arena_bytes) {
+      arena->memory = {};
+      arena->memory = NDArray::empty({static_cast<int64_t>(arena_bytes)}, context, DType::kUint8);
     }
     if (random_key_slot >= 0 && !slots[random_key_slot].array) {
       slots[random_key_slot].array = NDArray::empty({4}, context, DType::kInt32);
@@ -97,13 +98,15 @@ struct Program::State {
       const NDArray& flag = slots[warnings[i].slot].array = NDArray::zeros({1}, context);
       watches.push_back(std::make_shared<Watch>(Watch{flag, warnings[i].message}));
     }
-    const Address base = arena ? arena.address() : Address{};
+    base = arena_address();
     for (size_t i = 0; i < places.size(); ++i) {
       const Place& place = places[i];
       addresses[i] = place.slot < 0 ? base + place.offset : slots[place.slot].array.address();
     }
     is_resolved = true;
   }
+
+  Address arena_address() const { return arena->memory ? arena->memory.address() : Address{}; }
 
   void unresolve() {
     is_resolved = false;
@@ -114,6 +117,7 @@ struct Program::State {
   }
 
   Phase& begin(int phase) {
+    if (is_resolved && !(base == arena_address())) unresolve();
     if (!is_resolved) resolve();
     if (phase == 0 && random_key_slot >= 0) {
       const RandomKey key = next_random_key();
@@ -142,15 +146,19 @@ struct Program::State {
   std::vector<std::shared_ptr<Watch>> watches;
   int random_key_slot = -1;
   size_t arena_bytes = 0;
-  NDArray arena;
+  std::shared_ptr<Arena> arena;
+  /// Where the arena was when `addresses` were worked out.
+  Address base;
   std::vector<Place> places;
   std::vector<Address> addresses;
   bool is_resolved = false;
   std::vector<Phase> phases;
 };
 
-Program::Program(Builder& builder, Context context) : state_(std::make_unique<State>(context)) {
+Program::Program(Builder& builder, Context context, std::shared_ptr<Arena> shared_arena)
+    : state_(std::make_unique<State>(context)) {
   State& state = *state_;
+  state.arena = shared_arena ? std::move(shared_arena) : std::make_shared<Arena>();
   Computation computation = std::move(builder.computation());
   const Rewrites& rewrites = builder.rewrites();
   prune(computation);
@@ -191,8 +199,15 @@ void Program::bind(int slot, const NDArray& array) {
 }
 
 void Program::run(int phase) {
+  stage(phase);
+  launch(phase);
+}
+
+void Program::stage(int phase) { state_->begin(phase); }
+
+void Program::launch(int phase) {
   State& state = *state_;
-  Phase& work = state.begin(phase);
+  Phase& work = state.phases.at(phase);
   const auto launch_all = [&] {
     for (const Launch& launch : work.launches) state.run(launch, state.is_naive);
   };
@@ -210,7 +225,7 @@ void Program::run(int phase) {
 
 void Program::release() {
   state_->unresolve();
-  state_->arena = {};
+  state_->arena->memory = {};
   state_->watches.clear();
   for (Computation::Slot& slot : state_->slots) slot.array = {};
 }

@@ -9,12 +9,18 @@
 
 namespace mx {
 
+/// The memory for a program's intermediate values. Programs of one phase that run in turn on one
+/// device may share it, and it then grows to the largest need.
+struct Arena {
+  NDArray memory;
+};
+
 /// A Computation compiled for a device: rewritten, planned into one arena, its kernels prepared.
 /// Running it replays a flat list, and allocates nothing after the first time.
 class Program {
  public:
   /// Takes the builder's computation. Only what its stores need is kept.
-  Program(Builder& builder, Context context);
+  Program(Builder& builder, Context context, std::shared_ptr<Arena> shared_arena = nullptr);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   ~Program();
@@ -28,6 +34,11 @@ class Program {
 
   /// Queues one phase.
   void run(int phase = 0);
+
+  /// The two halves of run(). The first allocates and draws the random key, so programs that are
+  /// staged in a fixed order give the same results on whichever threads they are launched.
+  void stage(int phase = 0);
+  void launch(int phase = 0);
 
   /// Lets go of the arena and the bound arrays, so that a cached program holds no memory, and lets
   /// its warnings be given again.

@@ -28,6 +28,17 @@ class KVStore {
   virtual void pull(Key key, const std::vector<NDArray>& destinations) = 0;
 };
 
+/// Where a type of store has the gradients of several devices summed and applied.
+struct Placement {
+  /// On the CPU, and otherwise on the first device.
+  bool sums_on_cpu = true;
+  /// Weights are updated beside the sum and sent out. Otherwise each device updates its own.
+  bool updates_once = true;
+};
+
+/// Throws for a type that is unknown or needs several processes.
+Placement placement_of(const std::string& type);
+
 /// Takes MXNet's names for the types. The one function that names the implementations.
 std::shared_ptr<KVStore> make_kvstore(const std::string& type);
 

@@ -2,11 +2,14 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <new>
 
+#include "base/thread_pool.h"
+#include "executor/split_pass.h"
 #include "graph/infer_shapes.h"
 #include "io/array_iterator.h"
 #include "ops/registry.h"
@@ -55,8 +58,7 @@ NDArray wave(const Shape& shape) {
 }
 
 /// For a symbol whose first argument is the data and whose last is the label.
-std::unique_ptr<Trainer> make_trainer(const Symbol& symbol, const Shape& batch,
-                                      const Attributes& optimizer) {
+Network make_network(const Symbol& symbol, const Shape& batch) {
   const InferredShapes shapes = infer_shapes(symbol, {{"data", batch}});
   Network network;
   network.symbol = symbol;
@@ -67,13 +69,24 @@ std::unique_ptr<Trainer> make_trainer(const Symbol& symbol, const Shape& batch,
   network.label = network.arguments.back();
   network.feeds = {{0, network.arguments.front()}, {1, network.label}};
   network.score = Score::kAccuracy;
-  std::vector<size_t> trained;
-  for (size_t i = 1; i + 1 < network.arguments.size(); ++i) trained.push_back(i);
-  return std::make_unique<Trainer>(network, trained, OptimizerParams::parse(optimizer));
+  return network;
+}
+
+std::vector<NDArray> weights_of(const Network& network) {
+  return {network.arguments.begin() + 1, network.arguments.end() - 1};
+}
+
+std::shared_ptr<Learner> make_learner(const Network& network, const Attributes& optimizer,
+                                      size_t replicas = 1) {
+  return std::make_shared<Learner>(std::vector<Context>(replicas),
+                                   std::vector(replicas, weights_of(network)),
+                                   OptimizerParams::parse(optimizer));
 }
 
 TEST(Trainer, StepsAllocateNothing) {
-  const auto trainer = make_trainer(image_classifier(), {16, 3, 12, 12}, {{"rule", "adamw"}});
+  const Network network = make_network(image_classifier(), {16, 3, 12, 12});
+  const auto learner = make_learner(network, {{"rule", "adamw"}});
+  const auto trainer = std::make_unique<Trainer>(network, *learner);
   const auto batches = make_array_iterator(
       {{wave({40, 3, 12, 12}), NDArray::zeros({40})}, {"data", "label"}}, 16, Shuffle::kAlways);
   trainer->run_epoch(*batches);
@@ -81,20 +94,23 @@ TEST(Trainer, StepsAllocateNothing) {
   const MemoryPool& pool = device_for({}).pool();
   const uint64_t blocks = pool.stats().allocations;
   const uint64_t news = new_count;
-  trainer->set_learning_rate(0.001);
+  learner->set_learning_rate(0.001);
   const int64_t steps = trainer->run_epoch(*batches);
   EXPECT_EQ(new_count - news, 0U);
   EXPECT_EQ(pool.stats().allocations, blocks);
   EXPECT_GT(news, 0U);
   EXPECT_EQ(steps, 3);
-  EXPECT_EQ(trainer->metric()->totals().count, 80);
+  EXPECT_EQ(trainer->metric_totals().count, 80);
 }
 
 TEST(Trainer, EachWeightIsUpdatedByOneKernel) {
   for (const std::string rule : {"sgd", "nag", "rmsprop", "adam", "adamw", "adagrad", "adadelta"}) {
-    const auto trainer =
-        make_trainer(perceptron(), {16, 60},
-                     {{"rule", rule}, {"momentum", "0.9"}, {"wd", "0.01"}, {"clip_gradient", "1"}});
+    const Network network = make_network(perceptron(), {16, 60});
+    const auto trainer = std::make_unique<Trainer>(
+        network,
+        *make_learner(
+            network,
+            {{"rule", rule}, {"momentum", "0.9"}, {"wd", "0.01"}, {"clip_gradient", "1"}}));
     int kernels = 0;
     for (const Program::KernelTime& kernel : trainer->program().profile()) {
       kernels += kernel.label == "The optimizer" ? 1 : 0;
@@ -102,6 +118,55 @@ TEST(Trainer, EachWeightIsUpdatedByOneKernel) {
     // adamw also counts its steps.
     EXPECT_EQ(kernels, rule == "adamw" ? 5 : 4) << rule;
   }
+}
+
+TEST(Trainer, ShapesOfBatchShareOneArena) {
+  const auto arena = std::make_shared<Arena>();
+  std::vector<std::unique_ptr<Trainer>> trainers;
+  for (const int64_t rows : {4, 512}) {
+    Network network = make_network(perceptron(), {rows, 60});
+    network.arena = arena;
+    const auto learner = make_learner(network, {{"learning_rate", "0"}});
+    trainers.push_back(std::make_unique<Trainer>(network, *learner));
+  }
+  trainers[0]->step(0);
+  const std::vector<float> before = trainers[0]->first_output().to_vector();
+  trainers[1]->step(0);
+  // The first arena goes back to the system, where a stale address would be noticed.
+  device_for({}).pool().trim();
+  trainers[0]->step(0);
+  EXPECT_EQ(trainers[0]->first_output().to_vector(), before);
+  EXPECT_EQ(arena->memory.bytes(), trainers[1]->program().arena_bytes());
+}
+
+/// The first weight after two epochs with batches of 5 rows, split 3 to 2.
+std::vector<float> train_in_parts(int threads) {
+  const int previous = thread_count();
+  set_thread_count(threads);
+  seed_random(1);
+  const Symbol symbol = perceptron(layer("Dropout", "drop", Symbol::variable("data")));
+  const Network whole = make_network(symbol, {5, 60});
+  const auto learner = make_learner(whole, {{"momentum", "0.9"}}, 2);
+  std::vector<Network> parts = {make_network(symbol, {3, 60}), make_network(symbol, {2, 60})};
+  for (Network& part : parts) {
+    std::copy(whole.arguments.begin() + 1, whole.arguments.end() - 1, part.arguments.begin() + 1);
+  }
+  SplitPass pass(whole.feeds, parts, learner);
+  const auto batches =
+      make_array_iterator({{wave({11, 60}), NDArray::zeros({11})}, {"data", "label"}}, 5);
+  pass.run_epoch(*batches);
+  const uint64_t news = new_count;
+  pass.run_epoch(*batches);
+  EXPECT_EQ(new_count - news, 0U);
+  EXPECT_EQ(pass.metric_totals().count, 22);
+  set_thread_count(previous);
+  return whole.arguments[1].to_vector();
+}
+
+TEST(SplitPass, PartsSideBySideGiveWhatTheyDoInTurn) {
+  const std::vector<float> in_turn = train_in_parts(1);
+  EXPECT_NE(in_turn, wave({32, 60}).to_vector());
+  EXPECT_EQ(train_in_parts(2), in_turn);
 }
 
 TEST(Metric, SmallScoresAreNotLostBesideALargeSum) {

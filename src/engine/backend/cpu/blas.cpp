@@ -18,13 +18,22 @@ namespace mx::cpu::blas {
 #ifdef MXNET_USE_OPENBLAS
 
 void run_single_threaded(FunctionRef<void()> work) {
-  struct Restorer {
-    int threads = openblas_get_num_threads();
-    ~Restorer() {
-      if (threads != 1) openblas_set_num_threads(threads);
+  // The setting is the process's, so the first caller in changes it and the last out restores it.
+  static std::mutex mutex;
+  static int callers = 0;
+  static int threads = 1;
+  struct Caller {
+    Caller() {
+      const std::lock_guard lock(mutex);
+      if (callers++ > 0) return;
+      threads = openblas_get_num_threads();
+      if (threads != 1) openblas_set_num_threads(1);
     }
-  } const restorer;
-  if (restorer.threads != 1) openblas_set_num_threads(1);
+    ~Caller() {
+      const std::lock_guard lock(mutex);
+      if (--callers == 0 && threads != 1) openblas_set_num_threads(threads);
+    }
+  } const caller;
   work();
 }
 

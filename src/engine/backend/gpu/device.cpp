@@ -107,6 +107,7 @@ int64_t GpuDevice::reserve_floats(const Recurrent& layer) {
 void GpuDevice::execute(FunctionRef<void()> launches) {
   active();
   launches();
+  runtime_->flush();
 }
 
 std::unique_ptr<Recording> GpuDevice::record(FunctionRef<void()> launches) {

@@ -75,6 +75,9 @@ class Runtime {
   virtual void zero(Address to, size_t bytes) = 0;
   virtual void wait() = 0;
 
+  /// Starts the queued work, where a driver may hold it back until the host waits.
+  virtual void flush() {}
+
   /// One of the texts in kernels/prelude.h. Sources given to compile() already start with it.
   virtual const char* prelude() const = 0;
 

@@ -110,6 +110,8 @@ class OpenClRuntime final : public Runtime {
     retire_uploads();
   }
 
+  void flush() override { check(api().clFlush(queue_), "start its work"); }
+
   const char* prelude() const override { return kernels::kOpenClPrelude; }
   std::string compiler_identity() const override { return programs_.identity(); }
   std::string compile(const std::string& source) override { return programs_.compile(source); }

@@ -1,0 +1,107 @@
+# A runner has a `source` of batches, the `network` that is bound for the current one, and the
+# engine's `pass` over that network. It keeps the `networks` and `passes` of every shape of batch
+# that it has met.
+
+# `bind(source)` gives a network. Its passes train the weights of `learner`, or else only predict.
+new_runner <- function(source, bind, learner = NULL) {
+  runner <- list2env(parent = emptyenv(), list(
+    source = source, bind = bind, learner = learner, networks = list(), passes = list()
+  ))
+  select_binding(runner, source)
+  runner
+}
+
+select_binding <- function(runner, source) {
+  key <- paste(c(source$bucket, source$shapes), collapse = " ")
+  if (is.null(runner$passes[[key]])) {
+    runner$networks[[key]] <- runner$bind(source)
+    runner$passes[[key]] <- native$pass_create(runner$networks[[key]], runner$learner)
+  }
+  runner$network <- runner$networks[[key]]
+  runner$pass <- runner$passes[[key]]
+}
+
+close_runner <- function(runner) {
+  for (pass in runner$passes) native$pass_close(pass)
+}
+
+# A replica is a `ctx`, its `params`, and the `arena` that all its networks share. Contexts on one
+# device share their weights, but not the states that a step writes.
+replicate_params <- function(params, contexts) {
+  devices <- vapply(contexts, function(ctx) if (ctx$device == "cpu") -1 else ctx$device_id, 0)
+  weights <- list(params$arg.params)
+  lapply(seq_along(contexts), function(i) {
+    ctx <- contexts[[i]]
+    owner <- match(devices[[i]], devices)
+    if (owner > length(weights)) weights[[owner]] <<- copy_params(params$arg.params, ctx)
+    aux <- if (i == 1) params$aux.params else copy_params(params$aux.params, ctx)
+    list(
+      ctx = ctx, params = list(arg.params = weights[[owner]], aux.params = aux),
+      arena = native$arena_create()
+    )
+  })
+}
+
+# Moving averages are linear, so doing this once an epoch gives what doing it after each step would.
+average_states <- function(replicas) {
+  if (length(replicas) == 1) {
+    return()
+  }
+  for (name in names(replicas[[1]]$params$aux.params)) {
+    copies <- lapply(replicas, function(replica) replica$params$aux.params[[name]])
+    average <- Reduce(`+`, lapply(copies, as.array)) / length(copies)
+    for (copy in copies) native$overwrite_array(copy, average, name)
+  }
+}
+
+# The source as each of up to `count` devices sees it. The first ones take the rows left over.
+split_source <- function(source, roles, count) {
+  if (count == 1) {
+    return(list(source))
+  }
+  fed <- source$shapes[role_feeds(roles, source)]
+  size <- last(fed[[1]])
+  odd <- which(vapply(fed, last, 0) != size)
+  if (length(odd) > 0) {
+    mx_abort(class = "shape", sprintf(
+      "To split batches across devices, `%s` needs the %.0f samples last, but it has dim %s.",
+      names(fed)[[odd[[1]]]], size, format_dim(fed[[odd[[1]]]])
+    ))
+  }
+  lapply(seq_len(min(count, size)), function(i) {
+    rows <- size %/% count + (i <= size %% count)
+    source$shapes <- lapply(source$shapes, function(dim) replace(dim, length(dim), rows))
+    source
+  })
+}
+
+# With several replicas, the network only takes whole batches in, for its `parts` to share.
+bind_replicas <- function(design, source, replicas, metric) {
+  sources <- split_source(source, design$roles, length(replicas))
+  parts <- Map(
+    function(source, replica) bind_replica(design, source, replica, metric),
+    sources, replicas[seq_along(sources)]
+  )
+  first <- parts[[1]]
+  if (length(replicas) == 1) {
+    return(first)
+  }
+  fed <- lapply(source$shapes[first$fields], mx.nd.zeros, ctx = mx.cpu())
+  list(
+    parts = parts, fields = first$fields, fed = fed, score = first$score,
+    label = if (!is.null(first$label)) last(fed)
+  )
+}
+
+# It uses the replica's own parameters, and zeros for the states that do not fit this batch size.
+bind_replica <- function(design, source, replica, metric) {
+  feeds <- role_feeds(design$roles, source)
+  params <- replica$params
+  plan <- param_plan(design$symbol, feeds, source$shapes, params)
+  states <- setdiff(names(plan$arg_shapes), names(plan$given$arg.params))
+  params$arg.params[states] <- lapply(plan$arg_shapes[states], mx.nd.zeros, ctx = replica$ctx)
+  params$aux.params <- params$aux.params[names(plan$aux_shapes)]
+  has_label <- length(design$roles$labels) > 0
+  network <- bind_network(design$symbol, replica$ctx, source, feeds, params, metric, has_label)
+  c(network, list(arena = replica$arena))
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "bindings/values.h"
+#include "executor/metric.h"
+#include "executor/optimizer.h"
+
+namespace mx::r {
+
+inline OptimizerParams as_optimizer(SEXP settings) {
+  return OptimizerParams::parse(as_attributes(settings, OptimizerParams::table()));
+}
+
+inline SEXP totals_to_r(Metric::Totals totals) {
+  return to_r(std::vector<double>{totals.count, totals.sum});
+}
+
+}  // namespace mx::r

@@ -1,0 +1,125 @@
+#include "executor/split_pass.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+#include "base/thread_pool.h"
+#include "executor/predictor.h"
+#include "executor/trainer.h"
+#include "graph/infer_shapes.h"
+
+namespace mx {
+namespace {
+
+/// Whether the node is a loss that divides its gradient by the number of its rows or labels.
+bool averages_over_batch(const std::shared_ptr<Node>& node, const Network& network) {
+  const auto normalization = node->attributes.find("normalization");
+  if (node->is_variable() || !node->op->params.find("grad_scale") ||
+      normalization == node->attributes.end() || normalization->second == "null") {
+    return false;
+  }
+  if (node->op->name != "SoftmaxOutput") return true;
+  // It does not if its labels are probabilities, which their shape tells.
+  const std::vector<std::string> names = network.symbol.arguments();
+  std::map<std::string, Shape> known;
+  for (size_t i = 0; i < names.size(); ++i) known[names[i]] = network.arguments[i].shape();
+  const Symbol probe = Symbol::group({Symbol(node->inputs), network.symbol});
+  const std::vector<Shape> shapes = infer_shapes(probe, known).outputs;
+  return shapes[0] != shapes[1];
+}
+
+/// The parts' gradients are summed, so each part's averages count by its `share` of the rows.
+void weigh_losses(Network& network, double share) {
+  network.symbol = network.symbol.substitute({}, "");
+  for (const std::shared_ptr<Node>& node : Topology(network.symbol).nodes) {
+    if (!averages_over_batch(node, network)) continue;
+    double scale = 1;
+    if (const auto given = node->attributes.find("grad_scale"); given != node->attributes.end()) {
+      param_codec::parse(*node->op->params.find("grad_scale"), given->second, scale);
+    }
+    Symbol({{node, 0}}).set_attributes({{"grad_scale", text(scale * share)}});
+  }
+}
+
+}  // namespace
+
+SplitPass::SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
+                     std::shared_ptr<Learner> learner)
+    : Stepper(whole), learner_(std::move(learner)) {
+  int64_t begin = 0;
+  for (Network& network : parts) {
+    const int64_t rows = network.feeds.at(0).array.shape().at(0);
+    Part part;
+    for (const Feed& feed : whole) part.rows.push_back(feed.array.rows(begin, begin + rows));
+    begin += rows;
+    part.rows_after = batch_size() - begin;
+    const bool is_synchronous = device_for(network.context).is_synchronous();
+    if (learner_) {
+      weigh_losses(network, static_cast<double>(rows) / static_cast<double>(batch_size()));
+      part.pass = std::make_unique<Trainer>(std::move(network), *learner_, parts_.size());
+    } else {
+      part.pass = std::make_unique<Predictor>(std::move(network), false);
+    }
+    (is_synchronous ? synchronous_ : queued_).push_back(&part.pass->program());
+    parts_.push_back(std::move(part));
+  }
+  ensure(begin == batch_size(), "the parts make up the batch");
+}
+
+void SplitPass::run(int64_t padding) {
+  for (const Part& part : parts_) {
+    const std::vector<Feed>& feeds = part.pass->network().feeds;
+    for (size_t i = 0; i < feeds.size(); ++i) feeds[i].array.copy_from(part.rows[i]);
+    part.pass->stage(std::clamp<int64_t>(padding - part.rows_after, 0, part.pass->batch_size()));
+  }
+  for (Program* program : queued_) program->launch();
+  launch_on_cpu();
+  if (learner_) learner_->update(parts_.size());
+}
+
+// CPU contexts draw on the same threads, and a part that runs beside others gets only one. So a few
+// parts on many cores take turns, each with them all.
+void SplitPass::launch_on_cpu() {
+  const int count = static_cast<int>(synchronous_.size());
+  if (2 * count > thread_count()) {
+    parallel_tasks(count, [&](int part) { synchronous_[part]->launch(); });
+  } else {
+    for (Program* program : synchronous_) program->launch();
+  }
+}
+
+NDArray SplitPass::first_output() const {
+  std::vector<float> values;
+  for (const Part& part : parts_) {
+    const std::vector<float> piece = part.pass->first_output().to_vector();
+    values.insert(values.end(), piece.begin(), piece.end());
+  }
+  Shape shape = parts_.front().pass->first_output().shape();
+  if (shape.empty()) shape.resize(1);
+  shape[0] = 1;
+  shape[0] = static_cast<int64_t>(values.size()) / element_count(shape);
+  return NDArray::from(values, shape);
+}
+
+bool SplitPass::has_finite_outputs() const {
+  return std::all_of(parts_.begin(), parts_.end(),
+                     [](const Part& part) { return part.pass->has_finite_outputs(); });
+}
+
+void SplitPass::reset_metric() {
+  for (const Part& part : parts_) part.pass->reset_metric();
+}
+
+Metric::Totals SplitPass::metric_totals() const {
+  Metric::Totals totals;
+  for (const Part& part : parts_) {
+    const Metric::Totals own = part.pass->metric_totals();
+    totals.count += own.count;
+    totals.sum += own.sum;
+  }
+  return totals;
+}
+
+}  // namespace mx

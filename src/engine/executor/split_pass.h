@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "executor/learner.h"
+#include "executor/pass.h"
+
+namespace mx {
+
+/// Deals the rows of each batch out to several networks, whose devices work at the same time.
+class SplitPass final : public Stepper {
+ public:
+  /// `whole` has the fields of every part's feeds, in their order, for all their rows together.
+  /// Part i trains the learner's replica i. With no learner, the parts predict.
+  SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
+            std::shared_ptr<Learner> learner);
+
+  /// The parts' outputs, joined on the CPU.
+  NDArray first_output() const override;
+  bool has_finite_outputs() const override;
+  void reset_metric() override;
+  Metric::Totals metric_totals() const override;
+
+ private:
+  struct Part {
+    std::unique_ptr<Pass> pass;
+    /// Its rows of each fed array, and how many rows of the batch come after them.
+    std::vector<NDArray> rows;
+    int64_t rows_after = 0;
+  };
+
+  void run(int64_t padding) override;
+  void launch_on_cpu();
+
+  std::vector<Part> parts_;
+  std::vector<Program*> queued_;
+  std::vector<Program*> synchronous_;
+  std::shared_ptr<Learner> learner_;
+};
+
+}  // namespace mx

@@ -1,0 +1,52 @@
+#include "executor/stepper.h"
+
+#include <chrono>
+#include <utility>
+
+#include "base/error.h"
+#include "base/host.h"
+
+namespace mx {
+
+Stepper::Stepper(std::vector<Feed> feeds) : feeds_(std::move(feeds)) {
+  ensure(!feeds_.empty(), "a network has an input");
+}
+
+void Stepper::load(DataIterator& batches) const {
+  for (const Feed& feed : feeds_) batches.read(feed.field, feed.array);
+}
+
+void Stepper::step(int64_t padding) {
+  if (padding < 0 || padding > batch_size()) {
+    fail(ErrorKind::kArgument, "The iterator reports ", padding, " rows of padding in a batch of ",
+         batch_size(), ".");
+  }
+  padding_ = padding;
+  run(padding);
+}
+
+int64_t Stepper::run_epoch(DataIterator& batches) {
+  // Asking the host can cost as much as a small network's step, and reading the clock does not.
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kInterruptPeriod{20};
+  Clock::time_point next_check = Clock::now();
+  int64_t count = 0;
+  for (batches.reset(); batches.next(); ++count) {
+    load(batches);
+    step(batches.padding());
+    if (const Clock::time_point now = Clock::now(); now >= next_check) {
+      host::check_interrupt();
+      next_check = now + kInterruptPeriod;
+    }
+  }
+  return count;
+}
+
+NDArray Stepper::without_padding(const NDArray& array) const {
+  if (padding_ == 0 || array.shape().empty() || array.shape()[0] % batch_size() != 0) return array;
+  Shape shape = array.shape();
+  shape[0] = shape[0] / batch_size() * (batch_size() - padding_);
+  return shape[0] > 0 ? array.rows(0, shape[0]) : NDArray::empty(shape);
+}
+
+}  // namespace mx

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <vector>
+
+#include "executor/metric.h"
+#include "io/data_iterator.h"
+
+namespace mx {
+
+/// An array that each batch fills, and the iterator's field that it is filled from.
+struct Feed {
+  size_t field = 0;
+  NDArray array;
+};
+
+/// The work on batches of one shape, as a loop over them sees it, on one device or on several.
+class Stepper {
+ public:
+  Stepper(const Stepper&) = delete;
+  Stepper& operator=(const Stepper&) = delete;
+  virtual ~Stepper() = default;
+
+  /// Fills the fed arrays from the iterator's current batch.
+  void load(DataIterator& batches) const;
+
+  /// Queues the work on the loaded batch, whose last `padding` rows are not scored. On one device
+  /// it neither allocates nor waits, unless it collects outputs.
+  void step(int64_t padding);
+
+  /// Resets the iterator and steps through all its batches, checking for interrupts. Returns how
+  /// many there were.
+  int64_t run_epoch(DataIterator& batches);
+
+  int64_t batch_size() const { return feeds_.front().array.shape().front(); }
+
+  /// An output or a fed array without the last step's padding. One that has no axis for the rows,
+  /// such as a loss summed over the batch, is returned whole.
+  NDArray without_padding(const NDArray& array) const;
+
+  /// Of the last step.
+  virtual NDArray first_output() const = 0;
+  virtual bool has_finite_outputs() const = 0;
+
+  /// Without a score, the totals are zero.
+  virtual void reset_metric() = 0;
+  virtual Metric::Totals metric_totals() const = 0;
+
+ protected:
+  /// At least one. The first extent of the first is the batch size.
+  explicit Stepper(std::vector<Feed> feeds);
+
+ private:
+  virtual void run(int64_t padding) = 0;
+
+  std::vector<Feed> feeds_;
+  int64_t padding_ = 0;
+};
+
+}  // namespace mx
