@@ -30,6 +30,8 @@ need_packages "${build_packages[@]}" r-cran-testthat r-cran-withr cmake ninja-bu
   libgmock-dev pocl-opencl-icd ocl-icd-opencl-dev libclblast-dev
 
 nvidia-smi -L >/dev/null 2>&1 || export MXNET_GPU_BACKEND=${MXNET_GPU_BACKEND-opencl}
+# Two devices, so that batches can be split across them.
+export POCL_DEVICES=${POCL_DEVICES-pthread pthread}
 # Compiled kernels are most of the GPU tests' time, so they are kept between runs.
 export R_USER_CACHE_DIR=$cache POCL_CACHE_DIR=$cache/pocl
 
