@@ -47,7 +47,7 @@ wrap_words <- function(words, limit) {
 
 # NULL leaves a parameter to the engine, which alone knows the defaults. The bindings read the
 # arguments from the wrapper's environment.
-optional <- function(names) sprintf("%s = NULL", names)
+optional <- function(names) sprintf("%s = NULL", sub("^repeat$", "`repeat`", names))
 
 array_wrapper <- function(op, name) {
   # With a variadic operator, one input too many must not be taken for `out`.

@@ -107,8 +107,10 @@ op_function <- function(prefix, name) {
   utils::getFromNamespace(paste0(prefix, sub("^_", "internal.", name)), "mxnet")
 }
 
+variadic_count <- function(params) max(0, params[["num_args"]], params[["num_arrays"]])
+
 op_symbol <- function(name, params) {
-  inputs <- lapply(sprintf("arg%d", seq_len(max(0, params[["num_args"]]))), mx.symbol.Variable)
+  inputs <- lapply(sprintf("arg%d", seq_len(variadic_count(params))), mx.symbol.Variable)
   op_function("mx.varg.symbol.", name)(c(inputs, params, name = "op"))
 }
 
@@ -116,7 +118,7 @@ op_arrays <- function(name, inputs, params, ctx) {
   # mx.nd.slice() is not the operator.
   if (name == "slice") name <- "crop"
   arrays <- lapply(unname(inputs), mx.nd.array, ctx = ctx)
-  if (!is.null(params[["num_args"]])) arrays <- list(arrays)
+  if (variadic_count(params) > 0) arrays <- list(arrays)
   result <- do.call(op_function("mx.nd.", gsub("(.)_", "\\1.", name)), c(arrays, params))
   if (is.mx.ndarray(result)) list(result) else result
 }

@@ -1,4 +1,4 @@
-"""Compares each operator's aliases, inputs, parameters, defaults and choices with MXNet's."""
+"""Compares operators' names, inputs, parameters, defaults and choices with MXNet's."""
 
 import ast
 import ctypes
@@ -7,7 +7,7 @@ import math
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,18 @@ import mxnet as mx
 
 # Storage types that this package does not have, and MXNet's way to write "no choice".
 ABSENT_CHOICES = {"bfloat16", "bool", "None"}
-# Aliases that belong to MXNet's NumPy and sparse interfaces.
-ABSENT_PREFIXES = ("_np", "_sparse_")
+# The families that docs/operators.md lists as left out.
+ABSENT = re.compile(r"_np|_sparse_|_contrib_|Custom$|(mp|multi|preloaded|amp)_")
 # Declared here and not in MXNet's documentation, although its files carry it.
 UNDOCUMENTED = {
     ("add_n", "num_args"),
+    ("khatri_rao", "num_args"),
     ("BatchNorm_v1", "moving_mean"),
     ("BatchNorm_v1", "moving_var"),
     ("IdentityAttachKLSparseReg", "moving_avg"),
 }
+# MXNet lists another operator's parameters for these.
+MISDOCUMENTED = {"_linspace"}
 
 
 def describe(name: str) -> tuple[str, dict[str, str]]:
@@ -57,14 +60,17 @@ def parameter_differences(name: str, ours: dict[str, Any], theirs: str) -> Itera
     if default and (ours["is_required"][0] or not same_default(ours["default"][0], default[1])):
         yield f"`{name}` defaults to {ours['default'][0]}, not {default[1]}"
     if choices := re.match(r"\{(.*)\}", theirs):
-        missing = set(re.findall(r"\w+", choices[1])) - ABSENT_CHOICES - set(ours["choices"])
-        if missing:
-            yield f"`{name}` lacks the choices {sorted(missing)}"
+        lacking = set(re.findall(r"\w+", choices[1])) - ABSENT_CHOICES - set(ours["choices"])
+        if lacking:
+            yield f"`{name}` lacks the choices {sorted(lacking)}"
 
 
 def differences(name: str, ours: dict[str, Any], aliases: set[str]) -> Iterator[str]:
-    if aliases != {name, *ours["aliases"]}:
-        yield f"the names are {[name, *ours['aliases']]}, not {sorted(aliases)}"
+    names = {name, *ours["aliases"]}
+    if names - aliases or any(not ABSENT.match(alias) for alias in aliases - names):
+        yield f"the names are {sorted(names)}, not {sorted(aliases)}"
+    if name in MISDOCUMENTED:
+        return
     theirs = describe(name)[1]
     arguments = [a for a in (*ours["inputs"], *ours["params"]) if (name, a) not in UNDOCUMENTED]
     if arguments != list(theirs):
@@ -75,20 +81,33 @@ def differences(name: str, ours: dict[str, Any], aliases: set[str]) -> Iterator[
             yield from parameter_differences(argument, param, theirs[argument])
 
 
-def main(exchange: Path) -> int:
+def missing(operators: dict[str, Any], theirs: Iterable[str]) -> list[str]:
+    """MXNet's public names that are neither here nor left out."""
+    ours = {alias for name, op in operators.items() for alias in (name, *op["aliases"])}
+    public = {name for name in theirs if not name.startswith("_") and not ABSENT.match(name)}
+    return sorted(public - ours)
+
+
+def main(exchange: Path, pattern: str) -> int:
+    main_names = {name: describe(name)[0] for name in mx.operator.get_all_registered_operators()}
     aliases = defaultdict(set)
-    for name in mx.operator.get_all_registered_operators():
-        if not name.startswith(ABSENT_PREFIXES):
-            aliases[describe(name)[0]].add(name)
+    for name, main_name in main_names.items():
+        aliases[main_name].add(name)
     operators = json.loads((exchange / "declarations.json").read_text(encoding="utf-8"))
+    chosen = [name for name in operators if re.search(pattern, name)]
     problems = [
         f"{name}: {problem}"
-        for name, ours in operators.items()
-        for problem in differences(name, ours, aliases[name])
+        for name in chosen
+        for problem in differences(name, operators[name], aliases[main_names[name]])
     ]
-    print(*problems, f"{len(operators)} declarations, {len(problems)} differences", sep="\n")
+    problems += [
+        f"{name}: MXNet has it, and this package does not"
+        for name in missing(operators, main_names)
+        if re.search(pattern, name)
+    ]
+    print(*problems, f"{len(chosen)} declarations, {len(problems)} differences", sep="\n")
     return 1 if problems else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2]))

@@ -1,7 +1,6 @@
 # Writes what this package declares and computes into a folder, for the Python scripts to compare.
 library(mxnet)
-source("tests/testthat/helper-op-case.R")
-source("tests/testthat/helper-op-references.R")
+for (file in list.files("tests/testthat", "^helper-op-", full.names = TRUE)) source(file)
 source("tools/bench/networks.R")
 
 exchange <- commandArgs(TRUE)[[1]]
@@ -12,20 +11,6 @@ jsonlite::write_json(mxnet:::operator_table(), in_exchange("declarations.json"))
 
 # Operators: the suite's cases, and then a sweep ---------------------------------------------------
 
-tagged <- function(tag, arrays, names = seq_along(arrays) - 1) {
-  arrays <- lapply(arrays, function(x) if (is.mx.ndarray(x)) x else mx.nd.array(x))
-  stats::setNames(arrays, sprintf("%s:%s", tag, names))
-}
-
-training_results <- function(exec, heads) {
-  gradients <- run_training(exec, heads, mx.cpu())
-  c(
-    tagged("head", heads), tagged("trained", exec$outputs),
-    tagged("gradient", gradients, names(gradients)),
-    tagged("moved", exec$aux.arrays, names(exec$aux.arrays))
-  )
-}
-
 titles <- character()
 export_case <- function(name, dims, params = list(), reference, values = draw_between(-2, 2),
                         training = TRUE, gradient) {
@@ -35,12 +20,11 @@ export_case <- function(name, dims, params = list(), reference, values = draw_be
   symbol <- op_symbol(name, params)
   for (given in dims) {
     inputs <- draw_inputs(symbol, given, values)
-    exec <- bind_inputs(symbol, inputs, mx.cpu(), "write")
-    mx.exec.forward(exec, is.train = FALSE)
-    arrays <- c(tagged("input", inputs, names(inputs)), tagged("predicted", exec$outputs))
-    if (!is.null(training)) {
-      arrays <- c(arrays, training_results(exec, lapply(exec$outputs, draw_like)))
-    }
+    out_dims <- symbol$infer.shape(lapply(inputs, dim))$out.shapes
+    heads <- if (!is.null(training)) lapply(unname(out_dims), \(dim) draw_like(array(0, dim)))
+    arrays <- c(
+      tagged("input", inputs), tagged("head", heads), answer(symbol, inputs, heads, mx.cpu())
+    )
     mx.symbol.save(symbol, in_exchange("case", length(titles), ".json"))
     mx.nd.save(arrays, in_exchange("case", length(titles), ".params"))
     titles <<- c(titles, paste(describe_op(name, params), "on", deparse1(given)))

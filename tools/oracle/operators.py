@@ -3,38 +3,63 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import mxnet as mx
 import numpy as np
+from exceptions import CONSTANT_INPUTS, INTEGER_INPUTS, LEFT_OUT, PREDICTION_ONLY
 
-# What MXNet cannot compute: a pattern for a case's title, and the reason.
-LEFT_OUT = {
-    r"^RNN.*(projection_size|_clip_|use_sequence_length)": "MXNet does this only with cuDNN",
-    r"^SequenceReverse.*axis = 1": "MXNet reverses along axis 0 only",
-    r"^(Convolution|Deconvolution).*NHWC": "MXNet has no channels-last convolution on the CPU",
-    r'^Pooling.*"same"': 'MXNet fails on "same" pooling',
-}
-PREDICTION_ONLY = {
-    r"^(_slice_assign|argmax_channel)": "MXNet has no gradient for it",
-    r"^Dropout\(p = 1\)": "MXNet gives NaN when it drops everything",
-    r'"selu"': "MXNet's gradient of selu is not the derivative",
-    r"^SoftmaxActivation\(\) on c\(.*,.*,": "MXNet's gradient runs along the wrong axis",
-}
+Arrays = dict[str, Any]
 
 
-def find_reason(reasons: dict[str, str], title: str) -> str | None:
-    return next((reason for pattern, reason in reasons.items() if re.search(pattern, title)), None)
+def look_up(table: dict[str, str], title: str) -> list[str]:
+    return [entry for pattern, entry in table.items() if re.search(pattern, title)]
 
 
-def tagged(arrays: dict[str, Any], tag: str) -> dict[str, Any]:
+def inputs_among(table: dict[str, str], title: str) -> set[str]:
+    return {f"op_{name}" for name in look_up(table, title)}
+
+
+def tagged(arrays: Arrays, tag: str) -> Arrays:
     return {key.split(":")[1]: value for key, value in arrays.items() if key.startswith(f"{tag}:")}
 
 
-def compare(arrays: dict[str, Any], tag: str, theirs: dict[str, Any]) -> Iterator[str]:
-    ours = tagged(arrays, tag)
+def with_tag(tag: str, arrays: Arrays | list[Any]) -> Arrays:
+    """Copies, since an executor reuses its arrays."""
+    # MXNet does not track the writes to an update's states, so a copy would not wait for them.
+    mx.nd.waitall()
+    entries = arrays.items() if isinstance(arrays, dict) else enumerate(arrays)
+    return {f"{tag}:{name}": array.copy() for name, array in entries}
+
+
+def answer(symbol: mx.sym.Symbol, ours: Arrays, title: str) -> Arrays:
+    """What MXNet computes from our inputs, under the names that export.R gives to our results."""
+    integers = inputs_among(INTEGER_INPUTS, title)
+    inputs = {
+        name: array.astype("int32") if name in integers else array.copy()
+        for name, array in tagged(ours, "input").items()
+    }
+    arguments = {name: inputs[name] for name in symbol.list_arguments()}
+    states = {name: inputs[name] for name in symbol.list_auxiliary_states()}
+    heads = [] if look_up(PREDICTION_ONLY, title) else list(tagged(ours, "head").values())
+    gradients = {name: mx.nd.zeros(array.shape) for name, array in arguments.items()}
+    constants = inputs_among(CONSTANT_INPUTS, title)
+    wanted = {name: gradients[name] for name in gradients if heads and name not in constants}
+    requests = {name: "write" if name in wanted else "null" for name in arguments}
+    executor = symbol.bind(mx.cpu(), arguments, wanted or None, requests, states)
+    results = with_tag("predicted", executor.forward(is_train=False)) | with_tag("updated", states)
+    if heads:
+        outputs = executor.forward(is_train=True)
+        results |= with_tag("trained", outputs)
+        executor.backward([head.astype(y.dtype) for head, y in zip(heads, outputs, strict=True)])
+        results |= with_tag("gradient", gradients) | with_tag("moved", states)
+    return results
+
+
+def compare(tag: str, ours: Arrays, theirs: Arrays) -> Iterator[str]:
     if ours.keys() != theirs.keys():
         yield f"{tag} has {sorted(ours)}, not {sorted(theirs)}"
         return
@@ -46,45 +71,25 @@ def compare(arrays: dict[str, Any], tag: str, theirs: dict[str, Any]) -> Iterato
             yield f"{tag} {name} differs by {np.abs(a - b).max():.1e}"
 
 
-def numbered(outputs: list[Any]) -> dict[str, Any]:
-    return {str(index): output for index, output in enumerate(outputs)}
-
-
 def differences(prefix: Path, title: str) -> Iterator[str]:
-    symbol = mx.sym.load(f"{prefix}.json")
-    arrays = mx.nd.load(f"{prefix}.params")
-    inputs = tagged(arrays, "input")
-    arguments = {name: inputs[name] for name in symbol.list_arguments()}
-    states = {name: inputs[name] for name in symbol.list_auxiliary_states()}
-    heads = [] if find_reason(PREDICTION_ONLY, title) else list(tagged(arrays, "head").values())
-    gradients = {name: mx.nd.zeros_like(value) for name, value in arguments.items()}
-    requests = dict.fromkeys(arguments, "write" if heads else "null")
-    # MXNet refuses to differentiate by indices, and wants lengths as integers.
-    if title.startswith("Embedding"):
-        requests["op_data"] = "null"
-    if "op_length" in arguments:
-        requests["op_length"] = "null"
-        arguments["op_length"] = arguments["op_length"].astype("int32")
-    wanted = {name: gradients[name] for name in gradients if requests[name] == "write"}
-    executor = symbol.bind(mx.cpu(), arguments, wanted or None, requests, states)
-    yield from compare(arrays, "predicted", numbered(executor.forward(is_train=False)))
-    if heads:
-        outputs = executor.forward(is_train=True)
-        yield from compare(arrays, "trained", numbered(outputs))
-        executor.backward([head.astype(y.dtype) for head, y in zip(heads, outputs, strict=True)])
-        yield from compare(arrays, "gradient", gradients)
-        yield from compare(arrays, "moved", states)
+    ours = mx.nd.load(f"{prefix}.params")
+    theirs = answer(mx.sym.load(f"{prefix}.json"), ours, title)
+    mx.nd.save(f"{prefix}.answers", theirs)
+    for tag in dict.fromkeys(key.split(":")[0] for key in theirs):
+        yield from compare(tag, tagged(ours, tag), tagged(theirs, tag))
 
 
 def main(exchange: Path) -> int:
     titles = json.loads((exchange / "cases.json").read_text(encoding="utf-8"))
+    excepted: Counter[str] = Counter()
     compared = failures = 0
     for index, title in enumerate(titles):
-        if reason := find_reason(LEFT_OUT, title):
-            print(f"Left out, as {reason}: {title}")
+        name = title.split("(")[0]
+        if reasons := look_up(LEFT_OUT, title):
+            excepted[f"Left out, as {reasons[0]}: {name}"] += 1
             continue
-        if reason := find_reason(PREDICTION_ONLY, title):
-            print(f"In prediction only, as {reason}: {title}")
+        if reasons := look_up(PREDICTION_ONLY, title):
+            excepted[f"In prediction only, as {reasons[0]}: {name}"] += 1
         compared += 1
         try:
             problems = list(differences(exchange / f"case{index}", title))
@@ -93,6 +98,8 @@ def main(exchange: Path) -> int:
         if problems:
             failures += 1
             print(f"DIFFERS {title}: {'; '.join(problems)}", flush=True)
+    for exception, count in excepted.items():
+        print(f"{exception} ({count})")
     print(f"{compared} cases, {failures} differ")
     return 1 if failures else 0
 

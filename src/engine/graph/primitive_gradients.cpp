@@ -112,6 +112,14 @@ struct Rules {
     return builder.emit(ScatterAdd{gather}, {g, inputs[1]}, {inputs[0].type()});
   }
 
+  Tensors operator()(const ScatterAdd& scatter) const {
+    return builder.emit(Gather{scatter}, {g, inputs[1]}, {inputs[0].type()});
+  }
+
+  Tensors operator()(const Scan& scan) const {
+    return builder.emit(Scan{scan.axis, !scan.from_end}, {g}, {inputs[0].type()});
+  }
+
   Tensors operator()(const MatMul& product) const {
     const Tensor a = inputs[0];
     const Tensor b = inputs[1];

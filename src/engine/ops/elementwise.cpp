@@ -130,6 +130,7 @@ void declare_binary(Registry& ops) {
     add_scalar(ops, row, false);
     if (row.reversed_scalar[0] != nullptr) add_scalar(ops, row, true);
   }
+  add_binary(ops, Fn::add, {"_grad_add"}, "The sum of two gradients.").same_shapes();
 }
 
 struct ClipParams {
@@ -221,12 +222,6 @@ void declare_elementwise(Registry& ops) {
       .same_shapes()
       .handles_dtypes()
       .define([](const CastParams& p, Call& call) { return cast(call[0], p.dtype); });
-
-  ops.add("_copy", "Copies an array.")
-      .alias("identity")
-      .same_shapes()
-      .handles_dtypes()
-      .define([](const NoParams&, Call& call) { return call[0]; });
 }
 
 }  // namespace mx

@@ -4,19 +4,28 @@ namespace mx {
 
 // One function for each file of operators.
 void declare_activations(Registry& ops);
+void declare_adaptive_updates(Registry& ops);
+void declare_arranging(Registry& ops);
 void declare_broadcasts(Registry& ops);
 void declare_constants(Registry& ops);
 void declare_convolution(Registry& ops);
+void declare_coordinates(Registry& ops);
+void declare_copies(Registry& ops);
 void declare_ctc_loss(Registry& ops);
+void declare_dimensions(Registry& ops);
 void declare_elementwise(Registry& ops);
 void declare_indexing(Registry& ops);
 void declare_joining(Registry& ops);
 void declare_losses(Registry& ops);
+void declare_matrices(Registry& ops);
 void declare_normalization(Registry& ops);
 void declare_patches(Registry& ops);
 void declare_penalties(Registry& ops);
+void declare_ordering(Registry& ops);
+void declare_picking(Registry& ops);
 void declare_pooling(Registry& ops);
 void declare_products(Registry& ops);
+void declare_ranges(Registry& ops);
 void declare_recurrent(Registry& ops);
 void declare_reductions(Registry& ops);
 void declare_reshaping(Registry& ops);
@@ -28,22 +37,32 @@ void declare_slicing(Registry& ops);
 void declare_softmax(Registry& ops);
 void declare_softmax_output(Registry& ops);
 void declare_warping(Registry& ops);
+void declare_updates(Registry& ops);
 
 void declare_operators(Registry& ops) {
   declare_activations(ops);
+  declare_adaptive_updates(ops);
+  declare_arranging(ops);
   declare_broadcasts(ops);
   declare_constants(ops);
   declare_convolution(ops);
+  declare_coordinates(ops);
+  declare_copies(ops);
   declare_ctc_loss(ops);
+  declare_dimensions(ops);
   declare_elementwise(ops);
   declare_indexing(ops);
   declare_joining(ops);
   declare_losses(ops);
+  declare_matrices(ops);
   declare_normalization(ops);
   declare_patches(ops);
   declare_penalties(ops);
+  declare_ordering(ops);
+  declare_picking(ops);
   declare_pooling(ops);
   declare_products(ops);
+  declare_ranges(ops);
   declare_recurrent(ops);
   declare_reductions(ops);
   declare_reshaping(ops);
@@ -55,6 +74,7 @@ void declare_operators(Registry& ops) {
   declare_softmax(ops);
   declare_softmax_output(ops);
   declare_warping(ops);
+  declare_updates(ops);
 }
 
 }  // namespace mx

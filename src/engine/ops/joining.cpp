@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/common.h"
+#include "ops/outputs.h"
 #include "ops/registry.h"
 
 namespace mx {
@@ -62,12 +63,7 @@ struct SplitParams {
   bool squeeze = false;
 };
 
-std::vector<std::string> split_outputs(const SplitParams& p) {
-  std::vector<std::string> names;
-  names.reserve(p.count);
-  for (int64_t i = 0; i < p.count; ++i) names.push_back(text("output", i));
-  return names;
-}
+std::vector<std::string> split_outputs(const SplitParams& p) { return numbered_outputs(p.count); }
 
 Tensors split_evenly(const SplitParams& p, Call& call) {
   const Tensor x = call[0];

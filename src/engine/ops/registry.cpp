@@ -1,5 +1,7 @@
 #include "ops/registry.h"
 
+#include "ops/left_out.h"
+
 namespace mx {
 
 const Registry& Registry::get() {
@@ -30,6 +32,7 @@ Operator& Registry::add_operator(const std::string& name, const std::string& hel
 
 const Operator& Registry::find(const std::string& name) const {
   if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
+  refuse_if_left_out(name);
   std::vector<std::string> known;
   known.reserve(by_name_.size());
   for (const auto& entry : by_name_) known.push_back(entry.first);

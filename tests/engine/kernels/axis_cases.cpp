@@ -120,6 +120,40 @@ KernelCase softmax_case(const Axis& axis, bool take_log, const Values& x) {
   return c;
 }
 
+KernelCase sort_case(const Axis& axis, bool descending, const Values& x) {
+  KernelCase c = {name(descending ? "descending Sort" : "Sort", axis),
+                  {Sort{axis, descending}, {whole(axis)}, {{whole(axis).shape, DType::kInt32}}},
+                  {x},
+                  {x}};
+  const std::vector<Values> all = split(x, axis);
+  for (size_t s = 0; s < all.size(); ++s) {
+    std::vector<int> order(axis.length);
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), [&, series = all[s].data()](int a, int b) {
+      if (std::isnan(series[b])) return !std::isnan(series[a]);
+      return descending ? series[a] > series[b] : series[a] < series[b];
+    });
+    for (int64_t i = 0; i < axis.length; ++i) c.expected[0][index_of(axis, s, i)] = order[i];
+  }
+  return c;
+}
+
+KernelCase scan_case(const Axis& axis, bool from_end, const Values& x) {
+  KernelCase c = {name(from_end ? "backward Scan" : "Scan", axis),
+                  {Scan{axis, from_end}, {whole(axis)}, {whole(axis)}},
+                  {x},
+                  {x},
+                  4e-6};
+  for (int64_t s = 0; s < axis.outer * axis.inner; ++s) {
+    double sum = 0;
+    for (int64_t i = 0; i < axis.length; ++i) {
+      const int64_t at = index_of(axis, s, from_end ? axis.length - 1 - i : i);
+      c.expected[0][at] = sum += x[at];
+    }
+  }
+  return c;
+}
+
 /// Few distinct values, so there are ties. The first series is all NaN, the second all infinite,
 /// and others have one of either.
 Values awkward_values(const Axis& axis) {
@@ -167,6 +201,25 @@ KernelCases statistics_cases() {
     cases.push_back(moments_case(axis, 10000));
     cases.push_back(centered_sums_case(axis));
   }
+  return cases;
+}
+
+KernelCases ordering_cases() {
+  const Axis axes[] = {{1, 1, 1},  {3, 1, 5},   {100, 10, 1}, {2, 63, 3},  {3, 64, 1},
+                       {2, 65, 2}, {1, 128, 1}, {1, 9001, 1}, {2, 300, 70}};
+  KernelCases cases;
+  for (const bool backward : {false, true}) {
+    for (const Axis& axis : axes) {
+      cases.push_back(sort_case(axis, backward, noise(size_of(axis), 7)));
+      cases.push_back(scan_case(axis, backward, noise(size_of(axis), 8, 1, 2)));
+    }
+    for (const Axis& axis : {Axis{7, 10, 1}, Axis{2, 133, 3}}) {
+      cases.push_back(sort_case(axis, backward, awkward_values(axis)));
+      cases.push_back(scan_case(axis, backward, awkward_values(axis)));
+    }
+    cases.push_back(sort_case({1, 6, 1}, backward, {0.0, -NAN, HUGE_VAL, -0.0, 0.0, -HUGE_VAL}));
+  }
+  cases.push_back(scan_case({1, 300000, 1}, false, Values(300000, 0.1f)));
   return cases;
 }
 

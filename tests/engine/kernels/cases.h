@@ -16,6 +16,8 @@ KernelCases reduce_cases();
 /// Moments and CenteredSums.
 KernelCases statistics_cases();
 KernelCases softmax_cases();
+/// Sort and Scan.
+KernelCases ordering_cases();
 /// Pool and PoolGradient.
 KernelCases pool_cases();
 KernelCases box_cases();

@@ -14,6 +14,7 @@ const std::vector<Family>& families() {
       {"Reduce", reduce_cases},
       {"Statistics", statistics_cases},
       {"Softmax", softmax_cases},
+      {"Ordering", ordering_cases},
       {"Pool", pool_cases},
       {"Recurrent", recurrent_cases},
       {"Boxes", box_cases},

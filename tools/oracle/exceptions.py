@@ -1,0 +1,32 @@
+"""Where the comparison with MXNet makes an exception. Keys are patterns for a case's title."""
+
+# Cases that are not compared, and the reason.
+LEFT_OUT = {
+    r"^RNN.*(projection_size|_clip_|use_sequence_length)": "MXNet does this only with cuDNN",
+    r"^SequenceReverse.*axis = 1": "MXNet reverses along axis 0 only",
+    r"^(Convolution|Deconvolution).*NHWC": "MXNet has no channels-last convolution on the CPU",
+    r'^Pooling.*"same"': 'MXNet fails on "same" pooling',
+    r"^_scatter_set_nd": "MXNet runs it only in place",
+    r"^reset_arrays": "MXNet gives no result",
+}
+
+# Cases whose gradients are not compared, and the reason.
+PREDICTION_ONLY = {
+    r"^(_slice_assign|argmax_channel|batch_take)": "MXNet has no gradient for it",
+    r"^Dropout\(p = 1\)": "MXNet gives NaN when it drops everything",
+    r'"selu"': "MXNet's gradient of selu is not the derivative",
+    r"^SoftmaxActivation\(\) on c\(.*,.*,": "MXNet's gradient runs along the wrong axis",
+}
+
+# Inputs that MXNet refuses to differentiate by. Ours must then have a gradient of zero.
+CONSTANT_INPUTS = {
+    r"^Embedding": "data",
+    r"^(log_)?softm": "length",
+    r"^take": "indices",
+}
+
+# Inputs that MXNet takes only as int32.
+INTEGER_INPUTS = {
+    r"^(log_)?softm": "length",
+    r"^batch_take": "indices",
+}
