@@ -95,6 +95,50 @@ mx.symbol.uniform <- function(
   native$symbol_create("uniform", environment())
 }
 
+#' Turns coordinates into positions in an array seen as one vector
+#'
+#' @description
+#' Turns coordinates into positions in an array seen as one vector. Both count from 0.
+#'
+#' @param data A matrix with a row for each point. The first column is along the last dimension of
+#'   `shape`.
+#' @param shape The dim of the array. Its last entry may be -1, for any length.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-ravel_multi_index
+#' @export mx.nd.ravel.multi.index mx.symbol.ravel_multi_index
+mx.nd.ravel.multi.index <- function(data = NULL, shape = NULL, out = NULL, ...) {
+  native$nd_invoke("_ravel_multi_index", environment())
+}
+#' @rdname op-ravel_multi_index
+mx.symbol.ravel_multi_index <- function(data = NULL, ..., shape = NULL, name = NULL) {
+  native$symbol_create("ravel_multi_index", environment())
+}
+
+#' Turns positions in an array seen as one vector into coordinates
+#'
+#' @description
+#' Turns positions in an array seen as one vector into coordinates. It is the reverse of
+#' `ravel_multi_index`.
+#'
+#' @param data Positions, counted from 0.
+#' @param shape The dim of the array. Its last entry may be -1, for any length.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-unravel_index
+#' @export mx.nd.unravel.index mx.symbol.unravel_index
+mx.nd.unravel.index <- function(data = NULL, shape = NULL, out = NULL, ...) {
+  native$nd_invoke("_unravel_index", environment())
+}
+#' @rdname op-unravel_index
+mx.symbol.unravel_index <- function(data = NULL, ..., shape = NULL, name = NULL) {
+  native$symbol_create("unravel_index", environment())
+}
+
 #' The absolute value of each element
 #'
 #' @description
@@ -141,6 +185,45 @@ mx.symbol.Activation <- function(data = NULL, ..., act_type = NULL, name = NULL)
   native$symbol_create("Activation", environment())
 }
 
+#' A step of Adam, with no bias correction
+#'
+#' @description
+#' A step of Adam, with no bias correction. It updates the averages with `grad + wd * weight`, and
+#' gives `weight - lr * mean / (sqrt(var) + epsilon)`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param mean The moving average of the gradient. It is overwritten.
+#' @param var The moving average of the gradient's square. It is overwritten.
+#' @param lr The learning rate. Required.
+#' @param beta1 The decay of the average gradient. The default is `0.9`.
+#' @param beta2 The decay of the average square. The default is `0.999`.
+#' @param epsilon Keeps divisors above zero. The default is `1e-08`.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param lazy_update Accepted, with no effect.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-adam_update
+#' @export mx.nd.adam.update mx.symbol.adam_update
+mx.nd.adam.update <- function(
+    weight = NULL, grad = NULL, mean = NULL, var = NULL, lr = NULL, beta1 = NULL, beta2 = NULL,
+    epsilon = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL, lazy_update = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("adam_update", environment())
+}
+#' @rdname op-adam_update
+mx.symbol.adam_update <- function(
+    weight = NULL, grad = NULL, mean = NULL, var = NULL, ..., lr = NULL, beta1 = NULL, beta2 = NULL,
+    epsilon = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL, lazy_update = NULL,
+    name = NULL) {
+  native$symbol_create("adam_update", environment())
+}
+
 #' Adds any number of arrays of the same dim
 #'
 #' @description
@@ -167,6 +250,22 @@ mx.symbol.add_n <- function(args = NULL, ..., num_args = NULL, name = NULL) {
 }
 mx.symbol.ElementWiseSum <- function(args = NULL, ..., num_args = NULL, name = NULL) {
   native$symbol_create("ElementWiseSum", environment())
+}
+
+#' Gives 1 if every element is finite, and otherwise 0
+#'
+#' @description
+#' Gives 1 if every element is finite, and otherwise 0.
+#'
+#' @param data The input.
+#' @param init_output Accepted, with no effect.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-all_finite
+#' @export mx.symbol.all_finite
+mx.symbol.all_finite <- function(data = NULL, ..., init_output = NULL, name = NULL) {
+  native$symbol_create("all_finite", environment())
 }
 
 #' The inverse cosine, in radians
@@ -379,6 +478,34 @@ mx.symbol.argmin <- function(data = NULL, ..., axis = NULL, keepdims = NULL, nam
   native$symbol_create("argmin", environment())
 }
 
+#' The positions, counted from 0, that sort an array along an axis
+#'
+#' @description
+#' The positions, counted from 0, that sort an array along an axis. Ties keep their order, and `NaN`
+#' comes last.
+#'
+#' @param data The input.
+#' @param axis The axis to work along, or `"None"` for the whole array as one vector. Axes count
+#'   from 0 at the last R dimension; negative ones from -1 at the first. The default is `-1`.
+#' @param is_ascend Whether the smallest comes first. The default is `TRUE`.
+#' @param dtype The type of the positions. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`,
+#'   `"int32"`, `"int8"`, `"int64"`. The default is `"float32"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-argsort
+#' @export mx.nd.argsort mx.symbol.argsort
+mx.nd.argsort <- function(
+    data = NULL, axis = NULL, is_ascend = NULL, dtype = NULL, out = NULL, ...) {
+  native$nd_invoke("argsort", environment())
+}
+#' @rdname op-argsort
+mx.symbol.argsort <- function(
+    data = NULL, ..., axis = NULL, is_ascend = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("argsort", environment())
+}
+
 #' The products of two stacks of matrices
 #'
 #' @description
@@ -406,6 +533,30 @@ mx.symbol.batch_dot <- function(
     lhs = NULL, rhs = NULL, ..., transpose_a = NULL, transpose_b = NULL, forward_stype = NULL,
     name = NULL) {
   native$symbol_create("batch_dot", environment())
+}
+
+#' Picks one element from each column
+#'
+#' @description
+#' Picks one element from each column. It is `pick` with its defaults.
+#'
+#' @param a The matrix.
+#' @param indices The row for each column, counted from 0.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' mx.nd.batch.take(x, x)
+#' @rdname op-batch_take
+#' @export mx.nd.batch.take mx.symbol.batch_take
+mx.nd.batch.take <- function(a = NULL, indices = NULL, out = NULL, ...) {
+  native$nd_invoke("batch_take", environment())
+}
+#' @rdname op-batch_take
+mx.symbol.batch_take <- function(a = NULL, indices = NULL, ..., name = NULL) {
+  native$symbol_create("batch_take", environment())
 }
 
 #' Batch normalisation
@@ -1134,6 +1285,27 @@ mx.symbol.cast <- function(data = NULL, ..., dtype = NULL, name = NULL) {
   native$symbol_create("cast", environment())
 }
 
+#' Copies an array
+#'
+#' @description
+#' Copies an array. All arrays here are dense, so the sparse kinds of storage are refused.
+#'
+#' @param data The input.
+#' @param stype The kind of storage. One of `"default"`, `"csr"`, `"row_sparse"`. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-cast_storage
+#' @export mx.nd.cast.storage mx.symbol.cast_storage
+mx.nd.cast.storage <- function(data = NULL, stype = NULL, out = NULL, ...) {
+  native$nd_invoke("cast_storage", environment())
+}
+#' @rdname op-cast_storage
+mx.symbol.cast_storage <- function(data = NULL, ..., stype = NULL, name = NULL) {
+  native$symbol_create("cast_storage", environment())
+}
+
 #' The cube root of each element
 #'
 #' @description
@@ -1497,6 +1669,30 @@ mx.symbol.ctc_loss <- function(
   native$symbol_create("ctc_loss", environment())
 }
 
+#' The running sums along an axis
+#'
+#' @description
+#' The running sums along an axis.
+#'
+#' @param a The input.
+#' @param axis The axis to sum along; by default the whole array, as one vector. Axes count from 0
+#'   at the last R dimension; negative ones from -1 at the first.
+#' @param dtype The type to convert `a` to first, and so of the result. One of `"float32"`,
+#'   `"float64"`, `"float16"`, `"uint8"`, `"int32"`, `"int8"`, `"int64"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-cumsum
+#' @export mx.nd.cumsum mx.symbol.cumsum
+mx.nd.cumsum <- function(a = NULL, axis = NULL, dtype = NULL, out = NULL, ...) {
+  native$nd_invoke("cumsum", environment())
+}
+#' @rdname op-cumsum
+mx.symbol.cumsum <- function(a = NULL, ..., axis = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("cumsum", environment())
+}
+
 #' A transposed convolution layer in one, two or three dimensions
 #'
 #' @description
@@ -1567,6 +1763,53 @@ mx.nd.degrees <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-degrees
 mx.symbol.degrees <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("degrees", environment())
+}
+
+#' Spreads channels over square blocks of pixels
+#'
+#' @description
+#' Spreads channels over square blocks of pixels. It is the reverse of `space_to_depth`.
+#'
+#' @param data Images of dim `c(width, height, channels, samples)`.
+#' @param block_size The side of a block. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-depth_to_space
+#' @export mx.nd.depth.to.space mx.symbol.depth_to_space
+mx.nd.depth.to.space <- function(data = NULL, block_size = NULL, out = NULL, ...) {
+  native$nd_invoke("depth_to_space", environment())
+}
+#' @rdname op-depth_to_space
+mx.symbol.depth_to_space <- function(data = NULL, ..., block_size = NULL, name = NULL) {
+  native$symbol_create("depth_to_space", environment())
+}
+
+#' Takes the diagonal of a matrix, or makes a diagonal matrix of a vector
+#'
+#' @description
+#' Takes the diagonal of a matrix, or makes a diagonal matrix of a vector. From a larger array it
+#' takes the diagonals over two axes, which then run along the first dimension of the result.
+#'
+#' @param data The input.
+#' @param k Which diagonal: 0 is the main one. In R's view of a matrix, positive ones lie below it.
+#'   The default is `0`.
+#' @param axis1 The axis along which a negative `k` moves. Axes count from 0 at the last R
+#'   dimension; negative ones from -1 at the first. The default is `0`.
+#' @param axis2 The axis along which a positive `k` moves. The default is `1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-diag
+#' @export mx.nd.diag mx.symbol.diag
+mx.nd.diag <- function(data = NULL, k = NULL, axis1 = NULL, axis2 = NULL, out = NULL, ...) {
+  native$nd_invoke("diag", environment())
+}
+#' @rdname op-diag
+mx.symbol.diag <- function(data = NULL, ..., k = NULL, axis1 = NULL, axis2 = NULL, name = NULL) {
+  native$symbol_create("diag", environment())
 }
 
 #' The product of two matrices or arrays
@@ -1870,6 +2113,31 @@ mx.symbol.expm1 <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("expm1", environment())
 }
 
+#' Copies a matrix, with one element of each column replaced
+#'
+#' @description
+#' Copies a matrix, with one element of each column replaced.
+#'
+#' @param lhs The matrix.
+#' @param mhs The new value for each column.
+#' @param rhs The row for each column, counted from 0.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' mx.nd.fill.element.0index(x, x, x)
+#' @rdname op-fill_element_0index
+#' @export mx.nd.fill.element.0index mx.symbol.fill_element_0index
+mx.nd.fill.element.0index <- function(lhs = NULL, mhs = NULL, rhs = NULL, out = NULL, ...) {
+  native$nd_invoke("fill_element_0index", environment())
+}
+#' @rdname op-fill_element_0index
+mx.symbol.fill_element_0index <- function(lhs = NULL, mhs = NULL, rhs = NULL, ..., name = NULL) {
+  native$symbol_create("fill_element_0index", environment())
+}
+
 #' Rounds toward zero
 #'
 #' @description
@@ -1944,6 +2212,79 @@ mx.nd.floor <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-floor
 mx.symbol.floor <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("floor", environment())
+}
+
+#' A step of FTML, or Follow the Moving Leader
+#'
+#' @description
+#' A step of FTML, or Follow the Moving Leader. It gives `-z / d`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param d The divisor. It is overwritten.
+#' @param v The moving average of the gradient's square. It is overwritten.
+#' @param z The average of adjusted gradients. It is overwritten.
+#' @param lr The learning rate. Required.
+#' @param beta1 The decay of the average gradient. The default is `0.6`.
+#' @param beta2 The decay of the average square. The default is `0.999`.
+#' @param epsilon Keeps divisors above zero. The default is `1e-08`.
+#' @param t The number of this step, from 1. Required.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_grad Limits the size of the gradient's elements, unless it is negative. The default
+#'   is `-1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-ftml_update
+#' @export mx.nd.ftml.update mx.symbol.ftml_update
+mx.nd.ftml.update <- function(
+    weight = NULL, grad = NULL, d = NULL, v = NULL, z = NULL, lr = NULL, beta1 = NULL, beta2 = NULL,
+    epsilon = NULL, t = NULL, wd = NULL, rescale_grad = NULL, clip_grad = NULL, out = NULL, ...) {
+  native$nd_invoke("ftml_update", environment())
+}
+#' @rdname op-ftml_update
+mx.symbol.ftml_update <- function(
+    weight = NULL, grad = NULL, d = NULL, v = NULL, z = NULL, ..., lr = NULL, beta1 = NULL,
+    beta2 = NULL, epsilon = NULL, t = NULL, wd = NULL, rescale_grad = NULL, clip_grad = NULL,
+    name = NULL) {
+  native$symbol_create("ftml_update", environment())
+}
+
+#' A step of FTRL, or Follow the Regularised Leader
+#'
+#' @description
+#' A step of FTRL, or Follow the Regularised Leader. A weight becomes 0 where `abs(z)` is at most
+#' `lamda1`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param z The sum of adjusted gradients. It is overwritten.
+#' @param n The sum of the gradient's squares. It is overwritten.
+#' @param lr The learning rate. Required.
+#' @param lamda1 The L1 penalty. The default is `0.01`.
+#' @param beta Is added to `sqrt(n)` in the divisor. The default is `1`.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-ftrl_update
+#' @export mx.nd.ftrl.update mx.symbol.ftrl_update
+mx.nd.ftrl.update <- function(
+    weight = NULL, grad = NULL, z = NULL, n = NULL, lr = NULL, lamda1 = NULL, beta = NULL,
+    wd = NULL, rescale_grad = NULL, clip_gradient = NULL, out = NULL, ...) {
+  native$nd_invoke("ftrl_update", environment())
+}
+#' @rdname op-ftrl_update
+mx.symbol.ftrl_update <- function(
+    weight = NULL, grad = NULL, z = NULL, n = NULL, ..., lr = NULL, lamda1 = NULL, beta = NULL,
+    wd = NULL, rescale_grad = NULL, clip_gradient = NULL, name = NULL) {
+  native$symbol_create("ftrl_update", environment())
 }
 
 #' A dense layer
@@ -2021,6 +2362,33 @@ mx.nd.gammaln <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-gammaln
 mx.symbol.gammaln <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("gammaln", environment())
+}
+
+#' Takes the elements or slices at given coordinates
+#'
+#' @description
+#' Takes the elements or slices at given coordinates. For matrices it is `data[indices[, 2:1] + 1]`.
+#'
+#' @param data The array.
+#' @param indices A matrix with a row for each point, or an array with the points along all
+#'   dimensions but the last. The first coordinate is along the last dimension of the array.
+#'   Coordinates count from 0, or from the end if negative. One out of range is clipped, with a
+#'   warning.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' mx.nd.gather.nd(x, x)
+#' @rdname op-gather_nd
+#' @export mx.nd.gather.nd mx.symbol.gather_nd
+mx.nd.gather.nd <- function(data = NULL, indices = NULL, out = NULL, ...) {
+  native$nd_invoke("gather_nd", environment())
+}
+#' @rdname op-gather_nd
+mx.symbol.gather_nd <- function(data = NULL, indices = NULL, ..., name = NULL) {
+  native$symbol_create("gather_nd", environment())
 }
 
 #' Makes a grid for `BilinearSampler`, from affine maps or from an optical flow
@@ -2186,6 +2554,28 @@ mx.symbol.InstanceNorm <- function(
   native$symbol_create("InstanceNorm", environment())
 }
 
+#' The Khatri-Rao product of matrices
+#'
+#' @description
+#' The Khatri-Rao product of matrices. Each row of the result is the Kronecker product of that row
+#' of the inputs.
+#'
+#' @param args A list of matrices with the same number of rows.
+#' @param num_args The number of matrices. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots. Or more inputs.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-khatri_rao
+#' @export mx.nd.khatri.rao mx.symbol.khatri_rao
+mx.nd.khatri.rao <- function(args = NULL, num_args = NULL, ..., out = NULL) {
+  native$nd_invoke("khatri_rao", environment())
+}
+#' @rdname op-khatri_rao
+mx.symbol.khatri_rao <- function(args = NULL, ..., num_args = NULL, name = NULL) {
+  native$symbol_create("khatri_rao", environment())
+}
+
 #' Scales vectors to length 1
 #'
 #' @description
@@ -2207,6 +2597,76 @@ mx.nd.L2Normalization <- function(data = NULL, eps = NULL, mode = NULL, out = NU
 #' @rdname op-l2normalization
 mx.symbol.L2Normalization <- function(data = NULL, ..., eps = NULL, mode = NULL, name = NULL) {
   native$symbol_create("L2Normalization", environment())
+}
+
+#' The direction of a step of LAMB
+#'
+#' @description
+#' The direction of a step of LAMB. It updates the averages, and gives `mean / (sqrt(var) + epsilon)
+#' + wd * weight`, for `lamb_update_phase2`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param mean The moving average of the gradient. It is overwritten.
+#' @param var The moving average of the gradient's square. It is overwritten.
+#' @param beta1 The decay of the average gradient. The default is `0.9`.
+#' @param beta2 The decay of the average square. The default is `0.999`.
+#' @param epsilon Keeps divisors above zero. The default is `1e-06`.
+#' @param t The number of this step, from 1. Required.
+#' @param bias_correction Whether to allow for the averages having started at zero. The default is
+#'   `TRUE`.
+#' @param wd Weight decay. Required.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-lamb_update_phase1
+#' @export mx.nd.lamb.update.phase1 mx.symbol.lamb_update_phase1
+mx.nd.lamb.update.phase1 <- function(
+    weight = NULL, grad = NULL, mean = NULL, var = NULL, beta1 = NULL, beta2 = NULL, epsilon = NULL,
+    t = NULL, bias_correction = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("lamb_update_phase1", environment())
+}
+#' @rdname op-lamb_update_phase1
+mx.symbol.lamb_update_phase1 <- function(
+    weight = NULL, grad = NULL, mean = NULL, var = NULL, ..., beta1 = NULL, beta2 = NULL,
+    epsilon = NULL, t = NULL, bias_correction = NULL, wd = NULL, rescale_grad = NULL,
+    clip_gradient = NULL, name = NULL) {
+  native$symbol_create("lamb_update_phase1", environment())
+}
+
+#' A step of LAMB
+#'
+#' @description
+#' A step of LAMB. It gives `weight - lr * r1 / r2 * g`, with 1 for the ratio if either norm is 0.
+#'
+#' @param weight The weights.
+#' @param g The result of `lamb_update_phase1`.
+#' @param r1 The norm of `weight`.
+#' @param r2 The norm of `g`.
+#' @param lr The learning rate. Required.
+#' @param lower_bound The least `r1`, unless negative. The default is `-1`.
+#' @param upper_bound The greatest `r1`, unless negative. The default is `-1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-lamb_update_phase2
+#' @export mx.nd.lamb.update.phase2 mx.symbol.lamb_update_phase2
+mx.nd.lamb.update.phase2 <- function(
+    weight = NULL, g = NULL, r1 = NULL, r2 = NULL, lr = NULL, lower_bound = NULL,
+    upper_bound = NULL, out = NULL, ...) {
+  native$nd_invoke("lamb_update_phase2", environment())
+}
+#' @rdname op-lamb_update_phase2
+mx.symbol.lamb_update_phase2 <- function(
+    weight = NULL, g = NULL, r1 = NULL, r2 = NULL, ..., lr = NULL, lower_bound = NULL,
+    upper_bound = NULL, name = NULL) {
+  native$symbol_create("lamb_update_phase2", environment())
 }
 
 #' Layer normalisation
@@ -2693,6 +3153,39 @@ mx.symbol.moments <- function(data = NULL, ..., axes = NULL, keepdims = NULL, na
   native$symbol_create("moments", environment())
 }
 
+#' A step of gradient descent with Nesterov's momentum
+#'
+#' @description
+#' A step of gradient descent with Nesterov's momentum. With `s` for `lr * (grad + wd * weight)`, it
+#' sets `mom` to `momentum * mom - s`, and gives `weight + momentum * mom - s`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param mom The momentum. It is overwritten.
+#' @param lr The learning rate. Required.
+#' @param momentum The share of `mom` that is kept. The default is `0`.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-nag_mom_update
+#' @export mx.nd.nag.mom.update mx.symbol.nag_mom_update
+mx.nd.nag.mom.update <- function(
+    weight = NULL, grad = NULL, mom = NULL, lr = NULL, momentum = NULL, wd = NULL,
+    rescale_grad = NULL, clip_gradient = NULL, out = NULL, ...) {
+  native$nd_invoke("nag_mom_update", environment())
+}
+#' @rdname op-nag_mom_update
+mx.symbol.nag_mom_update <- function(
+    weight = NULL, grad = NULL, mom = NULL, ..., lr = NULL, momentum = NULL, wd = NULL,
+    rescale_grad = NULL, clip_gradient = NULL, name = NULL) {
+  native$symbol_create("nag_mom_update", environment())
+}
+
 #' The product over axes, leaving out `NaN`
 #'
 #' @description
@@ -2796,6 +3289,36 @@ mx.symbol.norm <- function(
   native$symbol_create("norm", environment())
 }
 
+#' Turns each index into a vector that marks its position
+#'
+#' @description
+#' Turns each index into a vector that marks its position. The result has dim `c(depth,
+#' dim(indices))`. An index out of range marks nothing.
+#'
+#' @param indices Positions, counted from 0.
+#' @param depth The length of each vector. Required.
+#' @param on_value The value at the position. The default is `1`.
+#' @param off_value The value elsewhere. The default is `0`.
+#' @param dtype The type of the result. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`,
+#'   `"int32"`, `"int8"`, `"int64"`. The default is `"float32"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-one_hot
+#' @export mx.nd.one.hot mx.symbol.one_hot
+mx.nd.one.hot <- function(
+    indices = NULL, depth = NULL, on_value = NULL, off_value = NULL, dtype = NULL, out = NULL,
+    ...) {
+  native$nd_invoke("one_hot", environment())
+}
+#' @rdname op-one_hot
+mx.symbol.one_hot <- function(
+    indices = NULL, ..., depth = NULL, on_value = NULL, off_value = NULL, dtype = NULL,
+    name = NULL) {
+  native$symbol_create("one_hot", environment())
+}
+
 #' An array of ones with the dim and type of another
 #'
 #' @description
@@ -2852,6 +3375,43 @@ mx.symbol.Pad <- function(
 mx.symbol.pad <- function(
     data = NULL, ..., mode = NULL, pad_width = NULL, constant_value = NULL, name = NULL) {
   native$symbol_create("pad", environment())
+}
+
+#' Picks one element from each vector along an axis
+#'
+#' @description
+#' Picks one element from each vector along an axis. For a matrix, the default gives `data[index[j]
+#' + 1, j]` for each column `j`.
+#'
+#' Other names: `mx.nd.choose.element.0index`, `mx.symbol.choose_element_0index`.
+#'
+#' @param data The array.
+#' @param index Positions from 0, with the dim of `data` apart from the axis.
+#' @param axis The axis to pick along. Axes count from 0 at the last R dimension; negative ones from
+#'   -1 at the first. The default is `-1`.
+#' @param keepdims Whether that axis stays, with length 1. The default is `FALSE`.
+#' @param mode Whether an index out of range is clipped or wraps around. One of `"clip"`, `"wrap"`.
+#'   The default is `"clip"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-pick
+#' @aliases mx.nd.choose.element.0index mx.symbol.choose_element_0index
+#' @export mx.nd.pick mx.symbol.pick mx.nd.choose.element.0index mx.symbol.choose_element_0index
+mx.nd.pick <- function(
+    data = NULL, index = NULL, axis = NULL, keepdims = NULL, mode = NULL, out = NULL, ...) {
+  native$nd_invoke("pick", environment())
+}
+mx.nd.choose.element.0index <- mx.nd.pick
+#' @rdname op-pick
+mx.symbol.pick <- function(
+    data = NULL, index = NULL, ..., axis = NULL, keepdims = NULL, mode = NULL, name = NULL) {
+  native$symbol_create("pick", environment())
+}
+mx.symbol.choose_element_0index <- function(
+    data = NULL, index = NULL, ..., axis = NULL, keepdims = NULL, mode = NULL, name = NULL) {
+  native$symbol_create("choose_element_0index", environment())
 }
 
 #' A pooling layer in one, two or three dimensions
@@ -3047,6 +3607,50 @@ mx.symbol.relu <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("relu", environment())
 }
 
+#' Repeats each element along an axis, like `each` in `rep()`
+#'
+#' @description
+#' Repeats each element along an axis, like `each` in `rep()`.
+#'
+#' @param data The input.
+#' @param repeats The number of copies. Required.
+#' @param axis The axis to lengthen; by default the whole array, as one vector. Axes count from 0 at
+#'   the last R dimension; negative ones from -1 at the first.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-repeat
+#' @export mx.nd.repeat mx.symbol.repeat
+mx.nd.repeat <- function(data = NULL, repeats = NULL, axis = NULL, out = NULL, ...) {
+  native$nd_invoke("repeat", environment())
+}
+#' @rdname op-repeat
+mx.symbol.repeat <- function(data = NULL, ..., repeats = NULL, axis = NULL, name = NULL) {
+  native$symbol_create("repeat", environment())
+}
+
+#' Overwrites arrays with zeros, and gives copies of them
+#'
+#' @description
+#' Overwrites arrays with zeros, and gives copies of them.
+#'
+#' @param data A list of the arrays to overwrite.
+#' @param num_arrays The number of arrays. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots. Or more inputs.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-reset_arrays
+#' @export mx.nd.reset.arrays mx.symbol.reset_arrays
+mx.nd.reset.arrays <- function(data = NULL, num_arrays = NULL, ..., out = NULL) {
+  native$nd_invoke("reset_arrays", environment())
+}
+#' @rdname op-reset_arrays
+mx.symbol.reset_arrays <- function(data = NULL, ..., num_arrays = NULL, name = NULL) {
+  native$symbol_create("reset_arrays", environment())
+}
+
 #' Gives an array a new dim, with its values in the same order
 #'
 #' @description
@@ -3099,6 +3703,66 @@ mx.symbol.reshape <- function(
   native$symbol_create("reshape", environment())
 }
 
+#' Gives an array the dim of another
+#'
+#' @description
+#' Gives an array the dim of another. Or it replaces a range of its axes with a range of the
+#' other's.
+#'
+#' @param lhs The array to reshape.
+#' @param rhs The array whose dim is matched.
+#' @param lhs_begin The first axis of `lhs` to replace. Axes count from 0 at the last R dimension;
+#'   negative ones from -1 at the first.
+#' @param lhs_end The axis after the last to replace.
+#' @param rhs_begin The first axis of `rhs` to use.
+#' @param rhs_end The axis after the last to use.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-reshape_like
+#' @export mx.nd.reshape.like mx.symbol.reshape_like
+mx.nd.reshape.like <- function(
+    lhs = NULL, rhs = NULL, lhs_begin = NULL, lhs_end = NULL, rhs_begin = NULL, rhs_end = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("reshape_like", environment())
+}
+#' @rdname op-reshape_like
+mx.symbol.reshape_like <- function(
+    lhs = NULL, rhs = NULL, ..., lhs_begin = NULL, lhs_end = NULL, rhs_begin = NULL, rhs_end = NULL,
+    name = NULL) {
+  native$symbol_create("reshape_like", environment())
+}
+
+#' Reverses the order of elements along axes
+#'
+#' @description
+#' Reverses the order of elements along axes.
+#'
+#' Other names: `mx.nd.flip`, `mx.symbol.flip`.
+#'
+#' @param data The input.
+#' @param axis The axes to reverse. Axes count from 0 at the last R dimension; negative ones from -1
+#'   at the first. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-reverse
+#' @aliases mx.nd.flip mx.symbol.flip
+#' @export mx.nd.reverse mx.symbol.reverse mx.nd.flip mx.symbol.flip
+mx.nd.reverse <- function(data = NULL, axis = NULL, out = NULL, ...) {
+  native$nd_invoke("reverse", environment())
+}
+mx.nd.flip <- mx.nd.reverse
+#' @rdname op-reverse
+mx.symbol.reverse <- function(data = NULL, ..., axis = NULL, name = NULL) {
+  native$symbol_create("reverse", environment())
+}
+mx.symbol.flip <- function(data = NULL, ..., axis = NULL, name = NULL) {
+  native$symbol_create("flip", environment())
+}
+
 #' Rounds to the nearest integer, and halves downward
 #'
 #' @description
@@ -3120,6 +3784,83 @@ mx.nd.rint <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-rint
 mx.symbol.rint <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("rint", environment())
+}
+
+#' A step of RMSProp
+#'
+#' @description
+#' A step of RMSProp. With `g` for `grad + wd * weight`, it updates `n` and gives `weight - lr * g /
+#' sqrt(n + epsilon)`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param n The moving average of the gradient's square. It is overwritten.
+#' @param lr The learning rate. Required.
+#' @param gamma1 The decay of the moving averages. The default is `0.95`.
+#' @param epsilon Keeps divisors above zero. The default is `1e-08`.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param clip_weights Limits the size of the new weights, unless it is negative. The default is
+#'   `-1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-rmsprop_update
+#' @export mx.nd.rmsprop.update mx.symbol.rmsprop_update
+mx.nd.rmsprop.update <- function(
+    weight = NULL, grad = NULL, n = NULL, lr = NULL, gamma1 = NULL, epsilon = NULL, wd = NULL,
+    rescale_grad = NULL, clip_gradient = NULL, clip_weights = NULL, out = NULL, ...) {
+  native$nd_invoke("rmsprop_update", environment())
+}
+#' @rdname op-rmsprop_update
+mx.symbol.rmsprop_update <- function(
+    weight = NULL, grad = NULL, n = NULL, ..., lr = NULL, gamma1 = NULL, epsilon = NULL, wd = NULL,
+    rescale_grad = NULL, clip_gradient = NULL, clip_weights = NULL, name = NULL) {
+  native$symbol_create("rmsprop_update", environment())
+}
+
+#' A step of centered RMSProp, with momentum
+#'
+#' @description
+#' A step of centered RMSProp, with momentum. It updates the averages, sets `delta` to `gamma2 *
+#' delta - lr * (grad + wd * weight) / sqrt(n - g^2 + epsilon)`, and gives `weight + delta`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param n The moving average of the gradient's square. It is overwritten.
+#' @param g The moving average of the gradient. It is overwritten.
+#' @param delta The last step. It is overwritten.
+#' @param lr The learning rate. Required.
+#' @param gamma1 The decay of the moving averages. The default is `0.95`.
+#' @param gamma2 The share of `delta` that is kept. The default is `0.9`.
+#' @param epsilon Keeps divisors above zero. The default is `1e-08`.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param clip_weights Limits the size of the new weights, unless it is negative. The default is
+#'   `-1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-rmspropalex_update
+#' @export mx.nd.rmspropalex.update mx.symbol.rmspropalex_update
+mx.nd.rmspropalex.update <- function(
+    weight = NULL, grad = NULL, n = NULL, g = NULL, delta = NULL, lr = NULL, gamma1 = NULL,
+    gamma2 = NULL, epsilon = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
+    clip_weights = NULL, out = NULL, ...) {
+  native$nd_invoke("rmspropalex_update", environment())
+}
+#' @rdname op-rmspropalex_update
+mx.symbol.rmspropalex_update <- function(
+    weight = NULL, grad = NULL, n = NULL, g = NULL, delta = NULL, ..., lr = NULL, gamma1 = NULL,
+    gamma2 = NULL, epsilon = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
+    clip_weights = NULL, name = NULL) {
+  native$symbol_create("rmspropalex_update", environment())
 }
 
 #' A stack of recurrent layers: LSTM, GRU or plain
@@ -3252,6 +3993,32 @@ mx.symbol.rsqrt <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("rsqrt", environment())
 }
 
+#' Writes values at given coordinates in an array of zeros
+#'
+#' @description
+#' Writes values at given coordinates in an array of zeros. It is the reverse of `gather_nd`. Where
+#' a point is given twice, the later value wins.
+#'
+#' @param data The values.
+#' @param indices A matrix with a row for each point, or an array with the points along all
+#'   dimensions but the last. The first coordinate is along the last dimension of the array.
+#'   Coordinates count from 0, or from the end if negative. One out of range is clipped, with a
+#'   warning.
+#' @param shape The dim of the result. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-scatter_nd
+#' @export mx.nd.scatter.nd mx.symbol.scatter_nd
+mx.nd.scatter.nd <- function(data = NULL, indices = NULL, shape = NULL, out = NULL, ...) {
+  native$nd_invoke("scatter_nd", environment())
+}
+#' @rdname op-scatter_nd
+mx.symbol.scatter_nd <- function(data = NULL, indices = NULL, ..., shape = NULL, name = NULL) {
+  native$symbol_create("scatter_nd", environment())
+}
+
 #' Takes the last step of each sequence
 #'
 #' @description
@@ -3339,6 +4106,94 @@ mx.symbol.SequenceReverse <- function(
   native$symbol_create("SequenceReverse", environment())
 }
 
+#' A step of gradient descent with momentum
+#'
+#' @description
+#' A step of gradient descent with momentum. It sets `mom` to `momentum * mom - lr * (grad + wd *
+#' weight)`, and gives `weight + mom`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param mom The momentum. It is overwritten.
+#' @param lr The learning rate. Required.
+#' @param momentum The share of `mom` that is kept. The default is `0`.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param lazy_update Accepted, with no effect.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sgd_mom_update
+#' @export mx.nd.sgd.mom.update mx.symbol.sgd_mom_update
+mx.nd.sgd.mom.update <- function(
+    weight = NULL, grad = NULL, mom = NULL, lr = NULL, momentum = NULL, wd = NULL,
+    rescale_grad = NULL, clip_gradient = NULL, lazy_update = NULL, out = NULL, ...) {
+  native$nd_invoke("sgd_mom_update", environment())
+}
+#' @rdname op-sgd_mom_update
+mx.symbol.sgd_mom_update <- function(
+    weight = NULL, grad = NULL, mom = NULL, ..., lr = NULL, momentum = NULL, wd = NULL,
+    rescale_grad = NULL, clip_gradient = NULL, lazy_update = NULL, name = NULL) {
+  native$symbol_create("sgd_mom_update", environment())
+}
+
+#' A step of gradient descent
+#'
+#' @description
+#' A step of gradient descent. It gives `weight - lr * (grad + wd * weight)`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param lr The learning rate. Required.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param lazy_update Accepted, with no effect.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sgd_update
+#' @export mx.nd.sgd.update mx.symbol.sgd_update
+mx.nd.sgd.update <- function(
+    weight = NULL, grad = NULL, lr = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
+    lazy_update = NULL, out = NULL, ...) {
+  native$nd_invoke("sgd_update", environment())
+}
+#' @rdname op-sgd_update
+mx.symbol.sgd_update <- function(
+    weight = NULL, grad = NULL, ..., lr = NULL, wd = NULL, rescale_grad = NULL,
+    clip_gradient = NULL, lazy_update = NULL, name = NULL) {
+  native$symbol_create("sgd_update", environment())
+}
+
+#' The dim of an array, from the last dimension to the first, as int64
+#'
+#' @description
+#' The dim of an array, from the last dimension to the first, as int64.
+#'
+#' @param data The input.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' mx.nd.shape.array(x)
+#' @rdname op-shape_array
+#' @export mx.nd.shape.array mx.symbol.shape_array
+mx.nd.shape.array <- function(data = NULL, out = NULL, ...) {
+  native$nd_invoke("shape_array", environment())
+}
+#' @rdname op-shape_array
+mx.symbol.shape_array <- function(data = NULL, ..., name = NULL) {
+  native$symbol_create("shape_array", environment())
+}
+
 #' The logistic function, 1 / (1 + exp(-x))
 #'
 #' @description
@@ -3385,6 +4240,70 @@ mx.symbol.sign <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("sign", environment())
 }
 
+#' A step against the gradient's sign
+#'
+#' @description
+#' A step against the gradient's sign. It gives `weight - lr * (sign(grad) + wd * weight)`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param lr The learning rate. Required.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-signsgd_update
+#' @export mx.nd.signsgd.update mx.symbol.signsgd_update
+mx.nd.signsgd.update <- function(
+    weight = NULL, grad = NULL, lr = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("signsgd_update", environment())
+}
+#' @rdname op-signsgd_update
+mx.symbol.signsgd_update <- function(
+    weight = NULL, grad = NULL, ..., lr = NULL, wd = NULL, rescale_grad = NULL,
+    clip_gradient = NULL, name = NULL) {
+  native$symbol_create("signsgd_update", environment())
+}
+
+#' A step along the momentum's sign
+#'
+#' @description
+#' A step along the momentum's sign. It sets `mom` to `momentum * mom - (1 - momentum) * (grad + wd
+#' * weight)`, and gives `weight + lr * (sign(mom) - wd_lh * weight)`.
+#'
+#' @param weight The weights. Give them as `out` too to update them.
+#' @param grad Their gradient.
+#' @param mom The momentum. It is overwritten.
+#' @param lr The learning rate. Required.
+#' @param momentum The share of `mom` that is kept. The default is `0`.
+#' @param wd Weight decay. The default is `0`.
+#' @param rescale_grad Multiplies the gradient. The default is `1`.
+#' @param clip_gradient Limits the size of the gradient's elements, unless it is negative. The
+#'   default is `-1`.
+#' @param wd_lh Weight decay that bypasses the momentum. The default is `0`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-signum_update
+#' @export mx.nd.signum.update mx.symbol.signum_update
+mx.nd.signum.update <- function(
+    weight = NULL, grad = NULL, mom = NULL, lr = NULL, momentum = NULL, wd = NULL,
+    rescale_grad = NULL, clip_gradient = NULL, wd_lh = NULL, out = NULL, ...) {
+  native$nd_invoke("signum_update", environment())
+}
+#' @rdname op-signum_update
+mx.symbol.signum_update <- function(
+    weight = NULL, grad = NULL, mom = NULL, ..., lr = NULL, momentum = NULL, wd = NULL,
+    rescale_grad = NULL, clip_gradient = NULL, wd_lh = NULL, name = NULL) {
+  native$symbol_create("signum_update", environment())
+}
+
 #' The sine of angles in radians
 #'
 #' @description
@@ -3429,6 +4348,29 @@ mx.nd.sinh <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-sinh
 mx.symbol.sinh <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("sinh", environment())
+}
+
+#' The number of elements in an array, as int64
+#'
+#' @description
+#' The number of elements in an array, as int64.
+#'
+#' @param data The input.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' mx.nd.size.array(x)
+#' @rdname op-size_array
+#' @export mx.nd.size.array mx.symbol.size_array
+mx.nd.size.array <- function(data = NULL, out = NULL, ...) {
+  native$nd_invoke("size_array", environment())
+}
+#' @rdname op-size_array
+mx.symbol.size_array <- function(data = NULL, ..., name = NULL) {
+  native$symbol_create("size_array", environment())
 }
 
 #' Takes a block from an array
@@ -3756,6 +4698,51 @@ mx.symbol.softsign <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("softsign", environment())
 }
 
+#' Sorts along an axis
+#'
+#' @description
+#' Sorts along an axis. Ties keep their order, and `NaN` comes last.
+#'
+#' @param data The input.
+#' @param axis The axis to work along, or `"None"` for the whole array as one vector. Axes count
+#'   from 0 at the last R dimension; negative ones from -1 at the first. The default is `-1`.
+#' @param is_ascend Whether the smallest comes first. The default is `TRUE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sort
+#' @export mx.nd.sort mx.symbol.sort
+mx.nd.sort <- function(data = NULL, axis = NULL, is_ascend = NULL, out = NULL, ...) {
+  native$nd_invoke("sort", environment())
+}
+#' @rdname op-sort
+mx.symbol.sort <- function(data = NULL, ..., axis = NULL, is_ascend = NULL, name = NULL) {
+  native$symbol_create("sort", environment())
+}
+
+#' Moves square blocks of pixels into channels
+#'
+#' @description
+#' Moves square blocks of pixels into channels. The result has all the channels of a block's first
+#' pixel, then those of the next along the width, and so on.
+#'
+#' @param data Images of dim `c(width, height, channels, samples)`.
+#' @param block_size The side of a block. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-space_to_depth
+#' @export mx.nd.space.to.depth mx.symbol.space_to_depth
+mx.nd.space.to.depth <- function(data = NULL, block_size = NULL, out = NULL, ...) {
+  native$nd_invoke("space_to_depth", environment())
+}
+#' @rdname op-space_to_depth
+mx.symbol.space_to_depth <- function(data = NULL, ..., block_size = NULL, name = NULL) {
+  native$symbol_create("space_to_depth", environment())
+}
+
 #' Applies a learnt affine map to each image
 #'
 #' @description
@@ -3830,6 +4817,51 @@ mx.nd.square <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-square
 mx.symbol.square <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("square", environment())
+}
+
+#' Drops dimensions of length 1
+#'
+#' @description
+#' Drops dimensions of length 1.
+#'
+#' @param data The input.
+#' @param axis The axes to drop; by default all of length 1. Axes count from 0 at the last R
+#'   dimension; negative ones from -1 at the first.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-squeeze
+#' @export mx.nd.squeeze mx.symbol.squeeze
+mx.nd.squeeze <- function(data = NULL, axis = NULL, out = NULL, ...) {
+  native$nd_invoke("squeeze", environment())
+}
+#' @rdname op-squeeze
+mx.symbol.squeeze <- function(data = NULL, ..., axis = NULL, name = NULL) {
+  native$symbol_create("squeeze", environment())
+}
+
+#' Joins arrays of the same dim along a new axis
+#'
+#' @description
+#' Joins arrays of the same dim along a new axis.
+#'
+#' @param data A list of the arrays to join.
+#' @param axis The new axis in the result. Axes count from 0 at the last R dimension; negative ones
+#'   from -1 at the first. The default is `0`.
+#' @param num_args The number of arrays. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots. Or more inputs.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-stack
+#' @export mx.nd.stack mx.symbol.stack
+mx.nd.stack <- function(data = NULL, axis = NULL, num_args = NULL, ..., out = NULL) {
+  native$nd_invoke("stack", environment())
+}
+#' @rdname op-stack
+mx.symbol.stack <- function(data = NULL, ..., axis = NULL, num_args = NULL, name = NULL) {
+  native$symbol_create("stack", environment())
 }
 
 #' The sum over axes
@@ -3925,6 +4957,32 @@ mx.symbol.swapaxes <- function(data = NULL, ..., dim1 = NULL, dim2 = NULL, name 
   native$symbol_create("swapaxes", environment())
 }
 
+#' Takes the slices at given positions along an axis
+#'
+#' @description
+#' Takes the slices at given positions along an axis. The dimensions of `indices` replace that axis.
+#' For a matrix, the default is `a[, indices + 1]`.
+#'
+#' @param a The array.
+#' @param indices Positions, counted from 0.
+#' @param axis The axis to take along. Axes count from 0 at the last R dimension; negative ones from
+#'   -1 at the first. The default is `0`.
+#' @param mode Whether an index out of range is clipped, wraps around, or is clipped with a warning.
+#'   One of `"clip"`, `"wrap"`, `"raise"`. The default is `"clip"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-take
+#' @export mx.nd.take mx.symbol.take
+mx.nd.take <- function(a = NULL, indices = NULL, axis = NULL, mode = NULL, out = NULL, ...) {
+  native$nd_invoke("take", environment())
+}
+#' @rdname op-take
+mx.symbol.take <- function(a = NULL, indices = NULL, ..., axis = NULL, mode = NULL, name = NULL) {
+  native$symbol_create("take", environment())
+}
+
 #' The tangent of angles in radians
 #'
 #' @description
@@ -3969,6 +5027,63 @@ mx.nd.tanh <- function(data = NULL, out = NULL, ...) {
 #' @rdname op-tanh
 mx.symbol.tanh <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("tanh", environment())
+}
+
+#' Repeats a whole array along each dimension
+#'
+#' @description
+#' Repeats a whole array along each dimension. For a matrix, `reps = c(2, 1)` is `rbind(data,
+#' data)`.
+#'
+#' @param data The input.
+#' @param reps The number of copies along each dimension. If `reps` or the dim is the shorter, it is
+#'   padded with 1 at the end. Required.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-tile
+#' @export mx.nd.tile mx.symbol.tile
+mx.nd.tile <- function(data = NULL, reps = NULL, out = NULL, ...) {
+  native$nd_invoke("tile", environment())
+}
+#' @rdname op-tile
+mx.symbol.tile <- function(data = NULL, ..., reps = NULL, name = NULL) {
+  native$symbol_create("tile", environment())
+}
+
+#' Finds the largest or smallest elements along an axis
+#'
+#' @description
+#' Finds the largest or smallest elements along an axis. The best comes first, the earlier wins a
+#' tie, and `NaN` comes last.
+#'
+#' @param data The input.
+#' @param axis The axis to work along, or `"None"` for the whole array as one vector. Axes count
+#'   from 0 at the last R dimension; negative ones from -1 at the first. The default is `-1`.
+#' @param k How many to find. Below 1, all of them. The default is `1`.
+#' @param ret_typ The result: positions from 0, values, values and then positions, or an array like
+#'   `data` with 1 for each element found and 0 for the rest. One of `"indices"`, `"value"`,
+#'   `"both"`, `"mask"`. The default is `"indices"`.
+#' @param is_ascend Whether to find the smallest. The default is `FALSE`.
+#' @param dtype The type of the positions. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`,
+#'   `"int32"`, `"int8"`, `"int64"`. The default is `"float32"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-topk
+#' @export mx.nd.topk mx.symbol.topk
+mx.nd.topk <- function(
+    data = NULL, axis = NULL, k = NULL, ret_typ = NULL, is_ascend = NULL, dtype = NULL, out = NULL,
+    ...) {
+  native$nd_invoke("topk", environment())
+}
+#' @rdname op-topk
+mx.symbol.topk <- function(
+    data = NULL, ..., axis = NULL, k = NULL, ret_typ = NULL, is_ascend = NULL, dtype = NULL,
+    name = NULL) {
+  native$symbol_create("topk", environment())
 }
 
 #' Permutes the dimensions of an array
