@@ -22,8 +22,9 @@ mx.gpu.count <- function() {
 #' what to do about anything missing. Include it in a bug report.
 #'
 #' @return A list that prints as a report. It has the package's `version`, the `blas` library, the
-#'   CPU's `instruction.set` and `threads`, the `gpu.backend` in use (`""` if none), the `gpus`,
-#'   what each of the `backends` found, and the folder of the `kernel.cache` (`""` if it is off).
+#'   CPU's `instruction.set` and `threads`, the `image.formats` that it reads, the `gpu.backend` in
+#'   use (`""` if none), the `gpus`, what each of the `backends` found, and the folder of the
+#'   `kernel.cache` (`""` if it is off).
 #' @seealso [mx.selftest()] checks that a device computes correctly.
 #' @examples
 #' mx.info()
@@ -31,7 +32,8 @@ mx.gpu.count <- function() {
 mx.info <- function() {
   cpu <- list(
     version = unname(getNamespaceVersion("mxnet")), blas = native$blas_name(),
-    instruction.set = native$isa_get(), threads = native$threads_get()
+    instruction.set = native$isa_get(), threads = native$threads_get(),
+    image.formats = native$image_formats()
   )
   structure(c(cpu, native$gpu_survey()), class = "MXInfo")
 }
@@ -46,6 +48,7 @@ print.MXInfo <- function(x, ...) {
     sprintf("mx.cpu(): %s kernels, threads: %d, BLAS: %s", x$instruction.set, x$threads, x$blas),
     sprintf("mx.gpu(%d): %s", seq_along(gpus) - 1L, gpus),
     if (length(gpus) == 0) "mx.gpu(): none is available",
+    paste("Image formats:", if (length(x$image.formats) > 0) toString(x$image.formats) else "none"),
     paste("Kernel cache:", if (nzchar(x$kernel.cache)) x$kernel.cache else "off"),
     unlist(lapply(x$backends, format_backend, x$gpu.backend))
   ))

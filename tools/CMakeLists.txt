@@ -7,6 +7,7 @@ option(MXNET_FUZZ "Build the fuzzer (needs clang): see tools/fuzz.sh" OFF)
 option(MXNET_WERROR "Treat warnings as errors" OFF)
 set(MXNET_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 option(MXNET_WITH_BLAS "Use OpenBLAS if it is found" ON)
+option(MXNET_WITH_IMAGES "Use libjpeg and libpng if they are found" ON)
 option(MXNET_WITH_CUDA "Build the CUDA runtime if its headers are found" ON)
 option(MXNET_WITH_OPENCL "Build the OpenCL runtime if its headers are found" ON)
 
@@ -48,6 +49,16 @@ if(MXNET_WITH_BLAS)
   endif()
 endif()
 
+if(MXNET_WITH_IMAGES)
+  foreach(format JPEG PNG)
+    find_package(${format})
+    if(${format}_FOUND)
+      set(MXNET_USE_${format} ON)
+      target_link_libraries(dependencies INTERFACE ${format}::${format})
+    endif()
+  endforeach()
+endif()
+
 # GPU libraries are opened at run time: only their headers are looked for.
 if(MXNET_WITH_CUDA)
   find_path(MXNET_CUDA_HOME include/nvrtc.h
@@ -78,6 +89,8 @@ file(CONFIGURE OUTPUT generated/build_config.h @ONLY CONTENT [[
 #pragma once
 
 #define MXNET_BLAS_NAME "@MXNET_BLAS_NAME@"
+#cmakedefine MXNET_USE_JPEG 1
+#cmakedefine MXNET_USE_PNG 1
 #cmakedefine MXNET_USE_CUDA 1
 #cmakedefine MXNET_CUDA_HOME "@MXNET_CUDA_HOME@"
 #cmakedefine MXNET_USE_CUDNN 1

@@ -5,7 +5,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/mxnet-dev
 library=$PWD/build/library
 cores=$(getconf _NPROCESSORS_ONLN)
 build_packages=(r-base-core g++ make ccache r-cran-rcpp r-cran-cli r-cran-jsonlite
-  r-cran-data.table libopenblas-dev zlib1g-dev)
+  r-cran-data.table libopenblas-dev zlib1g-dev libjpeg-dev libpng-dev)
 
 export R_LIBS=$library${R_LIBS:+:$R_LIBS}
 export MAKEFLAGS=${MAKEFLAGS:--j$cores}

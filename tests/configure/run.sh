@@ -45,6 +45,14 @@ make_blas() {
   c++ -shared -fpic -Wl,-soname,libmadeup.so "$1/lib/blas.cpp" -o "$1/lib/libmadeup.so"
 }
 
+# make_png PREFIX RESULT: a libpng that gives RESULT for a decoder. A mismatched one gives null.
+make_png() {
+  put "$1/include/png.h" '#define PNG_LIBPNG_VER_STRING ""' \
+    'const char* png_create_read_struct(const char* version, void*, void*, void*);'
+  put "$1/lib/png.cpp" "$(sed "s/);/) { return $2; }/" "$1/include/png.h")"
+  c++ -shared -fpic -Wl,-soname,libpng.so "$1/lib/png.cpp" -o "$1/lib/libpng.so"
+}
+
 # make_r FOLDER COMPILER: an R whose configuration names this compiler.
 make_r() {
   put "$1/bin/R" '#!/bin/sh' "[ \"\$3\" = CXX17 ] && echo '$2'" \
@@ -54,7 +62,7 @@ make_r() {
 
 # Options that come later win, so a test switches on only what it needs.
 configure() {
-  "${script:-./configure}" --without-{blas,cuda,opencl} "$@" >output 2>&1
+  "${script:-./configure}" --without-{blas,cuda,opencl,jpeg,png} "$@" >output 2>&1
 }
 
 has() { grep -qF -- "$2" "$1" || { echo "$1 lacks: $2" && false; }; }
@@ -76,19 +84,37 @@ test_old_objects_are_removed() {
 }
 
 test_libraries_in_odd_folders_install_and_load() {
-  put src/engine/product.cpp '#include <cblas.h>' 'auto product = cblas_sgemm;'
+  put src/engine/product.cpp '#include <cblas.h>' 'auto product = cblas_sgemm;' \
+    '#include <png.h>' 'auto decoder = png_create_read_struct;'
   mkdir -p "$top/library"
   MXNET_CONFIGURE_ARGS="--with-blas=\"$work/blas/lib/libmadeup.so\" --with-cuda=\"$work/cuda12\" \
-    --without-cudnn --without-opencl" R CMD INSTALL -l "$top/library" . >output 2>&1
+    --with-png=\"$work/png\" --without-cudnn --without-opencl" R CMD INSTALL -l "$top/library" . >output 2>&1
   rm src/engine/product.cpp
   has output driver.cpp
   has src/engine/build_config.h 'MXNET_BLAS_NAME "CBLAS"'
   ldd "$top/library/mxnet/libs/mxnet.so" >libraries
   has libraries "$work/blas/lib/libmadeup.so"
+  has libraries "$work/png/lib/libpng.so"
 }
 
 test_a_blas_that_computes_wrongly_is_refused() {
   refuses 'no CBLAS links and runs' --with-blas="$work/wrong/lib/libmadeup.so"
+}
+
+test_image_libraries_are_found_one_by_one() {
+  configure --with-jpeg=
+  has src/engine/build_config.h MXNET_USE_JPEG
+  has src/Makevars -ljpeg
+  lacks src/engine/build_config.h MXNET_USE_PNG
+  lacks src/Makevars -lpng
+}
+
+test_a_broken_image_library_is_passed_over_unless_named() {
+  put "$top/broken/jpeglib.h" '#error'
+  CPLUS_INCLUDE_PATH=$top/broken configure --with-jpeg=
+  has output 'not found (needs libjpeg)'
+  lacks src/Makevars -ljpeg
+  refuses 'no libpng links and runs' --with-png="$work/mismatched"
 }
 
 test_the_option_beats_the_environment() {
@@ -133,6 +159,8 @@ make_cudnn "$work/cudnn8" 8
 make_cudnn "$work/cudnn9" 9
 make_blas "$work/blas" 6
 make_blas "$work/wrong" 5
+make_png "$work/png" version
+make_png "$work/mismatched" nullptr
 cd "$package"
 
 set +e

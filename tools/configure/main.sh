@@ -6,6 +6,7 @@ set -eu
 . tools/configure/probe.sh
 . tools/configure/compiler.sh
 . tools/configure/blas.sh
+. tools/configure/images.sh
 . tools/configure/gpu.sh
 . tools/configure/output.sh
 
@@ -15,7 +16,9 @@ Options, given as R CMD INSTALL --configure-args="..." or in MXNET_CONFIGURE_ARG
   --with-blas=WHERE  a CBLAS: its library file, OpenBLAS's folder, or compiler and linker flags
   --with-cuda=DIR    the CUDA toolkit, version 12 or later
   --with-cudnn=DIR   cuDNN, version 9 or later
-  --without-blas, --without-cuda, --without-cudnn, --without-opencl
+  --with-jpeg=DIR    libjpeg or libjpeg-turbo
+  --with-png=DIR     libpng
+  --without-blas, --without-cuda, --without-cudnn, --without-opencl, --without-jpeg, --without-png
 END
 }
 
@@ -24,16 +27,20 @@ shift
 # R passes no arguments to configure.win, so the environment can carry them too.
 eval "set -- ${MXNET_CONFIGURE_ARGS:-} \"\$@\""
 
-with_blas='' with_cuda='' with_cudnn='' with_opencl=''
+with_blas='' with_cuda='' with_cudnn='' with_opencl='' with_jpeg='' with_png=''
 for option; do
   case $option in
     --with-blas=*) with_blas=${option#*=} ;;
     --with-cuda=*) with_cuda=${option#*=} ;;
     --with-cudnn=*) with_cudnn=${option#*=} ;;
+    --with-jpeg=*) with_jpeg=${option#*=} ;;
+    --with-png=*) with_png=${option#*=} ;;
     --without-blas) with_blas=no ;;
     --without-cuda) with_cuda=no ;;
     --without-cudnn) with_cudnn=no ;;
     --without-opencl) with_opencl=no ;;
+    --without-jpeg) with_jpeg=no ;;
+    --without-png) with_png=no ;;
     --help) usage && exit ;;
     *) usage >&2 && die "unknown option $option." ;;
   esac
@@ -46,6 +53,8 @@ start_probes
 find_compiler
 find_zlib
 find_blas "$with_blas"
+find_jpeg "$with_jpeg"
+find_png "$with_png"
 find_cuda "$with_cuda"
 find_cudnn "$with_cudnn"
 find_opencl "$with_opencl"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Compares this package with the real MXNet 1.9.1: the operators' declarations, their values and
-# gradients, and checkpoints in both directions.
+# gradients, and checkpoints and files of images in both directions.
 # Usage: tools/oracle/run.sh [--record] [PATTERN]
-#   PATTERN               compares only the operators whose names match
+#   PATTERN               compares only the operators whose names match, or ImageRecordIter
 #   --record              if no case differs, keeps MXNet's answer to one case of each operator in
 #                         tests/testthat/mxnet-answers.rds
 #   MXNET_ORACLE_PYTHON   a Python that has MXNet; by default one is made in the cache folder
@@ -42,5 +42,8 @@ fi
 if [[ -z ${1:-} ]]; then
   compare checkpoints || status=1
   Rscript tools/oracle/import.R "$exchange" || status=1
+fi
+if [[ ImageRecordIter =~ ${1:-.} ]]; then
+  compare images || status=1
 fi
 exit $status

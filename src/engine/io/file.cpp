@@ -194,6 +194,11 @@ void AtomicFile::commit() {
 
 void AtomicFile::fail_to_write() const { cannot("write", path_, std::strerror(errno)); }
 
+bool file_exists(const std::string& path) {
+  Status status{};
+  return get_status(path, status);
+}
+
 void write_file_atomically(const std::string& path, std::string_view contents) {
   AtomicFile file(path);
   file.write(contents.data(), contents.size());

@@ -62,6 +62,8 @@ class AtomicFile {
   std::FILE* stream_ = nullptr;
 };
 
+bool file_exists(const std::string& path);
+
 void write_file_atomically(const std::string& path, std::string_view contents);
 
 }  // namespace mx

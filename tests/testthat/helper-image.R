@@ -1,0 +1,88 @@
+skip_without_images <- function() {
+  skip_if_not(all(c("jpeg", "png") %in% native$image_formats()), "libjpeg or libpng is missing.")
+}
+
+big_endian <- function(x, size = 4) {
+  writeBin(as.integer(x), raw(), size = size, endian = "big")
+}
+
+read_bytes <- function(file) {
+  readBin(file, "raw", file.size(file))
+}
+
+# R has no function for it, but a gzip file ends with the checksum and the size.
+crc32 <- function(bytes) {
+  file <- withr::local_tempfile()
+  connection <- gzfile(file, "wb")
+  writeBin(bytes, connection)
+  close(connection)
+  rev(utils::tail(read_bytes(file), 8)[1:4])
+}
+
+# `pixels` has dim c(width, height, channels). The header may claim another size.
+png_bytes <- function(pixels, size = dim(pixels)[1:2]) {
+  chunk <- function(type, body) {
+    named <- c(charToRaw(type), body)
+    c(big_endian(length(body)), named, crc32(named))
+  }
+  rows <- rbind(0, matrix(aperm(pixels, c(3, 1, 2)), ncol = dim(pixels)[[2]]))
+  c(
+    as.raw(c(137, 80, 78, 71, 13, 10, 26, 10)),
+    chunk("IHDR", c(big_endian(size), as.raw(c(8, c(0, 4, 2, 6)[[dim(pixels)[[3]]]], 0, 0, 0)))),
+    chunk("IDAT", memCompress(as.raw(rows), "gzip")), chunk("IEND", raw())
+  )
+}
+
+# Red is `step` times the column and green the row, so a pixel tells where it came from.
+ramps <- function(width, height, step = 1, blue = 100) {
+  plane <- matrix(0, width, height)
+  array(c(step * (row(plane) - 1), step * (col(plane) - 1), plane + blue), c(width, height, 3))
+}
+
+# Writes pixels or a file's bytes to a record each, without im2rec().
+local_records <- function(images, labels = seq_along(images) - 1, env = parent.frame()) {
+  skip_without_images()
+  little <- function(x) writeBin(x, raw(), size = 4, endian = "little")
+  distinct <- unique(images)
+  encoded <- lapply(distinct, function(image) if (is.raw(image)) image else png_bytes(image))
+  records <- Map(function(image, label, id) {
+    packed <- if (length(label) > 1) as.numeric(label) else numeric()
+    body <- c(
+      little(length(packed)), little(as.numeric(label[[1]])), little(c(id, 0L, 0L, 0L)),
+      little(packed), encoded[[Position(function(x) identical(x, image), distinct)]]
+    )
+    c(as.raw(c(0x0A, 0x23, 0xD7, 0xCE)), little(length(body)), body, raw(-length(body) %% 4))
+  }, images, labels, seq_along(images) - 1L)
+  file <- withr::local_tempfile(fileext = ".rec", .local_envir = env)
+  writeBin(unlist(records), file)
+  file
+}
+
+# A folder with "0.png", "1.png" and so on, and "all.lst", whose labels count from 10.
+local_image_folder <- function(images, env = parent.frame()) {
+  skip_without_images()
+  folder <- withr::local_tempdir(.local_envir = env)
+  index <- seq_along(images) - 1
+  names <- paste0(index, ".png")
+  Map(writeBin, lapply(images, png_bytes), file.path(folder, names))
+  writeLines(paste(index, index + 10, names, sep = "\t"), file.path(folder, "all.lst"))
+  folder
+}
+
+jpeg_bytes <- function(pixels) {
+  folder <- local_image_folder(list(pixels))
+  record <- read_bytes(im2rec(file.path(folder, "all.lst"), folder, file.path(folder, "all.rec")))
+  record[33:(8 + readBin(record[5:8], "integer", endian = "little"))]
+}
+
+image_iter <- function(file, shape, batch = 1, ...) {
+  mx.io.ImageRecordIter(path.imgrec = file, data.shape = shape, batch.size = batch, ...)
+}
+
+read_images <- function(...) mx.io.extract(image_iter(...), "data")
+read_labels <- function(...) mx.io.extract(image_iter(...), "label")
+
+# `count` augmented copies of one image.
+augmented <- function(image, shape, ..., count = 1) {
+  drop(read_images(local_records(rep(list(image), count)), shape, count, seed = 1, ...))
+}
