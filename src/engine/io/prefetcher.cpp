@@ -23,7 +23,8 @@ class Prefetcher::Crew {
         progress_(plan.depth),
         wanted_(first_batch),
         next_(first_batch * plan.batch_size) {
-    const int64_t threads = thread_count() > 1 ? std::min<int64_t>(plan.threads, thread_count()) : 0;
+    const int64_t threads =
+        thread_count() > 1 ? std::min<int64_t>(plan.threads, thread_count()) : 0;
     workers_.reserve(threads);
     try {
       for (int64_t i = 0; i < threads; ++i) workers_.emplace_back([this] { work(); });

@@ -128,7 +128,8 @@ ImageRecord parse_image_record(std::string_view record) {
 std::string format_image_record(const ImageRecord& record) {
   ensure(!record.labels.empty(), "an image has a label");
   const size_t packed = record.has_packed_labels ? record.labels.size() : 0;
-  const ImageHeader header{static_cast<uint32_t>(packed), packed > 0 ? 0 : record.labels[0], record.id, 0};
+  const ImageHeader header{static_cast<uint32_t>(packed), packed > 0 ? 0 : record.labels[0],
+                           record.id, 0};
   std::string bytes(bytes_of(&header));
   bytes.append(bytes_of(record.labels.data(), packed)).append(record.image);
   return bytes;

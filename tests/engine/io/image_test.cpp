@@ -96,8 +96,8 @@ class Images : public Threaded {
 
 TEST_F(Images, RecordsThatHoldTheMarkerComeBackWhole) {
   const std::string marker = "\x0A\x23\xD7\xCE";
-  const std::vector<std::string> records{"", "abc", marker, marker + marker + "x", "a" + marker,
-                                         "abcd" + marker + "efgh" + marker};
+  const std::vector<std::string> records{
+      "", "abc", marker, marker + marker + "x", "a" + marker, "abcd" + marker + "efgh" + marker};
   RecordWriter writer(path);
   std::vector<uint64_t> offsets;
   offsets.reserve(records.size());

@@ -128,7 +128,8 @@ std::optional<Size> draw_crop_size(Size whole, const P& p, Dice& dice) {
 
 Image enlarge_to_cover(Image image, Size size, Filter filter) {
   const auto in_step = [](int64_t extent, int64_t from, int64_t to) {
-    return static_cast<int64_t>(scaled(extent, static_cast<double>(to) / static_cast<double>(from)));
+    return static_cast<int64_t>(
+        scaled(extent, static_cast<double>(to) / static_cast<double>(from)));
   };
   if (image.height() < size.height) {
     const int64_t width = in_step(image.width(), image.height(), size.height);

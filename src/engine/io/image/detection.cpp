@@ -183,8 +183,8 @@ void crop(Image& image, Annotation& annotation, const P& p, Dice& dice) {
 Size final_size(Size size, const P& p) {
   if (p.resize_mode == P::ResizeMode::kForce) return p.size();
   if (p.resize_mode == P::ResizeMode::kShrink && p.size().contains(size)) return size;
-  const double scale = std::min(real(p.size().width) / real(size.width),
-                                real(p.size().height) / real(size.height));
+  const double scale =
+      std::min(real(p.size().width) / real(size.width), real(p.size().height) / real(size.height));
   return scaled(size, scale, scale);
 }
 

@@ -29,9 +29,8 @@ std::optional<double> number_in(const std::string& field) {
 }
 
 [[noreturn]] void refuse(const char* role, const char* wanted, const std::string& field) {
-  const bool is_printable = std::all_of(field.begin(), field.end(), [](char c) {
-    return static_cast<unsigned char>(c) < 0x80;
-  });
+  const bool is_printable = std::all_of(
+      field.begin(), field.end(), [](char c) { return static_cast<unsigned char>(c) < 0x80; });
   fail(ErrorKind::kFile, "The ", role, " must be ", wanted,
        is_printable ? text(", not \"", field.substr(0, 80), "\".") : ".");
 }
@@ -57,7 +56,8 @@ float label_in(const std::string& field) {
 class Fields {
  public:
   explicit Fields(std::string_view line) : rest_(line) {
-    const std::string_view gap = line.substr(std::min(line.find_first_of(kSeparators), line.size()));
+    const std::string_view gap =
+        line.substr(std::min(line.find_first_of(kSeparators), line.size()));
     const std::string_view mark = trimmed(gap.substr(0, gap.find_first_not_of(kSeparators)), " ");
     if (!mark.empty()) separator_ = mark[0];
   }

@@ -262,14 +262,15 @@ std::shared_ptr<DataIterator> make_reader(const ReaderParams& params,
   if (!params.mean_img.empty()) {
     if (!file_exists(params.mean_img)) {
       if (params.verbose) {
-        host::log(text("Writing the mean of ", records->size(), " images to \"", params.mean_img,
-                       "\"."));
+        host::log(
+            text("Writing the mean of ", records->size(), " images to \"", params.mean_img, "\"."));
       }
       save_arrays(params.mean_img, {{mean_of_images(params, records, recipe, key)}, {"mean_img"}});
     }
     mean = load_mean_image(params);
   }
-  return std::make_shared<Reader>(params, records, recipe, Normalizer(params, std::move(mean)), key);
+  return std::make_shared<Reader>(params, records, recipe, Normalizer(params, std::move(mean)),
+                                  key);
 }
 
 }  // namespace mx::image

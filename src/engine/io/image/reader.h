@@ -76,10 +76,15 @@ ParamTable declare_reader_params() {
   table.add<P>("inter_method", &R::inter_method, any_value(), "");
   table.add<P>("fill_value", &R::fill_value, between(0, 255), "");
   table.add<P>("mean_img", &R::mean_img, any_value(), "");
-  for (const auto& [name, field] :
-       {std::pair{"mean_r", &R::mean_r}, {"mean_g", &R::mean_g}, {"mean_b", &R::mean_b},
-        {"mean_a", &R::mean_a}, {"std_r", &R::std_r}, {"std_g", &R::std_g}, {"std_b", &R::std_b},
-        {"std_a", &R::std_a}, {"scale", &R::scale}}) {
+  for (const auto& [name, field] : {std::pair{"mean_r", &R::mean_r},
+                                    {"mean_g", &R::mean_g},
+                                    {"mean_b", &R::mean_b},
+                                    {"mean_a", &R::mean_a},
+                                    {"std_r", &R::std_r},
+                                    {"std_g", &R::std_g},
+                                    {"std_b", &R::std_b},
+                                    {"std_a", &R::std_a},
+                                    {"scale", &R::scale}}) {
     table.add<P>(name, field, finite, "");
   }
   table.add_ignored("round_batch", ParamKind::kBool);

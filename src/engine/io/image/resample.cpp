@@ -217,7 +217,8 @@ Image resize_shorter_side(const Image& image, int64_t length, Filter filter) {
                 filter);
 }
 
-Image warp(const Image& image, const LinearMap& map, double width, double height, int64_t fill, Filter filter) {
+Image warp(const Image& image, const LinearMap& map, double width, double height, int64_t fill,
+           Filter filter) {
   const Size canvas{floor_of(width), floor_of(height)};
   Image result(canvas, image.channels());
   const Sampler sampler(image, fill, resolve(filter, image.size(), canvas));
