@@ -1,5 +1,6 @@
 skip_without_images <- function() {
-  skip_if_not(all(c("jpeg", "png") %in% native$image_formats()), "libjpeg or libpng is missing.")
+  has_both <- all(c("jpeg", "png") %in% native$image_formats())
+  testthat::skip_if_not(has_both, "libjpeg or libpng is missing.")
 }
 
 big_endian <- function(x, size = 4) {

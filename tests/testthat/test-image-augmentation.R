@@ -6,7 +6,7 @@ slope <- function(images, axis, channel = axis) {
 }
 
 expect_spans <- function(x, low, high, within = (high - low) / 10) {
-  expect_lte(max(abs(range(x) - c(low, high))), within)
+  testthat::expect_lte(max(abs(range(x) - c(low, high))), within)
 }
 
 test_that("the crop is central, and mirroring, padding and turning move whole pixels", {

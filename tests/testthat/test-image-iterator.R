@@ -184,7 +184,8 @@ test_that("bad parameters are errors, and unknown ones warnings", {
     list(batch = 0), list(inter.method = 5), list(min.random.scale = 2), list(max.crop.size = 4),
     list(pad = -1), list(scale = NA), list(mean.img = 1), list(label.width = 0)
   )) {
-    expect_error(do.call(image_iter, c(list(file, c(8, 6, 3)), bad)), class = "mxnet_error_argument")
+    arguments <- c(list(file, c(8, 6, 3)), bad)
+    expect_error(do.call(image_iter, arguments), class = "mxnet_error_argument")
   }
 })
 

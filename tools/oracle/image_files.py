@@ -8,6 +8,7 @@ from typing import Any
 
 import mxnet as mx
 import numpy as np
+from numpy.typing import NDArray
 
 BOXES = [2, 5, 1, 0.1, 0.2, 0.5, 0.6, 3, 0.6, 0.5, 0.9, 0.8]
 COPIES = 2000
@@ -19,7 +20,7 @@ def chunk(kind: bytes, body: bytes) -> bytes:
     return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
 
-def png(pixels: Any, depth: int = 8, palette: bytes = b"") -> bytes:
+def png(pixels: NDArray[Any], depth: int = 8, palette: bytes = b"") -> bytes:
     height, width, channels = pixels.shape
     kind = 3 if palette else (0, 4, 2, 6)[channels - 1]
     rows = b"".join(b"\0" + row.tobytes() for row in pixels.astype(f">u{depth // 8}"))

@@ -17,6 +17,7 @@ import mxnet as mx
 import numpy as np
 from declarations import same_default
 from image_files import COPIES, with_orientation, write_files, write_records
+from numpy.typing import NDArray
 
 # The seed comes from R unless it is given. The others have no effect.
 OWN_DEFAULTS = {"seed", "round_batch", "shuffle_chunk_size", "shuffle_chunk_seed", "device_id"}
@@ -31,7 +32,7 @@ class Case:
     tolerance: float
 
 
-def case(file: str, tolerance: float = 0, **params: Any) -> Case:
+def case(file: str, tolerance: float = 0, /, **params: object) -> Case:
     iterator = "ImageDetRecordIter" if "boxes" in file else "ImageRecordIter"
     usual = {"path_imgrec": f"{file}.rec", "data_shape": (3, 20, 24), "batch_size": 8}
     return Case(iterator, usual | params, tolerance)
@@ -68,7 +69,7 @@ def fixed_cases() -> Iterator[Case]:
 
 
 def random_cases() -> Iterator[Case]:
-    def many(file: str, **params: Any) -> Case:
+    def many(file: str, /, **params: object) -> Case:
         return case(file, 1, batch_size=COPIES, data_shape=(3, 16, 16), seed=1, **params)
 
     yield many("ramps", rand_crop=True, pad=4)
@@ -93,7 +94,7 @@ def random_cases() -> Iterator[Case]:
         yield many("ramps-boxes", **crop, **{f"min_crop_{name}": (0.4,)})
 
 
-def difference(ours: Any, theirs: Any) -> float:
+def difference(ours: NDArray[Any], theirs: NDArray[Any]) -> float:
     if ours.shape != theirs.shape:
         return np.inf
     if len(ours) < COPIES:
@@ -134,9 +135,8 @@ def parameter_differences() -> Iterator[str]:
             default = declared.partition("default=")[2].strip("[]")
             if name not in ours:
                 yield f"{iterator} lacks {name}"
-            elif default and name not in OWN_DEFAULTS:
-                if not same_default(ours[name], default):
-                    yield f"{iterator}: {name} is {ours[name]}, not {default}"
+            elif default and name not in OWN_DEFAULTS and not same_default(ours[name], default):
+                yield f"{iterator}: {name} is {ours[name]}, not {default}"
 
 
 def write_turned_photos(script: Path) -> None:
