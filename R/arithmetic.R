@@ -17,14 +17,15 @@
 #' @name mx.arithmetic
 #' @export
 Ops.MXNDArray <- function(e1, e2) {
-  operate(.Generic, e1, e2, native$nd_invoke) # nolint: object_usage_linter.
+  is_symbolic <- is.mx.symbol(e1) || !missing(e2) && is.mx.symbol(e2)
+  make <- if (is_symbolic) native$symbol_create else native$nd_invoke
+  operate(.Generic, e1, e2, make) # nolint: object_usage_linter.
 }
 
+# With two different methods, R would call neither for an array and a symbol.
 #' @rdname mx.arithmetic
 #' @export
-Ops.Rcpp_MXSymbol <- function(e1, e2) {
-  operate(.Generic, e1, e2, native$symbol_create) # nolint: object_usage_linter.
-}
+Ops.Rcpp_MXSymbol <- Ops.MXNDArray
 
 # The operators for two tensors, for a number on the right and for a number on the left. Unnamed
 # nodes are called after these spellings, which scripts rely on.

@@ -52,7 +52,7 @@ mx.metric.logger <- setRefClass(
 #' @export
 mx.callback.log.train.metric <- function(period, logger = NULL) {
   check_number(period, min = 1)
-  if (!is.null(logger) && !inherits(logger, "mx.metric.logger")) {
+  if (!is.null(logger) && !is.environment(logger)) {
     abort_argument(logger, "logger", "made by mx.metric.logger$new()")
   }
   function(iteration, nbatch, env, verbose = TRUE) {
@@ -140,6 +140,10 @@ mx.callback.early.stop <- function(train.metric = NULL, eval.metric = NULL, bad.
     }
     !stops
   }
+}
+
+check_callback <- function(x, arg = deparse(substitute(x))) {
+  if (!is.null(x)) check_signature(x, c("iteration", "nbatch", "env"), arg)
 }
 
 warn_if_unscored <- function(score) {

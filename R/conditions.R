@@ -84,6 +84,11 @@ check_count <- function(x, arg = deparse(substitute(x)), min = 0, max = Inf) {
   invisible(x)
 }
 
+# Scripts compute sizes such as `nrow(x) / 10`, and R drops the fraction of a size.
+check_size <- function(x, arg = deparse(substitute(x)), min = 0) {
+  check_count(if (is_number(x) && x >= min) floor(x) else x, arg, min)
+}
+
 describe_range <- function(min, max) {
   if (is.finite(min) && is.finite(max)) {
     sprintf(" from %s to %s", min, max)
@@ -103,6 +108,20 @@ check_choice <- function(x, choices, arg = deparse(substitute(x))) {
 
 check_function <- function(x, arg = deparse(substitute(x))) {
   if (!is.function(x)) abort_argument(x, arg, "a function")
+  invisible(x)
+}
+
+# Catches, before any work is done, a maker such as mx.init.Xavier that was passed uncalled.
+check_signature <- function(x, takes, arg = deparse(substitute(x)), by_name = NULL) {
+  formals <- if (is.function(x)) names(formals(x))
+  if (!"..." %in% formals && (length(formals) < length(takes) || !all(by_name %in% formals))) {
+    expected <- sprintf("a `function(%s)`", toString(takes))
+    if (!is.function(x)) abort_argument(x, arg, expected)
+    mx_abort(sprintf(
+      "`%s` must be %s, not a `function(%s)`. If that makes such a function, call it first.",
+      arg, expected, toString(formals)
+    ))
+  }
   invisible(x)
 }
 

@@ -56,7 +56,7 @@ mx.init.Xavier <- function(rnd_type = "uniform", factor_type = "avg", magnitude 
 #' @rdname mx.init.uniform
 #' @export
 mx.init.create <- function(initializer, shape.array, ctx = NULL, skip.unknown = TRUE) {
-  check_function(initializer)
+  check_initializer(initializer)
   skip.unknown <- check_flag(skip.unknown)
   ctx <- check_context(ctx)
   if (length(shape.array) == 0) {
@@ -70,6 +70,11 @@ mx.init.create <- function(initializer, shape.array, ctx = NULL, skip.unknown = 
     function(name, shape) initializer(name, shape, ctx, allow.unknown = skip.unknown),
     names(shape.array), shape.array
   ))
+}
+
+check_initializer <- function(initializer) {
+  takes <- c("name", "shape", "ctx", "allow.unknown")
+  check_signature(initializer, takes, by_name = "allow.unknown")
 }
 
 new_initializer <- function(sample_weight) {

@@ -79,6 +79,7 @@ mx.io.extract <- function(iter, field) {
 mx.io.arrayiter <- function(data, label = NULL, batch.size = 128, shuffle = FALSE) {
   fields <- list(data = data)
   fields$label <- label
+  batch.size <- check_size(batch.size, min = 1)
   array_iterator(fields, batch.size, if (check_flag(shuffle)) "once" else "never")
 }
 
@@ -113,7 +114,8 @@ mx.io.MNISTIter <- function(...) {
   files <- list(image = "./train-images-idx3-ubyte", label = "./train-labels-idx1-ubyte")
   is_file <- names(options) %in% names(files)
   files[names(options)[is_file]] <- options[is_file]
-  if (is.null(options[["seed"]]) && !isTRUE(options[["shuffle"]] %in% 0)) draw_seed()
+  is_ordered <- is.atomic(options[["shuffle"]]) && isTRUE(options[["shuffle"]] == 0)
+  if (is.null(options[["seed"]]) && !is_ordered) draw_seed()
   handle <- native$iterator_over_mnist(files$image, files$label, options[!is_file])
   wrap_iterator(handle, "Rcpp_MXNativeDataIter")
 }

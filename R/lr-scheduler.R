@@ -1,11 +1,11 @@
 #' Learning-rate schedulers
 #'
 #' Pass one to an optimizer as `lr_scheduler`. `FactorScheduler` multiplies the rate by `factor_val`
-#' after every `step` updates, and `MultiFactorScheduler` after each of the updates in `step`. An
-#' update is one batch.
+#' each time the number of updates passes a multiple of `step`, and `MultiFactorScheduler` each time
+#' it passes one of the numbers in `step`. An update is one batch.
 #'
 #' A scheduler is a function of an environment, in which it sets `lr`. The environment also holds
-#' `num_update`, the number of the coming update, and `count`, which starts at 0 and is the
+#' `num_update`, the number of updates made so far, and `count`, which starts at 0 and is the
 #' scheduler's own.
 #'
 #' @param step A number of updates, or for `MultiFactorScheduler` an increasing vector of them.

@@ -27,7 +27,7 @@
 #' @export
 mx.metric.custom <- function(name, feval) {
   check_string(name)
-  check_function(feval)
+  if (!is.primitive(feval)) check_signature(feval, c("label", "pred"))
   mean_metric(name, function(label, pred, state) {
     value <- feval(as_metric_array(label), as_metric_array(pred))
     if (is.mx.ndarray(value)) value <- as.array(value)
@@ -36,7 +36,7 @@ mx.metric.custom <- function(name, feval) {
         "The metric \"%s\" must give one number, not %s.", name, describe_value(unclass(value))
       ))
     }
-    state + c(1, as.numeric(value))
+    check_totals(state) + c(1, as.numeric(value))
   })
 }
 
@@ -45,14 +45,26 @@ mean_metric <- function(name, update, finish = identity) {
   structure(class = "mx.metric", list(
     init = function() c(0, 0),
     update = update,
-    get = function(state) list(name = name, value = finish(state[[2]] / state[[1]]))
+    get = function(state) {
+      check_totals(state)
+      list(name = name, value = finish(state[[2]] / state[[1]]))
+    }
   ))
+}
+
+check_totals <- function(state) {
+  if (!is.numeric(state) || length(state) != 2) {
+    abort_argument(state, "state", "the result of the metric's init() or update()")
+  }
+  state
 }
 
 # `score` is the engine's name for what is averaged. It is kept on the function, so that a metric
 # whose update() the user replaces counts as the user's.
 built_in_metric <- function(name, score, finish = identity) {
-  update <- function(label, pred, state) state + native$metric_totals(score, label, pred)
+  update <- function(label, pred, state) {
+    check_totals(state) + native$metric_totals(score, label, pred)
+  }
   mean_metric(name, structure(update, score = score), finish)
 }
 

@@ -27,24 +27,29 @@ mx.mlp <- function(data, label, hidden_node = 1, out_node, dropout = NULL, activ
   symbol <- mlp_symbol(hidden_node, out_node, dropout, activation, out_activation)
   if (missing(label)) label <- NULL
   if (!is.null(device)) ctx <- device
-  mx.model.FeedForward.create(symbol, X = data, y = label, ctx = ctx, ...)
+  withCallingHandlers(
+    mx.model.FeedForward.create(symbol, X = data, y = label, ctx = ctx, ...),
+    mxnet_error = name_mlp_arguments
+  )
+}
+
+# Whoever calls mx.mlp() knows `X` and `y` by other names.
+name_mlp_arguments <- function(error) {
+  error$message <- gsub("`y\\b", "`label", gsub("`X\\b", "`data", error$message))
+  stop(error)
 }
 
 # Layers are left unnamed: scripts refer to them by the names that the counters give.
 mlp_symbol <- function(hidden_node, out_node, dropout, activation, out_activation) {
-  for (units in hidden_node) check_count(units, "hidden_node")
   check_count(out_node, min = 1)
   if (!is.null(dropout)) check_number(dropout, min = 0, max = 1)
-  if (!is.character(activation) || !length(activation) %in% c(1, length(hidden_node))) {
-    abort_argument(activation, "activation", "one name, or one for each hidden layer")
-  }
   output <- switch(check_choice(out_activation, c("softmax", "logistic", "rmse")),
     softmax = mx.symbol.SoftmaxOutput,
     logistic = mx.symbol.LogisticRegressionOutput,
     rmse = mx.symbol.LinearRegressionOutput
   )
 
-  activation <- rep_len(activation, length(hidden_node))
+  activation <- hidden_activations(hidden_node, activation)
   layers <- which(hidden_node > 0)
   net <- mx.symbol.Variable("data")
   for (i in layers) {
@@ -53,4 +58,17 @@ mlp_symbol <- function(hidden_node, out_node, dropout, activation, out_activatio
   }
   if (length(layers) > 0 && !is.null(dropout)) net <- mx.symbol.Dropout(net, p = dropout)
   output(mx.symbol.FullyConnected(net, num_hidden = out_node))
+}
+
+# One for each layer. A grid from expand.grid() holds them as a factor.
+hidden_activations <- function(hidden_node, activation) {
+  if (!is.null(hidden_node) && !is.numeric(hidden_node) && !is.list(hidden_node)) {
+    abort_argument(hidden_node, "hidden_node", "a vector of whole numbers")
+  }
+  for (units in hidden_node) check_count(units, "hidden_node")
+  if (is.factor(activation)) activation <- as.character(activation)
+  if (!is.character(activation) || !length(activation) %in% c(1, length(hidden_node))) {
+    abort_argument(activation, "activation", "one name, or one for each hidden layer")
+  }
+  rep_len(activation, length(hidden_node))
 }

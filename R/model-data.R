@@ -67,15 +67,15 @@ data_fields <- function(x, arg, layout) {
 
 label_fields <- function(y, arg, count, levels) {
   as_fields(y, arg, "label", function(y, arg) {
-    y <- check_samples(encode_label(y, arg, levels), arg)
+    y <- check_samples(encode_label(y, arg, levels), arg, "a vector, an array or a data frame")
     by_row <- is.data.frame(y) && nrow(y) == count || sample_count(y) != count
     samples_last(y, arg, by_row = by_row && dim_of(y)[[1]] == count)
   })
 }
 
-check_samples <- function(x, arg) {
+check_samples <- function(x, arg, expected = "a numeric array, a data frame or an iterator") {
   if (!(is.numeric(x) || is.logical(x) || is.data.frame(x) || is.mx.ndarray(x))) {
-    abort_argument(x, arg, "a numeric array, a data frame or an iterator")
+    abort_argument(x, arg, expected)
   }
   if (any(dim_of(x) == 0)) mx_abort(sprintf("`%s` is empty.", arg), "shape")
   x
@@ -155,6 +155,9 @@ validation_source <- function(eval.data, train, layout, levels) {
   if (layout == "auto") {
     layout <- mx.model.select.layout.train(eval.data[["data"]], eval.data[["label"]])
   }
+  if (is.null(eval.data[["label"]]) && "label" %in% names(train$shapes)) {
+    mx_abort("`eval.data` has no `label`, but the training data has.")
+  }
   data <- data_fields(eval.data[["data"]], "eval.data$data", layout)
   label <- label_fields(eval.data[["label"]], "eval.data$label", sample_count(data[[1]]), levels)
   array_source(data, label, batch_size_of(train), "never")
@@ -169,7 +172,7 @@ mx.model.init.iter <- function(X, y, batch.size, is.train) {
   if (is.null(y) && is.train) mx_abort("Training on an array needs the labels, `y`.")
   label <- if (is.null(y)) numeric(count) else encode_label(y, "y", label_levels(y))
   array_iterator(
-    list(data = X, label = label), min(check_count(batch.size, min = 1), count),
+    list(data = X, label = label), min(check_size(batch.size, min = 1), count),
     if (is.train) "always" else "never"
   )
 }

@@ -120,7 +120,7 @@ tag_params <- function(model, kind) {
 
 untag_params <- function(arrays, kind) {
   params <- arrays[startsWith(as.character(names(arrays)), paste0(kind, ":"))]
-  if (length(params) == 0) list() else stats::setNames(params, substring(names(params), 5))
+  stats::setNames(params, substring(names(params), 5))
 }
 
 symbol_path <- function(prefix) {

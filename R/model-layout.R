@@ -28,11 +28,8 @@ mx.model.select.layout.train <- function(X, y) {
   }
   if (is_array_list(y) && length(y) > 0) y <- y[[1]]
   if (is.null(y)) abort_layout(X, "there is no `y` to compare it with")
-  # A label's samples are last, unless it is plainly a column or only its rows fit.
   counts <- dim_of(y)
-  by_row <- is.data.frame(y) || length(counts) == 2 && counts[[2]] == 1
-  fits <- dim(X) == if (by_row) counts[[1]] else last(counts)
-  if (!any(fits) && length(counts) == 2) fits <- dim(X) %in% counts
+  fits <- fits_label(dim(X), y)
   if (!any(fits)) {
     mx_abort(class = "shape", sprintf(
       "`X` has dim %s and `y` has dim %s, so they do not have the same number of samples.",
@@ -49,13 +46,22 @@ mx.model.select.layout.train <- function(X, y) {
   c("rowmajor", "colmajor")[fits]
 }
 
+# Which of a table's two extents could be the number of samples. A label's samples are last, unless
+# it is plainly a column or only its rows fit.
+fits_label <- function(extents, y) {
+  counts <- dim_of(y)
+  by_row <- is.data.frame(y) || length(counts) == 2 && counts[[2]] == 1
+  fits <- extents == if (by_row) counts[[1]] else last(counts)
+  if (!any(fits) && length(counts) == 2) extents %in% counts else fits
+}
+
 mx.model.select.layout.predict <- function(X, model) {
   layout <- evident_layout(first_table(X))
   if (!is.null(layout)) {
     return(layout)
   }
   model <- check_model(model)
-  inputs <- if (is_array_list(X)) X else list(data = X)
+  inputs <- as_fields(X, "X", "data", check_samples)
   misfit <- function(orient) {
     shapes <- lapply(inputs, function(x) if (length(dim(x)) == 2) orient(dim(x)) else dim_of(x))
     tryCatch(

@@ -32,17 +32,30 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   model <- check_model(object, check_flag(allow.extra.params))
   all.outputs <- check_flag(all.outputs)
   ctx <- first_context(ctx)
-  check_count(array.batch.size, min = 1)
+  array.batch.size <- check_size(array.batch.size, min = 1)
   source <- prediction_source(X, model, array.batch.size, check_layout(array.layout))
 
-  plan <- prediction_plan(model, source$shapes)
+  plan <- withCallingHandlers(
+    prediction_plan(model, source$shapes),
+    mxnet_error_shape = function(error) explain_lone_sample(X, error)
+  )
   network <- bind_network(model$symbol, ctx, source, plan$feeds, prediction_params(plan, ctx))
   runner <- list(source = source, network = network, pass = native$predictor_create(network, TRUE))
   on.exit(native$pass_close(runner$pass))
+  if (native$predictor_is_random(runner$pass)) draw_seed()
   run_epoch(runner)
   if (is.mx.dataiter(X)) X$reset()
   outputs <- native$predictor_results(runner$pass)
   if (all.outputs) outputs else outputs[[1]]
+}
+
+explain_lone_sample <- function(X, error) {
+  if (is.atomic(X) && is.null(dim(X))) {
+    mx_abort(class = "shape", paste(
+      conditionMessage(error), "`X` is a vector, so each of its numbers is taken as a sample.",
+      "Give one sample as a matrix, as in `x[1, , drop = FALSE]`."
+    ))
+  }
 }
 
 check_model <- function(model, allow_extra = TRUE) {

@@ -5,13 +5,13 @@
 new_run <- function(begin.round, num.round, initializer, metric, epoch.end.callback,
                     batch.end.callback, ctx, kvstore, verbose) {
   check_count(begin.round)
-  check_count(num.round)
-  if (!is.null(epoch.end.callback)) check_function(epoch.end.callback)
-  if (!is.null(batch.end.callback)) check_function(batch.end.callback)
+  num.round <- check_size(num.round)
+  check_callback(epoch.end.callback)
+  check_callback(batch.end.callback)
   if (!inherits(kvstore, "Rcpp_MXKVStore")) kvstore <- mx.kv.create(check_string(kvstore))
   list(
     rounds = if (num.round >= begin.round) begin.round:num.round,
-    initializer = check_function(initializer), metric = metric,
+    initializer = check_initializer(initializer), metric = metric,
     epoch.end.callback = epoch.end.callback, batch.end.callback = batch.end.callback,
     contexts = check_contexts(ctx), kvstore = kvstore$type, verbose = check_flag(verbose)
   )

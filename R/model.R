@@ -85,7 +85,7 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
                                         output.names = NULL, fixed.param = NULL,
                                         allow.extra.params = FALSE, metric_cpu = TRUE, ...) {
   check_symbol(symbol)
-  check_count(array.batch.size, min = 1)
+  array.batch.size <- check_size(array.batch.size, min = 1)
   check_metric(eval.metric)
   run <- new_run(
     begin.round, num.round, initializer, eval.metric, epoch.end.callback, batch.end.callback, ctx,
@@ -244,7 +244,7 @@ mx.model.init.params <- function(symbol, input.shape, output.shape = NULL, initi
     return(mx.model.init.params(symbol, input.shape, NULL, output.shape, ctx))
   }
   variables <- arguments(check_symbol(symbol))
-  check_function(if (!missing(initializer)) initializer, "initializer")
+  check_initializer(if (!missing(initializer)) initializer)
   ctx <- check_context(ctx)
   if (!is.list(input.shape)) {
     input.shape <- stats::setNames(list(input.shape), lone_input(variables))

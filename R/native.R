@@ -17,7 +17,10 @@ native <- new.env(parent = emptyenv())
 
 .onUnload <- function(libpath) {
   end_session(native)
-  rm(list = ls(native), envir = native)
+  # Iterators and updaters that the user still holds call these.
+  unloaded <- function(...) mx_abort("The package was unloaded after this object was made.")
+  for (name in ls(native)) native[[name]] <- unloaded
+  rm("session_end", envir = native)
   library.dynam.unload("mxnet", libpath)
 }
 

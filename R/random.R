@@ -7,7 +7,7 @@ seeding$is_explicit <- FALSE
 #' of threads.
 #'
 #' Until `mx.set.seed()` is called, [set.seed()] does the same: each call that trains, samples or
-#' makes an iterator then draws one value from R's stream. Afterwards R's stream is left alone.
+#' makes a shuffled iterator then draws one value from R's stream. Afterwards that is left alone.
 #'
 #' @param seed A whole number.
 #' @return `NULL`, invisibly.

@@ -182,7 +182,7 @@ check_sequences <- function(x, steps, arg) {
 # Xavier's scale goes by a weight's dim, which the fused layers' one vector hides. `widths` has the
 # number of inputs to each matrix.
 initializer_by_matrix <- function(initializer, widths) {
-  check_function(initializer)
+  check_initializer(initializer)
   function(name, shape, ctx, allow.unknown = FALSE) {
     if (name != "rnn.params.weight") {
       return(initializer(name, shape, ctx, allow.unknown = allow.unknown))

@@ -156,7 +156,7 @@ symbol_members <- list(
   get.internals = function(x) function() internals(x),
   get.children = function(x) function() children(x),
   get.output = function(x) function(i) native$symbol_output(x, i),
-  infer.shape = function(x) function(shapes) native$symbol_infer_shapes(x, shapes),
+  infer.shape = function(x) function(shapes) native$symbol_infer_shapes(x, check_list(shapes)),
   apply = function(x) function(symbols) native$symbol_substitute(x, symbols),
   as.json = function(x) function() symbol_json(x),
   save = function(x) function(file) mx.symbol.save(x, file),

@@ -33,12 +33,12 @@ A scheduler.
 }
 \description{
 Pass one to an optimizer as \code{lr_scheduler}. \code{FactorScheduler} multiplies the rate by \code{factor_val}
-after every \code{step} updates, and \code{MultiFactorScheduler} after each of the updates in \code{step}. An
-update is one batch.
+each time the number of updates passes a multiple of \code{step}, and \code{MultiFactorScheduler} each time
+it passes one of the numbers in \code{step}. An update is one batch.
 }
 \details{
 A scheduler is a function of an environment, in which it sets \code{lr}. The environment also holds
-\code{num_update}, the number of the coming update, and \code{count}, which starts at 0 and is the
+\code{num_update}, the number of updates made so far, and \code{count}, which starts at 0 and is the
 scheduler's own.
 }
 \examples{

@@ -18,7 +18,7 @@ of threads.
 }
 \details{
 Until \code{mx.set.seed()} is called, \code{\link[=set.seed]{set.seed()}} does the same: each call that trains, samples or
-makes an iterator then draws one value from R's stream. Afterwards R's stream is left alone.
+makes a shuffled iterator then draws one value from R's stream. Afterwards that is left alone.
 }
 \examples{
 mx.set.seed(1)

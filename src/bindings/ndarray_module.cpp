@@ -5,6 +5,7 @@
 #include "bindings/operator_call.h"
 #include "executor/invoke.h"
 #include "io/params_file.h"
+#include "runtime/device.h"
 #include "runtime/watch.h"
 
 namespace mx::r {
@@ -67,7 +68,10 @@ Context context_of(const OperatorCall& call) {
   if (call.context == R_NilValue && is_ndarray(call.extra_value)) {
     return unwrap_ndarray(call.extra_value, "out").context();
   }
-  return as_context(call.context, "ctx");
+  // A missing device is not the fault of the operator, which the user may never have heard of.
+  const Context context = as_context(call.context, "ctx");
+  device_for(context);
+  return context;
 }
 
 /// Named inputs take their places, and the others fill the gaps. The last few may be left out.

@@ -1,5 +1,6 @@
 # Gives the value of `task(...)` in a new R process, which must exit cleanly.
-in_new_process <- function(task, ...) {
+# `setup` is a POSIX shell command to run first, such as one that sets a limit.
+in_new_process <- function(task, ..., setup = NULL, time_limit = 120) {
   files <- c(job = withr::local_tempfile(), result = withr::local_tempfile())
   environment(task) <- globalenv()
   saveRDS(list(task = task, arguments = list(...)), files[["job"]])
@@ -9,11 +10,15 @@ in_new_process <- function(task, ...) {
     "saveRDS(do.call(job$task, job$arguments), files[2])"
   ))
   withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
-  log <- system2(
-    file.path(R.home("bin"), "Rscript"), shQuote(c("--vanilla", script, files)),
-    stdout = TRUE, stderr = TRUE, timeout = 120
-  )
-  if (!is.null(attr(log, "status"))) stop(paste(log, collapse = "\n"))
+  command <- c(file.path(R.home("bin"), "Rscript"), "--vanilla", script, files)
+  if (!is.null(setup)) command <- c("sh", "-c", paste(setup, '; exec "$@"'), "sh", command)
+  log <- suppressWarnings(system2(
+    command[[1]], shQuote(command[-1]),
+    stdout = TRUE, stderr = TRUE, timeout = time_limit
+  ))
+  if (!is.null(attr(log, "status"))) {
+    stop(paste(c(paste("R ended with status", attr(log, "status")), log), collapse = "\n"))
+  }
   readRDS(files[["result"]])
 }
 

@@ -43,6 +43,7 @@ test_that("numbers keep their precision", {
 test_that("operands that do not fit are errors in R's terms", {
   x <- mx.nd.ones(c(2, 3))
   expect_error(x + mx.nd.ones(c(3, 4)), "3 x 4", class = "mxnet_error_shape")
+  expect_error(x + mx.symbol.Variable("a"), "symbol", class = "mxnet_error_argument")
   expect_error(x + "1", class = "mxnet_error_argument")
   expect_error(x + NULL, class = "mxnet_error_argument")
   expect_error(mx.symbol.Variable("a") + NULL, class = "mxnet_error_argument")

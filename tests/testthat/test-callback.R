@@ -48,3 +48,14 @@ test_that("the speedometer reports at its frequency in every epoch", {
   expect_length(log, 3)
   expect_match(log, "Batch \\[[24]\\]\tSpeed: .* samples/sec\tTrain-m=1")
 })
+
+test_that("early stopping ends a resumed run on a plateau, and any environment can log", {
+  logger <- new.env()
+  suppressMessages(fit(
+    begin.round = 5, num.round = 20, learning.rate = 0, array.batch.size = 150,
+    eval.data = list(data = iris_x, label = iris_y), eval.metric = mx.metric.accuracy,
+    batch.end.callback = mx.callback.log.train.metric(1, logger),
+    epoch.end.callback = mx.callback.early.stop(bad.steps = 3, maximize = TRUE)
+  ))
+  expect_length(logger$train, 4)
+})

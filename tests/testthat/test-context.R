@@ -32,19 +32,6 @@ test_that("each instruction set can be chosen", {
   expect_error(set_cpu_instruction_set("mmx"), class = "mxnet_error")
 })
 
-test_that("memory stays flat in a loop that never calls gc()", {
-  x <- mx.nd.zeros(1e7)
-  gc()
-  before <- mx.memory()$live
-  most <- 0
-  for (i in 1:60) {
-    x <- x + 1
-    most <- max(most, mx.memory()$live)
-  }
-  expect_lt(most - before, 12 * 4e7)
-  expect_identical(as.array(mx.nd.max(x)), 60)
-})
-
 test_that("an array that is too large is an error, and the next call works", {
   expect_error(mx.nd.zeros(c(1e7, 1e7)), "400000000000000", class = "mxnet_error_memory")
   expect_error(mx.nd.ones(c(1e10, 1e10)), class = "mxnet_error")

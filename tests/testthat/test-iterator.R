@@ -11,6 +11,8 @@ test_that("an array iterator pads its last batch and extracts without the paddin
   expect_true(is.mx.dataiter(iter))
   expect_equal(batches_of(iter), list(1:4, 5:8, c(9, 10, 7, 8)))
   expect_equal(mx.io.extract(iter, "data"), x)
+  iter$iter.next()
+  expect_equal(batches_of(iter)[[1]], 1:4)
   expect_output(print(iter), "data: 2 x 3 x 4")
   expect_error(mx.io.extract(iter, "labels"), "\"label\"", class = "mxnet_error")
 

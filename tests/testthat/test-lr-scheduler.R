@@ -19,3 +19,13 @@ test_that("every milestone counts, the last one too", {
   expect_equal(scheduled_rates(scheduler, 100), 2)
   expect_error(mx.lr_scheduler.MultiFactorScheduler(c(4, 1), 0.5), class = "mxnet_error")
 })
+
+test_that("training follows each milestone", {
+  # The gradient of the weight is 1 at every step, so the weight falls by the sum of the rates.
+  net <- mx.symbol.MakeLoss(mx.symbol.FullyConnected(num.hidden = 1, no.bias = TRUE, name = "fc"))
+  scheduler <- mx.lr_scheduler.MultiFactorScheduler(c(1, 3), 0.5, verbose = FALSE)
+  model <- fit(net, 1, NULL,
+    num.round = 6, learning.rate = 8, lr_scheduler = scheduler, initializer = mx.init.uniform(0)
+  )
+  expect_equal(c(weights_of(model)$fc_weight), -(8 + 8 + 4 + 4 + 2 + 2))
+})

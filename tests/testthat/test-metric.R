@@ -37,6 +37,20 @@ test_that("a validation metric equals that metric over predict(), at any batch s
   }
 })
 
+test_that("one row or three are scored alone, however large the batch", {
+  for (rows in list(1, 1:3)) {
+    few <- list(data = iris_x[rows + 100, , drop = FALSE], label = iris_y[rows + 100])
+    for (train in list(few, list(data = iris_x, label = iris_y))) {
+      env <- final_env(
+        regressor(), train$data, train$label,
+        eval.data = few, eval.metric = mx.metric.mse, array.layout = "rowmajor"
+      )
+      errors <- predict(env$model, few$data) - few$label
+      expect_equal(env$eval.metric, c(length(rows), sum(errors^2)), tolerance = 1e-5)
+    }
+  }
+})
+
 test_that("the training metric counts each row once", {
   env <- final_env(eval.metric = mx.metric.accuracy, array.batch.size = 64, learning.rate = 0)
   best <- max.col(t(predict(env$model, iris_x)), "first") - 1

@@ -9,6 +9,7 @@ test_that("layers follow the arguments", {
     c(hidden, hidden, "Dropout", "FullyConnected", "SoftmaxOutput")
   )
   expect_equal(layers(0, 1, NULL, "tanh", "rmse"), c("FullyConnected", "LinearRegressionOutput"))
+  expect_equal(layers(1, 1, NULL, factor("relu"), "logistic")[[4]], "LogisticRegressionOutput")
   expect_error(layers(1:3, 1, NULL, c("relu", "tanh"), "rmse"), "activation", class = "mxnet_error")
 })
 
@@ -21,4 +22,9 @@ test_that("a perceptron learns the irises", {
     array.batch.size = 10, learning.rate = 0.1, momentum = 0.9, verbose = FALSE
   )
   expect_gt(mean(max.col(t(predict(model, x, array.layout = "rowmajor"))) - 1 == y), 0.9)
+})
+
+test_that("errors name the perceptron's own arguments", {
+  expect_error(mx.mlp(iris_x, 1:7, 2, 3), "`data` has.*`label` has", class = "mxnet_error_shape")
+  expect_s3_class(mx.mlp(iris_x, iris_y, 0, 3, verbose = FALSE), "MXFeedForwardModel")
 })

@@ -28,6 +28,8 @@ test_that("a model that does not fit is an error, but a state stays zero", {
   refuses("4 x 3", model, iris_x[, 1:2])
   refuses("batchsize", model, iris_x, batchsize = 3)
   refuses("is missing", model)
+  refuses("`X` is empty", model, iris_x[0, ])
+  refuses("drop = FALSE", model, iris_x[1, ])
   refuses("fc_bias", replace(model, "arg.params", list(model$arg.params[1])), iris_x)
 
   model$symbol <- dense(3) + mx.symbol.Variable("rnn.state")

@@ -22,10 +22,7 @@ test_that("set.seed() alone fixes a run, which draws one value from R's stream",
 
 test_that("a model survives saveRDS() and a cluster worker", {
   model <- train_on_iris()
-  elsewhere <- in_new_process(model = model, task = function(model) {
-    loadNamespace("mxnet")
-    predict(model, iris[1:4])
-  })
+  elsewhere <- in_new_process(model = model, task = function(model) predict(model, iris[1:4]))
   expect_equal(elsewhere, predict(model, iris[1:4]))
 
   cluster <- parallel::makePSOCKcluster(1)
@@ -79,4 +76,19 @@ test_that("an array is held once more, as float32, and many epochs take no more"
     mx.memory()[["peak"]] / (4 * length(x))
   })
   expect_lt(growth, 1.3)
+})
+
+test_that("set.seed() fixes predictions that sample, and others leave R's stream alone", {
+  seen <- in_new_process(function() {
+    after_seed <- function(seed, mode) {
+      net <- mxnet::mx.symbol.Dropout(mxnet::mx.symbol.Variable("data"), mode = mode)
+      model <- structure(list(symbol = net), class = "MXFeedForwardModel")
+      set.seed(seed)
+      list(value = predict(model, rep(1, 64)), next_draw = runif(1))
+    }
+    Map(after_seed, c(1, 1, 2, 1), c("always", "always", "always", "training"))
+  })
+  expect_identical(seen[[1]], seen[[2]])
+  expect_false(identical(seen[[1]]$value, seen[[3]]$value))
+  expect_identical(seen[[4]]$next_draw, withr::with_seed(1, runif(1)))
 })

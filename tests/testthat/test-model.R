@@ -34,6 +34,7 @@ test_that("every way of giving the data, or of running the loop, gives the same 
   same(X = as.data.frame(iris_x), y = data.frame(iris_y))
   same(X = list(data = iris_x))
   same(y = iris$Species)
+  same(array.batch.size = 128.5, num.round = 2.5)
   same(y = as.character(iris$Species))
   same(batch.end.callback = function(iteration, nbatch, env) NULL)
   same(eval.metric = mx.metric.custom("zero", function(label, pred) 0))
@@ -91,6 +92,10 @@ test_that("bad data is refused before training, with its position", {
   refuses("local", kvstore = "remote")
   refuses("no loss", dense(3))
   refuses("`X`", X = NULL)
+  refuses("`eval.data` has no `label`", eval.data = list(data = iris_x))
+  refuses("`initializer`.*call it first", initializer = mx.init.Xavier)
+  refuses("`epoch.end.callback`", epoch.end.callback = mx.callback.log.train.metric)
+  refuses("^Cannot use gpu", ctx = mx.gpu(99))
 })
 
 test_that("likely mistakes give one warning, and training goes on", {
@@ -101,6 +106,10 @@ test_that("likely mistakes give one warning, and training goes on", {
     expect_s3_class(model, "MXFeedForwardModel")
   }
   warns_once("y - 1", y = iris_y + 1)
+  logistic <- mx.symbol.LogisticRegressionOutput(dense(1))
+  warns_once("outside 0 to 1.*y - 1", logistic, y = 1 + (iris_y > 0))
+  embedded <- mx.symbol.Embedding(mx.symbol.Variable("data"), input_dim = 2, output_dim = 3)
+  warns_once("Embedding", mx.symbol.SoftmaxOutput(embedded), iris_y, array.batch.size = 10)
   warns_once("one unit", classifier(1), y = 0 * iris_y)
   warns_once(
     "in epoch 1\\. Lower `learning.rate`", regressor(), iris_x * 100, iris_y * 1e5,

@@ -100,15 +100,15 @@ test_that("a loss layer gives its label a dim, and refuses another", {
   expect_error(label_dim("LinearRegressionOutput", c(2, 5), label = 5), class = "mxnet_error_shape")
 })
 
-regression_case <- function(name, link, residual) {
+regression_case <- function(name, link, residual, label = NULL) {
   op_case(name, list(7, c(1, 7), c(3, 7), list(c(2, 3, 4), c(6, 4))), list(grad_scale = 2),
-    reference = \(x, label) link(x),
+    reference = \(x, label) link(x), values = list(NULL, label),
     gradient = \(x, label) 2 * residual(link(x) - c(label)) / prod(head(dim(x), -1))
   )
 }
 
 regression_case("LinearRegressionOutput", identity, identity)
-regression_case("LogisticRegressionOutput", plogis, identity)
+regression_case("LogisticRegressionOutput", plogis, identity, draw_between(0, 1))
 regression_case("MAERegressionOutput", identity, sign)
 
 loss_case <- function(name, params, each) {

@@ -46,6 +46,8 @@ test_that("shapes are inferred in R's order", {
   expect_identical(shapes$aux.shapes$bn_moving_var, 3L)
   expect_identical(small_net()$infer.shape(list(data = c(5, 8))), shapes)
   expect_null(mx.symbol.infer.shape(small_net()))
+  total <- mx.symbol.Variable("a") + mx.symbol.Variable("b")
+  expect_identical(mx.symbol.infer.shape(total, b = c(2, 3))$arg.shapes$a, 2:3)
   expect_error(
     mx.symbol.infer.shape(small_net(), data = c(5, 8), fc_weight = c(4, 3)), "\"fc\".*4 x 3",
     class = "mxnet_error_shape"

@@ -7,6 +7,7 @@ namespace mx {
 Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
   Builder builder;
   record_forward(builder, false);
+  is_random_ = builder.computation().random_key_slot >= 0;
   compile(builder);
   if (!collects) return;
   for (const NDArray& output : outputs()) {

@@ -20,11 +20,14 @@ class Predictor : public Pass {
   Predictor(Network bound, bool collects);
 
   const std::vector<Collected>& collected() const { return collected_; }
+  /// Whether it samples even at prediction time.
+  bool is_random() const { return is_random_; }
 
  private:
   void after_step() override;
 
   std::vector<Collected> collected_;
+  bool is_random_ = false;
 };
 
 }  // namespace mx

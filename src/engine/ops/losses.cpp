@@ -32,6 +32,12 @@ Tensor direction(Tensor output, Tensor label) {
   return where(apply(Fn::greater, output, label), 1.0, -1.0);
 }
 
+void warn_of_improbable_labels(Tensor label) {
+  warn_if(apply(Fn::not_equal, label, apply(Fn::clip, label, 0.0, 1.0)),
+          "Some labels are outside 0 to 1, which the output never is. If yours are 1 and 2, use "
+          "`y - 1`.");
+}
+
 void add_regression(Registry& ops, const char* name, const char* help, Fn link, Residual residual) {
   ops.add<RegressionParams>(name, text(help,
                                        " The gradient is averaged over the outputs of a sample, "
@@ -46,7 +52,10 @@ void add_regression(Registry& ops, const char* name, const char* help, Fn link, 
         const Tensor output = link == Fn::identity ? data : apply(link, data);
         const auto outputs = static_cast<double>(element_count(data.shape(), 1, data.rank()));
         const double scale = p.grad_scale / outputs;
-        call.builder.add_loss(data, [=] { return residual(output, label) * scale; });
+        call.builder.add_loss(data, [=] {
+          if (link == Fn::sigmoid) warn_of_improbable_labels(label);
+          return residual(output, label) * scale;
+        });
         return stop_gradient(output);
       });
 }

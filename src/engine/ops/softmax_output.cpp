@@ -57,9 +57,10 @@ void warn_of_unknown_classes(const SoftmaxOutputParams& p, Tensor label, int64_t
   Tensor unknown =
       apply(Fn::not_equal, label, apply(Fn::clip, label, 0.0, static_cast<double>(classes - 1)));
   if (p.use_ignore) unknown = unknown * apply(Fn::not_equal, label, std::trunc(p.ignore_label));
-  warn_if(unknown, text("Some labels are outside 0 to ", classes - 1,
-                        ", so they match no output. Classes count from 0: if yours count from 1, "
-                        "use `y - 1`."));
+  warn_if(unknown,
+          text("Some labels are outside 0 to ", classes - 1,
+               ", so they match no output. Classes count from 0: if yours count from 1, "
+               "use `y - 1`. Otherwise give the layer before it one unit for each class."));
 }
 
 void warn_of_single_class(Builder& builder) {

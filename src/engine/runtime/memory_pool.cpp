@@ -12,9 +12,10 @@ namespace {
 
 constexpr size_t kMebibyte = size_t{1} << 20;
 /// Growth that triggers a minor collection, and survivors of those that trigger a full one. A full
-/// collection costs about thirty minor ones.
+/// collection costs about sixty minor ones. R frees those survivors in every 21st minor collection
+/// at no extra cost, so the second limit leaves room to wait for that.
 constexpr size_t kMinorGrowth = 256 * kMebibyte;
-constexpr size_t kFullGrowth = 768 * kMebibyte;
+constexpr size_t kFullGrowth = 1024 * kMebibyte;
 constexpr size_t kCacheAllowance = 512 * kMebibyte;
 
 /// Eight sizes to each power of two, so that near sizes share blocks and waste at most an eighth.
