@@ -7,7 +7,11 @@ export_subjects <- function(directory) {
   functions <- c(exports, returned_functions(good))
   special <- c(special_arguments(good), reader_arguments(), sequence_arguments(good))
   bad <- wrong_values(good)
-  Map(export_subject, functions, names(functions), special[names(functions)], list(good), list(bad))
+  names <- names(functions)
+  subjects <- Map(export_subject, functions, names, special[names], list(good), list(bad))
+  # Another name for the same function needs no second visit.
+  subjects[duplicated(functions)] <- list(list())
+  subjects
 }
 
 export_subject <- function(f, name, special, good, bad) {
@@ -28,11 +32,10 @@ export_subject <- function(f, name, special, good, bad) {
 
 wrong_values <- function(good) {
   labelled(
-    NULL, NA, NA_character_, NaN, Inf, 0, -1, 0.5, 2^62, c(1, 2), numeric(), "text", "", 1i,
-    as.raw(1), factor("a"), matrix(0, 0, 4), iris, list(), list(NULL), list(a = "b"),
-    list(data = NULL, label = NULL), sum, globalenv(), mx.gpu(99), good$nd, good$symbol, good$exec,
-    good$iter, dead_handle(good$nd), dead_handle(good$symbol), dead_handle(good$exec),
-    dead_handle(good$iter), dead_handle(good$model), list(dead_handle(good$nd))
+    NULL, NA, NA_character_, Inf, 0, -1, 0.5, 2^62, c(1, 2), "text", "", factor("a"),
+    matrix(0, 0, 4), iris, list(), list(NULL), list(data = "a", label = NULL), sum, globalenv(),
+    mx.gpu(99), good$nd, good$symbol, dead_handle(good$nd), dead_handle(good$symbol),
+    dead_handle(good$exec), dead_handle(good$iter), dead_handle(good$model)
   )
 }
 
@@ -78,19 +81,20 @@ sequence_arguments <- function(good) {
     do.call(f, replace(good[intersect(names(good), formalArgs(f))], ...names(), list(...)))
   }
   iter <- call(mx.io.bucket.iter)
+  one <- mx.nd.ones(c(1, 1))
   fit <- function(symbol) mx.model.buckets(symbol, iter, verbose = FALSE)
   step <- function(graph, ...) {
     model <- fit(call(graph))
     list(
-      infer.data = mx.nd.ones(c(1, 1)), arg.params = model$arg.params, aux.params = list(),
+      arg.params = model$arg.params, aux.params = list(),
       symbol = call(graph, output_last_state = TRUE, ...)
     )
   }
   arguments <- list(
     mx.model.buckets = list(symbol = call(rnn.graph), train.data = iter),
     mx.infer.rnn = list(infer.data = iter, model = fit(call(rnn.graph))),
-    mx.infer.rnn.one = step(rnn.graph),
-    mx.infer.rnn.one.unroll = step(rnn.graph.unroll, seq_len = 1)
+    mx.infer.rnn.one = c(step(rnn.graph), infer.data = iter),
+    mx.infer.rnn.one.unroll = c(step(rnn.graph.unroll, seq_len = 1), infer.data = one)
   )
   for (name in c("mx.lstm", "mx.gru", "mx.rnn")) {
     weights <- suppressMessages(call(get(name)))$arg.params

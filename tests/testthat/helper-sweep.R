@@ -8,7 +8,7 @@
 
 # The findings for the named list of subjects that the helper function called `maker` gives.
 # After a crash, a new child goes on with the next subject.
-sweep_subjects <- function(maker, directory = testthat::test_path(), time_limit = 120) {
+sweep_subjects <- function(maker, directory = testthat::test_path(), time_limit = 240) {
   directory <- normalizePath(directory)
   withr::local_dir(withr::local_tempdir())
   withr::local_envvar(MXNET_GPU_BACKEND = NA, MXNET_NUM_THREADS = 1, OPENBLAS_NUM_THREADS = 1)

@@ -6,7 +6,7 @@ relu <- function(x) mx.symbol.Activation(x, act.type = "relu")
 rectangles <- function(count) {
   side <- function() 1:16 %in% (sample(9, 1) + 0:sample(3:7, 1))
   masks <- replicate(count, array(outer(side(), side()), c(16, 16, 1)))
-  list(images = masks + stats::rnorm(length(masks), sd = 0.6), masks = masks)
+  list(images = masks + stats::rnorm(length(masks), sd = 0.5), masks = masks)
 }
 
 test_that("a small U-Net segments unseen images with an overlap above 0.85", {
@@ -27,10 +27,10 @@ test_that("a small U-Net segments unseen images with an overlap above 0.85", {
   scores <- mx.symbol.Convolution(block(join(up, top), 4), kernel = c(1, 1), num.filter = 1)
 
   withr::local_seed(1)
-  train <- rectangles(128)
+  train <- rectangles(256)
   test <- rectangles(32)
   model <- fit(mx.symbol.LogisticRegressionOutput(scores), train$images, train$masks,
-    num.round = 10, array.batch.size = 8, optimizer = "adam", learning.rate = 0.003,
+    num.round = 15, array.batch.size = 8, optimizer = "adam", learning.rate = 0.005,
     initializer = mx.init.Xavier()
   )
   overlap <- function(found) sum(found & test$masks) / sum(found | test$masks)

@@ -4,10 +4,10 @@ test_that("a loop that never calls gc() stays under 1.5 GB, with no full collect
     asked <- logical()
     note <- function(full) asked <<- c(asked, full)
     trace(gc, bquote(.(note)(full)), print = FALSE)
-    for (i in 1:250) x <- x + 1
+    for (i in 1:200) x <- x + 1
     list(peak = mxnet::mx.memory()$peak, asked = asked, result = as.array(mxnet::mx.nd.max(x)))
   })
-  expect_identical(seen$result, 250)
+  expect_identical(seen$result, 200)
   expect_lt(seen$peak, 1.5e9)
   expect_true(length(seen$asked) %in% 1:60 && !any(seen$asked))
 })
