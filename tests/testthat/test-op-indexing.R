@@ -50,7 +50,7 @@ op_case(
 
 op_case(
   "gather_nd", list(list(sheet, c(7, 2))),
-  reference = \(x, i) x[cbind(wrapped(i[, 2], 5), wrapped(i[, 1], 4))], values = indices_from(-4:3)
+  reference = \(x, i) x[round(i[, 2:1]) + 1], values = indices_from(0:3)
 )
 op_case(
   "gather_nd", list(list(sheet, c(2, 3, 1))),
@@ -91,6 +91,13 @@ test_that("the later of two values for one point wins, and alone gets the gradie
     expect_identical(run_training(exec, list(c(10, 20, 30)), ctx)$op_data, c(0, 0, 10, 30))
     expect_identical(as.array(exec$outputs[[1]]), c(3, 0, 4))
   }
+})
+
+test_that("a negative coordinate counts from the end, in the gradient too", {
+  inputs <- list(op_data = matrix(1:6, 3), op_indices = cbind(c(-1, 0), c(-3, -1)))
+  exec <- bind_inputs(op_symbol("gather_nd", list()), inputs, mx.cpu(), "write")
+  expect_identical(c(run_training(exec, list(c(7, 8)), mx.cpu())$op_data), c(0, 0, 8, 7, 0, 0))
+  expect_identical(as.array(exec$outputs[[1]]), c(4, 3))
 })
 
 test_that("an index out of range is clipped, with a warning", {

@@ -7,16 +7,22 @@ LEFT_OUT = {
     r"^(Convolution|Deconvolution).*NHWC": "MXNet has no channels-last convolution on the CPU",
     r'^Pooling.*"same"': 'MXNet fails on "same" pooling',
     r"^_scatter_set_nd": "MXNet runs it only in place",
+    r"^_copyto": "MXNet has no symbol for it",
     r"^reset_arrays": "MXNet gives no result",
 }
 
 # Cases whose gradients are not compared, and the reason.
 PREDICTION_ONLY = {
     r"^(_slice_assign|argmax_channel|batch_take)": "MXNet has no gradient for it",
+    r"^(khatri_rao|_grad_add)": "MXNet has no gradient for it",
+    r"^sort\(\)": "MXNet's gradient fails unless `axis` is given",
     r"^Dropout\(p = 1\)": "MXNet gives NaN when it drops everything",
     r'"selu"': "MXNet's gradient of selu is not the derivative",
     r"^SoftmaxActivation\(\) on c\(.*,.*,": "MXNet's gradient runs along the wrong axis",
 }
+
+# Operators without parameters that MXNet runs on arrays alone, and so without gradients.
+ARRAYS_ONLY = {"_onehot_encode", "fill_element_0index"}
 
 # Inputs that MXNet refuses to differentiate by. Ours must then have a gradient of zero.
 CONSTANT_INPUTS = {

@@ -10,7 +10,7 @@ from typing import Any
 
 import mxnet as mx
 import numpy as np
-from exceptions import CONSTANT_INPUTS, INTEGER_INPUTS, LEFT_OUT, PREDICTION_ONLY
+from exceptions import ARRAYS_ONLY, CONSTANT_INPUTS, INTEGER_INPUTS, LEFT_OUT, PREDICTION_ONLY
 
 Arrays = dict[str, Any]
 
@@ -42,6 +42,9 @@ def answer(symbol: mx.sym.Symbol, ours: Arrays, title: str) -> Arrays:
         name: array.astype("int32") if name in integers else array.copy()
         for name, array in tagged(ours, "input").items()
     }
+    if (operator := title.split("(")[0]) in ARRAYS_ONLY:
+        module = mx.nd._internal if operator.startswith("_") else mx.nd
+        return with_tag("predicted", [getattr(module, operator)(*inputs.values())])
     arguments = {name: inputs[name] for name in symbol.list_arguments()}
     states = {name: inputs[name] for name in symbol.list_auxiliary_states()}
     heads = [] if look_up(PREDICTION_ONLY, title) else list(tagged(ours, "head").values())

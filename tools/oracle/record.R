@@ -35,7 +35,7 @@ was_compared <- file.exists(paste0(prefixes, ".answers"))
 cases <- Map(read_case, prefixes[was_compared], titles[was_compared])
 fresh <- lapply(split(cases, sub("[(].*", "", titles[was_compared])), best_case)
 
-records <- if (nzchar(pattern)) readRDS(target) else list()
+records <- if (nzchar(pattern) && file.exists(target)) readRDS(target) else list()
 records[names(fresh)] <- fresh
 saveRDS(records[sort(names(records), method = "radix")], target, compress = "xz")
 cat(sprintf("Recorded %d operators, of %d in %s\n", length(fresh), length(records), target))

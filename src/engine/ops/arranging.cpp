@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/common.h"
+#include "ops/images.h"
 #include "ops/outputs.h"
 #include "ops/registry.h"
 
@@ -125,15 +126,9 @@ struct BlockParams {
   int64_t size = 1;
 };
 
-void require_images(Tensor x) {
-  if (x.rank() == 4) return;
-  fail(ErrorKind::kShape, "`data` has dim ", x.shape(),
-       ", but needs dim width x height x channels x samples.");
-}
-
 Tensor depth_to_space(const BlockParams& p, Call& call) {
   const Tensor x = call[0];
-  require_images(x);
+  require_images("data", x.shape());
   const int64_t b = p.size;
   if (x.dim(1) % (b * b) != 0) {
     fail(ErrorKind::kShape, "`data` has dim ", x.shape(), ", but with `block_size` = ", b,
@@ -147,7 +142,7 @@ Tensor depth_to_space(const BlockParams& p, Call& call) {
 
 Tensor space_to_depth(const BlockParams& p, Call& call) {
   const Tensor x = call[0];
-  require_images(x);
+  require_images("data", x.shape());
   const int64_t b = p.size;
   if (x.dim(2) % b != 0 || x.dim(3) % b != 0) {
     fail(ErrorKind::kShape, "`data` has dim ", x.shape(),

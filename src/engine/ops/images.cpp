@@ -47,8 +47,7 @@ Tensor sum_into_pixels(Tensor values, Tensor indices, const Shape& result) {
   ensure(values.size() == element_count({pixels.outer, indices.size(), pixels.inner}),
          "each index must have its values");
   const ScatterAdd scatter{{pixels, indices.size(), false}};
-  return with_gradient(values.builder().emit(scatter, {values, indices}, {{result}})[0], {values},
-                       [indices](Tensor g) { return Tensors{take(g, indices, 1)}; });
+  return values.builder().emit(scatter, {values, indices}, {{result}})[0];
 }
 
 }  // namespace mx

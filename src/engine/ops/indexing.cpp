@@ -1,6 +1,7 @@
 // Operators that look values up by position.
 
 #include "ops/common.h"
+#include "ops/positions.h"
 #include "ops/registry.h"
 
 namespace mx {
@@ -19,11 +20,7 @@ void embedding_shapes(const EmbeddingParams& p, ShapeQuery& query) {
 
 Tensor embedding(const EmbeddingParams& p, Call& call) {
   const Tensor numbers = as_float(call[0]);
-  const Tensor in_range = apply(Fn::greater, numbers, -1.0) *
-                          apply(Fn::lesser, numbers, static_cast<double>(p.entries));
-  warn_if(apply(Fn::logical_not, in_range),
-          text("Some indices are outside 0 to ", p.entries - 1,
-               ", and were clipped to that range. Indices count from 0."));
+  warn_if_outside(apply(Fn::trunc, numbers), 0, p.entries);
   // float32 cannot tell large indices apart, so int32 ones stay as they are.
   const Tensor indices = call[0].dtype() == DType::kInt32 ? call[0] : numbers;
   return cast(take(as_float(call[1]), indices, 0), p.dtype);

@@ -43,7 +43,9 @@ sweep_unravel <- function() {
   list("_unravel_index", list(6), list(shape = dim), values = draw_from(seq_len(prod(dim)) - 1))
 }
 
-sweep_tile <- function() list("tile", list(random_dim(pick(1:2))), list(reps = pick(1:3, pick(1:2))))
+sweep_tile <- function() {
+  list("tile", list(random_dim(pick(1:2))), list(reps = pick(1:3, pick(1:2))))
+}
 
 sweep_repeat <- function() {
   dim <- random_dim()
@@ -76,7 +78,8 @@ sweep_ordering <- function() {
   dim <- c(random_dim(pick(0:2)), pick(c(1:5, 90)))
   name <- pick(c("sort", "argsort", "topk", "topk", "cumsum"))
   params <- list(axis = random_axis(dim))
-  if (name != "cumsum") params$is_ascend <- flip()
+  # MXNet's gradient of cumsum fails on a negative axis.
+  if (name == "cumsum") params$axis <- params$axis %% length(dim) else params$is_ascend <- flip()
   if (name == "topk") {
     params$k <- pick(0:length_along(dim, params$axis))
     params$ret_typ <- pick(c("indices", "value", "both", "mask"))
