@@ -1,10 +1,12 @@
 """Runs each exported case in MXNet, and compares values, gradients and moving statistics."""
 
 import json
+import multiprocessing
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -82,10 +84,23 @@ def differences(prefix: Path, title: str) -> Iterator[str]:
         yield from compare(tag, tagged(ours, tag), tagged(theirs, tag))
 
 
+def problems_of(prefix: Path, title: str) -> list[str]:
+    try:
+        return list(differences(prefix, title))
+    except mx.MXNetError as error:
+        return [str(error).strip().splitlines()[-1]]
+
+
+def start_worker() -> ProcessPoolExecutor:
+    """MXNet crashes on some inputs, so it runs in a process that can be replaced."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def main(exchange: Path) -> int:
     titles = json.loads((exchange / "cases.json").read_text(encoding="utf-8"))
     excepted: Counter[str] = Counter()
     compared = failures = 0
+    worker = start_worker()
     for index, title in enumerate(titles):
         name = title.split("(")[0]
         if reasons := look_up(LEFT_OUT, title):
@@ -95,12 +110,14 @@ def main(exchange: Path) -> int:
             excepted[f"In prediction only, as {reasons[0]}: {name}"] += 1
         compared += 1
         try:
-            problems = list(differences(exchange / f"case{index}", title))
-        except mx.MXNetError as error:
-            problems = [str(error).strip().splitlines()[-1]]
+            problems = worker.submit(problems_of, exchange / f"case{index}", title).result()
+        except BrokenExecutor:
+            problems = ["MXNet crashed"]
+            worker = start_worker()
         if problems:
             failures += 1
             print(f"DIFFERS {title}: {'; '.join(problems)}", flush=True)
+    worker.shutdown()
     for exception, count in excepted.items():
         print(f"{exception} ({count})")
     print(f"{compared} cases, {failures} differ")
