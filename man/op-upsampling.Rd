@@ -34,7 +34,8 @@ mx.symbol.UpSampling(
 
 \item{scale}{Multiplies the width and the height. Required.}
 
-\item{num_filter}{Accepted, with no effect.}
+\item{num_filter}{For \code{"bilinear"}, the number of channels. 0 takes it from \code{data}, but MXNet
+itself cannot run such a layer. The default is \code{0}.}
 
 \item{sample_type}{The method. One of \code{"bilinear"}, \code{"nearest"}. Required.}
 

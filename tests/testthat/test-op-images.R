@@ -21,6 +21,7 @@ test_that("bilinear UpSampling makes its own weight, which starts as interpolati
       scale = scale, sample_type = "bilinear", num_filter = 2, num_args = 1, name = "upsampling"
     )
     symbol <- mx.symbol.load.json(symbol$as.json())
+    expect_equal(symbol$attributes$num_filter, "2")
     expect_equal(symbol$arguments, c("data", "upsampling_weight"))
     ramp <- array(outer(1:5, 10 * 1:5, `+`), c(5, 5, 2, 1))
     shapes <- symbol$infer.shape(list(data = dim(ramp)))$arg.shapes

@@ -5,6 +5,8 @@ LEFT_OUT = {
     r"^RNN.*(projection_size|_clip_|use_sequence_length)": "MXNet does this only with cuDNN",
     r"^SequenceReverse.*axis = 1": "MXNet reverses along axis 0 only",
     r"^(Convolution|Deconvolution).*NHWC": "MXNet has no channels-last convolution on the CPU",
+    r"^Deconvolution(?!.*pad).*target_shape": "MXNet fails unless `pad` agrees with the target",
+    r"^(im2col|col2im).*kernel = 3,": "MXNet does this in two dimensions only",
     r'^Pooling.*"same"': 'MXNet fails on "same" pooling',
     r"^_scatter_set_nd": "MXNet runs it only in place",
     r"^_copyto": "MXNet has no symbol for it",
@@ -28,6 +30,7 @@ ARRAYS_ONLY = {"_onehot_encode", "fill_element_0index"}
 CONSTANT_INPUTS = {
     r"^Embedding": "data",
     r"^(log_)?softm": "length",
+    r"^softmax_cross_entropy": "label",
     r"^take": "indices",
 }
 

@@ -16,6 +16,7 @@ enum class Merging { kConcat, kSum };
 
 struct UpSamplingParams {
   int64_t scale = 1;
+  int64_t channels = 0;
   SampleType type = SampleType::kNearest;
   Merging merging = Merging::kConcat;
   int64_t count = 1;
@@ -33,9 +34,13 @@ void up_sampling_shapes(const UpSamplingParams& p, ShapeQuery& query) {
     if (const ShapeQuery::Known& data = query.inputs[i]) require_images("data", *data);
   }
   const ShapeQuery::Known& data = query.inputs[0];
-  if (p.type == SampleType::kBilinear && data) {
-    query.require(1, {(*data)[1], 1, p.kernel(), p.kernel()});
+  if (p.type != SampleType::kBilinear || !data) return;
+  const int64_t channels = (*data)[1];
+  if (p.channels != 0 && p.channels != channels) {
+    fail(ErrorKind::kShape, "`num_filter` is ", p.channels, ", but `data` has ", channels,
+         " channels.");
   }
+  query.require(1, {channels, 1, p.kernel(), p.kernel()});
 }
 
 Tensor interpolate(const UpSamplingParams& p, Tensor x, Tensor weight) {
@@ -199,7 +204,9 @@ void declare_resizing(Registry& ops) {
       .input_count([](const Up& p) { return static_cast<int>(p.count); })
       .fixed_inputs(up_sampling_inputs)
       .param("scale", &Up::scale, count_from(1).required(), "Multiplies the width and the height.")
-      .ignored_param("num_filter", ParamKind::kInteger)
+      .param("num_filter", &Up::channels, count_from(0),
+             "For `\"bilinear\"`, the number of channels. 0 takes it from `data`, but MXNet "
+             "itself cannot run such a layer.")
       .param("sample_type", &Up::type, one_of({"bilinear", "nearest"}).required(), "The method.")
       .param("multi_input_mode", &Up::merging, one_of({"concat", "sum"}),
              "Whether several inputs have their channels joined, or are added.")

@@ -10,11 +10,13 @@ sweep_deconvolution <- function() {
     kernel = pick(1:4, axes), stride = pick(1:3, axes), dilate = pick(c(1, 1, 2), axes),
     num_filter = groups * pick(c(1:3, 18)), num_group = groups, no_bias = flip()
   )
+  # MXNet does not dilate in three dimensions.
+  if (axes == 3) params$dilate <- c(1, 1, 1)
   pad <- pick(0:1, axes)
   adj <- vapply(params$stride, function(step) pick(0:(step - 1)), 0)
   covered <- (dim[seq_len(axes)] - 1) * params$stride + params$dilate * (params$kernel - 1) + 1
   target <- covered - 2 * pad + pmin(adj, pad)
-  size <- if (runif(1) < 0.3) list(target_shape = target) else list(pad = pad, adj = adj)
+  size <- c(list(pad = pad), if (runif(1) < 0.3) list(target_shape = target) else list(adj = adj))
   list("Deconvolution", list(dim), c(params, size), values = draw_between(-1, 1))
 }
 
@@ -84,9 +86,10 @@ sweep_old_layer <- function() {
     pool_type = pick(c("max", "avg", "sum")), pooling_convention = pick(c("valid", "full")),
     global_pool = runif(1) < 0.2
   )
+  filters <- list(dilate = pick(1:2, 2), num_filter = 6, num_group = pick(1:2), no_bias = flip())
   norm <- list(momentum = runif(1), fix_gamma = flip(), use_global_stats = flip())
   pick(list(
-    list("Convolution_v1", images, c(window, num_filter = 3, no_bias = flip())),
+    list("Convolution_v1", list(replace(images[[1]], 3, 4)), c(window, filters)),
     list("Pooling_v1", images, c(window, pooling)),
     list("BatchNorm_v1", images, norm, values = draw_between(0.5, 2))
   ))[[1]]
@@ -106,11 +109,9 @@ sweep_penalty <- function() {
 }
 
 sweep_patches <- function() {
-  axes <- pick(1:3)
-  image <- pick(5:7, axes)
+  image <- pick(5:7, 2)
   window <- list(
-    kernel = pick(1:3, axes), stride = pick(1:3, axes), dilate = pick(1:2, axes),
-    pad = pick(0:2, axes)
+    kernel = pick(1:3, 2), stride = pick(1:3, 2), dilate = pick(1:2, 2), pad = pick(0:2, 2)
   )
   room <- image + 2 * window$pad - window$dilate * (window$kernel - 1) - 1
   columns <- c(prod(room %/% window$stride + 1), 3 * prod(window$kernel), 2)
