@@ -19,6 +19,7 @@ PREDICTION_ONLY = {
     r"^(khatri_rao|_grad_add)": "MXNet has no gradient for it",
     r"^sort\(\)": "MXNet's gradient fails unless `axis` is given",
     r"^Dropout\(p = 1\)": "MXNet gives NaN when it drops everything",
+    r"^Convolution_v1.*dilate = (?!c\(1L, 1L\))": "MXNet's dilated gradient is not the derivative",
     r'"selu"': "MXNet's gradient of selu is not the derivative",
     r"^SoftmaxActivation\(\) on c\(.*,.*,": "MXNet's gradient runs along the wrong axis",
 }
