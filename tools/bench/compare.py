@@ -1,22 +1,33 @@
-"""Trains the same networks with mxnet and PyTorch in turn, and prints median samples a second."""
+"""Runs the same networks with mxnet and its peers in turn, and prints median samples a second."""
 
 import argparse
 import json
+import os
 import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import pytorch
 from workloads import WORKLOADS
+
+Json = dict[str, Any]
+HERE = Path(__file__).parent
+R_SIDE = ["Rscript", "train.R"]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run.sh", description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each (default 3)")
-    parser.add_argument("--threads", type=int, default=2, help="for both sides (default 2)")
+    parser.add_argument("--threads", type=int, default=2, help="for all sides (default 2)")
     parser.add_argument("--gpu", action="store_true", help="train on the first CUDA device")
     parser.add_argument("--no-tf32", dest="tf32", action="store_false", help="for both sides")
+    parser.add_argument("--memory", action="store_true", help="compare peak memory instead")
+    parser.add_argument("--apache", metavar="PYTHON", help="a Python that has MXNet 1.9.1, or ''")
     options = parser.parse_args()
     available = [name for name, workload in WORKLOADS.items() if workload.epochs(options.gpu)]
     if not set(options.workloads) <= set(available):
@@ -27,57 +38,84 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def run_mxnet(name: str, options: argparse.Namespace, weights: int) -> float:
-    """Samples a second, from an R process of its own."""
+def job_for(name: str, options: argparse.Namespace) -> Json:
     workload = WORKLOADS[name]
-    epochs = workload.epochs(options.gpu)
-    job = {
-        "network": name,
-        "dim": [*reversed(workload.shape), workload.samples],
-        "classes": workload.classes,
-        "is_text": workload.is_text,
-        "batch": workload.batch,
-        "epochs": epochs,
-        "threads": options.threads,
-        "gpu": options.gpu,
-        "tf32": options.tf32,
-    }
-    output = subprocess.check_output(
-        ["Rscript", "train.R"], cwd=Path(__file__).parent, input=json.dumps(job), text=True
+    settings = {key: getattr(options, key) for key in ("threads", "gpu", "tf32")}
+    return asdict(workload) | settings | {"network": name, "epochs": workload.epochs(options.gpu)}
+
+
+def ask(command: list[str], job: Json) -> Json:
+    """The answer of a process of its own, with its samples a second as `speed`."""
+    environment = os.environ | {"OMP_NUM_THREADS": str(job["threads"]), "MXNET_SUBGRAPH_VERBOSE": "0"}
+    answer: Json = json.loads(
+        subprocess.check_output(
+            command, cwd=HERE, env=environment, input=json.dumps(job), text=True
+        )
     )
-    result = json.loads(output)
-    if result["weights"] != weights:
-        raise SystemExit(f"{name} has {result['weights']} weights in R and {weights} in PyTorch")
-    return epochs * workload.samples / float(result["seconds"])
+    return answer | {"speed": job["epochs"] * job["samples"] / answer["seconds"]}
 
 
-def compare(name: str, options: argparse.Namespace) -> None:
-    """Prints a row for each of PyTorch's modes, in the memory format that suits it better."""
+def pytorch_runners(name: str, gpu: bool) -> list[tuple[str, pytorch.Runner]]:
     workload = WORKLOADS[name]
-    modes = ["eager", "graphs"] if options.gpu else ["eager"]
+    modes = ["eager", *["graphs"] * gpu, *["frozen"] * workload.predicts]
     formats = [False, True] if len(workload.shape) == 3 else [False]
-    trainers = {
-        (mode, channels_last): pytorch.Trainer(
-            workload, options.gpu, channels_last, graphs=mode == "graphs"
+    return [
+        (
+            "CUDA graphs" if mode == "graphs" else "PyTorch",
+            pytorch.Runner(workload, gpu, mode, last),
         )
         for mode in modes
-        for channels_last in formats
-    }
-    ours = []
-    theirs: dict[tuple[str, bool], list[float]] = {variant: [] for variant in trainers}
-    for _ in range(options.rounds):
-        ours.append(run_mxnet(name, options, trainers["eager", False].weights()))
-        for variant, trainer in trainers.items():
-            theirs[variant].append(trainer.samples_per_second())
+        for last in formats
+    ]
 
-    for mode in modes:
-        best = max((theirs[mode, channels_last] for channels_last in formats), key=median)
+
+def compare_speed(name: str, options: argparse.Namespace) -> None:
+    """Each peer counts in the mode and memory format that suit it best."""
+    job = job_for(name, options)
+    runners = pytorch_runners(name, options.gpu)
+    variants: list[tuple[str, Callable[[], float]]] = [
+        (peer, runner.samples_per_second) for peer, runner in runners
+    ]
+    if options.apache and not options.gpu:
+        variants.append(("MXNet", lambda: ask([options.apache, "apache.py"], job)["speed"]))
+    ours = []
+    theirs: list[tuple[str, list[float]]] = [(peer, []) for peer, _ in variants]
+    for _ in range(options.rounds):
+        answer = ask(R_SIDE, job)
+        if answer["weights"] != runners[0][1].weights():
+            raise SystemExit(f"{name} does not have as many weights in R as in PyTorch")
+        job["symbol"] = answer["symbol"]
+        ours.append(answer["speed"])
+        for (_, measure), (_, speeds) in zip(variants, theirs, strict=True):
+            speeds.append(measure())
+
+    for peer in dict(variants):
+        best = max((speeds for owner, speeds in theirs if owner == peer), key=median)
         ratios = [a / b for a, b in zip(ours, best, strict=True)]
         print(
-            f"{name:9} {median(ours):11,.0f} {median(best):11,.0f} {mode:7}"
+            f"{name:16} {median(ours):11,.0f} {median(best):11,.0f} {peer:11}"
             f"{median(ours) / median(best):7.2f}  {min(ratios):.2f} to {max(ratios):.2f}",
             flush=True,
         )
+
+
+def peak_megabytes(command: list[str], given: str = "") -> float:
+    # Through GNU time, since a child of this process would start from this one's peak.
+    report = subprocess.run(
+        ["time", "-f", "%M", *command],
+        cwd=HERE,
+        input=given,
+        text=True,
+        capture_output=True,
+        check=True,
+    )
+    return int(report.stderr.split()[-1]) / 1024
+
+
+def compare_memory(name: str, options: argparse.Namespace) -> None:
+    ours = peak_megabytes(R_SIDE, json.dumps(job_for(name, options)))
+    theirs = peak_megabytes([sys.executable, "-B", "pytorch.py", name, str(options.threads)])
+    print(f"{name:16} {ours:11,.0f} {theirs:11,.0f} {'PyTorch':11}{ours / theirs:7.2f}", flush=True)
 
 
 def main() -> None:
@@ -85,10 +123,13 @@ def main() -> None:
     pytorch.configure(options.threads, options.tf32)
     precision = f", TF32 {'on' if options.tf32 else 'off'}" if options.gpu else ""
     print(f"{pytorch.describe(options.gpu)}, {options.threads} threads{precision}")
-    print(f"Training samples a second, median of {options.rounds}\n")
-    print(f"{'':9} {'mxnet':>11} {'PyTorch':>11} {'':7}{'ratio':>7}  by round")
+    if options.memory:
+        print("Peak resident MiB of the whole process")
+    else:
+        print(f"Samples a second, median of {options.rounds}, and the range of the rounds' ratios")
+    print(f"\n{'':16} {'mxnet':>11} {'peer':>11} {'':11}{'ratio':>7}")
     for name in options.workloads:
-        compare(name, options)
+        (compare_memory if options.memory else compare_speed)(name, options)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
-"""PyTorch's side: data already in tensors on the device, fused SGD, no shuffling, no metric."""
+"""PyTorch's side: data already in tensors, fused optimizers, no shuffling, no metric."""
 
+import sys
 import time
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from workloads import Workload
+from workloads import WORKLOADS, Workload
 
 Step = Callable[[Tensor, Tensor], None]
 WARM_UP_STEPS = 3
@@ -40,33 +41,55 @@ def capture(step: Step, data: Tensor, label: Tensor) -> Step:
     return replay
 
 
-class Trainer:
-    def __init__(self, workload: Workload, gpu: bool, channels_last: bool, graphs: bool) -> None:
+def draw_batches(workload: Workload, device: str) -> list[tuple[Tensor, Tensor]]:
+    shape = (workload.samples, *workload.shape)
+    data = torch.randint(workload.vocabulary, shape) if workload.vocabulary else torch.rand(shape)
+    label = torch.randint(workload.classes, shape if workload.labels_steps else shape[:1])
+    parts = (tensor.to(device).split(workload.batch) for tensor in (data, label))
+    return [(x, y.flatten()) for x, y in zip(*parts, strict=True)]
+
+
+class Runner:
+    """`mode` is "eager", "graphs" for training on a GPU, or "frozen" for prediction."""
+
+    def __init__(self, workload: Workload, gpu: bool, mode: str, channels_last: bool) -> None:
         device = "cuda" if gpu else "cpu"
         self.workload = workload
         self.gpu = gpu
         self.model = workload.network().to(device)
-        shape = (workload.samples, *workload.shape)
-        if workload.is_text:
-            data, label = torch.randint(workload.classes, (2, *shape), device=device)
-        else:
-            data = torch.rand(shape, device=device)
-            label = torch.randint(workload.classes, (workload.samples,), device=device)
+        self.batches = draw_batches(workload, device)
         if channels_last:
             self.model.to(memory_format=torch.channels_last)
-            data = data.to(memory_format=torch.channels_last)
-        self.batches = list(
-            zip(data.split(workload.batch), label.split(workload.batch), strict=True)
-        )
-        self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.01, momentum=0.9, fused=True)
-        self.step = capture(self.eager_step, *self.batches[0]) if graphs else self.eager_step
+            self.batches = [(x.to(memory_format=torch.channels_last), y) for x, y in self.batches]
+        self.step = self.prediction_step(mode) if workload.predicts else self.training_step(mode)
         for _ in range(WARM_UP_STEPS):
             self.step(*self.batches[0])
 
-    def eager_step(self, data: Tensor, label: Tensor) -> None:
-        self.optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(self.model(data), label.flatten()).backward()
-        self.optimizer.step()
+    def training_step(self, mode: str) -> Step:
+        weights = self.model.parameters()
+        optimizer = (
+            torch.optim.Adam(weights, fused=True)
+            if self.workload.uses_adam
+            else torch.optim.SGD(weights, lr=0.01, momentum=0.9, fused=True)
+        )
+
+        def step(data: Tensor, label: Tensor) -> None:
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(self.model(data), label).backward()
+            optimizer.step()
+
+        return capture(step, *self.batches[0]) if mode == "graphs" else step
+
+    def prediction_step(self, mode: str) -> Step:
+        model = self.model.eval()
+        if mode == "frozen":
+            model = torch.jit.optimize_for_inference(torch.jit.trace(model, self.batches[0][0]))
+
+        def step(data: Tensor, _label: Tensor) -> None:
+            with torch.inference_mode():
+                model(data).softmax(1)
+
+        return step
 
     def weights(self) -> int:
         return sum(parameter.numel() for parameter in self.model.parameters())
@@ -87,3 +110,9 @@ class Trainer:
 
 def describe(gpu: bool) -> str:
     return f"PyTorch {torch.__version__} on {torch.cuda.get_device_name() if gpu else 'the CPU'}"
+
+
+if __name__ == "__main__":
+    # A process with nothing else in it, whose memory is measured: pytorch.py WORKLOAD THREADS
+    configure(int(sys.argv[2]), tf32=False)
+    Runner(WORKLOADS[sys.argv[1]], False, "eager", channels_last=True).samples_per_second()

@@ -1,5 +1,5 @@
 # mxnet's side of one run: reads a job as JSON, and answers with the time that it took.
-# The whole call is timed, with checking and converting the R arrays, binding and shuffling.
+# Whole calls are timed, with checking and converting the R arrays, binding and shuffling.
 source("networks.R")
 
 job <- jsonlite::fromJSON(file("stdin"))
@@ -7,32 +7,48 @@ mx.set.num.threads(job$threads)
 Sys.setenv(MXNET_CUDA_ALLOW_TF32 = as.integer(job$tf32))
 
 set.seed(1)
-draw_classes <- function(n) sample(job$classes, n, replace = TRUE) - 1
-x <- array(if (job$is_text) draw_classes(prod(job$dim)) else runif(prod(job$dim)), job$dim)
-y <- if (job$is_text) array(draw_classes(length(x)), job$dim) else draw_classes(tail(job$dim, 1))
+dims <- c(rev(job$shape), job$samples)
+draw_below <- function(limit, n) sample(limit, n, replace = TRUE) - 1
+x <- if (job$vocabulary > 0) draw_below(job$vocabulary, prod(dims)) else runif(prod(dims))
+dim(x) <- dims
+y <- draw_below(job$classes, if (job$labels_steps) length(x) else job$samples)
+if (job$labels_steps) dim(y) <- dims
+
 # The loss is the mean over all labels, as in PyTorch.
 symbol <- networks[[job$network]](mx.symbol.Variable("data")) |>
   mx.symbol.SoftmaxOutput(
-    preserve.shape = job$is_text, grad.scale = tail(job$dim, 1) / length(y), name = "softmax"
+    preserve.shape = job$labels_steps, grad.scale = job$samples / length(y), name = "softmax"
   )
 
-train <- function(epochs) {
+train <- function(epochs, ...) {
   model <- mx.model.FeedForward.create(
     symbol, x, y,
     ctx = if (job$gpu) mx.gpu() else mx.cpu(), num.round = epochs, array.batch.size = job$batch,
-    array.layout = "colmajor", initializer = mx.init.Xavier(), learning.rate = 0.01,
-    momentum = 0.9, verbose = FALSE
+    array.layout = "colmajor", initializer = mx.init.Xavier(), verbose = FALSE, ...
   )
   # Reading a result waits for the device, and shows that training did not diverge.
-  stopifnot(is.finite(as.array(model$arg.params[[1]])))
+  stopifnot(is.finite(as.array(mx.nd.sum(model$arg.params[[1]]))))
   model
 }
 
-model <- train(1)
+if (job$predicts) {
+  model <- train(0)
+  images <- lapply(seq_len(job$samples), function(i) x[, , , i, drop = FALSE])
+  run <- function(epochs) for (image in rep(images, epochs)) predict(model, image)
+} else if (job$uses_adam) {
+  run <- function(epochs) model <<- train(epochs, optimizer = "adam")
+} else {
+  run <- function(epochs) model <<- train(epochs, learning.rate = 0.01, momentum = 0.9)
+}
+
+# R compiles a function on its second call, and loads its compiler to do so.
+run(1)
+run(0)
 start <- Sys.time()
-model <- train(job$epochs)
+run(job$epochs)
 seconds <- as.numeric(Sys.time() - start, units = "secs")
 
 is_state <- grepl("_state(_cell)?$", names(model$arg.params))
 weights <- sum(vapply(model$arg.params[!is_state], length, numeric(1)))
-cat(jsonlite::toJSON(list(seconds = seconds, weights = weights), auto_unbox = TRUE, digits = NA))
+answer <- list(seconds = seconds, weights = weights, symbol = symbol$as.json())
+cat(jsonlite::toJSON(answer, auto_unbox = TRUE, digits = NA))

@@ -48,9 +48,27 @@ Pool::Kind pool_kind(const PoolingParams& p) {
   return p.counts_padding.value_or(true) ? Pool::Kind::kMean : Pool::Kind::kMeanInside;
 }
 
+/// The activation that made x and its input, if it keeps both the order of values and zero, which
+/// is what an empty window gives.
+std::optional<std::pair<Fn, Tensor>> rising_activation(Tensor x) {
+  const Computation& computation = x.builder().computation();
+  const int producer = computation.values[x.id()].producer;
+  if (producer < 0 || !x.builder().rewrites().fusion) return std::nullopt;
+  const Computation::Instruction& instruction = computation.instructions[producer];
+  const Map* map = std::get_if<Map>(&instruction.primitive);
+  if (!map || instruction.inputs.size() != 1) return std::nullopt;
+  const Fn fn = map->steps[0].fn;
+  if (fn != Fn::relu && fn != Fn::tanh) return std::nullopt;
+  return std::pair{fn, Tensor(x.builder(), instruction.inputs[0])};
+}
+
 Tensor pool_images(const PoolingParams& p, const Window& window, Tensor x) {
   const Pool pooling{pool_kind(p), window, x.dim(-1)};
   const Shape result = windowed_shape(window, x.rank(), x.dim(-1));
+  // After a maximum, the activation and its gradient see a fraction of the values.
+  if (const auto activation = rising_activation(x); activation && p.type == PoolType::kMax) {
+    return apply(activation->first, pool(pooling, activation->second, result));
+  }
   if (p.type != PoolType::kLp || p.power == 1) return pool(pooling, x, result);
   if (!p.power) fail(ErrorKind::kArgument, "`p_value` is needed when `pool_type` is \"lp\".");
   if (p.power == 2) return finite_root(Fn::sqrt, pool(pooling, x * x, result));
