@@ -25,5 +25,9 @@ native <- new.env(parent = emptyenv())
 }
 
 end_session <- function(functions) {
-  if (!is.null(functions$session_end)) functions$session_end()
+  if (is.null(functions$session_end)) {
+    return()
+  }
+  try(stop_profiler())
+  functions$session_end()
 }

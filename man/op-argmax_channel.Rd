@@ -26,6 +26,6 @@ The position of the largest element among channels. For a matrix of dim \code{c(
 gives each sample's class, counted from 0.
 }
 \examples{
-x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 mx.nd.argmax.channel(x)
 }

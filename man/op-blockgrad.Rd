@@ -29,6 +29,6 @@ Passes values forward and no gradient back.
 Other names: \code{mx.nd.stop.gradient}, \code{mx.symbol.stop_gradient}.
 }
 \examples{
-x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 mx.nd.BlockGrad(x)
 }

@@ -32,6 +32,6 @@ is repeated to match the other, and so are dimensions that it lacks at the end.
 Other names: \code{mx.nd.broadcast.plus}, \code{mx.symbol.broadcast_plus}.
 }
 \examples{
-x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 mx.nd.broadcast.add(x, x)
 }

@@ -29,6 +29,6 @@ length 1 in one array is repeated to match the other, and so are dimensions that
 end.
 }
 \examples{
-x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 mx.nd.broadcast.equal(x, x)
 }

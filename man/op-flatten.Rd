@@ -29,6 +29,6 @@ Makes a column of each sample. All dimensions but the last are merged into one.
 Other names: \code{mx.nd.flatten}, \code{mx.symbol.flatten}.
 }
 \examples{
-x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 mx.nd.Flatten(x)
 }

@@ -25,6 +25,6 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 The logistic function, 1 / (1 + exp(-x)).
 }
 \examples{
-x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 mx.nd.sigmoid(x)
 }

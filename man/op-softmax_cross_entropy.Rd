@@ -28,6 +28,6 @@ The cross-entropy of the softmax of scores, summed over the samples. A probabili
 counts as 1e-8. To train by it, pass it to \code{MakeLoss}.
 }
 \examples{
-x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 mx.nd.softmax.cross.entropy(x, x)
 }

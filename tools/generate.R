@@ -120,11 +120,11 @@ param_help <- function(param) {
 
 input_help <- function(input) if (nzchar(input$help)) escape(input$help) else "An input."
 
-# Only an operator without parameters is sure to accept this matrix.
+# Only an operator without parameters is sure to accept this matrix, which can be factorised.
 example <- function(op, name) {
   if (length(op$params) == 0 && length(op$inputs) > 0 && !op$is_variadic) {
     call <- sprintf("%s(%s)", name, toString(rep("x", length(op$inputs))))
-    paste("#'", c("@examples", "x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))", call))
+    paste("#'", c("@examples", "x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))", call))
   }
 }
 

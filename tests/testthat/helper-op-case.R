@@ -31,23 +31,34 @@ op_case <- function(name, dims, params = list(), reference, values = draw_betwee
   })
 }
 
-# Checks a sampling operator against `cdf`, its distribution function.
-sampler_case <- function(name, params, cdf) {
+# Checks a sampling operator against `cdf`, its distribution function. `inputs` is a list of arrays
+# that describe one distribution, or for a `_like` operator have the dim of the draws.
+sampler_case <- function(name, params, cdf, inputs = list()) {
   testthat::test_that(describe_op(name, params), {
-    params$shape <- c(101, 99)
+    dim <- c(101, 99)
+    if (!endsWith(name, "_like")) params$shape <- dim
+    symbol <- op_symbol(name, params)
+    names(inputs) <- symbol$arguments
     on_each_target(function(ctx, target) {
       mx.set.seed(1)
-      exec <- bind_inputs(op_symbol(name, params), list(), ctx, "null")
+      exec <- bind_inputs(symbol, inputs, ctx, "null")
       mx.exec.forward(exec, is.train = FALSE)
-      from_arrays <- op_arrays(name, list(), c(params, list(ctx = ctx)), ctx)
+      from_arrays <- op_arrays(name, inputs, c(params, if (!length(inputs)) list(ctx = ctx)), ctx)
       for (draws in lapply(c(exec$outputs, from_arrays), as.array)) {
-        testthat::expect_equal(dim(draws), params$shape)
-        distance <- max(abs(cdf(sort(draws)) - stats::ppoints(length(draws))))
-        # Kolmogorov's bound, which one sample in 10,000 exceeds.
-        testthat::expect_lt(distance, 2.23 / sqrt(length(draws)), label = target)
+        testthat::expect_equal(dim(drop(draws)), dim)
+        expect_distribution(draws, cdf, target)
       }
     })
   })
+}
+
+# Kolmogorov's test, on both sides of each draw, so that it serves for counts too. One sample in
+# 10,000 exceeds the bound.
+expect_distribution <- function(draws, cdf, label) {
+  x <- sort(draws)
+  steps <- seq_along(x) / length(x)
+  distance <- max(steps - cdf(x), cdf(x - 1e-6 * abs(x) - 1e-30) - steps + steps[[1]])
+  testthat::expect_lt(distance, 2.23 / sqrt(length(x)), label = label)
 }
 
 # Runs the files of cases with `op_case()` and `sampler_case()` replaced, and their other tests off.

@@ -27,6 +27,8 @@ UNDOCUMENTED = {
 }
 # MXNet lists another operator's parameters for these.
 MISDOCUMENTED = {"_linspace"}
+# MXNet lists an input of these after their parameters. Here inputs always come first.
+LATE_INPUT = re.compile(r"_sample_|_random_pdf_|_random_.*_like$")
 
 
 def describe(name: str) -> tuple[str, dict[str, str]]:
@@ -72,6 +74,8 @@ def differences(name: str, ours: dict[str, Any], aliases: set[str]) -> Iterator[
     if name in MISDOCUMENTED:
         return
     theirs = describe(name)[1]
+    if LATE_INPUT.match(name):
+        theirs = dict(sorted(theirs.items(), key=lambda item: not item[1].startswith("NDArray")))
     arguments = [a for a in (*ours["inputs"], *ours["params"]) if (name, a) not in UNDOCUMENTED]
     if arguments != list(theirs):
         yield f"the arguments are {arguments}, not {list(theirs)}"

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/profiler.h"
 #include "graph/program.h"
 
 namespace mx {
@@ -145,6 +146,7 @@ std::vector<NDArray> invoke(const Operator& op, Attributes attributes,
                             const std::vector<NDArray>& inputs, Context context,
                             std::vector<NDArray> outputs) {
   if (!inputs.empty()) context = inputs[0].context();
+  const profiler::ImperativeScope scope(op.name);
   return with_label([&] { return op.name; },
                     [&] {
                       const std::string key = key_of(op, attributes, inputs, context);

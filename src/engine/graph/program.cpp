@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "graph/memory_plan.h"
+#include "graph/profiler.h"
 #include "graph/rewrites.h"
 #include "graph/stores.h"
 
@@ -46,6 +47,8 @@ struct Phase {
   std::vector<Launch> launches;
   std::unique_ptr<Recording> recording;
   int runs_since_binding = 0;
+  /// A kernel that waits for the device cannot be recorded.
+  bool works_on_host = false;
 };
 
 }  // namespace
@@ -81,6 +84,9 @@ struct Program::State {
                                                     places.size(), instruction.label,
                                                     family_name(instruction.primitive)});
       places.push_back({-1, plan.workspaces[i]});
+      if (std::holds_alternative<Factorize>(instruction.primitive)) {
+        phases[instruction.phase].works_on_host = true;
+      }
     }
     addresses.resize(places.size());
   }
@@ -134,6 +140,26 @@ struct Program::State {
                                      addresses[launch.workspace]});
                  if (waits) device.wait();
                });
+  }
+
+  /// Runs each kernel alone, and then reports it with the time when it started.
+  void run_timed(const Phase& work,
+                 FunctionRef<void(const Launch&, profiler::Clock::time_point)> report) {
+    device.wait();
+    device.execute([&] {
+      for (const Launch& launch : work.launches) {
+        const profiler::Clock::time_point start = profiler::Clock::now();
+        run(launch, true);
+        report(launch, start);
+      }
+    });
+  }
+
+  void run_profiled(const Phase& work) {
+    run_timed(work, [&](const Launch& launch, profiler::Clock::time_point start) {
+      profiler::add_kernel(context, labels[launch.label], launch.family, start);
+    });
+    profiler::add_memory(context, device.pool().stats().live);
   }
 
   Context context;
@@ -208,12 +234,13 @@ void Program::stage(int phase) { state_->begin(phase); }
 void Program::launch(int phase) {
   State& state = *state_;
   Phase& work = state.phases.at(phase);
+  if (profiler::is_running()) return state.run_profiled(work);
   const auto launch_all = [&] {
     for (const Launch& launch : work.launches) state.run(launch, state.is_naive);
   };
   // Recording pays only for what repeats, and the first run lets libraries set themselves up.
   if (work.runs_since_binding < 2 && ++work.runs_since_binding == 2 && !state.is_naive &&
-      !work.launches.empty()) {
+      !work.launches.empty() && !work.works_on_host) {
     work.recording = state.device.record(launch_all);
   }
   if (work.recording) {
@@ -233,18 +260,11 @@ void Program::release() {
 size_t Program::arena_bytes() const { return state_->arena_bytes; }
 
 std::vector<Program::KernelTime> Program::profile(int phase) {
-  using Clock = std::chrono::steady_clock;
   State& state = *state_;
-  const Phase& work = state.begin(phase);
   std::vector<KernelTime> times;
-  state.device.wait();
-  state.device.execute([&] {
-    for (const Launch& launch : work.launches) {
-      const Clock::time_point start = Clock::now();
-      state.run(launch, true);
-      const std::chrono::duration<double> elapsed = Clock::now() - start;
-      times.push_back({state.labels[launch.label], launch.family, elapsed.count()});
-    }
+  state.run_timed(state.begin(phase), [&](const Launch& launch, profiler::Clock::time_point start) {
+    const std::chrono::duration<double> elapsed = profiler::Clock::now() - start;
+    times.push_back({state.labels[launch.label], launch.family, elapsed.count()});
   });
   return times;
 }

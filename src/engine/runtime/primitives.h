@@ -254,7 +254,7 @@ struct Factorize {
     kCholesky,         ///< a -> the lower triangular l with l l' = a
     kSolveTriangular,  ///< (lower triangular l [batch, rows, rows], b) -> the x with l x = b
     kInverse,          ///< a -> its inverse
-    kLogDeterminant,   ///< a -> (sign, logarithm of the size), each [batch]
+    kLogDeterminant,   ///< a -> (sign, logarithm of the size, determinant), each [batch]
     kLq,               ///< a -> (q with orthonormal rows, lower triangular l) with l q = a
     kSymmetricEigen,   ///< a -> (eigenvectors as rows, ascending eigenvalues)
   };

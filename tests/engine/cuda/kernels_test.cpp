@@ -34,7 +34,9 @@ TEST_P(CudaKernels, CompileWithTheRealNvrtcAndCanBeCaptured) {
     SCOPED_TRACE(family_name(spec.primitive));
     const std::unique_ptr<Kernel> kernel = device.prepare(spec);
     const KernelArgs args{operands.data(), operands.data(), operands[0]};
-    EXPECT_NE(device.record([&] { kernel->run(args); }), nullptr);
+    // A factorisation waits for the device, so Program never tries to record one.
+    EXPECT_EQ(device.record([&] { kernel->run(args); }) == nullptr,
+              std::holds_alternative<Factorize>(spec.primitive));
     // The form with 64-bit positions, on which a formula has no bearing.
     const auto* map = std::get_if<Map>(&spec.primitive);
     if (map == nullptr || map->steps.size() > 1) device.plan(spec, KernelText::kNarrowLimit + 1);

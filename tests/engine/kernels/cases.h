@@ -28,6 +28,8 @@ KernelCases convolution_cases();
 KernelCases convolution_passes(const Convolution& op);
 /// Inference. See recurrent_cases.h for the other passes.
 KernelCases recurrent_cases();
+KernelCases sample_cases();
+KernelCases factorize_cases();
 /// For devices that fuse an Epilogue into products.
 KernelCases matmul_epilogue_cases();
 KernelCases convolution_epilogue_cases();

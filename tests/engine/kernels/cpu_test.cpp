@@ -18,6 +18,8 @@ TEST(CpuKernels, Indexing) { check_cpu_kernels(indexing_cases()); }
 TEST(CpuKernels, Reduce) { check_cpu_kernels(reduce_cases()); }
 TEST(CpuKernels, Statistics) { check_cpu_kernels(statistics_cases()); }
 TEST(CpuKernels, Softmax) { check_cpu_kernels(softmax_cases()); }
+TEST(CpuKernels, Sample) { check_cpu_kernels(sample_cases()); }
+TEST(CpuKernels, Factorize) { check_cpu_kernels(factorize_cases()); }
 TEST(CpuKernels, Pool) { check_cpu_kernels(pool_cases()); }
 TEST(CpuKernels, Boxes) { check_cpu_kernels(box_cases()); }
 

@@ -15,6 +15,8 @@ const std::vector<Family>& families() {
       {"Statistics", statistics_cases},
       {"Softmax", softmax_cases},
       {"Ordering", ordering_cases},
+      {"Sample", sample_cases},
+      {"Factorize", factorize_cases},
       {"Pool", pool_cases},
       {"Recurrent", recurrent_cases},
       {"Boxes", box_cases},

@@ -1,10 +1,44 @@
+#include <utility>
+
 #include "backend/gpu/families.h"
-#include "base/error.h"
+#include "runtime/host_factorize.h"
 
 namespace mx::gpu {
+namespace {
 
-void add_steps(Plan& /*plan*/, const Factorize& /*op*/, const KernelSpec& /*spec*/) {
-  fail(ErrorKind::kDevice, "Factorize is not implemented.");
+/// Waits for the queue, works on copies in host memory, and sends the results back.
+class HostFactorization final : public Kernel {
+ public:
+  HostFactorization(Runtime& runtime, KernelSpec spec)
+      : runtime_(runtime), spec_(std::move(spec)) {}
+
+  void run(const KernelArgs& args) override {
+    std::vector<std::vector<float>> copies;
+    std::vector<const float*> inputs(spec_.inputs.size());
+    std::vector<float*> outputs(spec_.outputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      float* copy = copies.emplace_back(element_count(spec_.inputs[i].shape)).data();
+      runtime_.download(copy, args.inputs[i], spec_.inputs[i].bytes());
+      inputs[i] = copy;
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = copies.emplace_back(element_count(spec_.outputs[i].shape)).data();
+    }
+    factorize_on_host(std::get<Factorize>(spec_.primitive), inputs, outputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      runtime_.upload(args.outputs[i], outputs[i], spec_.outputs[i].bytes());
+    }
+  }
+
+ private:
+  Runtime& runtime_;
+  KernelSpec spec_;
+};
+
+}  // namespace
+
+void add_steps(Plan& plan, const Factorize& /*factorize*/, const KernelSpec& spec) {
+  plan.delegate(std::make_shared<HostFactorization>(plan.runtime(), spec));
 }
 
 }  // namespace mx::gpu

@@ -1,9 +1,27 @@
 #include "backend/gpu/families.h"
 #include "backend/gpu/kernels/elementwise.h"
+#include "backend/gpu/kernels/random.h"
 #include "base/random.h"
 #include "base/text.h"
 
 namespace mx::gpu {
+namespace {
+
+KernelText philox_kernel(const char* name, const char* body, uint32_t stream, int64_t count) {
+  KernelText kernel(name, body);
+  kernel.define("MULTIPLIER0", text(kPhiloxMultiplier0, "u"))
+      .define("MULTIPLIER1", text(kPhiloxMultiplier1, "u"))
+      .define("WEYL0", text(kPhiloxWeyl0, "u"))
+      .define("WEYL1", text(kPhiloxWeyl1, "u"))
+      .include(kernels::kPhilox)
+      .reads("key", Operand::input(0), "uint32")
+      .writes("y", Operand::output(0))
+      .integer("count", count)
+      .bits("stream", stream);
+  return kernel;
+}
+
+}  // namespace
 
 void add_steps(Plan& plan, const Iota& /*iota*/, const KernelSpec& spec) {
   const int64_t count = element_count(spec.outputs[0].shape);
@@ -14,17 +32,18 @@ void add_steps(Plan& plan, const Iota& /*iota*/, const KernelSpec& spec) {
 
 void add_steps(Plan& plan, const Random& random, const KernelSpec& spec) {
   const int64_t count = element_count(spec.outputs[0].shape);
-  KernelText kernel("random", kernels::kRandom);
-  kernel.define("MULTIPLIER0", text(kPhiloxMultiplier0, "u"))
-      .define("MULTIPLIER1", text(kPhiloxMultiplier1, "u"))
-      .define("WEYL0", text(kPhiloxWeyl0, "u"))
-      .define("WEYL1", text(kPhiloxWeyl1, "u"))
-      .reads("key", Operand::input(0), "uint32")
-      .writes("y", Operand::output(0))
-      .integer("count", count)
-      .integer("is_normal", random.kind == Random::Kind::kNormal)
-      .bits("stream", random.stream);
+  KernelText kernel = philox_kernel("random", kernels::kRandom, random.stream, count);
+  kernel.integer("is_normal", random.kind == Random::Kind::kNormal);
   plan.launch_threads(kernel, ceil_div(count, 4));
+}
+
+void add_steps(Plan& plan, const Sample& sample, const KernelSpec& spec) {
+  const int64_t count = element_count(spec.outputs[0].shape);
+  KernelText kernel = philox_kernel("sample", kernels::kSample, sample.stream, count);
+  kernel.include(kernels::kRejection)
+      .reads("x", Operand::input(1))
+      .integer("is_poisson", sample.kind == Sample::Kind::kPoisson);
+  plan.launch_threads(kernel, count);
 }
 
 }  // namespace mx::gpu

@@ -54,31 +54,4 @@ inline constexpr char kIota[] = R"(
   if (i < p.count) y[i] = (float)i;
 )";
 
-inline constexpr char kRandom[] = R"(
-  const Index block = POSITION;
-  if (4 * block >= p.count) return;
-  uint32 c[4] = {(uint32)block, (uint32)p.stream, key[2], key[3]};
-  uint32 k0 = key[0], k1 = key[1];
-  UNROLL for (int i = 0; i < 10; ++i, k0 += WEYL0, k1 += WEYL1) {
-    const uint32 c0 = c[0], c2 = c[2];
-    c[0] = multiply_high(MULTIPLIER1, c2) ^ c[1] ^ k0;
-    c[1] = MULTIPLIER1 * c2;
-    c[2] = multiply_high(MULTIPLIER0, c0) ^ c[3] ^ k1;
-    c[3] = MULTIPLIER0 * c0;
-  }
-  float u[4];
-  UNROLL for (int i = 0; i < 4; ++i) u[i] = (float)(c[i] >> 8) * 5.9604644775390625e-8f;
-  if (p.is_normal) {
-    UNROLL for (int i = 0; i < 4; i += 2) {
-      const float radius = sqrt(-2.0f * log(1.0f - u[i]));
-      const float angle = 6.283185307f * u[i + 1];
-      u[i] = radius * cos(angle);
-      u[i + 1] = radius * sin(angle);
-    }
-  }
-  UNROLL for (int i = 0; i < 4; ++i) {
-    if (4 * block + i < p.count) y[4 * block + i] = u[i];
-  }
-)";
-
 }  // namespace mx::gpu::kernels
