@@ -80,10 +80,9 @@ class ForwardKernel final : public RecurrentKernel {
              reserve, args);
     product_.pack({pointer(parameters) + op_.state_weights_at(), op_.hidden, true},
                   pointer(args.workspace + packed_at_));
-    for (int64_t t = 0; t < op_.steps; ++t) {
-      product_.run_tasks(
-          [&](Span sequences, Span units) { step(args, pointer(reserve), t, sequences, units); });
-    }
+    product_.run_steps(op_.steps, [&](int64_t t, Span sequences, Span units) {
+      step(args, pointer(reserve), t, sequences, units);
+    });
     const float* results[] = {pointer(args.outputs[Layout::kYOutput]), memory_of(pointer(reserve))};
     for (size_t i = 0; i < op_.states(); ++i) {
       std::copy_n(results[i] + (op_.steps - 1) * op_.state_size(), op_.state_size(),
@@ -142,12 +141,11 @@ class GradientKernel final : public RecurrentKernel {
     product_.pack({pointer(args.inputs[Layout::kParameters]) + op_.state_weights_at(), op_.hidden},
                   pointer(args.workspace + packed_at_));
     // A step's product needs all of its gates, so it is left to the next round of tasks.
-    for (int64_t t = op_.steps; t >= 0; --t) {
-      product_.run_tasks([&](Span sequences, Span units) {
-        if (t < op_.steps) pass_to_state(args, t, sequences, units);
-        if (t > 0) step_back(args, t - 1, sequences, units);
-      });
-    }
+    product_.run_steps(op_.steps + 1, [&](int64_t done, Span sequences, Span units) {
+      const int64_t t = op_.steps - done;
+      if (t < op_.steps) pass_to_state(args, t, sequences, units);
+      if (t > 0) step_back(args, t - 1, sequences, units);
+    });
     run_part(*to_x_, {args.workspace + to_input_at_, args.inputs[Layout::kParameters]},
              args.outputs[Layout::kX], args);
     pass_to_parameters(args);

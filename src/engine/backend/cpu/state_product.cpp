@@ -8,6 +8,11 @@ namespace {
 /// Every tile of rows reads this much of a panel again, so it should stay near the core.
 constexpr int64_t kBlockDepth = 256;
 
+/// Sharing out only the batch saves a barrier at each step, but every task then reads all the
+/// weights. That pays if they about fit a core's cache, and each read serves enough sequences.
+constexpr int64_t kCachedFloats = int64_t{1} << 18;
+constexpr int64_t kMinSequences = 16;
+
 }  // namespace
 
 StateProduct::StateProduct(int64_t batch, int64_t hidden, int64_t depth, int64_t count)
@@ -22,7 +27,9 @@ StateProduct::StateProduct(int64_t batch, int64_t hidden, int64_t depth, int64_t
       c_rows_(strided_offsets(batch, count * hidden)) {
   const ProductShape shape{batch, hidden, depth};
   const Multiplier multiplier(shape);
-  grid_ = multiplier.divide(shape, multiplier.useful_threads(shape, count));
+  const int threads = multiplier.useful_threads(shape, count);
+  const bool shares_batch = packed_floats() <= kCachedFloats && batch >= kMinSequences * threads;
+  grid_ = shares_batch ? TaskGrid{threads, 1} : multiplier.divide(shape, threads);
 }
 
 template <class Visit>
@@ -37,6 +44,7 @@ void StateProduct::for_each_panel(Span units, const Visit& visit) const {
 
 void StateProduct::pack(const DenseMatrix& weights, float* packed) const {
   parallel_tasks(grid_.column_parts, [&](int part) {
+    // Panels start where they do in multiply().
     const Span units = share_of(hidden_, grid_.column_parts, part, routines_.lanes);
     for_each_panel(units, [&](int64_t column, int64_t width, int64_t offset) {
       const float* from = weights.from(0, column).data;
@@ -50,11 +58,17 @@ void StateProduct::pack(const DenseMatrix& weights, float* packed) const {
   });
 }
 
-void StateProduct::run_tasks(FunctionRef<void(Span, Span)> task) const {
-  parallel_tasks(grid_.tasks(), [&](int part) {
-    task(share_of(batch_, grid_.row_parts, part / grid_.column_parts),
-         share_of(hidden_, grid_.column_parts, part % grid_.column_parts, routines_.lanes));
-  });
+void StateProduct::run_steps(int64_t steps, FunctionRef<void(int64_t, Span, Span)> task) const {
+  // Tasks that have all the units of their sequences never wait for each other.
+  const int64_t stretch = grid_.column_parts == 1 ? steps : 1;
+  for (int64_t first = 0; first < steps; first += stretch) {
+    parallel_tasks(grid_.tasks(), [&](int part) {
+      const Span sequences = share_of(batch_, grid_.row_parts, part / grid_.column_parts);
+      const Span units =
+          share_of(hidden_, grid_.column_parts, part % grid_.column_parts, routines_.lanes);
+      for (int64_t step = first; step < first + stretch; ++step) task(step, sequences, units);
+    });
+  }
 }
 
 void StateProduct::multiply(const float* a, const float* packed, const Destination& c,

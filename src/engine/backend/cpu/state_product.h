@@ -10,7 +10,7 @@ namespace mx::cpu {
 /// matrices [depth, hidden], with the results side by side. The matrices are packed once.
 ///
 /// A task owns the same sequences and units in every result. So it can go on to their gates without
-/// waiting for another, and its part of the weights stays in its core's cache from step to step.
+/// waiting for another, and reads the same weights at every step.
 class StateProduct {
  public:
   StateProduct(int64_t batch, int64_t hidden, int64_t depth, int64_t count);
@@ -19,8 +19,9 @@ class StateProduct {
   /// `weights` is [depth, count * hidden].
   void pack(const DenseMatrix& weights, float* packed) const;
 
-  /// Calls task(sequences, units) for each part, in parallel.
-  void run_tasks(FunctionRef<void(Span, Span)> task) const;
+  /// Calls task(step, sequences, units) for each step and part. A step starts when the one before
+  /// it is done for all the units of its sequences.
+  void run_steps(int64_t steps, FunctionRef<void(int64_t, Span, Span)> task) const;
 
   /// Computes one part. `c` is for the whole result, and its `rows` are not read.
   void multiply(const float* a, const float* packed, const Destination& c, Span sequences,
