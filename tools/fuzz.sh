@@ -22,6 +22,7 @@ for target in $targets; do
   folder=build/fuzz/$target
   mkdir -p "$folder/corpus"
   MXNET_FUZZ_TARGET=$target MXNET_FUZZ_FOLDER=$folder UBSAN_OPTIONS=print_stacktrace=1 \
-    build/fuzz/fuzzer -max_total_time="$seconds" -max_len=4096 -timeout=20 -malloc_limit_mb=256 \
-    -print_final_stats=1 -dict="$folder/dictionary" -artifact_prefix="$folder/" "$folder/corpus"
+    build/fuzz/fuzzer -max_total_time="$seconds" -max_len=4096 -len_control=100 \
+    -timeout=20 -malloc_limit_mb=256 -print_final_stats=1 \
+    -dict="$folder/dictionary" -artifact_prefix="$folder/" "$folder/corpus"
 done

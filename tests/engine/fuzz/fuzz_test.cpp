@@ -3,30 +3,13 @@
 #include <algorithm>
 
 #include "base/random.h"
+#include "fuzz/mutate.h"
 #include "fuzz/targets.h"
 
 namespace mx::fuzz {
 namespace {
 
 constexpr size_t kMutantsPerTarget = 1500;
-
-/// One of: a byte changed, a stretch removed or doubled, and a number replaced by an awkward one.
-void mutate(std::string& bytes, const std::array<uint32_t, 4>& bits) {
-  if (bytes.empty()) return;
-  const size_t at = bits[1] % bytes.size();
-  const size_t length = 1 + bits[2] % 8;
-  const size_t number = bytes.find_first_of("0123456789", at);
-  if (bits[0] % 2 == 0 && number != std::string::npos) {
-    const size_t digits = bytes.find_first_not_of("0123456789.", number) - number;
-    bytes.replace(number, digits, dictionary()[bits[3] % dictionary().size()]);
-  } else if (bits[3] % 4 == 0) {
-    bytes.erase(at, length);
-  } else if (bits[3] % 4 == 1) {
-    bytes.insert(at, bytes.substr(at, length));
-  } else {
-    bytes[at] = static_cast<char>(bits[2]);
-  }
-}
 
 bool run(const Target& target, const std::string& bytes) {
   try {

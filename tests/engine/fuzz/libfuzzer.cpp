@@ -5,6 +5,8 @@
 #include <fstream>
 #include <iostream>
 
+#include "base/random.h"
+#include "fuzz/mutate.h"
 #include "fuzz/targets.h"
 
 namespace mx::fuzz {
@@ -42,6 +44,17 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   mx::fuzz::target();
   if (const char* folder = std::getenv("MXNET_FUZZ_FOLDER")) mx::fuzz::write_seeds(folder);
   return 0;
+}
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
+
+/// libFuzzer's own mutations seldom leave text well formed, so half are those of the tests.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
+                                          unsigned seed) {
+  if (seed % 2 == 0) return LLVMFuzzerMutate(data, size, max_size);
+  std::string bytes(reinterpret_cast<const char*>(data), size);
+  mx::fuzz::mutate(bytes, mx::philox({seed, 0, 0, 0}, 0, 0));
+  return bytes.copy(reinterpret_cast<char*>(data), max_size);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

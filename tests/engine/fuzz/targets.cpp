@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <stdexcept>
@@ -27,21 +28,31 @@ struct ScratchFile {
 std::vector<Target> all_targets() {
   std::vector<Target> targets = file_targets();
   for (const Target& target : graph_targets()) targets.push_back(target);
+  for (const Target& target : operator_targets()) targets.push_back(target);
   return targets;
-}
-
-const std::vector<std::string>& dictionary() {
-  static const std::vector<std::string> words = {
-      "0",          "-1",         "-2",         "-4",          "33",
-      "65536",      "2147483647", "2147483648", "4294967296",  "281474976710656",
-      "1e300",      "nan",        "inf",        "None",        "True",
-      "()",         "(0,0)",      "(-1,-1)",    "(1,1,1,1,1)", "(4294967296,4294967296)",
-      "-2147483648"};
-  return words;
 }
 
 void require(bool holds, const std::string& property) {
   if (!holds) throw std::logic_error("Expected: " + property);
+}
+
+std::vector<std::string> split(std::string_view bytes, char separator) {
+  std::vector<std::string> parts;
+  for (size_t begin = 0; begin <= bytes.size();) {
+    const size_t end = std::min(bytes.find(separator, begin), bytes.size());
+    parts.emplace_back(bytes.substr(begin, end - begin));
+    begin = end + 1;
+  }
+  return parts;
+}
+
+void check_outputs(const Symbol& symbol, const InferredShapes& shapes) {
+  if (!shapes.is_complete()) return;
+  require(shapes.outputs.size() == symbol.heads().size(), "a shape for each output");
+  for (const Shape& shape : shapes.outputs) {
+    require(!shape.empty() && *std::min_element(shape.begin(), shape.end()) > 0,
+            text("an output has elements, unlike ", shape));
+  }
 }
 
 bool accepts(FunctionRef<void()> parse) {

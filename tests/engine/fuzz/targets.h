@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "graph/infer_shapes.h"
 
 // One entry for each parser of outside input, shared by the property tests and by libFuzzer.
 
@@ -20,13 +21,16 @@ struct Target {
 
 std::vector<Target> file_targets();
 std::vector<Target> graph_targets();
+std::vector<Target> operator_targets();
 std::vector<Target> all_targets();
-
-/// Words that random bytes would take long to spell: mostly numbers at the edges of their types.
-const std::vector<std::string>& dictionary();
 
 /// Throws something that is no mx::Error unless the property holds.
 void require(bool holds, const std::string& property);
+
+/// Requires that each output has elements, if all shapes are known.
+void check_outputs(const Symbol& symbol, const InferredShapes& shapes);
+
+std::vector<std::string> split(std::string_view bytes, char separator);
 
 /// False if `parse` throws an Error that blames the input, and not the engine.
 bool accepts(FunctionRef<void()> parse);
