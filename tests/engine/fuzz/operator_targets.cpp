@@ -20,10 +20,14 @@ const Operator& operator_near(const std::string& name) {
   return *(found == by_name.end() ? by_name.begin() : found)->second;
 }
 
-/// A digit for each extent.
-Shape small_shape(const std::string& digits) {
+/// A character for each extent. Digits are small, and some of the others large.
+Shape as_shape(const std::string& digits) {
+  static const Shape extents = {
+      1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 1, 17, 65536, kMaxElements / 4, 2147483647, kMaxElements};
   Shape shape;
-  for (const unsigned char digit : digits.substr(0, 6)) shape.push_back(std::max(digit % 16, 1));
+  for (const unsigned char digit : digits.substr(0, 6)) {
+    shape.push_back(extents[digit % extents.size()]);
+  }
   return shape;
 }
 
@@ -44,7 +48,7 @@ std::pair<Symbol, InferredShapes> apply_operator(std::string_view bytes) {
     if (lines[1].empty()) break;
     const std::string name = text("x", inputs.size());
     inputs.push_back(Symbol::variable(name));
-    if (!digits.empty()) known[name] = small_shape(digits);
+    if (!digits.empty()) known[name] = as_shape(digits);
   }
   const Symbol symbol = Symbol::apply(op, "op", attributes, inputs);
   const InferredShapes shapes = infer_shapes(symbol, known);
