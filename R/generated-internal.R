@@ -137,6 +137,118 @@ mx.varg.symbol.internal.lesser_scalar <- function(alist) {
   native$symbol_create("_lesser_scalar", alist)
 }
 mx.varg.symbol.internal.LesserScalar <- function(alist) native$symbol_create("_LesserScalar", alist)
+mx.nd.internal.linalg.det <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_det", environment())
+}
+mx.varg.symbol.internal.linalg_det <- function(alist) native$symbol_create("_linalg_det", alist)
+mx.varg.symbol.linalg_det <- function(alist) native$symbol_create("linalg_det", alist)
+mx.nd.internal.linalg.extractdiag <- function(A = NULL, offset = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_extractdiag", environment())
+}
+mx.varg.symbol.internal.linalg_extractdiag <- function(alist) {
+  native$symbol_create("_linalg_extractdiag", alist)
+}
+mx.varg.symbol.linalg_extractdiag <- function(alist) {
+  native$symbol_create("linalg_extractdiag", alist)
+}
+mx.nd.internal.linalg.extracttrian <- function(
+    A = NULL, offset = NULL, lower = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_extracttrian", environment())
+}
+mx.varg.symbol.internal.linalg_extracttrian <- function(alist) {
+  native$symbol_create("_linalg_extracttrian", alist)
+}
+mx.varg.symbol.linalg_extracttrian <- function(alist) {
+  native$symbol_create("linalg_extracttrian", alist)
+}
+mx.nd.internal.linalg.gelqf <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_gelqf", environment())
+}
+mx.varg.symbol.internal.linalg_gelqf <- function(alist) native$symbol_create("_linalg_gelqf", alist)
+mx.varg.symbol.linalg_gelqf <- function(alist) native$symbol_create("linalg_gelqf", alist)
+mx.nd.internal.linalg.gemm <- function(
+    A = NULL, B = NULL, C = NULL, transpose_a = NULL, transpose_b = NULL, alpha = NULL, beta = NULL,
+    axis = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_gemm", environment())
+}
+mx.varg.symbol.internal.linalg_gemm <- function(alist) native$symbol_create("_linalg_gemm", alist)
+mx.varg.symbol.linalg_gemm <- function(alist) native$symbol_create("linalg_gemm", alist)
+mx.nd.internal.linalg.gemm2 <- function(
+    A = NULL, B = NULL, transpose_a = NULL, transpose_b = NULL, alpha = NULL, axis = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("_linalg_gemm2", environment())
+}
+mx.varg.symbol.internal.linalg_gemm2 <- function(alist) native$symbol_create("_linalg_gemm2", alist)
+mx.varg.symbol.linalg_gemm2 <- function(alist) native$symbol_create("linalg_gemm2", alist)
+mx.nd.internal.linalg.inverse <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_inverse", environment())
+}
+mx.varg.symbol.internal.linalg_inverse <- function(alist) {
+  native$symbol_create("_linalg_inverse", alist)
+}
+mx.varg.symbol.linalg_inverse <- function(alist) native$symbol_create("linalg_inverse", alist)
+mx.nd.internal.linalg.makediag <- function(A = NULL, offset = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_makediag", environment())
+}
+mx.varg.symbol.internal.linalg_makediag <- function(alist) {
+  native$symbol_create("_linalg_makediag", alist)
+}
+mx.varg.symbol.linalg_makediag <- function(alist) native$symbol_create("linalg_makediag", alist)
+mx.nd.internal.linalg.maketrian <- function(
+    A = NULL, offset = NULL, lower = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_maketrian", environment())
+}
+mx.varg.symbol.internal.linalg_maketrian <- function(alist) {
+  native$symbol_create("_linalg_maketrian", alist)
+}
+mx.varg.symbol.linalg_maketrian <- function(alist) native$symbol_create("linalg_maketrian", alist)
+mx.nd.internal.linalg.potrf <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_potrf", environment())
+}
+mx.varg.symbol.internal.linalg_potrf <- function(alist) native$symbol_create("_linalg_potrf", alist)
+mx.varg.symbol.linalg_potrf <- function(alist) native$symbol_create("linalg_potrf", alist)
+mx.nd.internal.linalg.potri <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_potri", environment())
+}
+mx.varg.symbol.internal.linalg_potri <- function(alist) native$symbol_create("_linalg_potri", alist)
+mx.varg.symbol.linalg_potri <- function(alist) native$symbol_create("linalg_potri", alist)
+mx.nd.internal.linalg.slogdet <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_slogdet", environment())
+}
+mx.varg.symbol.internal.linalg_slogdet <- function(alist) {
+  native$symbol_create("_linalg_slogdet", alist)
+}
+mx.varg.symbol.linalg_slogdet <- function(alist) native$symbol_create("linalg_slogdet", alist)
+mx.nd.internal.linalg.sumlogdiag <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_sumlogdiag", environment())
+}
+mx.varg.symbol.internal.linalg_sumlogdiag <- function(alist) {
+  native$symbol_create("_linalg_sumlogdiag", alist)
+}
+mx.varg.symbol.linalg_sumlogdiag <- function(alist) native$symbol_create("linalg_sumlogdiag", alist)
+mx.nd.internal.linalg.syevd <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_syevd", environment())
+}
+mx.varg.symbol.internal.linalg_syevd <- function(alist) native$symbol_create("_linalg_syevd", alist)
+mx.nd.internal.linalg.syrk <- function(A = NULL, transpose = NULL, alpha = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_syrk", environment())
+}
+mx.varg.symbol.internal.linalg_syrk <- function(alist) native$symbol_create("_linalg_syrk", alist)
+mx.varg.symbol.linalg_syrk <- function(alist) native$symbol_create("linalg_syrk", alist)
+mx.nd.internal.linalg.trmm <- function(
+    A = NULL, B = NULL, transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL, out = NULL,
+    ...) {
+  native$nd_invoke("_linalg_trmm", environment())
+}
+mx.varg.symbol.internal.linalg_trmm <- function(alist) native$symbol_create("_linalg_trmm", alist)
+mx.varg.symbol.linalg_trmm <- function(alist) native$symbol_create("linalg_trmm", alist)
+mx.nd.internal.linalg.trsm <- function(
+    A = NULL, B = NULL, transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL, out = NULL,
+    ...) {
+  native$nd_invoke("_linalg_trsm", environment())
+}
+mx.varg.symbol.internal.linalg_trsm <- function(alist) native$symbol_create("_linalg_trsm", alist)
+mx.varg.symbol.linalg_trsm <- function(alist) native$symbol_create("linalg_trsm", alist)
 mx.nd.internal.linspace <- function(
     start = NULL, stop = NULL, num = NULL, endpoint = NULL, ctx = NULL, dtype = NULL, out = NULL,
     ...) {
@@ -299,6 +411,77 @@ mx.nd.internal.power.scalar <- function(
 mx.nd.internal.PowerScalar <- mx.nd.internal.power.scalar
 mx.varg.symbol.internal.power_scalar <- function(alist) native$symbol_create("_power_scalar", alist)
 mx.varg.symbol.internal.PowerScalar <- function(alist) native$symbol_create("_PowerScalar", alist)
+mx.nd.internal.random.exponential <- function(
+    lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_exponential", environment())
+}
+mx.varg.symbol.internal.random_exponential <- function(alist) {
+  native$symbol_create("_random_exponential", alist)
+}
+mx.varg.symbol.random_exponential <- function(alist) {
+  native$symbol_create("random_exponential", alist)
+}
+mx.nd.internal.random.exponential.like <- function(data = NULL, lam = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_exponential_like", environment())
+}
+mx.varg.symbol.internal.random_exponential_like <- function(alist) {
+  native$symbol_create("_random_exponential_like", alist)
+}
+mx.nd.internal.random.gamma <- function(
+    alpha = NULL, beta = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_gamma", environment())
+}
+mx.varg.symbol.internal.random_gamma <- function(alist) native$symbol_create("_random_gamma", alist)
+mx.varg.symbol.random_gamma <- function(alist) native$symbol_create("random_gamma", alist)
+mx.nd.internal.random.gamma.like <- function(
+    data = NULL, alpha = NULL, beta = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_gamma_like", environment())
+}
+mx.varg.symbol.internal.random_gamma_like <- function(alist) {
+  native$symbol_create("_random_gamma_like", alist)
+}
+mx.nd.internal.random.generalized.negative.binomial <- function(
+    mu = NULL, alpha = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_generalized_negative_binomial", environment())
+}
+mx.varg.symbol.internal.random_generalized_negative_binomial <- function(alist) {
+  native$symbol_create("_random_generalized_negative_binomial", alist)
+}
+mx.varg.symbol.random_generalized_negative_binomial <- function(alist) {
+  native$symbol_create("random_generalized_negative_binomial", alist)
+}
+mx.nd.internal.random.generalized.negative.binomial.like <- function(
+    data = NULL, mu = NULL, alpha = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_generalized_negative_binomial_like", environment())
+}
+mx.varg.symbol.internal.random_generalized_negative_binomial_like <- function(alist) {
+  native$symbol_create("_random_generalized_negative_binomial_like", alist)
+}
+mx.nd.internal.random.negative.binomial <- function(
+    k = NULL, p = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_negative_binomial", environment())
+}
+mx.varg.symbol.internal.random_negative_binomial <- function(alist) {
+  native$symbol_create("_random_negative_binomial", alist)
+}
+mx.varg.symbol.random_negative_binomial <- function(alist) {
+  native$symbol_create("random_negative_binomial", alist)
+}
+mx.nd.internal.random.negative.binomial.like <- function(
+    data = NULL, k = NULL, p = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_negative_binomial_like", environment())
+}
+mx.varg.symbol.internal.random_negative_binomial_like <- function(alist) {
+  native$symbol_create("_random_negative_binomial_like", alist)
+}
 mx.nd.internal.random.normal <- function(
     loc = NULL, scale = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
@@ -307,8 +490,117 @@ mx.nd.internal.random.normal <- function(
 mx.varg.symbol.internal.random_normal <- function(alist) {
   native$symbol_create("_random_normal", alist)
 }
-mx.varg.symbol.normal <- function(alist) native$symbol_create("normal", alist)
 mx.varg.symbol.random_normal <- function(alist) native$symbol_create("random_normal", alist)
+mx.varg.symbol.normal <- function(alist) native$symbol_create("normal", alist)
+mx.nd.internal.random.normal.like <- function(
+    data = NULL, loc = NULL, scale = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_normal_like", environment())
+}
+mx.varg.symbol.internal.random_normal_like <- function(alist) {
+  native$symbol_create("_random_normal_like", alist)
+}
+mx.nd.internal.random.pdf.dirichlet <- function(
+    sample = NULL, alpha = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_dirichlet", environment())
+}
+mx.varg.symbol.internal.random_pdf_dirichlet <- function(alist) {
+  native$symbol_create("_random_pdf_dirichlet", alist)
+}
+mx.varg.symbol.random_pdf_dirichlet <- function(alist) {
+  native$symbol_create("random_pdf_dirichlet", alist)
+}
+mx.nd.internal.random.pdf.exponential <- function(
+    sample = NULL, lam = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_exponential", environment())
+}
+mx.varg.symbol.internal.random_pdf_exponential <- function(alist) {
+  native$symbol_create("_random_pdf_exponential", alist)
+}
+mx.varg.symbol.random_pdf_exponential <- function(alist) {
+  native$symbol_create("random_pdf_exponential", alist)
+}
+mx.nd.internal.random.pdf.gamma <- function(
+    sample = NULL, alpha = NULL, beta = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_gamma", environment())
+}
+mx.varg.symbol.internal.random_pdf_gamma <- function(alist) {
+  native$symbol_create("_random_pdf_gamma", alist)
+}
+mx.varg.symbol.random_pdf_gamma <- function(alist) native$symbol_create("random_pdf_gamma", alist)
+mx.nd.internal.random.pdf.generalized.negative.binomial <- function(
+    sample = NULL, mu = NULL, alpha = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_generalized_negative_binomial", environment())
+}
+mx.varg.symbol.internal.random_pdf_generalized_negative_binomial <- function(alist) {
+  native$symbol_create("_random_pdf_generalized_negative_binomial", alist)
+}
+mx.varg.symbol.random_pdf_generalized_negative_binomial <- function(alist) {
+  native$symbol_create("random_pdf_generalized_negative_binomial", alist)
+}
+mx.nd.internal.random.pdf.negative.binomial <- function(
+    sample = NULL, k = NULL, p = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_negative_binomial", environment())
+}
+mx.varg.symbol.internal.random_pdf_negative_binomial <- function(alist) {
+  native$symbol_create("_random_pdf_negative_binomial", alist)
+}
+mx.varg.symbol.random_pdf_negative_binomial <- function(alist) {
+  native$symbol_create("random_pdf_negative_binomial", alist)
+}
+mx.nd.internal.random.pdf.normal <- function(
+    sample = NULL, mu = NULL, sigma = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_normal", environment())
+}
+mx.varg.symbol.internal.random_pdf_normal <- function(alist) {
+  native$symbol_create("_random_pdf_normal", alist)
+}
+mx.varg.symbol.random_pdf_normal <- function(alist) native$symbol_create("random_pdf_normal", alist)
+mx.nd.internal.random.pdf.poisson <- function(
+    sample = NULL, lam = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_poisson", environment())
+}
+mx.varg.symbol.internal.random_pdf_poisson <- function(alist) {
+  native$symbol_create("_random_pdf_poisson", alist)
+}
+mx.varg.symbol.random_pdf_poisson <- function(alist) {
+  native$symbol_create("random_pdf_poisson", alist)
+}
+mx.nd.internal.random.pdf.uniform <- function(
+    sample = NULL, low = NULL, high = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_uniform", environment())
+}
+mx.varg.symbol.internal.random_pdf_uniform <- function(alist) {
+  native$symbol_create("_random_pdf_uniform", alist)
+}
+mx.varg.symbol.random_pdf_uniform <- function(alist) {
+  native$symbol_create("random_pdf_uniform", alist)
+}
+mx.nd.internal.random.poisson <- function(
+    lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_poisson", environment())
+}
+mx.varg.symbol.internal.random_poisson <- function(alist) {
+  native$symbol_create("_random_poisson", alist)
+}
+mx.varg.symbol.random_poisson <- function(alist) native$symbol_create("random_poisson", alist)
+mx.nd.internal.random.poisson.like <- function(data = NULL, lam = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_poisson_like", environment())
+}
+mx.varg.symbol.internal.random_poisson_like <- function(alist) {
+  native$symbol_create("_random_poisson_like", alist)
+}
+mx.nd.internal.random.randint <- function(
+    low = NULL, high = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_randint", environment())
+}
+mx.varg.symbol.internal.random_randint <- function(alist) {
+  native$symbol_create("_random_randint", alist)
+}
+mx.varg.symbol.random_randint <- function(alist) native$symbol_create("random_randint", alist)
 mx.nd.internal.random.uniform <- function(
     low = NULL, high = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
@@ -319,6 +611,14 @@ mx.varg.symbol.internal.random_uniform <- function(alist) {
 }
 mx.varg.symbol.random_uniform <- function(alist) native$symbol_create("random_uniform", alist)
 mx.varg.symbol.uniform <- function(alist) native$symbol_create("uniform", alist)
+mx.nd.internal.random.uniform.like <- function(
+    data = NULL, low = NULL, high = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_uniform_like", environment())
+}
+mx.varg.symbol.internal.random_uniform_like <- function(alist) {
+  native$symbol_create("_random_uniform_like", alist)
+}
 mx.nd.internal.ravel.multi.index <- function(data = NULL, shape = NULL, out = NULL, ...) {
   native$nd_invoke("_ravel_multi_index", environment())
 }
@@ -363,6 +663,83 @@ mx.varg.symbol.internal.rpower_scalar <- function(alist) {
   native$symbol_create("_rpower_scalar", alist)
 }
 mx.varg.symbol.internal.RPowerScalar <- function(alist) native$symbol_create("_RPowerScalar", alist)
+mx.nd.internal.sample.exponential <- function(
+    lam = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_exponential", environment())
+}
+mx.varg.symbol.internal.sample_exponential <- function(alist) {
+  native$symbol_create("_sample_exponential", alist)
+}
+mx.varg.symbol.sample_exponential <- function(alist) {
+  native$symbol_create("sample_exponential", alist)
+}
+mx.nd.internal.sample.gamma <- function(
+    alpha = NULL, beta = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_gamma", environment())
+}
+mx.varg.symbol.internal.sample_gamma <- function(alist) native$symbol_create("_sample_gamma", alist)
+mx.varg.symbol.sample_gamma <- function(alist) native$symbol_create("sample_gamma", alist)
+mx.nd.internal.sample.generalized.negative.binomial <- function(
+    mu = NULL, alpha = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_generalized_negative_binomial", environment())
+}
+mx.varg.symbol.internal.sample_generalized_negative_binomial <- function(alist) {
+  native$symbol_create("_sample_generalized_negative_binomial", alist)
+}
+mx.varg.symbol.sample_generalized_negative_binomial <- function(alist) {
+  native$symbol_create("sample_generalized_negative_binomial", alist)
+}
+mx.nd.internal.sample.multinomial <- function(
+    data = NULL, shape = NULL, get_prob = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_multinomial", environment())
+}
+mx.varg.symbol.internal.sample_multinomial <- function(alist) {
+  native$symbol_create("_sample_multinomial", alist)
+}
+mx.varg.symbol.sample_multinomial <- function(alist) {
+  native$symbol_create("sample_multinomial", alist)
+}
+mx.nd.internal.sample.negative.binomial <- function(
+    k = NULL, p = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_negative_binomial", environment())
+}
+mx.varg.symbol.internal.sample_negative_binomial <- function(alist) {
+  native$symbol_create("_sample_negative_binomial", alist)
+}
+mx.varg.symbol.sample_negative_binomial <- function(alist) {
+  native$symbol_create("sample_negative_binomial", alist)
+}
+mx.nd.internal.sample.normal <- function(
+    mu = NULL, sigma = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_normal", environment())
+}
+mx.varg.symbol.internal.sample_normal <- function(alist) {
+  native$symbol_create("_sample_normal", alist)
+}
+mx.varg.symbol.sample_normal <- function(alist) native$symbol_create("sample_normal", alist)
+mx.nd.internal.sample.poisson <- function(lam = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_poisson", environment())
+}
+mx.varg.symbol.internal.sample_poisson <- function(alist) {
+  native$symbol_create("_sample_poisson", alist)
+}
+mx.varg.symbol.sample_poisson <- function(alist) native$symbol_create("sample_poisson", alist)
+mx.nd.internal.sample.uniform <- function(
+    low = NULL, high = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_uniform", environment())
+}
+mx.varg.symbol.internal.sample_uniform <- function(alist) {
+  native$symbol_create("_sample_uniform", alist)
+}
+mx.varg.symbol.sample_uniform <- function(alist) native$symbol_create("sample_uniform", alist)
 mx.nd.internal.scatter.set.nd <- function(
     lhs = NULL, rhs = NULL, indices = NULL, shape = NULL, out = NULL, ...) {
   native$nd_invoke("_scatter_set_nd", environment())
@@ -370,6 +747,12 @@ mx.nd.internal.scatter.set.nd <- function(
 mx.varg.symbol.internal.scatter_set_nd <- function(alist) {
   native$symbol_create("_scatter_set_nd", alist)
 }
+mx.nd.internal.shuffle <- function(data = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_shuffle", environment())
+}
+mx.varg.symbol.internal.shuffle <- function(alist) native$symbol_create("_shuffle", alist)
+mx.varg.symbol.shuffle <- function(alist) native$symbol_create("shuffle", alist)
 mx.nd.internal.slice.assign <- function(
     lhs = NULL, rhs = NULL, begin = NULL, end = NULL, step = NULL, out = NULL, ...) {
   native$nd_invoke("_slice_assign", environment())

@@ -11,7 +11,7 @@
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.identity(x)
 #' @rdname op-copy
 #' @export mx.nd.identity mx.symbol.identity
@@ -23,12 +23,529 @@ mx.symbol.identity <- function(data = NULL, ..., name = NULL) {
   native$symbol_create("identity", environment())
 }
 
+#' The determinant of each matrix
+#'
+#' @description
+#' The determinant of each matrix. A singular matrix gets no gradient.
+#'
+#' @param A A square matrix, or a stack of them.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
+#' mx.nd.linalg.det(x)
+#' @rdname op-linalg_det
+#' @export mx.nd.linalg.det mx.symbol.linalg_det
+mx.nd.linalg.det <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_det", environment())
+}
+#' @rdname op-linalg_det
+mx.symbol.linalg_det <- function(A = NULL, ..., name = NULL) {
+  native$symbol_create("linalg_det", environment())
+}
+
+#' A diagonal of each matrix, as a vector
+#'
+#' @description
+#' A diagonal of each matrix, as a vector.
+#'
+#' @param A A square matrix, or a stack of them.
+#' @param offset Which diagonal: 0 is the main one, and in R's view positive ones lie below it. The
+#'   default is `0`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_extractdiag
+#' @export mx.nd.linalg.extractdiag mx.symbol.linalg_extractdiag
+mx.nd.linalg.extractdiag <- function(A = NULL, offset = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_extractdiag", environment())
+}
+#' @rdname op-linalg_extractdiag
+mx.symbol.linalg_extractdiag <- function(A = NULL, ..., offset = NULL, name = NULL) {
+  native$symbol_create("linalg_extractdiag", environment())
+}
+
+#' A triangle of each matrix, as a vector
+#'
+#' @description
+#' A triangle of each matrix, as a vector. R's upper triangle is read by columns, and its lower one
+#' by rows.
+#'
+#' @param A A square matrix, or a stack of them.
+#' @param offset The diagonal where the triangle starts. In R's view a positive one gives a lower
+#'   triangle, and a negative one an upper. The default is `0`.
+#' @param lower With no `offset`, whether it is the engine's lower triangle, which is R's upper one.
+#'   The default is `TRUE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_extracttrian
+#' @export mx.nd.linalg.extracttrian mx.symbol.linalg_extracttrian
+mx.nd.linalg.extracttrian <- function(A = NULL, offset = NULL, lower = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_extracttrian", environment())
+}
+#' @rdname op-linalg_extracttrian
+mx.symbol.linalg_extracttrian <- function(A = NULL, ..., offset = NULL, lower = NULL, name = NULL) {
+  native$symbol_create("linalg_extracttrian", environment())
+}
+
+#' The QR decomposition of each matrix
+#'
+#' @description
+#' The QR decomposition of each matrix. The results are R's `qr.Q()` and `qr.R()`, without pivoting.
+#' To the engine, which sees transposes, it is the LQ decomposition.
+#'
+#' @param A A matrix of full rank with at least as many rows as columns, or a stack of them.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
+#' mx.nd.linalg.gelqf(x)
+#' @rdname op-linalg_gelqf
+#' @export mx.nd.linalg.gelqf mx.symbol.linalg_gelqf
+mx.nd.linalg.gelqf <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_gelqf", environment())
+}
+#' @rdname op-linalg_gelqf
+mx.symbol.linalg_gelqf <- function(A = NULL, ..., name = NULL) {
+  native$symbol_create("linalg_gelqf", environment())
+}
+
+#' Multiplies matrices and adds others
+#'
+#' @description
+#' Multiplies matrices and adds others. In R's terms it is `alpha` times the product of `B` by `A`,
+#' in that order, plus `beta * C`.
+#'
+#' @param A A matrix, or a stack of them.
+#' @param B As many matrices as `A` has.
+#' @param C What to add, with the dim of the product.
+#' @param transpose_a Whether to transpose `A`. The default is `FALSE`.
+#' @param transpose_b Whether to transpose `B`. The default is `FALSE`.
+#' @param alpha The factor of the product. The default is `1`.
+#' @param beta The factor of `C`. The default is `1`.
+#' @param axis The axis that forms a matrix together with the first dimension. Axes count from 0 at
+#'   the last R dimension; negative ones from -1 at the first. The default is `-2`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_gemm
+#' @export mx.nd.linalg.gemm mx.symbol.linalg_gemm
+mx.nd.linalg.gemm <- function(
+    A = NULL, B = NULL, C = NULL, transpose_a = NULL, transpose_b = NULL, alpha = NULL, beta = NULL,
+    axis = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_gemm", environment())
+}
+#' @rdname op-linalg_gemm
+mx.symbol.linalg_gemm <- function(
+    A = NULL, B = NULL, C = NULL, ..., transpose_a = NULL, transpose_b = NULL, alpha = NULL,
+    beta = NULL, axis = NULL, name = NULL) {
+  native$symbol_create("linalg_gemm", environment())
+}
+
+#' Multiplies matrices
+#'
+#' @description
+#' Multiplies matrices. In R's terms it is `alpha` times the product of `B` by `A`, in that order.
+#'
+#' @param A A matrix, or a stack of them.
+#' @param B As many matrices as `A` has.
+#' @param transpose_a Whether to transpose `A`. The default is `FALSE`.
+#' @param transpose_b Whether to transpose `B`. The default is `FALSE`.
+#' @param alpha The factor of the product. The default is `1`.
+#' @param axis The axis that forms a matrix together with the first dimension. Axes count from 0 at
+#'   the last R dimension; negative ones from -1 at the first. The default is `-2`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_gemm2
+#' @export mx.nd.linalg.gemm2 mx.symbol.linalg_gemm2
+mx.nd.linalg.gemm2 <- function(
+    A = NULL, B = NULL, transpose_a = NULL, transpose_b = NULL, alpha = NULL, axis = NULL,
+    out = NULL, ...) {
+  native$nd_invoke("_linalg_gemm2", environment())
+}
+#' @rdname op-linalg_gemm2
+mx.symbol.linalg_gemm2 <- function(
+    A = NULL, B = NULL, ..., transpose_a = NULL, transpose_b = NULL, alpha = NULL, axis = NULL,
+    name = NULL) {
+  native$symbol_create("linalg_gemm2", environment())
+}
+
+#' The inverse of each matrix
+#'
+#' @description
+#' The inverse of each matrix. A singular matrix is an error.
+#'
+#' @param A A square matrix, or a stack of them.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
+#' mx.nd.linalg.inverse(x)
+#' @rdname op-linalg_inverse
+#' @export mx.nd.linalg.inverse mx.symbol.linalg_inverse
+mx.nd.linalg.inverse <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_inverse", environment())
+}
+#' @rdname op-linalg_inverse
+mx.symbol.linalg_inverse <- function(A = NULL, ..., name = NULL) {
+  native$symbol_create("linalg_inverse", environment())
+}
+
+#' Makes each vector a diagonal of a matrix of zeros
+#'
+#' @description
+#' Makes each vector a diagonal of a matrix of zeros.
+#'
+#' @param A A vector, or a stack of them.
+#' @param offset Which diagonal: 0 is the main one, and in R's view positive ones lie below it. The
+#'   default is `0`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_makediag
+#' @export mx.nd.linalg.makediag mx.symbol.linalg_makediag
+mx.nd.linalg.makediag <- function(A = NULL, offset = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_makediag", environment())
+}
+#' @rdname op-linalg_makediag
+mx.symbol.linalg_makediag <- function(A = NULL, ..., offset = NULL, name = NULL) {
+  native$symbol_create("linalg_makediag", environment())
+}
+
+#' Makes each vector a triangle of a matrix of zeros
+#'
+#' @description
+#' Makes each vector a triangle of a matrix of zeros. It undoes `linalg_extracttrian`.
+#'
+#' @param A A vector, or a stack of them.
+#' @param offset The diagonal where the triangle starts. In R's view a positive one gives a lower
+#'   triangle, and a negative one an upper. The default is `0`.
+#' @param lower With no `offset`, whether it is the engine's lower triangle, which is R's upper one.
+#'   The default is `TRUE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_maketrian
+#' @export mx.nd.linalg.maketrian mx.symbol.linalg_maketrian
+mx.nd.linalg.maketrian <- function(A = NULL, offset = NULL, lower = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_maketrian", environment())
+}
+#' @rdname op-linalg_maketrian
+mx.symbol.linalg_maketrian <- function(A = NULL, ..., offset = NULL, lower = NULL, name = NULL) {
+  native$symbol_create("linalg_maketrian", environment())
+}
+
+#' The Cholesky factor of each matrix
+#'
+#' @description
+#' The Cholesky factor of each matrix. It is R's `chol(A)`, and reads only the upper triangle. A
+#' matrix that is not positive definite is an error.
+#'
+#' @param A A symmetric positive definite matrix, or a stack of them.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
+#' mx.nd.linalg.potrf(x)
+#' @rdname op-linalg_potrf
+#' @export mx.nd.linalg.potrf mx.symbol.linalg_potrf
+mx.nd.linalg.potrf <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_potrf", environment())
+}
+#' @rdname op-linalg_potrf
+mx.symbol.linalg_potrf <- function(A = NULL, ..., name = NULL) {
+  native$symbol_create("linalg_potrf", environment())
+}
+
+#' The inverse of a matrix, from its Cholesky factor
+#'
+#' @description
+#' The inverse of a matrix, from its Cholesky factor. It is R's `chol2inv(A)`.
+#'
+#' @param A What `linalg_potrf` gives.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
+#' mx.nd.linalg.potri(x)
+#' @rdname op-linalg_potri
+#' @export mx.nd.linalg.potri mx.symbol.linalg_potri
+mx.nd.linalg.potri <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_potri", environment())
+}
+#' @rdname op-linalg_potri
+mx.symbol.linalg_potri <- function(A = NULL, ..., name = NULL) {
+  native$symbol_create("linalg_potri", environment())
+}
+
+#' The sign of each determinant, and the logarithm of its size
+#'
+#' @description
+#' The sign of each determinant, and the logarithm of its size. A singular matrix gives 0 and
+#' `-Inf`, and gets no gradient.
+#'
+#' @param A A square matrix, or a stack of them.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
+#' mx.nd.linalg.slogdet(x)
+#' @rdname op-linalg_slogdet
+#' @export mx.nd.linalg.slogdet mx.symbol.linalg_slogdet
+mx.nd.linalg.slogdet <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_slogdet", environment())
+}
+#' @rdname op-linalg_slogdet
+mx.symbol.linalg_slogdet <- function(A = NULL, ..., name = NULL) {
+  native$symbol_create("linalg_slogdet", environment())
+}
+
+#' The sum of the logarithms of each matrix's diagonal
+#'
+#' @description
+#' The sum of the logarithms of each matrix's diagonal.
+#'
+#' @param A A square matrix, or a stack of them.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
+#' mx.nd.linalg.sumlogdiag(x)
+#' @rdname op-linalg_sumlogdiag
+#' @export mx.nd.linalg.sumlogdiag mx.symbol.linalg_sumlogdiag
+mx.nd.linalg.sumlogdiag <- function(A = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_sumlogdiag", environment())
+}
+#' @rdname op-linalg_sumlogdiag
+mx.symbol.linalg_sumlogdiag <- function(A = NULL, ..., name = NULL) {
+  native$symbol_create("linalg_sumlogdiag", environment())
+}
+
+#' Multiplies a matrix by its transpose
+#'
+#' @description
+#' Multiplies a matrix by its transpose. It is `alpha * crossprod(A)`.
+#'
+#' @param A A matrix, or a stack of them.
+#' @param transpose Whether to give `alpha * tcrossprod(A)` instead. The default is `FALSE`.
+#' @param alpha The factor of the result. The default is `1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_syrk
+#' @export mx.nd.linalg.syrk mx.symbol.linalg_syrk
+mx.nd.linalg.syrk <- function(A = NULL, transpose = NULL, alpha = NULL, out = NULL, ...) {
+  native$nd_invoke("_linalg_syrk", environment())
+}
+#' @rdname op-linalg_syrk
+mx.symbol.linalg_syrk <- function(A = NULL, ..., transpose = NULL, alpha = NULL, name = NULL) {
+  native$symbol_create("linalg_syrk", environment())
+}
+
+#' Multiplies by a triangular matrix
+#'
+#' @description
+#' Multiplies by a triangular matrix. By default it is R's product of `B` by the upper triangle of
+#' `A`, in that order.
+#'
+#' @param A A triangular matrix, or a stack of them. The other triangle is not read.
+#' @param B As many matrices as `A` has.
+#' @param transpose Whether to transpose `A`. The default is `FALSE`.
+#' @param rightside Whether `A` is the engine's right factor, which is R's left one. The default is
+#'   `FALSE`.
+#' @param lower Whether to read the engine's lower triangle of `A`, which is R's upper one. The
+#'   default is `TRUE`.
+#' @param alpha The factor of the result. The default is `1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_trmm
+#' @export mx.nd.linalg.trmm mx.symbol.linalg_trmm
+mx.nd.linalg.trmm <- function(
+    A = NULL, B = NULL, transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL, out = NULL,
+    ...) {
+  native$nd_invoke("_linalg_trmm", environment())
+}
+#' @rdname op-linalg_trmm
+mx.symbol.linalg_trmm <- function(
+    A = NULL, B = NULL, ..., transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL,
+    name = NULL) {
+  native$symbol_create("linalg_trmm", environment())
+}
+
+#' Solves triangular systems
+#'
+#' @description
+#' Solves triangular systems. It multiplies as `linalg_trmm` does, but by the inverse of the
+#' triangle. With `rightside` it is R's `backsolve(A, B)`.
+#'
+#' @param A A triangular matrix, or a stack of them. The other triangle is not read.
+#' @param B As many matrices as `A` has.
+#' @param transpose Whether to transpose `A`. The default is `FALSE`.
+#' @param rightside Whether `A` is the engine's right factor, which is R's left one. The default is
+#'   `FALSE`.
+#' @param lower Whether to read the engine's lower triangle of `A`, which is R's upper one. The
+#'   default is `TRUE`.
+#' @param alpha The factor of the result. The default is `1`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-linalg_trsm
+#' @export mx.nd.linalg.trsm mx.symbol.linalg_trsm
+mx.nd.linalg.trsm <- function(
+    A = NULL, B = NULL, transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL, out = NULL,
+    ...) {
+  native$nd_invoke("_linalg_trsm", environment())
+}
+#' @rdname op-linalg_trsm
+mx.symbol.linalg_trsm <- function(
+    A = NULL, B = NULL, ..., transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL,
+    name = NULL) {
+  native$symbol_create("linalg_trsm", environment())
+}
+
+#' Draws from an exponential distribution
+#'
+#' @description
+#' Draws from an exponential distribution.
+#'
+#' @param lam The rate, which is one over the mean. The default is `1`.
+#' @param shape The dim of the result.
+#' @param ctx Accepted, with no effect.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_exponential
+#' @export mx.nd.random.exponential mx.symbol.random_exponential
+mx.nd.random.exponential <- function(
+    lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_exponential", environment())
+}
+#' @rdname op-random_exponential
+mx.symbol.random_exponential <- function(
+    ..., lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("random_exponential", environment())
+}
+
+#' Draws from a gamma distribution
+#'
+#' @description
+#' Draws from a gamma distribution.
+#'
+#' @param alpha The distribution's shape. The default is `1`.
+#' @param beta The scale, so the mean is `alpha * beta`. The default is `1`.
+#' @param shape The dim of the result.
+#' @param ctx Accepted, with no effect.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_gamma
+#' @export mx.nd.random.gamma mx.symbol.random_gamma
+mx.nd.random.gamma <- function(
+    alpha = NULL, beta = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_gamma", environment())
+}
+#' @rdname op-random_gamma
+mx.symbol.random_gamma <- function(
+    ..., alpha = NULL, beta = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("random_gamma", environment())
+}
+
+#' Draws from a negative binomial distribution with a given mean
+#'
+#' @description
+#' Draws from a negative binomial distribution with a given mean.
+#'
+#' @param mu The mean. The default is `1`.
+#' @param alpha The dispersion: the variance is `mu + alpha * mu^2`. The default is `1`.
+#' @param shape The dim of the result.
+#' @param ctx Accepted, with no effect.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_generalized_negative_binomial
+#' @export mx.nd.random.generalized.negative.binomial mx.symbol.random_generalized_negative_binomial
+mx.nd.random.generalized.negative.binomial <- function(
+    mu = NULL, alpha = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_generalized_negative_binomial", environment())
+}
+#' @rdname op-random_generalized_negative_binomial
+mx.symbol.random_generalized_negative_binomial <- function(
+    ..., mu = NULL, alpha = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("random_generalized_negative_binomial", environment())
+}
+
+#' Draws from a negative binomial distribution
+#'
+#' @description
+#' Draws from a negative binomial distribution.
+#'
+#' @param k The successes to wait for, counting failures. The default is `1`.
+#' @param p The probability of a success. The default is `1`.
+#' @param shape The dim of the result.
+#' @param ctx Accepted, with no effect.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_negative_binomial
+#' @export mx.nd.random.negative.binomial mx.symbol.random_negative_binomial
+mx.nd.random.negative.binomial <- function(
+    k = NULL, p = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_negative_binomial", environment())
+}
+#' @rdname op-random_negative_binomial
+mx.symbol.random_negative_binomial <- function(
+    ..., k = NULL, p = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("random_negative_binomial", environment())
+}
+
 #' Draws from a normal distribution
 #'
 #' @description
 #' Draws from a normal distribution.
 #'
-#' Other names: `mx.nd.random.normal`, `mx.symbol.random_normal`.
+#' Other names: `mx.nd.normal`, `mx.symbol.normal`.
 #'
 #' @param loc The mean. The default is `0`.
 #' @param scale The standard deviation. The default is `1`.
@@ -41,22 +558,282 @@ mx.symbol.identity <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @rdname op-random_normal
-#' @aliases mx.nd.random.normal mx.symbol.random_normal
-#' @export mx.nd.normal mx.symbol.normal mx.nd.random.normal mx.symbol.random_normal
-mx.nd.normal <- function(
+#' @aliases mx.nd.normal mx.symbol.normal
+#' @export mx.nd.random.normal mx.symbol.random_normal mx.nd.normal mx.symbol.normal
+mx.nd.random.normal <- function(
     loc = NULL, scale = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
   native$nd_invoke("_random_normal", environment())
 }
-mx.nd.random.normal <- mx.nd.normal
+mx.nd.normal <- mx.nd.random.normal
 #' @rdname op-random_normal
+mx.symbol.random_normal <- function(
+    ..., loc = NULL, scale = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("random_normal", environment())
+}
 mx.symbol.normal <- function(
     ..., loc = NULL, scale = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
   native$symbol_create("normal", environment())
 }
-mx.symbol.random_normal <- function(
-    ..., loc = NULL, scale = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
-  native$symbol_create("random_normal", environment())
+
+#' The density of Dirichlet distributions
+#'
+#' @description
+#' The density of Dirichlet distributions.
+#'
+#' @param sample Shares that sum to 1 along the first dimension, which the result lacks.
+#' @param alpha The concentrations, along the first dimension. Any other dimensions count
+#'   distributions, and are the last ones of `sample`.
+#' @param is_log Whether to give the logarithm. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_pdf_dirichlet
+#' @export mx.nd.random.pdf.dirichlet mx.symbol.random_pdf_dirichlet
+mx.nd.random.pdf.dirichlet <- function(
+    sample = NULL, alpha = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_dirichlet", environment())
+}
+#' @rdname op-random_pdf_dirichlet
+mx.symbol.random_pdf_dirichlet <- function(
+    sample = NULL, alpha = NULL, ..., is_log = NULL, name = NULL) {
+  native$symbol_create("random_pdf_dirichlet", environment())
+}
+
+#' The density of exponential distributions
+#'
+#' @description
+#' The density of exponential distributions.
+#'
+#' @param sample Where to evaluate it. Its dim ends with that of the parameters, each element of
+#'   which is one distribution.
+#' @param lam The rates.
+#' @param is_log Whether to give the logarithm. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_pdf_exponential
+#' @export mx.nd.random.pdf.exponential mx.symbol.random_pdf_exponential
+mx.nd.random.pdf.exponential <- function(
+    sample = NULL, lam = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_exponential", environment())
+}
+#' @rdname op-random_pdf_exponential
+mx.symbol.random_pdf_exponential <- function(
+    sample = NULL, lam = NULL, ..., is_log = NULL, name = NULL) {
+  native$symbol_create("random_pdf_exponential", environment())
+}
+
+#' The density of gamma distributions
+#'
+#' @description
+#' The density of gamma distributions.
+#'
+#' @param sample Where to evaluate it. Its dim ends with that of the parameters, each element of
+#'   which is one distribution.
+#' @param alpha The shapes.
+#' @param beta The rates, although the samplers take `beta` as a scale.
+#' @param is_log Whether to give the logarithm. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_pdf_gamma
+#' @export mx.nd.random.pdf.gamma mx.symbol.random_pdf_gamma
+mx.nd.random.pdf.gamma <- function(
+    sample = NULL, alpha = NULL, beta = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_gamma", environment())
+}
+#' @rdname op-random_pdf_gamma
+mx.symbol.random_pdf_gamma <- function(
+    sample = NULL, alpha = NULL, beta = NULL, ..., is_log = NULL, name = NULL) {
+  native$symbol_create("random_pdf_gamma", environment())
+}
+
+#' The probability of counts under negative binomial distributions with given means
+#'
+#' @description
+#' The probability of counts under negative binomial distributions with given means.
+#'
+#' @param sample Where to evaluate it. Its dim ends with that of the parameters, each element of
+#'   which is one distribution.
+#' @param mu The means.
+#' @param alpha The dispersions: a variance is `mu + alpha * mu^2`.
+#' @param is_log Whether to give the logarithm. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_pdf_generalized_negative_binomial
+#' @export mx.nd.random.pdf.generalized.negative.binomial
+#' @export mx.symbol.random_pdf_generalized_negative_binomial
+mx.nd.random.pdf.generalized.negative.binomial <- function(
+    sample = NULL, mu = NULL, alpha = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_generalized_negative_binomial", environment())
+}
+#' @rdname op-random_pdf_generalized_negative_binomial
+mx.symbol.random_pdf_generalized_negative_binomial <- function(
+    sample = NULL, mu = NULL, alpha = NULL, ..., is_log = NULL, name = NULL) {
+  native$symbol_create("random_pdf_generalized_negative_binomial", environment())
+}
+
+#' The probability of counts under negative binomial distributions
+#'
+#' @description
+#' The probability of counts under negative binomial distributions.
+#'
+#' @param sample Where to evaluate it. Its dim ends with that of the parameters, each element of
+#'   which is one distribution.
+#' @param k The successes to wait for, counting failures.
+#' @param p The probabilities of a success.
+#' @param is_log Whether to give the logarithm. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_pdf_negative_binomial
+#' @export mx.nd.random.pdf.negative.binomial mx.symbol.random_pdf_negative_binomial
+mx.nd.random.pdf.negative.binomial <- function(
+    sample = NULL, k = NULL, p = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_negative_binomial", environment())
+}
+#' @rdname op-random_pdf_negative_binomial
+mx.symbol.random_pdf_negative_binomial <- function(
+    sample = NULL, k = NULL, p = NULL, ..., is_log = NULL, name = NULL) {
+  native$symbol_create("random_pdf_negative_binomial", environment())
+}
+
+#' The density of normal distributions
+#'
+#' @description
+#' The density of normal distributions.
+#'
+#' @param sample Where to evaluate it. Its dim ends with that of the parameters, each element of
+#'   which is one distribution.
+#' @param mu The means.
+#' @param sigma The standard deviations.
+#' @param is_log Whether to give the logarithm. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_pdf_normal
+#' @export mx.nd.random.pdf.normal mx.symbol.random_pdf_normal
+mx.nd.random.pdf.normal <- function(
+    sample = NULL, mu = NULL, sigma = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_normal", environment())
+}
+#' @rdname op-random_pdf_normal
+mx.symbol.random_pdf_normal <- function(
+    sample = NULL, mu = NULL, sigma = NULL, ..., is_log = NULL, name = NULL) {
+  native$symbol_create("random_pdf_normal", environment())
+}
+
+#' The probability of counts under Poisson distributions
+#'
+#' @description
+#' The probability of counts under Poisson distributions.
+#'
+#' @param sample Where to evaluate it. Its dim ends with that of the parameters, each element of
+#'   which is one distribution.
+#' @param lam The means.
+#' @param is_log Whether to give the logarithm. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_pdf_poisson
+#' @export mx.nd.random.pdf.poisson mx.symbol.random_pdf_poisson
+mx.nd.random.pdf.poisson <- function(sample = NULL, lam = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_poisson", environment())
+}
+#' @rdname op-random_pdf_poisson
+mx.symbol.random_pdf_poisson <- function(
+    sample = NULL, lam = NULL, ..., is_log = NULL, name = NULL) {
+  native$symbol_create("random_pdf_poisson", environment())
+}
+
+#' The density of uniform distributions
+#'
+#' @description
+#' The density of uniform distributions.
+#'
+#' @param sample Where to evaluate it. Its dim ends with that of the parameters, each element of
+#'   which is one distribution.
+#' @param low The lower limits.
+#' @param high The upper limits.
+#' @param is_log Whether to give the logarithm. The default is `FALSE`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_pdf_uniform
+#' @export mx.nd.random.pdf.uniform mx.symbol.random_pdf_uniform
+mx.nd.random.pdf.uniform <- function(
+    sample = NULL, low = NULL, high = NULL, is_log = NULL, out = NULL, ...) {
+  native$nd_invoke("_random_pdf_uniform", environment())
+}
+#' @rdname op-random_pdf_uniform
+mx.symbol.random_pdf_uniform <- function(
+    sample = NULL, low = NULL, high = NULL, ..., is_log = NULL, name = NULL) {
+  native$symbol_create("random_pdf_uniform", environment())
+}
+
+#' Draws from a Poisson distribution
+#'
+#' @description
+#' Draws from a Poisson distribution.
+#'
+#' @param lam The mean. The default is `1`.
+#' @param shape The dim of the result.
+#' @param ctx Accepted, with no effect.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_poisson
+#' @export mx.nd.random.poisson mx.symbol.random_poisson
+mx.nd.random.poisson <- function(
+    lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_poisson", environment())
+}
+#' @rdname op-random_poisson
+mx.symbol.random_poisson <- function(
+    ..., lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("random_poisson", environment())
+}
+
+#' Draws whole numbers, all equally likely
+#'
+#' @description
+#' Draws whole numbers, all equally likely. The limits, and the distance between them, can be at
+#' most 2^24 in size.
+#'
+#' @param low The least number. Required.
+#' @param high One more than the greatest number. Required.
+#' @param shape The dim of the result.
+#' @param ctx Accepted, with no effect.
+#' @param dtype The storage type; `"int32"` by default. One of `"int32"`, `"int64"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-random_randint
+#' @export mx.nd.random.randint mx.symbol.random_randint
+mx.nd.random.randint <- function(
+    low = NULL, high = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_random_randint", environment())
+}
+#' @rdname op-random_randint
+mx.symbol.random_randint <- function(
+    ..., low = NULL, high = NULL, shape = NULL, ctx = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("random_randint", environment())
 }
 
 #' Draws from a uniform distribution
@@ -117,6 +894,252 @@ mx.symbol.ravel_multi_index <- function(data = NULL, ..., shape = NULL, name = N
   native$symbol_create("ravel_multi_index", environment())
 }
 
+#' Draws from an exponential distribution for each element of the parameters
+#'
+#' @description
+#' Draws from an exponential distribution for each element of the parameters. They get no gradient.
+#'
+#' @param lam The rate, which is one over the mean.
+#' @param shape The dim of each element's draws, which goes before the parameters' dim in the
+#'   result. Without it there is one draw for each.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sample_exponential
+#' @export mx.nd.sample.exponential mx.symbol.sample_exponential
+mx.nd.sample.exponential <- function(lam = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_exponential", environment())
+}
+#' @rdname op-sample_exponential
+mx.symbol.sample_exponential <- function(lam = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("sample_exponential", environment())
+}
+
+#' Draws from a gamma distribution for each element of the parameters
+#'
+#' @description
+#' Draws from a gamma distribution for each element of the parameters. They get no gradient.
+#'
+#' @param alpha The distribution's shape.
+#' @param beta The scale, so the mean is `alpha * beta`.
+#' @param shape The dim of each element's draws, which goes before the parameters' dim in the
+#'   result. Without it there is one draw for each.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sample_gamma
+#' @export mx.nd.sample.gamma mx.symbol.sample_gamma
+mx.nd.sample.gamma <- function(
+    alpha = NULL, beta = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_gamma", environment())
+}
+#' @rdname op-sample_gamma
+mx.symbol.sample_gamma <- function(
+    alpha = NULL, beta = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("sample_gamma", environment())
+}
+
+#' Draws from a negative binomial distribution with a given mean for each element of the parameters
+#'
+#' @description
+#' Draws from a negative binomial distribution with a given mean for each element of the parameters.
+#' They get no gradient.
+#'
+#' @param mu The mean.
+#' @param alpha The dispersion: the variance is `mu + alpha * mu^2`.
+#' @param shape The dim of each element's draws, which goes before the parameters' dim in the
+#'   result. Without it there is one draw for each.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sample_generalized_negative_binomial
+#' @export mx.nd.sample.generalized.negative.binomial mx.symbol.sample_generalized_negative_binomial
+mx.nd.sample.generalized.negative.binomial <- function(
+    mu = NULL, alpha = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_generalized_negative_binomial", environment())
+}
+#' @rdname op-sample_generalized_negative_binomial
+mx.symbol.sample_generalized_negative_binomial <- function(
+    mu = NULL, alpha = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("sample_generalized_negative_binomial", environment())
+}
+
+#' Draws categories with given probabilities
+#'
+#' @description
+#' Draws categories with given probabilities. They count from 0.
+#'
+#' @param data Probabilities along the first dimension. They are divided by their sum, so any
+#'   weights serve.
+#' @param shape The dim of each distribution's draws, which replaces the first dimension of `data`.
+#'   Without it there is one draw for each.
+#' @param get_prob Whether to also give the log probability of each draw, which has a gradient. The
+#'   default is `FALSE`.
+#' @param dtype The draws' type. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`, `"int32"`.
+#'   The default is `"int32"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sample_multinomial
+#' @export mx.nd.sample.multinomial mx.symbol.sample_multinomial
+mx.nd.sample.multinomial <- function(
+    data = NULL, shape = NULL, get_prob = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_multinomial", environment())
+}
+#' @rdname op-sample_multinomial
+mx.symbol.sample_multinomial <- function(
+    data = NULL, ..., shape = NULL, get_prob = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("sample_multinomial", environment())
+}
+
+#' Draws from a negative binomial distribution for each element of the parameters
+#'
+#' @description
+#' Draws from a negative binomial distribution for each element of the parameters. They get no
+#' gradient.
+#'
+#' @param k The successes to wait for, counting failures.
+#' @param p The probability of a success.
+#' @param shape The dim of each element's draws, which goes before the parameters' dim in the
+#'   result. Without it there is one draw for each.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sample_negative_binomial
+#' @export mx.nd.sample.negative.binomial mx.symbol.sample_negative_binomial
+mx.nd.sample.negative.binomial <- function(
+    k = NULL, p = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_negative_binomial", environment())
+}
+#' @rdname op-sample_negative_binomial
+mx.symbol.sample_negative_binomial <- function(
+    k = NULL, p = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("sample_negative_binomial", environment())
+}
+
+#' Draws from a normal distribution for each element of the parameters
+#'
+#' @description
+#' Draws from a normal distribution for each element of the parameters. They get no gradient.
+#'
+#' @param mu The mean.
+#' @param sigma The standard deviation.
+#' @param shape The dim of each element's draws, which goes before the parameters' dim in the
+#'   result. Without it there is one draw for each.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sample_normal
+#' @export mx.nd.sample.normal mx.symbol.sample_normal
+mx.nd.sample.normal <- function(
+    mu = NULL, sigma = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_normal", environment())
+}
+#' @rdname op-sample_normal
+mx.symbol.sample_normal <- function(
+    mu = NULL, sigma = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("sample_normal", environment())
+}
+
+#' Draws from a Poisson distribution for each element of the parameters
+#'
+#' @description
+#' Draws from a Poisson distribution for each element of the parameters. They get no gradient.
+#'
+#' @param lam The mean.
+#' @param shape The dim of each element's draws, which goes before the parameters' dim in the
+#'   result. Without it there is one draw for each.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sample_poisson
+#' @export mx.nd.sample.poisson mx.symbol.sample_poisson
+mx.nd.sample.poisson <- function(lam = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_poisson", environment())
+}
+#' @rdname op-sample_poisson
+mx.symbol.sample_poisson <- function(lam = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("sample_poisson", environment())
+}
+
+#' Draws from a uniform distribution for each element of the parameters
+#'
+#' @description
+#' Draws from a uniform distribution for each element of the parameters. They get no gradient.
+#'
+#' @param low The lower limit.
+#' @param high The upper limit.
+#' @param shape The dim of each element's draws, which goes before the parameters' dim in the
+#'   result. Without it there is one draw for each.
+#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
+#'   `"float16"`.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @rdname op-sample_uniform
+#' @export mx.nd.sample.uniform mx.symbol.sample_uniform
+mx.nd.sample.uniform <- function(
+    low = NULL, high = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_sample_uniform", environment())
+}
+#' @rdname op-sample_uniform
+mx.symbol.sample_uniform <- function(
+    low = NULL, high = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
+  native$symbol_create("sample_uniform", environment())
+}
+
+#' Puts the samples, along the last dimension, in a random order
+#'
+#' @description
+#' Puts the samples, along the last dimension, in a random order.
+#'
+#' @param data The input.
+#' @param out An array to write the result to.
+#' @param name The node's name.
+#' @param ... Parameters spelt with dots.
+#' @return An array or a symbol: see [mx.operators] for the conventions.
+#' @examples
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
+#' mx.nd.shuffle(x)
+#' @rdname op-shuffle
+#' @export mx.nd.shuffle mx.symbol.shuffle
+mx.nd.shuffle <- function(data = NULL, out = NULL, ...) {
+  draw_seed()
+  native$nd_invoke("_shuffle", environment())
+}
+#' @rdname op-shuffle
+mx.symbol.shuffle <- function(data = NULL, ..., name = NULL) {
+  native$symbol_create("shuffle", environment())
+}
+
 #' Turns positions in an array seen as one vector into coordinates
 #'
 #' @description
@@ -150,7 +1173,7 @@ mx.symbol.unravel_index <- function(data = NULL, ..., shape = NULL, name = NULL)
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.abs(x)
 #' @rdname op-abs
 #' @export mx.nd.abs mx.symbol.abs
@@ -279,7 +1302,7 @@ mx.symbol.all_finite <- function(data = NULL, ..., init_output = NULL, name = NU
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.arccos(x)
 #' @rdname op-arccos
 #' @export mx.nd.arccos mx.symbol.arccos
@@ -302,7 +1325,7 @@ mx.symbol.arccos <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.arccosh(x)
 #' @rdname op-arccosh
 #' @export mx.nd.arccosh mx.symbol.arccosh
@@ -325,7 +1348,7 @@ mx.symbol.arccosh <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.arcsin(x)
 #' @rdname op-arcsin
 #' @export mx.nd.arcsin mx.symbol.arcsin
@@ -348,7 +1371,7 @@ mx.symbol.arcsin <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.arcsinh(x)
 #' @rdname op-arcsinh
 #' @export mx.nd.arcsinh mx.symbol.arcsinh
@@ -371,7 +1394,7 @@ mx.symbol.arcsinh <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.arctan(x)
 #' @rdname op-arctan
 #' @export mx.nd.arctan mx.symbol.arctan
@@ -394,7 +1417,7 @@ mx.symbol.arctan <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.arctanh(x)
 #' @rdname op-arctanh
 #' @export mx.nd.arctanh mx.symbol.arctanh
@@ -442,7 +1465,7 @@ mx.symbol.argmax <- function(data = NULL, ..., axis = NULL, keepdims = NULL, nam
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.argmax.channel(x)
 #' @rdname op-argmax_channel
 #' @export mx.nd.argmax.channel mx.symbol.argmax_channel
@@ -547,7 +1570,7 @@ mx.symbol.batch_dot <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.batch.take(x, x)
 #' @rdname op-batch_take
 #' @export mx.nd.batch.take mx.symbol.batch_take
@@ -683,7 +1706,7 @@ mx.symbol.BilinearSampler <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.BlockGrad(x)
 #' @rdname op-blockgrad
 #' @aliases mx.nd.stop.gradient mx.symbol.stop_gradient
@@ -715,7 +1738,7 @@ mx.symbol.stop_gradient <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.add(x, x)
 #' @rdname op-broadcast_add
 #' @aliases mx.nd.broadcast.plus mx.symbol.broadcast_plus
@@ -776,7 +1799,7 @@ mx.symbol.broadcast_axes <- function(data = NULL, ..., axis = NULL, size = NULL,
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.div(x, x)
 #' @rdname op-broadcast_div
 #' @export mx.nd.broadcast.div mx.symbol.broadcast_div
@@ -802,7 +1825,7 @@ mx.symbol.broadcast_div <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.equal(x, x)
 #' @rdname op-broadcast_equal
 #' @export mx.nd.broadcast.equal mx.symbol.broadcast_equal
@@ -828,7 +1851,7 @@ mx.symbol.broadcast_equal <- function(lhs = NULL, rhs = NULL, ..., name = NULL) 
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.greater(x, x)
 #' @rdname op-broadcast_greater
 #' @export mx.nd.broadcast.greater mx.symbol.broadcast_greater
@@ -854,7 +1877,7 @@ mx.symbol.broadcast_greater <- function(lhs = NULL, rhs = NULL, ..., name = NULL
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.greater.equal(x, x)
 #' @rdname op-broadcast_greater_equal
 #' @export mx.nd.broadcast.greater.equal mx.symbol.broadcast_greater_equal
@@ -880,7 +1903,7 @@ mx.symbol.broadcast_greater_equal <- function(lhs = NULL, rhs = NULL, ..., name 
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.hypot(x, x)
 #' @rdname op-broadcast_hypot
 #' @export mx.nd.broadcast.hypot mx.symbol.broadcast_hypot
@@ -906,7 +1929,7 @@ mx.symbol.broadcast_hypot <- function(lhs = NULL, rhs = NULL, ..., name = NULL) 
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.lesser(x, x)
 #' @rdname op-broadcast_lesser
 #' @export mx.nd.broadcast.lesser mx.symbol.broadcast_lesser
@@ -932,7 +1955,7 @@ mx.symbol.broadcast_lesser <- function(lhs = NULL, rhs = NULL, ..., name = NULL)
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.lesser.equal(x, x)
 #' @rdname op-broadcast_lesser_equal
 #' @export mx.nd.broadcast.lesser.equal mx.symbol.broadcast_lesser_equal
@@ -984,7 +2007,7 @@ mx.symbol.broadcast_like <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.logical.and(x, x)
 #' @rdname op-broadcast_logical_and
 #' @export mx.nd.broadcast.logical.and mx.symbol.broadcast_logical_and
@@ -1010,7 +2033,7 @@ mx.symbol.broadcast_logical_and <- function(lhs = NULL, rhs = NULL, ..., name = 
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.logical.or(x, x)
 #' @rdname op-broadcast_logical_or
 #' @export mx.nd.broadcast.logical.or mx.symbol.broadcast_logical_or
@@ -1036,7 +2059,7 @@ mx.symbol.broadcast_logical_or <- function(lhs = NULL, rhs = NULL, ..., name = N
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.logical.xor(x, x)
 #' @rdname op-broadcast_logical_xor
 #' @export mx.nd.broadcast.logical.xor mx.symbol.broadcast_logical_xor
@@ -1062,7 +2085,7 @@ mx.symbol.broadcast_logical_xor <- function(lhs = NULL, rhs = NULL, ..., name = 
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.maximum(x, x)
 #' @rdname op-broadcast_maximum
 #' @export mx.nd.broadcast.maximum mx.symbol.broadcast_maximum
@@ -1088,7 +2111,7 @@ mx.symbol.broadcast_maximum <- function(lhs = NULL, rhs = NULL, ..., name = NULL
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.minimum(x, x)
 #' @rdname op-broadcast_minimum
 #' @export mx.nd.broadcast.minimum mx.symbol.broadcast_minimum
@@ -1114,7 +2137,7 @@ mx.symbol.broadcast_minimum <- function(lhs = NULL, rhs = NULL, ..., name = NULL
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.mod(x, x)
 #' @rdname op-broadcast_mod
 #' @export mx.nd.broadcast.mod mx.symbol.broadcast_mod
@@ -1139,7 +2162,7 @@ mx.symbol.broadcast_mod <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.mul(x, x)
 #' @rdname op-broadcast_mul
 #' @export mx.nd.broadcast.mul mx.symbol.broadcast_mul
@@ -1165,7 +2188,7 @@ mx.symbol.broadcast_mul <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.not.equal(x, x)
 #' @rdname op-broadcast_not_equal
 #' @export mx.nd.broadcast.not.equal mx.symbol.broadcast_not_equal
@@ -1190,7 +2213,7 @@ mx.symbol.broadcast_not_equal <- function(lhs = NULL, rhs = NULL, ..., name = NU
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.power(x, x)
 #' @rdname op-broadcast_power
 #' @export mx.nd.broadcast.power mx.symbol.broadcast_power
@@ -1217,7 +2240,7 @@ mx.symbol.broadcast_power <- function(lhs = NULL, rhs = NULL, ..., name = NULL) 
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.broadcast.sub(x, x)
 #' @rdname op-broadcast_sub
 #' @aliases mx.nd.broadcast.minus mx.symbol.broadcast_minus
@@ -1317,7 +2340,7 @@ mx.symbol.cast_storage <- function(data = NULL, ..., stype = NULL, name = NULL) 
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.cbrt(x)
 #' @rdname op-cbrt
 #' @export mx.nd.cbrt mx.symbol.cbrt
@@ -1340,7 +2363,7 @@ mx.symbol.cbrt <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.ceil(x)
 #' @rdname op-ceil
 #' @export mx.nd.ceil mx.symbol.ceil
@@ -1560,7 +2583,7 @@ mx.symbol.Correlation <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.cos(x)
 #' @rdname op-cos
 #' @export mx.nd.cos mx.symbol.cos
@@ -1583,7 +2606,7 @@ mx.symbol.cos <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.cosh(x)
 #' @rdname op-cosh
 #' @export mx.nd.cosh mx.symbol.cosh
@@ -1753,7 +2776,7 @@ mx.symbol.Deconvolution <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.degrees(x)
 #' @rdname op-degrees
 #' @export mx.nd.degrees mx.symbol.degrees
@@ -1884,7 +2907,7 @@ mx.symbol.Dropout <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.elemwise.add(x, x)
 #' @rdname op-elemwise_add
 #' @export mx.nd.elemwise.add mx.symbol.elemwise_add
@@ -1908,7 +2931,7 @@ mx.symbol.elemwise_add <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.elemwise.div(x, x)
 #' @rdname op-elemwise_div
 #' @export mx.nd.elemwise.div mx.symbol.elemwise_div
@@ -1932,7 +2955,7 @@ mx.symbol.elemwise_div <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.elemwise.mul(x, x)
 #' @rdname op-elemwise_mul
 #' @export mx.nd.elemwise.mul mx.symbol.elemwise_mul
@@ -1956,7 +2979,7 @@ mx.symbol.elemwise_mul <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.elemwise.sub(x, x)
 #' @rdname op-elemwise_sub
 #' @export mx.nd.elemwise.sub mx.symbol.elemwise_sub
@@ -2010,7 +3033,7 @@ mx.symbol.Embedding <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.erf(x)
 #' @rdname op-erf
 #' @export mx.nd.erf mx.symbol.erf
@@ -2033,7 +3056,7 @@ mx.symbol.erf <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.erfinv(x)
 #' @rdname op-erfinv
 #' @export mx.nd.erfinv mx.symbol.erfinv
@@ -2056,7 +3079,7 @@ mx.symbol.erfinv <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.exp(x)
 #' @rdname op-exp
 #' @export mx.nd.exp mx.symbol.exp
@@ -2101,7 +3124,7 @@ mx.symbol.expand_dims <- function(data = NULL, ..., axis = NULL, name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.expm1(x)
 #' @rdname op-expm1
 #' @export mx.nd.expm1 mx.symbol.expm1
@@ -2126,7 +3149,7 @@ mx.symbol.expm1 <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.fill.element.0index(x, x, x)
 #' @rdname op-fill_element_0index
 #' @export mx.nd.fill.element.0index mx.symbol.fill_element_0index
@@ -2149,7 +3172,7 @@ mx.symbol.fill_element_0index <- function(lhs = NULL, mhs = NULL, rhs = NULL, ..
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.fix(x)
 #' @rdname op-fix
 #' @export mx.nd.fix mx.symbol.fix
@@ -2174,7 +3197,7 @@ mx.symbol.fix <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.Flatten(x)
 #' @rdname op-flatten
 #' @aliases mx.nd.flatten mx.symbol.flatten
@@ -2202,7 +3225,7 @@ mx.symbol.flatten <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.floor(x)
 #' @rdname op-floor
 #' @export mx.nd.floor mx.symbol.floor
@@ -2329,7 +3352,7 @@ mx.symbol.FullyConnected <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.gamma(x)
 #' @rdname op-gamma
 #' @export mx.nd.gamma mx.symbol.gamma
@@ -2352,7 +3375,7 @@ mx.symbol.gamma <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.gammaln(x)
 #' @rdname op-gammaln
 #' @export mx.nd.gammaln mx.symbol.gammaln
@@ -2379,7 +3402,7 @@ mx.symbol.gammaln <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.gather.nd(x, x)
 #' @rdname op-gather_nd
 #' @export mx.nd.gather.nd mx.symbol.gather_nd
@@ -2780,7 +3803,7 @@ mx.symbol.LinearRegressionOutput <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.log(x)
 #' @rdname op-log
 #' @export mx.nd.log mx.symbol.log
@@ -2803,7 +3826,7 @@ mx.symbol.log <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.log10(x)
 #' @rdname op-log10
 #' @export mx.nd.log10 mx.symbol.log10
@@ -2826,7 +3849,7 @@ mx.symbol.log10 <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.log1p(x)
 #' @rdname op-log1p
 #' @export mx.nd.log1p mx.symbol.log1p
@@ -2849,7 +3872,7 @@ mx.symbol.log1p <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.log2(x)
 #' @rdname op-log2
 #' @export mx.nd.log2 mx.symbol.log2
@@ -2902,7 +3925,7 @@ mx.symbol.log_softmax <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.logical.not(x)
 #' @rdname op-logical_not
 #' @export mx.nd.logical.not mx.symbol.logical_not
@@ -3004,7 +4027,7 @@ mx.symbol.MAERegressionOutput <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.make.loss(x)
 #' @rdname op-make_loss
 #' @export mx.nd.make.loss mx.symbol.make_loss
@@ -3249,7 +4272,7 @@ mx.symbol.nansum <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.negative(x)
 #' @rdname op-negative
 #' @export mx.nd.negative mx.symbol.negative
@@ -3330,7 +4353,7 @@ mx.symbol.one_hot <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.ones.like(x)
 #' @rdname op-ones_like
 #' @export mx.nd.ones.like mx.symbol.ones_like
@@ -3526,7 +4549,7 @@ mx.symbol.prod <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.radians(x)
 #' @rdname op-radians
 #' @export mx.nd.radians mx.symbol.radians
@@ -3549,7 +4572,7 @@ mx.symbol.radians <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.rcbrt(x)
 #' @rdname op-rcbrt
 #' @export mx.nd.rcbrt mx.symbol.rcbrt
@@ -3572,7 +4595,7 @@ mx.symbol.rcbrt <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.reciprocal(x)
 #' @rdname op-reciprocal
 #' @export mx.nd.reciprocal mx.symbol.reciprocal
@@ -3595,7 +4618,7 @@ mx.symbol.reciprocal <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.relu(x)
 #' @rdname op-relu
 #' @export mx.nd.relu mx.symbol.relu
@@ -3774,7 +4797,7 @@ mx.symbol.flip <- function(data = NULL, ..., axis = NULL, name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.rint(x)
 #' @rdname op-rint
 #' @export mx.nd.rint mx.symbol.rint
@@ -3958,7 +4981,7 @@ mx.symbol.ROIPooling <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.round(x)
 #' @rdname op-round
 #' @export mx.nd.round mx.symbol.round
@@ -3981,7 +5004,7 @@ mx.symbol.round <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.rsqrt(x)
 #' @rdname op-rsqrt
 #' @export mx.nd.rsqrt mx.symbol.rsqrt
@@ -4182,7 +5205,7 @@ mx.symbol.sgd_update <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.shape.array(x)
 #' @rdname op-shape_array
 #' @export mx.nd.shape.array mx.symbol.shape_array
@@ -4205,7 +5228,7 @@ mx.symbol.shape_array <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.sigmoid(x)
 #' @rdname op-sigmoid
 #' @export mx.nd.sigmoid mx.symbol.sigmoid
@@ -4228,7 +5251,7 @@ mx.symbol.sigmoid <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.sign(x)
 #' @rdname op-sign
 #' @export mx.nd.sign mx.symbol.sign
@@ -4315,7 +5338,7 @@ mx.symbol.signum_update <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.sin(x)
 #' @rdname op-sin
 #' @export mx.nd.sin mx.symbol.sin
@@ -4338,7 +5361,7 @@ mx.symbol.sin <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.sinh(x)
 #' @rdname op-sinh
 #' @export mx.nd.sinh mx.symbol.sinh
@@ -4361,7 +5384,7 @@ mx.symbol.sinh <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.size.array(x)
 #' @rdname op-size_array
 #' @export mx.nd.size.array mx.symbol.size_array
@@ -4555,7 +5578,7 @@ mx.symbol.softmax <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.softmax.cross.entropy(x, x)
 #' @rdname op-softmax_cross_entropy
 #' @export mx.nd.softmax.cross.entropy mx.symbol.softmax_cross_entropy
@@ -4686,7 +5709,7 @@ mx.symbol.softmin <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.softsign(x)
 #' @rdname op-softsign
 #' @export mx.nd.softsign mx.symbol.softsign
@@ -4784,7 +5807,7 @@ mx.symbol.SpatialTransformer <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.sqrt(x)
 #' @rdname op-sqrt
 #' @export mx.nd.sqrt mx.symbol.sqrt
@@ -4807,7 +5830,7 @@ mx.symbol.sqrt <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.square(x)
 #' @rdname op-square
 #' @export mx.nd.square mx.symbol.square
@@ -4994,7 +6017,7 @@ mx.symbol.take <- function(a = NULL, indices = NULL, ..., axis = NULL, mode = NU
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.tan(x)
 #' @rdname op-tan
 #' @export mx.nd.tan mx.symbol.tan
@@ -5017,7 +6040,7 @@ mx.symbol.tan <- function(data = NULL, ..., name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.tanh(x)
 #' @rdname op-tanh
 #' @export mx.nd.tanh mx.symbol.tanh
@@ -5120,7 +6143,7 @@ mx.symbol.transpose <- function(data = NULL, ..., axes = NULL, name = NULL) {
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.trunc(x)
 #' @rdname op-trunc
 #' @export mx.nd.trunc mx.symbol.trunc
@@ -5147,7 +6170,8 @@ mx.symbol.trunc <- function(data = NULL, ..., name = NULL) {
 #'
 #' @param data Images of dim `c(width, height, channels, samples)`, or a list of inputs.
 #' @param scale Multiplies the width and the height. Required.
-#' @param num_filter Accepted, with no effect.
+#' @param num_filter For `"bilinear"`, the number of channels. 0 takes it from `data`, but MXNet
+#'   itself cannot run such a layer. The default is `0`.
 #' @param sample_type The method. One of `"bilinear"`, `"nearest"`. Required.
 #' @param multi_input_mode Whether several inputs have their channels joined, or are added. One of
 #'   `"concat"`, `"sum"`. The default is `"concat"`.
@@ -5184,7 +6208,7 @@ mx.symbol.UpSampling <- function(
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.where(x, x, x)
 #' @rdname op-where
 #' @export mx.nd.where mx.symbol.where
@@ -5207,7 +6231,7 @@ mx.symbol.where <- function(condition = NULL, x = NULL, y = NULL, ..., name = NU
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
 #' @examples
-#' x <- mx.nd.array(matrix(c(0.1, 0.2, 0.4, 0.8), 2))
+#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
 #' mx.nd.zeros.like(x)
 #' @rdname op-zeros_like
 #' @export mx.nd.zeros.like mx.symbol.zeros_like
