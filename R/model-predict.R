@@ -1,6 +1,8 @@
 #' Predict with a trained network
 #'
-#' No label is needed. Dropout is off, and BatchNorm uses its moving statistics.
+#' No label is needed. Dropout is off, and BatchNorm uses its moving statistics. The last four
+#' networks stay compiled while their models exist, so repeated calls with one size of batch are
+#' quick.
 #'
 #' @param object,model The model, under either name: from [mx.model.FeedForward.create()],
 #'   [mx.model.load()] or [mx.serialize()], or a list of the same form.
@@ -35,17 +37,20 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   array.batch.size <- check_size(array.batch.size, min = 1)
   source <- prediction_source(X, model, array.batch.size, check_layout(array.layout))
 
-  plan <- withCallingHandlers(
-    prediction_plan(model, source$shapes),
-    mxnet_error_shape = function(error) explain_lone_sample(X, error)
-  )
-  network <- bind_network(model$symbol, ctx, source, plan$feeds, prediction_params(plan, ctx))
-  runner <- list(source = source, network = network, pass = native$predictor_create(network, TRUE))
-  on.exit(native$pass_close(runner$pass))
-  if (native$predictor_is_random(runner$pass)) draw_seed()
-  run_epoch(runner)
+  bind <- function() {
+    plan <- withCallingHandlers(
+      prediction_plan(model, source$shapes),
+      mxnet_error_shape = function(error) explain_lone_sample(X, error)
+    )
+    bind_predictor(model, ctx, source, plan)
+  }
+  signature <- predictor_signature(model, ctx, source$shapes)
+  outputs <- with_predictor(signature, bind, function(predictor) {
+    if (native$predictor_is_random(predictor$pass)) draw_seed()
+    run_epoch(list(source = source, network = predictor$network, pass = predictor$pass))
+    native$predictor_results(predictor$pass)
+  })
   if (is.mx.dataiter(X)) X$reset()
-  outputs <- native$predictor_results(runner$pass)
   if (all.outputs) outputs else outputs[[1]]
 }
 

@@ -93,6 +93,11 @@ selftest_checks <- function() {
     ),
     "cast" = array_check(cast_results),
     "random" = array_check(random_results),
+    "rejection sampling" = array_check(rejection_results),
+    "sort and scan" = symbol_check(
+      mx.symbol.cumsum(mx.symbol.sort(x, axis = -1), axis = 1),
+      x = c(1500, 3)
+    ),
     "reduction" = symbol_check(
       mx.symbol.sum(x, axis = 0) + mx.symbol.max(x, axis = 0),
       x = c(5, 30011)
@@ -113,6 +118,12 @@ selftest_checks <- function() {
       x = image, allowed = 5e-3
     ),
     "pooling" = symbol_check(pooling("max") + pooling("avg"), x = image),
+    "region pooling" = array_check(region_results),
+    "recurrent" = symbol_check(
+      mx.symbol.RNN(x, state_size = 12, num_layers = 2, mode = "lstm", bidirectional = TRUE),
+      x = c(9, 5, 7), allowed = 5e-3
+    ),
+    "factorisation" = symbol_check(mx.symbol.linalg_det(x), x = c(4, 4, 3)),
     "training" = list(allowed = 5e-3, run = training_losses)
   )
 }
@@ -130,6 +141,19 @@ masked_results <- function(ctx) {
 random_results <- function(ctx) {
   mx.set.seed(1)
   list(mx.runif(1001, ctx = ctx), mx.rnorm(1001, ctx = ctx))
+}
+
+# Rounding may change which draw is accepted, and quartiles hardly notice one.
+rejection_results <- function(ctx) {
+  mx.set.seed(1)
+  draws <- mx.nd.sample.gamma(mx.nd.array(2.5, ctx), mx.nd.ones(1, ctx), shape = 1e5)
+  list(stats::quantile(as.array(draws), 1:3 / 4))
+}
+
+region_results <- function(ctx) {
+  images <- mx.nd.array(scattered(c(13, 12, 8, 2)), ctx)
+  boxes <- mx.nd.array(cbind(c(0, 1, 2, 9, 11), c(1, 4, 0, 12, 5)), ctx)
+  list(mx.nd.ROIPooling(images, boxes, pooled_size = c(3, 2), spatial_scale = 1))
 }
 
 training_losses <- function(ctx) {

@@ -41,7 +41,9 @@ The first output as an R array with samples last, so classes by samples for a cl
 With \code{all.outputs}, a named list of such arrays.
 }
 \description{
-No label is needed. Dropout is off, and BatchNorm uses its moving statistics.
+No label is needed. Dropout is off, and BatchNorm uses its moving statistics. The last four
+networks stay compiled while their models exist, so repeated calls with one size of batch are
+quick.
 }
 \examples{
 net <- mx.symbol.Variable("data") |>

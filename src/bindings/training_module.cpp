@@ -71,6 +71,14 @@ SEXP parameter_copy(SEXP value, SEXP ctx, SEXP arg) {
   return to_r(copy);
 }
 
+/// Whether a network on this device can read it without a copy.
+SEXP parameter_is_usable(SEXP value, SEXP ctx) {
+  if (!is_ndarray(value)) return to_r(false);
+  const NDArray& array = unwrap_ndarray(value, "value");
+  return to_r(array.dtype() == DType::kFloat32 &&
+              &array.device() == &device_for(as_context(ctx, "ctx")));
+}
+
 void overwrite_array(SEXP destination, SEXP value, SEXP arg) {
   const std::string name = as_string(arg, "arg");
   const NDArray& to = unwrap_ndarray(destination, "destination");
@@ -116,10 +124,10 @@ SEXP updater_update(SEXP updater, SEXP weight, SEXP grad, SEXP rate) {
 
 const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(loss_labels),
                                   MX_FUNCTION(batch_shapes), MX_FUNCTION(samples_from_rows),
-                                  MX_FUNCTION(parameter_copy), MX_FUNCTION(overwrite_array),
-                                  MX_FUNCTION(seeded_order), MX_FUNCTION(metric_totals),
-                                  MX_FUNCTION(optimizer_check), MX_FUNCTION(updater_create),
-                                  MX_FUNCTION(updater_update)});
+                                  MX_FUNCTION(parameter_copy), MX_FUNCTION(parameter_is_usable),
+                                  MX_FUNCTION(overwrite_array), MX_FUNCTION(seeded_order),
+                                  MX_FUNCTION(metric_totals), MX_FUNCTION(optimizer_check),
+                                  MX_FUNCTION(updater_create), MX_FUNCTION(updater_update)});
 
 }  // namespace
 }  // namespace mx::r

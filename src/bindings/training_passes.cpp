@@ -118,6 +118,8 @@ SEXP predictor_create(SEXP network, SEXP collects) {
 
 SEXP predictor_is_random(SEXP pass) { return to_r(as_pass<Predictor>(pass).is_random()); }
 
+void predictor_rest(SEXP pass) { as_pass<Predictor>(pass).rest(); }
+
 SEXP collected_to_r(const Predictor::Collected& output) {
   const Protected values(allocate(REALSXP, element_count(output.shape)));
   double* next = REAL(values);
@@ -171,17 +173,29 @@ void pass_reset_metric(SEXP pass) { as_pass(pass).reset_metric(); }
 SEXP pass_metric_totals(SEXP pass) { return totals_to_r(as_pass(pass).metric_totals()); }
 void report_warnings() { report_watches(true); }
 
-const Module kModule("passes", {MX_FUNCTION(arena_create),         MX_FUNCTION(arena_close),
-                                MX_FUNCTION(learner_create),       MX_FUNCTION(learner_close),
-                                MX_FUNCTION(learner_set_rate),     MX_FUNCTION(learner_weights),
-                                MX_FUNCTION(learner_gradients),    MX_FUNCTION(learner_publish),
-                                MX_FUNCTION(learner_has_diverged), MX_FUNCTION(pass_create),
-                                MX_FUNCTION(predictor_create),     MX_FUNCTION(predictor_is_random),
-                                MX_FUNCTION(predictor_results),    MX_FUNCTION(pass_close),
-                                MX_FUNCTION(pass_run_epoch),       MX_FUNCTION(batches_reset),
-                                MX_FUNCTION(pass_load_next),       MX_FUNCTION(pass_step),
-                                MX_FUNCTION(pass_batch),           MX_FUNCTION(pass_reset_metric),
-                                MX_FUNCTION(pass_metric_totals),   MX_FUNCTION(report_warnings)});
+const Module kModule("passes", {MX_FUNCTION(arena_create),
+                                MX_FUNCTION(arena_close),
+                                MX_FUNCTION(learner_create),
+                                MX_FUNCTION(learner_close),
+                                MX_FUNCTION(learner_set_rate),
+                                MX_FUNCTION(learner_weights),
+                                MX_FUNCTION(learner_gradients),
+                                MX_FUNCTION(learner_publish),
+                                MX_FUNCTION(learner_has_diverged),
+                                MX_FUNCTION(pass_create),
+                                MX_FUNCTION(predictor_create),
+                                MX_FUNCTION(predictor_is_random),
+                                MX_FUNCTION(predictor_results),
+                                MX_FUNCTION(predictor_rest),
+                                MX_FUNCTION(pass_close),
+                                MX_FUNCTION(pass_run_epoch),
+                                MX_FUNCTION(batches_reset),
+                                MX_FUNCTION(pass_load_next),
+                                MX_FUNCTION(pass_step),
+                                MX_FUNCTION(pass_batch),
+                                MX_FUNCTION(pass_reset_metric),
+                                MX_FUNCTION(pass_metric_totals),
+                                MX_FUNCTION(report_warnings)});
 
 }  // namespace
 }  // namespace mx::r

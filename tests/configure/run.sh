@@ -50,7 +50,8 @@ make_png() {
   put "$1/include/png.h" '#define PNG_LIBPNG_VER_STRING ""' \
     'const char* png_create_read_struct(const char* version, void*, void*, void*);'
   put "$1/lib/png.cpp" "$(sed "s/);/) { return $2; }/" "$1/include/png.h")"
-  c++ -shared -fpic -Wl,-soname,libpng.so "$1/lib/png.cpp" -o "$1/lib/libpng.so"
+  c++ -shared -fpic -Wl,-soname,libpng.so.99 "$1/lib/png.cpp" -o "$1/lib/libpng.so.99"
+  ln -s libpng.so.99 "$1/lib/libpng.so"
 }
 
 # make_r FOLDER COMPILER: an R whose configuration names this compiler.
@@ -88,13 +89,14 @@ test_libraries_in_odd_folders_install_and_load() {
     '#include <png.h>' 'auto decoder = png_create_read_struct;'
   mkdir -p "$top/library"
   MXNET_CONFIGURE_ARGS="--with-blas=\"$work/blas/lib/libmadeup.so\" --with-cuda=\"$work/cuda12\" \
-    --with-png=\"$work/png\" --without-cudnn --without-opencl" R CMD INSTALL -l "$top/library" . >output 2>&1
+    --with-png=\"$work/png\" --without-cudnn --without-opencl" \
+    R CMD INSTALL -l "$top/library" . >output 2>&1
   rm src/engine/product.cpp
   has output driver.cpp
   has src/engine/build_config.h 'MXNET_BLAS_NAME "CBLAS"'
   ldd "$top/library/mxnet/libs/mxnet.so" >libraries
   has libraries "$work/blas/lib/libmadeup.so"
-  has libraries "$work/png/lib/libpng.so"
+  has libraries "$work/png/lib/libpng.so.99"
 }
 
 test_a_blas_that_computes_wrongly_is_refused() {

@@ -46,10 +46,10 @@ def job_for(name: str, options: argparse.Namespace) -> Json:
 
 def ask(command: list[str], job: Json) -> Json:
     """The answer of a process of its own, with its samples a second as `speed`."""
-    environment = os.environ | {"OMP_NUM_THREADS": str(job["threads"]), "MXNET_SUBGRAPH_VERBOSE": "0"}
+    settings = {"OMP_NUM_THREADS": str(job["threads"]), "MXNET_SUBGRAPH_VERBOSE": "0"}
     answer: Json = json.loads(
         subprocess.check_output(
-            command, cwd=HERE, env=environment, input=json.dumps(job), text=True
+            command, cwd=HERE, env=os.environ | settings, input=json.dumps(job), text=True
         )
     )
     return answer | {"speed": job["epochs"] * job["samples"] / answer["seconds"]}

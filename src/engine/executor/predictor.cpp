@@ -18,6 +18,14 @@ Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
   }
 }
 
+void Predictor::rest() {
+  for (Collected& output : collected_) {
+    output.shape[0] = 0;
+    output.pieces.clear();
+  }
+  program().rest();
+}
+
 void Predictor::after_step() {
   for (size_t i = 0; i < collected_.size(); ++i) {
     const NDArray rows = without_padding(outputs()[i]);

@@ -23,6 +23,9 @@ class Predictor : public Pass {
   /// Whether it samples even at prediction time.
   bool is_random() const { return is_random_; }
 
+  /// Forgets the collected outputs and gives up its working memory, until the next step.
+  void rest();
+
  private:
   void after_step() override;
 

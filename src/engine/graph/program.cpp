@@ -250,10 +250,14 @@ void Program::launch(int phase) {
   }
 }
 
-void Program::release() {
+void Program::rest() {
   state_->unresolve();
   state_->arena->memory = {};
   state_->watches.clear();
+}
+
+void Program::release() {
+  rest();
   for (Computation::Slot& slot : state_->slots) slot.array = {};
 }
 

@@ -40,8 +40,9 @@ class Program {
   void stage(int phase = 0);
   void launch(int phase = 0);
 
-  /// Lets go of the arena and the bound arrays, so that a cached program holds no memory, and lets
-  /// its warnings be given again.
+  /// Lets go of the arena until the next run, and lets its warnings be given again.
+  void rest();
+  /// Also lets go of the bound arrays, so that a cached program holds no memory.
   void release();
 
   size_t arena_bytes() const;
