@@ -38,7 +38,7 @@ step_selftest() {
 }
 
 step_operators() {
-  timeout 130 Rscript -e 'testthat::test_dir("tests/testthat", filter = "^(op-|gpu)",
+  TESTTHAT_CPUS=$(($(nproc) < 8 ? $(nproc) : 8)) timeout 130 Rscript -e 'testthat::test_dir("tests/testthat", filter = "^(op-|gpu)",
     reporter = "summary", package = "mxnet", load_package = "installed")'
 }
 

@@ -12,7 +12,7 @@ test_configure() {
 
 test_r() {
   install_package
-  NOT_CRAN=true Rscript -e 'testthat::test_dir(
+  NOT_CRAN=true TESTTHAT_CPUS=$cores Rscript -e 'testthat::test_dir(
     "tests/testthat", filter = commandArgs(TRUE), reporter = "check",
     package = "mxnet", load_package = "installed")' "${1:-.}"
 }

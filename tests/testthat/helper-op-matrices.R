@@ -19,7 +19,8 @@ each_matrix <- function(f, rank = 2) {
 
 # Draws matrices of `rows` by `columns` that are far from singular, and so are their triangles.
 draw_regular <- function(rows, columns = rows) {
-  function(n) stats::runif(n, -1, 1) + 1.5 * sqrt(rows) * c(diag(1, rows, columns))
+  diagonal <- 1.5 * sqrt(rows) * c(diag(1, rows, columns))
+  function(n) stats::runif(n, -1, 1) + diagonal
 }
 
 # Draws symmetric matrices with positive eigenvalues, well apart.

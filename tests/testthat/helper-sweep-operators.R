@@ -5,7 +5,11 @@ operator_subjects <- function(directory) {
   add <- function(name, dims, params = list(), reference, values = draw_between(-2, 2), ...) {
     cases[[length(cases) + 1]] <<- list(name = name, dims = dims, params = params, values = values)
   }
-  add_sampler <- function(name, params, ...) add(name, list(), c(params, list(shape = c(2, 3))))
+  add_sampler <- function(name, params, cdf, inputs = list()) {
+    if (!endsWith(name, "_like")) params$shape <- c(2, 3)
+    values <- lapply(inputs, function(input) function(n) input)
+    add(name, if (length(inputs) > 0) list(lapply(inputs, dim_of)), params, values = values)
+  }
   visit_op_cases(directory, add, add_sampler)
   names(cases) <- vapply(cases, `[[`, "", "name")
   is_inner <- duplicated(names(cases)) & duplicated(names(cases), fromLast = TRUE)

@@ -8,7 +8,7 @@
 
 # The findings for the named list of subjects that the helper function called `maker` gives.
 # After a crash, a new child goes on with the next subject.
-sweep_subjects <- function(maker, directory = testthat::test_path(), time_limit = 240) {
+sweep_subjects <- function(maker, directory = testthat::test_path(), time_limit = 120) {
   directory <- normalizePath(directory)
   withr::local_dir(withr::local_tempdir())
   withr::local_envvar(MXNET_GPU_BACKEND = NA, MXNET_NUM_THREADS = 1, OPENBLAS_NUM_THREADS = 1)
@@ -23,6 +23,11 @@ sweep_subjects <- function(maker, directory = testthat::test_path(), time_limit 
     if (!inherits(outcome, "try-error")) break
     reached <- as.numeric(sub(" .*", "", utils::tail(calls, 1)))
     if (!isTRUE(reached > done)) stop(outcome)
+    # The limit is for finding hangs: a subject has hung only if it had a child to itself.
+    if (grepl("status 124", outcome) && reached > done + 1) {
+      done <- reached - 1
+      next
+    }
     done <- reached
     reason <- gsub("\\s+", " ", substr(attr(outcome, "condition")$message, 1, 200))
     cat(utils::tail(calls, 1), ": ", reason, "\n", sep = "", file = "findings.log", append = TRUE)

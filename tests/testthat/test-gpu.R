@@ -23,7 +23,7 @@ small_resnet <- function() {
 }
 
 # The loss at each of 20 steps, on images whose brightness gives their class away.
-step_losses <- function(symbol, image, ctx) {
+step_losses <- function(symbol, image, rate, ctx) {
   set.seed(1)
   mx.set.seed(1)
   labels <- rep(0:3, 40)
@@ -35,27 +35,27 @@ step_losses <- function(symbol, image, ctx) {
     0
   })
   mx.model.FeedForward.create(symbol, images, labels,
-    ctx = ctx, num.round = 1, array.batch.size = 8, learning.rate = 0.01, momentum = 0.9,
+    ctx = ctx, num.round = 1, array.batch.size = 8, learning.rate = rate, momentum = 0.9,
     initializer = mx.init.Xavier(), eval.metric = recorder, verbose = FALSE
   )
   losses
 }
 
-expect_follows_cpu <- function(symbol, image) {
-  expected <- step_losses(symbol, image, mx.cpu())
+expect_follows_cpu <- function(symbol, image, rate) {
+  expected <- step_losses(symbol, image, rate, mx.cpu())
   testthat::expect_length(expected, 20)
   testthat::expect_lt(mean(tail(expected, 5)), 0.9 * mean(head(expected, 5)))
-  testthat::expect_lt(max(abs(step_losses(symbol, image, mx.gpu()) - expected)), 1e-3)
+  testthat::expect_lt(max(abs(step_losses(symbol, image, rate, mx.gpu()) - expected)), 1e-3)
 }
 
 test_that("LeNet follows the CPU's losses", {
   skip_without_gpu()
-  expect_follows_cpu(lenet(), c(28, 28, 1))
+  expect_follows_cpu(lenet(), c(28, 28, 1), rate = 0.001)
 })
 
 test_that("a small ResNet follows the CPU's losses", {
   skip_without_gpu()
-  expect_follows_cpu(small_resnet(), c(12, 12, 3))
+  expect_follows_cpu(small_resnet(), c(12, 12, 3), rate = 0.01)
 })
 
 test_that("arrays move between devices, and a missing GPU is an error", {
