@@ -1569,9 +1569,6 @@ mx.symbol.batch_dot <- function(
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
-#' @examples
-#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
-#' mx.nd.batch.take(x, x)
 #' @rdname op-batch_take
 #' @export mx.nd.batch.take mx.symbol.batch_take
 mx.nd.batch.take <- function(a = NULL, indices = NULL, out = NULL, ...) {
@@ -1601,8 +1598,8 @@ mx.symbol.batch_take <- function(a = NULL, indices = NULL, ..., name = NULL) {
 #'   `TRUE`.
 #' @param use_global_stats Whether training too uses the moving averages, and leaves them as they
 #'   are. The default is `FALSE`.
-#' @param output_mean_var Whether to return the mean and `1 / sqrt(var + eps)` as well. They carry
-#'   no gradient. The default is `FALSE`.
+#' @param output_mean_var Whether to return the mean and `1 / sqrt(var + eps)` as well. They carry no
+#'   gradient. The default is `FALSE`.
 #' @param axis The axis of the channels. Axes count from 0 at the last R dimension; negative ones
 #'   from -1 at the first. The default is `1`.
 #' @param cudnn_off Accepted, with no effect.
@@ -1892,9 +1889,8 @@ mx.symbol.broadcast_greater_equal <- function(lhs = NULL, rhs = NULL, ..., name 
 #' The hypotenuse of two arrays, with broadcasting
 #'
 #' @description
-#' The hypotenuse of two arrays, with broadcasting. It gives `sqrt(x^2 + y^2)`. A dimension of
-#' length 1 in one array is repeated to match the other, and so are dimensions that it lacks at the
-#' end.
+#' The hypotenuse of two arrays, with broadcasting. It gives `sqrt(x^2 + y^2)`. A dimension of length
+#' 1 in one array is repeated to match the other, and so are dimensions that it lacks at the end.
 #'
 #' @param lhs The array `x`.
 #' @param rhs The array `y`.
@@ -2126,8 +2122,8 @@ mx.symbol.broadcast_minimum <- function(lhs = NULL, rhs = NULL, ..., name = NULL
 #' The remainder of two arrays, with broadcasting
 #'
 #' @description
-#' The remainder of two arrays, with broadcasting. It gives `x - floor(x / y) * y`, or 0 where `y`
-#' is 0. A dimension of length 1 in one array is repeated to match the other, and so are dimensions
+#' The remainder of two arrays, with broadcasting. It gives `x - floor(x / y) * y`, or 0 where `y` is
+#' 0. A dimension of length 1 in one array is repeated to match the other, and so are dimensions
 #' that it lacks at the end.
 #'
 #' @param lhs The array `x`.
@@ -2455,8 +2451,8 @@ mx.nd.concat <- mx.nd.Concat
 #' @description
 #' A convolution layer in one, two or three dimensions. It slides `num_filter` filters over `data`,
 #' without flipping them. Images of dim `c(width, height, channels, samples)` give a result with
-#' `num_filter` channels, where each side becomes `floor((side + 2 * pad - dilate * (kernel - 1) -
-#' 1) / stride) + 1`.
+#' `num_filter` channels, where each side becomes `floor((side + 2 * pad - dilate * (kernel - 1) - 1) /
+#' stride) + 1`.
 #'
 #' @param data The input, such as images of dim `c(width, height, channels, samples)`.
 #' @param weight The filters, of dim `c(kernel, channels / num_group, num_filter)`.
@@ -2868,8 +2864,8 @@ mx.symbol.dot <- function(
 #' Sets random elements to zero in training
 #'
 #' @description
-#' Sets random elements to zero in training. The others are divided by `1 - p`, which keeps the
-#' mean. In prediction it passes `data` on.
+#' Sets random elements to zero in training. The others are divided by `1 - p`, which keeps the mean.
+#' In prediction it passes `data` on.
 #'
 #' @param data The input.
 #' @param p The probability of dropping an element. The default is `0.5`.
@@ -3148,9 +3144,6 @@ mx.symbol.expm1 <- function(data = NULL, ..., name = NULL) {
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
-#' @examples
-#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
-#' mx.nd.fill.element.0index(x, x, x)
 #' @rdname op-fill_element_0index
 #' @export mx.nd.fill.element.0index mx.symbol.fill_element_0index
 mx.nd.fill.element.0index <- function(lhs = NULL, mhs = NULL, rhs = NULL, out = NULL, ...) {
@@ -3401,9 +3394,6 @@ mx.symbol.gammaln <- function(data = NULL, ..., name = NULL) {
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
-#' @examples
-#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
-#' mx.nd.gather.nd(x, x)
 #' @rdname op-gather_nd
 #' @export mx.nd.gather.nd mx.symbol.gather_nd
 mx.nd.gather.nd <- function(data = NULL, indices = NULL, out = NULL, ...) {
@@ -3420,8 +3410,8 @@ mx.symbol.gather_nd <- function(data = NULL, indices = NULL, ..., name = NULL) {
 #' Makes a grid for `BilinearSampler`, from affine maps or from an optical flow.
 #'
 #' @param data For `"affine"`, a column `a` of 6 numbers for each sample: the result's pixel at `x`
-#'   and `y`, in the grid's units, reads `a[1] * x + a[2] * y + a[3]` and `a[4] * x + a[5] * y +
-#'   a[6]`. For `"warp"`, shifts in pixels, of dim `c(width, height, 2, samples)`.
+#'   and `y`, in the grid's units, reads `a[1] * x + a[2] * y + a[3]` and `a[4] * x + a[5] * y + a[6]`. For
+#'   `"warp"`, shifts in pixels, of dim `c(width, height, 2, samples)`.
 #' @param transform_type What `data` holds. One of `"affine"`, `"warp"`. Required.
 #' @param target_shape For `"affine"`, the grid's `c(width, height)`. The default is `c(0, 0)`.
 #' @param out An array to write the result to.
@@ -3443,8 +3433,8 @@ mx.symbol.GridGenerator <- function(
 #' Group normalisation
 #'
 #' @description
-#' Group normalisation. Each group of channels in each sample becomes `(x - mean) / sqrt(var + eps)
-#' * gamma + beta`, with its own mean and population variance.
+#' Group normalisation. Each group of channels in each sample becomes `(x - mean) / sqrt(var + eps) *
+#' gamma + beta`, with its own mean and population variance.
 #'
 #' @param data The input.
 #' @param gamma The scale of each group.
@@ -3526,8 +3516,8 @@ mx.symbol.IdentityAttachKLSparseReg <- function(
 #' Lists what each position of a sliding window covers
 #'
 #' @description
-#' Lists what each position of a sliding window covers. The result has dim `c(windows, prod(kernel)
-#' * channels, samples)`, with the windows of a `Convolution`.
+#' Lists what each position of a sliding window covers. The result has dim `c(windows, prod(kernel) *
+#' channels, samples)`, with the windows of a `Convolution`.
 #'
 #' @param data The input, such as images of dim `c(width, height, channels, samples)`.
 #' @param kernel The size of a window: `width`, `c(width, height)` or `c(width, height, depth)`.
@@ -3554,8 +3544,8 @@ mx.symbol.im2col <- function(
 #' Instance normalisation
 #'
 #' @description
-#' Instance normalisation. Each channel of each sample becomes `(x - mean) / sqrt(var + eps) * gamma
-#' + beta`, with its own mean and population variance.
+#' Instance normalisation. Each channel of each sample becomes `(x - mean) / sqrt(var + eps) * gamma +
+#' beta`, with its own mean and population variance.
 #'
 #' @param data The input.
 #' @param gamma The scale of each channel.
@@ -3625,8 +3615,8 @@ mx.symbol.L2Normalization <- function(data = NULL, ..., eps = NULL, mode = NULL,
 #' The direction of a step of LAMB
 #'
 #' @description
-#' The direction of a step of LAMB. It updates the averages, and gives `mean / (sqrt(var) + epsilon)
-#' + wd * weight`, for `lamb_update_phase2`.
+#' The direction of a step of LAMB. It updates the averages, and gives `mean / (sqrt(var) + epsilon) +
+#' wd * weight`, for `lamb_update_phase2`.
 #'
 #' @param weight The weights. Give them as `out` too to update them.
 #' @param grad Their gradient.
@@ -3695,8 +3685,8 @@ mx.symbol.lamb_update_phase2 <- function(
 #' Layer normalisation
 #'
 #' @description
-#' Layer normalisation. Each vector along `axis` becomes `(x - mean) / sqrt(var + eps) * gamma +
-#' beta`, with its own mean and population variance.
+#' Layer normalisation. Each vector along `axis` becomes `(x - mean) / sqrt(var + eps) * gamma + beta`,
+#' with its own mean and population variance.
 #'
 #' @param data The input.
 #' @param gamma The scale of each position along `axis`.
@@ -3736,8 +3726,7 @@ mx.symbol.LayerNorm <- function(
 #' * `"rrelu"` draws each slope between the bounds in training, and uses their mean in prediction.
 #' * `"elu"` gives `slope * (exp(x) - 1)`.
 #'
-#' `"selu"` is 1.0507 times an `"elu"` of slope 1.6733, and `"gelu"` is `x * pnorm(x)` for every
-#' `x`.
+#' `"selu"` is 1.0507 times an `"elu"` of slope 1.6733, and `"gelu"` is `x * pnorm(x)` for every `x`.
 #'
 #' @param data The input.
 #' @param gamma For `"prelu"`, one slope for each channel (the last dimension but one). It may also
@@ -3769,9 +3758,9 @@ mx.symbol.LeakyReLU <- function(
 #' The output layer for least squares
 #'
 #' @description
-#' The output layer for least squares. It passes `data` on, and gives it the gradient `data -
-#' label`. The gradient is averaged over the outputs of a sample, and does not depend on what
-#' follows the layer.
+#' The output layer for least squares. It passes `data` on, and gives it the gradient `data - label`.
+#' The gradient is averaged over the outputs of a sample, and does not depend on what follows the
+#' layer.
 #'
 #' @param data The input, with samples along the last dimension.
 #' @param label The target for each value of `data`.
@@ -4403,8 +4392,8 @@ mx.symbol.pad <- function(
 #' Picks one element from each vector along an axis
 #'
 #' @description
-#' Picks one element from each vector along an axis. For a matrix, the default gives `data[index[j]
-#' + 1, j]` for each column `j`.
+#' Picks one element from each vector along an axis. For a matrix, the default gives `data[index[j] +
+#' 1, j]` for each column `j`.
 #'
 #' Other names: `mx.nd.choose.element.0index`, `mx.symbol.choose_element_0index`.
 #'
@@ -4450,8 +4439,8 @@ mx.symbol.choose_element_0index <- function(
 #' @param global_pool Whether to use one window over the whole image, whatever `kernel`, `stride`
 #'   and `pad` say. The default is `FALSE`.
 #' @param cudnn_off Accepted, with no effect.
-#' @param pooling_convention The size of the result. Each side is `(side + 2 * pad - kernel) /
-#'   stride + 1`, rounded down for `"valid"` and up for `"full"`. For `"same"` it is `ceiling(side /
+#' @param pooling_convention The size of the result. Each side is `(side + 2 * pad - kernel) / stride +
+#'   1`, rounded down for `"valid"` and up for `"full"`. For `"same"` it is `ceiling(side /
 #'   stride)`, and the last windows overhang. One of `"full"`, `"same"`, `"valid"`. The default is
 #'   `"valid"`.
 #' @param stride The step along each dimension of `kernel`; 1 by default.
@@ -5296,8 +5285,8 @@ mx.symbol.signsgd_update <- function(
 #' A step along the momentum's sign
 #'
 #' @description
-#' A step along the momentum's sign. It sets `mom` to `momentum * mom - (1 - momentum) * (grad + wd
-#' * weight)`, and gives `weight + lr * (sign(mom) - wd_lh * weight)`.
+#' A step along the momentum's sign. It sets `mom` to `momentum * mom - (1 - momentum) * (grad + wd *
+#' weight)`, and gives `weight + lr * (sign(mom) - wd_lh * weight)`.
 #'
 #' @param weight The weights. Give them as `out` too to update them.
 #' @param grad Their gradient.
@@ -5513,8 +5502,8 @@ mx.symbol.split <- function(
 #' A loss that is quadratic near zero and linear beyond
 #'
 #' @description
-#' A loss that is quadratic near zero and linear beyond. With `s` for `scalar^2`, it gives `s * x^2
-#' / 2` where `abs(x) < 1 / s`, and `abs(x) - 0.5 / s` elsewhere.
+#' A loss that is quadratic near zero and linear beyond. With `s` for `scalar^2`, it gives `s * x^2 /
+#' 2` where `abs(x) < 1 / s`, and `abs(x) - 0.5 / s` elsewhere.
 #'
 #' @param data The input.
 #' @param scalar Narrows the quadratic part. The default is `1`.
@@ -5577,9 +5566,6 @@ mx.symbol.softmax <- function(
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
 #' @return An array or a symbol: see [mx.operators] for the conventions.
-#' @examples
-#' x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
-#' mx.nd.softmax.cross.entropy(x, x)
 #' @rdname op-softmax_cross_entropy
 #' @export mx.nd.softmax.cross.entropy mx.symbol.softmax_cross_entropy
 mx.nd.softmax.cross.entropy <- function(data = NULL, label = NULL, out = NULL, ...) {
@@ -5924,8 +5910,8 @@ mx.symbol.sum_axis <- function(
 #'
 #' @description
 #' The output layer of a one-against-all support vector machine. It passes `data` on, and trains by
-#' the hinge loss `pmax(margin - t * data, 0)^2`, where `t` is 1 for the labelled class and -1 for
-#' the others.
+#' the hinge loss `pmax(margin - t * data, 0)^2`, where `t` is 1 for the labelled class and -1 for the
+#' others.
 #'
 #' @param data The scores, with a column for each sample.
 #' @param label The class of each sample, counted from 0.

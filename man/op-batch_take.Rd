@@ -26,7 +26,3 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 \description{
 Picks one element from each column. It is \code{pick} with its defaults.
 }
-\examples{
-x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
-mx.nd.batch.take(x, x)
-}

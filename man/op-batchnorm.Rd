@@ -65,8 +65,8 @@ mx.symbol.BatchNorm(
 \item{use_global_stats}{Whether training too uses the moving averages, and leaves them as they
 are. The default is \code{FALSE}.}
 
-\item{output_mean_var}{Whether to return the mean and \code{1 / sqrt(var + eps)} as well. They carry
-no gradient. The default is \code{FALSE}.}
+\item{output_mean_var}{Whether to return the mean and \code{1 / sqrt(var + eps)} as well. They carry no
+gradient. The default is \code{FALSE}.}
 
 \item{axis}{The axis of the channels. Axes count from 0 at the last R dimension; negative ones
 from -1 at the first. The default is \code{1}.}

@@ -24,9 +24,8 @@ mx.symbol.broadcast_hypot(lhs = NULL, rhs = NULL, ..., name = NULL)
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-The hypotenuse of two arrays, with broadcasting. It gives \code{sqrt(x^2 + y^2)}. A dimension of
-length 1 in one array is repeated to match the other, and so are dimensions that it lacks at the
-end.
+The hypotenuse of two arrays, with broadcasting. It gives \code{sqrt(x^2 + y^2)}. A dimension of length
+1 in one array is repeated to match the other, and so are dimensions that it lacks at the end.
 }
 \examples{
 x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))

@@ -24,8 +24,8 @@ mx.symbol.broadcast_mod(lhs = NULL, rhs = NULL, ..., name = NULL)
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-The remainder of two arrays, with broadcasting. It gives \code{x - floor(x / y) * y}, or 0 where \code{y}
-is 0. A dimension of length 1 in one array is repeated to match the other, and so are dimensions
+The remainder of two arrays, with broadcasting. It gives \code{x - floor(x / y) * y}, or 0 where \code{y} is
+0. A dimension of length 1 in one array is repeated to match the other, and so are dimensions
 that it lacks at the end.
 }
 \examples{

@@ -88,8 +88,5 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 \description{
 A convolution layer in one, two or three dimensions. It slides \code{num_filter} filters over \code{data},
 without flipping them. Images of dim \code{c(width, height, channels, samples)} give a result with
-\code{num_filter} channels, where each side becomes `floor((side + 2 * pad - dilate * (kernel - 1) -
-\enumerate{
-\item / stride) + 1`.
-}
+\code{num_filter} channels, where each side becomes \code{floor((side + 2 * pad - dilate * (kernel - 1) - 1) / stride) + 1}.
 }

@@ -48,6 +48,6 @@ dimension; negative ones from -1 at the first.}
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-Sets random elements to zero in training. The others are divided by \code{1 - p}, which keeps the
-mean. In prediction it passes \code{data} on.
+Sets random elements to zero in training. The others are divided by \code{1 - p}, which keeps the mean.
+In prediction it passes \code{data} on.
 }

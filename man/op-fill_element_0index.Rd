@@ -34,7 +34,3 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 \description{
 Copies a matrix, with one element of each column replaced.
 }
-\examples{
-x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
-mx.nd.fill.element.0index(x, x, x)
-}

@@ -29,7 +29,3 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 \description{
 Takes the elements or slices at given coordinates. For matrices it is \code{data[indices[, 2:1] + 1]}.
 }
-\examples{
-x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
-mx.nd.gather.nd(x, x)
-}

@@ -23,7 +23,8 @@ mx.symbol.GridGenerator(
 }
 \arguments{
 \item{data}{For \code{"affine"}, a column \code{a} of 6 numbers for each sample: the result's pixel at \code{x}
-and \code{y}, in the grid's units, reads \code{a[1] * x + a[2] * y + a[3]} and \code{a[4] * x + a[5] * y + a[6]}. For \code{"warp"}, shifts in pixels, of dim \code{c(width, height, 2, samples)}.}
+and \code{y}, in the grid's units, reads \code{a[1] * x + a[2] * y + a[3]} and \code{a[4] * x + a[5] * y + a[6]}. For
+\code{"warp"}, shifts in pixels, of dim \code{c(width, height, 2, samples)}.}
 
 \item{transform_type}{What \code{data} holds. One of \code{"affine"}, \code{"warp"}. Required.}
 

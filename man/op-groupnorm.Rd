@@ -51,8 +51,5 @@ gradient. The default is \code{FALSE}.}
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-Group normalisation. Each group of channels in each sample becomes `(x - mean) / sqrt(var + eps)
-\itemize{
-\item gamma + beta`, with its own mean and population variance.
-}
+Group normalisation. Each group of channels in each sample becomes \code{(x - mean) / sqrt(var + eps) * gamma + beta}, with its own mean and population variance.
 }

@@ -47,8 +47,5 @@ Required.}
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-Lists what each position of a sliding window covers. The result has dim `c(windows, prod(kernel)
-\itemize{
-\item channels, samples)\verb{, with the windows of a }Convolution`.
-}
+Lists what each position of a sliding window covers. The result has dim \code{c(windows, prod(kernel) * channels, samples)}, with the windows of a \code{Convolution}.
 }

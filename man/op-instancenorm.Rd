@@ -42,8 +42,5 @@ mx.symbol.InstanceNorm(
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-Instance normalisation. Each channel of each sample becomes `(x - mean) / sqrt(var + eps) * gamma
-\itemize{
-\item beta`, with its own mean and population variance.
-}
+Instance normalisation. Each channel of each sample becomes \code{(x - mean) / sqrt(var + eps) * gamma + beta}, with its own mean and population variance.
 }

@@ -76,8 +76,5 @@ default is \code{-1}.}
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-The direction of a step of LAMB. It updates the averages, and gives `mean / (sqrt(var) + epsilon)
-\itemize{
-\item wd * weight\verb{, for }lamb_update_phase2`.
-}
+The direction of a step of LAMB. It updates the averages, and gives \code{mean / (sqrt(var) + epsilon) + wd * weight}, for \code{lamb_update_phase2}.
 }

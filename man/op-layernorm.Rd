@@ -52,5 +52,6 @@ gradient. The default is \code{FALSE}.}
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-Layer normalisation. Each vector along \code{axis} becomes \code{(x - mean) / sqrt(var + eps) * gamma + beta}, with its own mean and population variance.
+Layer normalisation. Each vector along \code{axis} becomes \code{(x - mean) / sqrt(var + eps) * gamma + beta},
+with its own mean and population variance.
 }

@@ -62,6 +62,5 @@ For negative \code{x}:
 \item \code{"elu"} gives \code{slope * (exp(x) - 1)}.
 }
 
-\code{"selu"} is 1.0507 times an \code{"elu"} of slope 1.6733, and \code{"gelu"} is \code{x * pnorm(x)} for every
-\code{x}.
+\code{"selu"} is 1.0507 times an \code{"elu"} of slope 1.6733, and \code{"gelu"} is \code{x * pnorm(x)} for every \code{x}.
 }

@@ -38,6 +38,7 @@ mx.symbol.LinearRegressionOutput(
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-The output layer for least squares. It passes \code{data} on, and gives it the gradient \code{data - label}. The gradient is averaged over the outputs of a sample, and does not depend on what
-follows the layer.
+The output layer for least squares. It passes \code{data} on, and gives it the gradient \code{data - label}.
+The gradient is averaged over the outputs of a sample, and does not depend on what follows the
+layer.
 }

@@ -50,10 +50,7 @@ The default is \code{"clip"}.}
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-Picks one element from each vector along an axis. For a matrix, the default gives `data[index\link{j}
-\itemize{
-\item 1, j]\verb{for each column}j`.
-}
+Picks one element from each vector along an axis. For a matrix, the default gives \code{data[index[j] + 1, j]} for each column \code{j}.
 
 Other names: \code{mx.nd.choose.element.0index}, \code{mx.symbol.choose_element_0index}.
 }

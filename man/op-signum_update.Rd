@@ -63,8 +63,5 @@ default is \code{-1}.}
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-A step along the momentum's sign. It sets \code{mom} to `momentum * mom - (1 - momentum) * (grad + wd
-\itemize{
-\item weight)\verb{, and gives }weight + lr * (sign(mom) - wd_lh * weight)`.
-}
+A step along the momentum's sign. It sets \code{mom} to \code{momentum * mom - (1 - momentum) * (grad + wd * weight)}, and gives \code{weight + lr * (sign(mom) - wd_lh * weight)}.
 }

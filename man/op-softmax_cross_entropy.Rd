@@ -27,7 +27,3 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 The cross-entropy of the softmax of scores, summed over the samples. A probability below 1e-8
 counts as 1e-8. To train by it, pass it to \code{MakeLoss}.
 }
-\examples{
-x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))
-mx.nd.softmax.cross.entropy(x, x)
-}

@@ -47,6 +47,6 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
 The output layer of a one-against-all support vector machine. It passes \code{data} on, and trains by
-the hinge loss \code{pmax(margin - t * data, 0)^2}, where \code{t} is 1 for the labelled class and -1 for
-the others.
+the hinge loss \code{pmax(margin - t * data, 0)^2}, where \code{t} is 1 for the labelled class and -1 for the
+others.
 }

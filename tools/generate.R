@@ -80,8 +80,10 @@ escape <- function(text) {
   gsub("@", "@@", text, fixed = TRUE)
 }
 
+# A line that began with an operator, as in the middle of a formula, would become a list's item.
 roxygen <- function(text, exdent = 0) {
-  trimws(paste("#'", strwrap(text, width - 2, exdent = exdent)), "right")
+  lines <- strwrap(gsub(" (?=[-+*>] )", "\001", text, perl = TRUE), width - 2, exdent = exdent)
+  trimws(paste("#'", chartr("\001", " ", lines)), "right")
 }
 
 # The items of a list keep their own lines.
@@ -120,9 +122,11 @@ param_help <- function(param) {
 
 input_help <- function(input) if (nzchar(input$help)) escape(input$help) else "An input."
 
-# Only an operator without parameters is sure to accept this matrix, which can be factorised.
+# Only an operator without parameters or positions is sure to accept this matrix, which can be
+# factorised.
 example <- function(op, name) {
-  if (length(op$params) == 0 && length(op$inputs) > 0 && !op$is_variadic) {
+  takes_positions <- any(names(op$inputs) %in% c("indices", "label", "mhs"))
+  if (length(op$params) == 0 && length(op$inputs) > 0 && !op$is_variadic && !takes_positions) {
     call <- sprintf("%s(%s)", name, toString(rep("x", length(op$inputs))))
     paste("#'", c("@examples", "x <- mx.nd.array(matrix(c(0.8, 0.1, 0.2, 0.4), 2))", call))
   }

@@ -1,15 +1,11 @@
 #define RCPP_NO_SUGAR
 #include <Rcpp.h>
 
-#include <R_ext/Visibility.h>
-
 #include <deque>
 #include <new>
 
 #include "base/error.h"
-#include "bindings/handle.h"
 #include "bindings/module.h"
-#include "bindings/session.h"
 #include "bindings/values.h"
 #include "runtime/watch.h"
 
@@ -82,7 +78,8 @@ class GuardedFunction : public Rcpp::CppFunction {
   Function function_;
 };
 
-/// Pointers to the modules, for Rcpp::Module() in R.
+}  // namespace
+
 SEXP boot_modules() {
   return guard_callback([] {
     static std::deque<GuardedFunction> functions;
@@ -99,16 +96,6 @@ SEXP boot_modules() {
     });
   });
 }
-
-void on_unload(DllInfo* /*library*/) { end_session(); }
-
-/// By way of the one function type that compilers let any other be cast to.
-template <class F>
-DL_FUNC as_routine(F* function) {
-  return reinterpret_cast<DL_FUNC>(reinterpret_cast<void (*)()>(function));
-}
-
-}  // namespace
 
 Module::Module(const char* module_name, std::initializer_list<Function> module_functions) noexcept
     : name(module_name), functions(module_functions) {
@@ -127,16 +114,3 @@ SEXP unwind_protect(FunctionRef<SEXP()> body) {
 }
 
 }  // namespace mx::r
-
-extern "C" attribute_visible void R_init_mxnet(DllInfo* library) {
-  static const R_CallMethodDef kRoutines[] = {
-      {"mxnet_boot_modules", mx::r::as_routine(&mx::r::boot_modules), 0}, {nullptr, nullptr, 0}};
-  // Without dynamic look-up, R finds the unload hook only if it is registered.
-  static const R_CMethodDef kHooks[] = {
-      {"R_unload_mxnet", mx::r::as_routine(&mx::r::on_unload), 1, nullptr},
-      {nullptr, nullptr, 0, nullptr}};
-  R_registerRoutines(library, kHooks, kRoutines, nullptr, nullptr);
-  R_useDynamicSymbols(library, FALSE);
-  mx::r::register_handle_class(library);
-  mx::r::start_session();
-}

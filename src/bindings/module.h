@@ -31,6 +31,9 @@ struct Module {
   std::vector<Function> functions;
 };
 
+/// Pointers to the modules, for Rcpp::Module() in R.
+SEXP boot_modules();
+
 /// Runs C++ for a callback that R makes outside any module. As for a module function, an exception
 /// becomes a classed R error once `body` is unwound.
 SEXP guard_callback(FunctionRef<SEXP()> body);

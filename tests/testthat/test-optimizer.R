@@ -51,7 +51,7 @@ expect_follows <- function(rule, name, ..., wd = 0, limit = NULL) {
     weights <- updater(weights, list(mx.nd.array(gradient)))
     expected <- rule(expected, 0.5 * gradient, state, t, clip, wd)
   }
-  expect_equal(as.array(weights[[1]]), expected, tolerance = 1e-5, label = name)
+  testthat::expect_equal(as.array(weights[[1]]), expected, tolerance = 1e-5, label = name)
 }
 
 test_that("each optimizer follows its rule, with and without decay and clipping", {

@@ -60,7 +60,8 @@ small <- draw(784, 10000)
 usual <- seconds(function() built_in(mlp, small, 10))
 report("Ten times the samples: %.1f times as long", seconds(\() built_in(mlp, large, 10)) / usual)
 rm(large)
-report("A hand-written loop: %.2f of the built-in speed", usual / seconds(\() by_hand(mlp, small, 10)))
+looping <- seconds(function() by_hand(mlp, small, 10))
+report("A hand-written loop: %.2f of the built-in speed", usual / looping)
 
 a <- mx.nd.ones(10)
 calls <- list(
