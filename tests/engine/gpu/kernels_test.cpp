@@ -9,7 +9,8 @@
 #include "kernels/recurrent_cases.h"
 
 // Drivers keep their compilers' memory until the process ends.
-extern "C" const char* __lsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier): the sanitizer chose the name.
+extern "C" const char* __lsan_default_suppressions() {
   return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libclblast\n";
 }
 

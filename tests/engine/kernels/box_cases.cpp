@@ -32,14 +32,14 @@ KernelCase box_case(const BoxArgMax& op) {
   Values x = noise(element_count(images.shape), 0, -6, 2);
   // Rounding makes ties.
   for (double& value : x) value = std::round(value);
-  for (size_t i = 7; i < x.size(); i += 97) x[i] = i % 2 == 0 ? NAN : -INFINITY;
+  for (size_t i = 7; i < x.size(); i += 97) x[i] = i % 2 == 0 ? std::nan("") : -HUGE_VAL;
 
   Values boxes = noise(5 * op.count, 1, -2, 5);
   for (size_t i = 0; i < boxes.size(); i += 5) {
     boxes[i + 2] += 3;
     boxes[i + 4] += 4;
   }
-  const double wild[] = {NAN, INFINITY, -INFINITY, 3e30f};
+  const double wild[] = {std::nan(""), HUGE_VAL, -HUGE_VAL, 3e30};
   for (size_t i = 11; i < boxes.size(); i += 13) boxes[i] = wild[i % 4];
   for (double& edge : boxes) edge = static_cast<float>(edge);
 

@@ -62,7 +62,7 @@ template <int kRows, int kWhole, class Last>
 struct Tile {
   static constexpr int64_t kLastColumn = int64_t{kWhole} * kLanes;
 
-  Vec whole[kRows][kWhole > 0 ? kWhole : 1];
+  Vec whole[kRows][std::max(kWhole, 1)];
   Last last[kRows];
 
   MX_INLINE void start(const Destination& c, int64_t n) {
