@@ -83,7 +83,8 @@ class Runner:
     def prediction_step(self, mode: str) -> Step:
         model = self.model.eval()
         if mode == "frozen":
-            model = torch.jit.optimize_for_inference(torch.jit.trace(model, self.batches[0][0]))
+            # Folds BatchNorm into the weights, and packs them for oneDNN.
+            model = torch.compile(model, options={"freezing": True})
 
         def step(data: Tensor, _label: Tensor) -> None:
             with torch.inference_mode():
