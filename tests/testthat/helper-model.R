@@ -10,8 +10,8 @@ regressor <- function(units = 1) {
   mx.symbol.LinearRegressionOutput(dense(units), name = "out")
 }
 
-iris_x <- scale(as.matrix(iris[1:4]))
-iris_y <- as.integer(iris$Species) - 1
+iris_x <- scale(as.matrix(datasets::iris[1:4]))
+iris_y <- as.integer(datasets::iris$Species) - 1
 
 # Trains quietly from a fixed seed, by default on iris.
 fit <- function(symbol = classifier(), X = iris_x, y = iris_y, ..., num.round = 2) {
