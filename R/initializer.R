@@ -2,8 +2,9 @@
 #'
 #' An initializer is a `function(name, shape, ctx, allow.unknown = FALSE)` that gives a parameter
 #' its first value. These go by the ending of the name: `weight` is random; `bias`, `beta`,
-#' `moving_mean` and `moving_avg` are 0; `gamma` and `moving_var` are 1. Any other name gives `NULL`
-#' if `allow.unknown` is `TRUE`, and is otherwise an error.
+#' `moving_mean` and `moving_avg` are 0; `gamma` and `moving_var` are 1. Gluon's `running_mean`
+#' and `running_var` count as moving ones. Any other name gives `NULL` if `allow.unknown` is `TRUE`,
+#' and is otherwise an error.
 #'
 #' A weight of dim `c(k, k, 1, channels)` whose name begins with `upsampling` is not random: it
 #' makes [mx.symbol.UpSampling()] interpolate bilinearly.
@@ -99,14 +100,14 @@ bilinear_filters <- function(shape, ctx) {
 
 mx.init.internal.default <- function(name, shape, ctx, allow.unknown = FALSE) {
   check_string(name)
-  if (any(endsWith(name, c("bias", "beta", "moving_mean", "moving_avg")))) {
+  if (any(endsWith(name, c("bias", "beta", "moving_mean", "moving_avg", "running_mean")))) {
     mx.nd.zeros(shape, ctx)
-  } else if (any(endsWith(name, c("gamma", "moving_var")))) {
+  } else if (any(endsWith(name, c("gamma", "moving_var", "running_var")))) {
     mx.nd.ones(shape, ctx)
   } else if (!check_flag(allow.unknown)) {
     mx_abort(paste0(
       "There is no rule to initialise \"", name, "\". A parameter's name must end in weight, ",
-      "bias, gamma, beta, moving_mean, moving_avg or moving_var."
+      "bias, gamma, beta, moving_mean, moving_avg, moving_var, running_mean or running_var."
     ))
   }
 }

@@ -10,7 +10,7 @@ is_state_name <- function(names) {
 
 # The names that initializers know how to fill.
 is_weight_name <- function(names) {
-  grepl("(weight|bias|beta|gamma|moving_mean|moving_var)$", names)
+  grepl("(weight|bias|beta|gamma|(moving|running)_(mean|var))$", names)
 }
 
 quote_names <- function(names) {

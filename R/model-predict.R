@@ -48,7 +48,8 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   outputs <- with_predictor(signature, bind, function(predictor) {
     if (native$predictor_is_random(predictor$pass)) draw_seed()
     run_epoch(list(source = source, network = predictor$network, pass = predictor$pass))
-    native$predictor_results(predictor$pass)
+    results <- native$predictor_results(predictor$pass)
+    check_joined(if (all.outputs) results else results[1], predictor$unjoinable)
   })
   if (is.mx.dataiter(X)) X$reset()
   if (all.outputs) outputs else outputs[[1]]

@@ -79,6 +79,7 @@ bind_predictor <- function(model, ctx, source, plan) {
   is_repeatable <- all(names(params$aux.params) %in% names(given$aux.params))
   list(
     network = network, pass = native$predictor_create(network, TRUE), copies = copies,
+    unjoinable = unjoinable_outputs(network, c(params$arg.params, params$aux.params)),
     anchor = if (is_repeatable) Find(is.mx.ndarray, weights)
   )
 }
@@ -87,4 +88,37 @@ planned_copies <- function(placed, given) {
   lapply(intersect(names(placed), names(given)), function(name) {
     list(name = name, from = given[[name]], to = placed[[name]])
   })
+}
+
+# The dims of the outputs that grow with the batch, but not in their last dimension.
+unjoinable_outputs <- function(network, params) {
+  fixed <- lapply(params[is_weight_name(names(params))], dim)
+  outputs_at <- function(batches) {
+    fed <- lapply(network$fed, function(x) replace(dim(x), length(dim(x)), batches * last(dim(x))))
+    native$network_shapes(network$symbol, c(fed, fixed))$outputs
+  }
+  # A network may have its batch size built in.
+  tryCatch(mxnet_error = function(error) NULL, {
+    outputs <- outputs_at(1)
+    outputs[unlist(Map(grows_elsewhere, outputs, outputs_at(2)))]
+  })
+}
+
+grows_elsewhere <- function(dim, doubled) {
+  length(dim) > 1 && length(dim) == length(doubled) && any(utils::head(dim != doubled, -1))
+}
+
+check_joined <- function(results, unjoinable) {
+  for (name in intersect(names(results), names(unjoinable))) {
+    if (last(dim(results[[name]])) != last(unjoinable[[name]])) {
+      mx_abort(class = "shape", sprintf(
+        paste(
+          "For one batch, the output \"%s\" has dim %s. Its samples are not last, so batches",
+          "cannot be joined. Predict all samples in one batch, or add mx.symbol.SwapAxis()."
+        ),
+        name, format_dim(unjoinable[[name]])
+      ))
+    }
+  }
+  results
 }

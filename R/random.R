@@ -38,8 +38,8 @@ draw_seed <- function() {
 
 #' Random arrays
 #'
-#' `mx.runif()` samples uniformly from `min` up to but without `max`, and `mx.rnorm()` from a normal
-#' distribution.
+#' `mx.runif()` samples uniformly between `min` and `max`, and `mx.rnorm()` from a normal
+#' distribution. Rounding to single precision can give `max` itself, though never from 0 to 1.
 #'
 #' @inheritParams mx.nd.array
 #' @param min,max The limits.

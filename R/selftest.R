@@ -1,8 +1,8 @@
 #' Check a device against the CPU
 #'
 #' Runs each family of kernels, forward and backward, and a short training run on `ctx` and on the
-#' CPU, and prints how far the results differ. It draws no random numbers from R, but it does reset
-#' the package's generator, as [mx.set.seed()] does.
+#' CPU, and prints how far the results differ. Later random numbers and layer names are not
+#' affected.
 #'
 #' A difference is relative to the largest value of the array that it is in. Checks with matrix
 #' products or convolutions allow more, because some cards round their factors to three digits.
@@ -18,8 +18,13 @@ mx.selftest <- function(ctx = mx.gpu()) {
   ctx <- check_context(ctx)
   mx.memory(ctx) # Says why, if the device cannot be opened.
   cat(sprintf("%-20s %10s %8s  %s\n", "Check", "Difference", "Allowed", "Result"))
-  checks <- selftest_checks()
-  passed <- vapply(names(checks), function(name) report_check(name, checks[[name]], ctx), TRUE)
+  was_explicit <- seeding$is_explicit
+  on.exit(seeding$is_explicit <- was_explicit)
+  passed <- native$without_trace(function() {
+    mx.set.seed(1)
+    checks <- selftest_checks()
+    vapply(names(checks), function(name) report_check(name, checks[[name]], ctx), TRUE)
+  })
   invisible(all(passed))
 }
 

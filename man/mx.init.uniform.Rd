@@ -40,8 +40,9 @@ An initializer, or from \code{mx.init.create()} a named list of \code{MXNDArray}
 \description{
 An initializer is a \verb{function(name, shape, ctx, allow.unknown = FALSE)} that gives a parameter
 its first value. These go by the ending of the name: \code{weight} is random; \code{bias}, \code{beta},
-\code{moving_mean} and \code{moving_avg} are 0; \code{gamma} and \code{moving_var} are 1. Any other name gives \code{NULL}
-if \code{allow.unknown} is \code{TRUE}, and is otherwise an error.
+\code{moving_mean} and \code{moving_avg} are 0; \code{gamma} and \code{moving_var} are 1. Gluon's \code{running_mean}
+and \code{running_var} count as moving ones. Any other name gives \code{NULL} if \code{allow.unknown} is \code{TRUE},
+and is otherwise an error.
 }
 \details{
 A weight of dim \code{c(k, k, 1, channels)} whose name begins with \code{upsampling} is not random: it

@@ -22,8 +22,8 @@ mx.rnorm(shape, mean = 0, sd = 1, ctx = NULL)
 An \code{MXNDArray}.
 }
 \description{
-\code{mx.runif()} samples uniformly from \code{min} up to but without \code{max}, and \code{mx.rnorm()} from a normal
-distribution.
+\code{mx.runif()} samples uniformly between \code{min} and \code{max}, and \code{mx.rnorm()} from a normal
+distribution. Rounding to single precision can give \code{max} itself, though never from 0 to 1.
 }
 \examples{
 mx.runif(c(2, 3), -1, 1)

@@ -15,8 +15,8 @@ device cannot be opened.
 }
 \description{
 Runs each family of kernels, forward and backward, and a short training run on \code{ctx} and on the
-CPU, and prints how far the results differ. It draws no random numbers from R, but it does reset
-the package's generator, as \code{\link[=mx.set.seed]{mx.set.seed()}} does.
+CPU, and prints how far the results differ. Later random numbers and layer names are not
+affected.
 }
 \details{
 A difference is relative to the largest value of the array that it is in. Checks with matrix

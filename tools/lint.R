@@ -17,9 +17,9 @@ defined_in <- function(file) {
 lint <- function(file) {
   scope <- attach(NULL, name = "companions")
   on.exit(detach("companions"))
-  for (name in unlist(lapply(companions[[dirname(file)]], defined_in))) {
-    scope[[name]] <- function(...) NULL
-  }
+  names <- unlist(lapply(companions[[dirname(file)]], defined_in))
+  if (dirname(file) == "tests/testthat") names <- c(names, getNamespaceExports("testthat"))
+  for (name in names) scope[[name]] <- function(...) NULL
   found <- as.data.frame(lintr::lint(file))
   unique(sprintf("%s:%d: [%s] %s", file, found$line_number, found$linter, found$message))
 }

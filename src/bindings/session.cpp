@@ -8,6 +8,7 @@
 #include "bindings/module.h"
 #include "bindings/values.h"
 #include "executor/invoke.h"
+#include "graph/symbol.h"
 #include "runtime/device.h"
 
 namespace mx::r {
@@ -48,6 +49,13 @@ void random_seed(SEXP seed) {
   seed_random(static_cast<uint64_t>(static_cast<int64_t>(number)));
 }
 
+/// Calls an R function, and leaves the random numbers and the counters of names as they were.
+SEXP without_trace(SEXP function) {
+  const RandomDetour random;
+  const NamingDetour naming;
+  return call(function);
+}
+
 SEXP threads_get() { return to_r(thread_count()); }
 
 void threads_set(SEXP count) {
@@ -77,8 +85,9 @@ SEXP memory_stats(SEXP context) {
 const Module kModule("session",
                      {MX_FUNCTION(session_end), MX_FUNCTION(context_make),
                       MX_FUNCTION(context_default), MX_FUNCTION(random_seed),
-                      MX_FUNCTION(threads_get), MX_FUNCTION(threads_set), MX_FUNCTION(isa_list),
-                      MX_FUNCTION(isa_get), MX_FUNCTION(isa_set), MX_FUNCTION(memory_stats)});
+                      MX_FUNCTION(without_trace), MX_FUNCTION(threads_get),
+                      MX_FUNCTION(threads_set), MX_FUNCTION(isa_list), MX_FUNCTION(isa_get),
+                      MX_FUNCTION(isa_set), MX_FUNCTION(memory_stats)});
 
 }  // namespace
 

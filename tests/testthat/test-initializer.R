@@ -16,3 +16,8 @@ test_that("weights have the scale asked for", {
   expect_equal(max(draw(mx.init.Xavier(factor_type = "out"))) / sqrt(3 / 100), 1, tolerance = 0.01)
   expect_equal(sd(draw(mx.init.Xavier("gaussian", "in", 2))) / sqrt(2 / 400), 1, tolerance = 0.03)
 })
+
+test_that("Gluon's running statistics start as moving ones do", {
+  values <- mx.init.create(mx.init.Xavier(), list(bn_running_mean = 2, bn_running_var = 2))
+  expect_equal(lapply(values, as.array), list(bn_running_mean = c(0, 0), bn_running_var = c(1, 1)))
+})

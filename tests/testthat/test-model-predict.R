@@ -40,3 +40,16 @@ test_that("a model that does not fit is an error, but a state stays zero", {
     predict(replace(model, "symbol", list(dense(3))), iris_x, allow.extra.params = TRUE)
   )
 })
+
+test_that("an output whose samples are not last is given for one batch, and never joined", {
+  model <- fit()
+  expected <- t(predict(model, iris_x))
+  model$symbol <- mx.symbol.transpose(model$symbol)
+  expect_equal(predict(model, iris_x, array.batch.size = 150), expected, tolerance = 1e-6)
+  for (size in c(3, 50, 64)) {
+    expect_error(
+      predict(model, iris_x, array.batch.size = size), "samples are not last",
+      class = "mxnet_error_shape"
+    )
+  }
+})

@@ -4,7 +4,7 @@ update_case <- function(name, rule, ..., values = NULL) {
   dim <- c(5, 3)
   if (is.null(values)) values <- draw_between(-2, 2)
   op_case(name, list(dim), p, \(...) rule(p, ...)[[1]], values, training = NULL)
-  testthat::test_that(paste(describe_op(name, p), "overwrites its states, and `out`"), {
+  test_that(paste(describe_op(name, p), "overwrites its states, and `out`"), {
     set.seed(1)
     inputs <- unname(draw_inputs(op_symbol(name, p), dim, values))
     for (ctx in test_contexts()) {

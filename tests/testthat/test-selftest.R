@@ -9,6 +9,21 @@ test_that("every device passes, and R's generator is left alone", {
   expect_identical(.Random.seed, before)
 })
 
+test_that("a script gets the same names and random numbers after a self-test", {
+  script <- function(check) {
+    library(mxnet)
+    between <- function() if (check) utils::capture.output(mx.selftest(mx.cpu()))
+    between()
+    set.seed(1)
+    from_r <- as.array(mx.runif(2))
+    mx.set.seed(2)
+    mx.runif(1)
+    between()
+    list(from_r, as.array(mx.runif(2)), outputs(mx.symbol.tanh(mx.symbol.Variable("x"))))
+  }
+  expect_identical(in_new_process(script, TRUE), in_new_process(script, FALSE))
+})
+
 test_that("wrong values, NaN and errors each fail a check", {
   report <- function(wrong) {
     run <- function(ctx) list(if (ctx$device_id == 0) c(1, 2) else wrong())

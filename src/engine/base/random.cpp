@@ -31,6 +31,13 @@ RandomKey next_random_key() {
           static_cast<uint32_t>(draw), static_cast<uint32_t>(draw >> 32)};
 }
 
+RandomDetour::RandomDetour() : seed_(current_seed()), draws_(draws) {}
+
+RandomDetour::~RandomDetour() {
+  current_seed() = seed_;
+  draws = draws_;
+}
+
 void shuffle(std::vector<int32_t>& values, const RandomKey& key) {
   std::array<uint32_t, 4> words{};
   for (size_t i = 0; i < values.size(); ++i) {

@@ -15,6 +15,19 @@ void seed_random(uint64_t seed);
 /// A key that has not been handed out since the last seeding.
 RandomKey next_random_key();
 
+/// When it ends, the sequence of keys goes on from where it was when it began.
+class RandomDetour {
+ public:
+  RandomDetour();
+  RandomDetour(const RandomDetour&) = delete;
+  RandomDetour& operator=(const RandomDetour&) = delete;
+  ~RandomDetour();
+
+ private:
+  uint64_t seed_;
+  uint64_t draws_;
+};
+
 constexpr uint32_t kPhiloxMultiplier0 = 0xD2511F53;
 constexpr uint32_t kPhiloxMultiplier1 = 0xCD9E8D57;
 constexpr uint32_t kPhiloxWeyl0 = 0x9E3779B9;

@@ -255,15 +255,28 @@ Topology::Topology(const Symbol& symbol) {
   }
 }
 
+namespace {
+
+std::mutex naming_mutex;
+std::map<std::string, int64_t> name_counts;
+
+void swap_name_counts(std::map<std::string, int64_t>& other) {
+  const std::lock_guard lock(naming_mutex);
+  name_counts.swap(other);
+}
+
+}  // namespace
+
+NamingDetour::NamingDetour() { swap_name_counts(counts_); }
+NamingDetour::~NamingDetour() { swap_name_counts(counts_); }
+
 std::string next_node_name(const std::string& stem) {
-  static std::mutex mutex;
-  static std::map<std::string, int64_t> counters;
   std::string name = stem;
   for (char& letter : name) {
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   }
-  const std::lock_guard lock(mutex);
-  return text(name, counters[name]++);
+  const std::lock_guard lock(naming_mutex);
+  return text(name, name_counts[name]++);
 }
 
 }  // namespace mx

@@ -93,4 +93,16 @@ struct Topology {
 /// `fullyconnected0`, `fullyconnected1`, ...: the lower-cased stem, counted per process.
 std::string next_node_name(const std::string& stem);
 
+/// While it lives, names are counted afresh. The earlier counts then go on.
+class NamingDetour {
+ public:
+  NamingDetour();
+  NamingDetour(const NamingDetour&) = delete;
+  NamingDetour& operator=(const NamingDetour&) = delete;
+  ~NamingDetour();
+
+ private:
+  std::map<std::string, int64_t> counts_;
+};
+
 }  // namespace mx
