@@ -9,8 +9,12 @@ in_new_process <- function(task, ..., setup = NULL, time_limit = 120) {
     "job <- readRDS(files[1])",
     "saveRDS(do.call(job$task, job$arguments), files[2])"
   ))
-  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
-  command <- c(file.path(R.home("bin"), "Rscript"), "--vanilla", script, files)
+  # Not --vanilla, since a relocated R may have an Rscript that takes no options.
+  withr::local_envvar(
+    R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "",
+    R_PROFILE_USER = nullfile(), R_ENVIRON_USER = nullfile()
+  )
+  command <- c(file.path(R.home("bin"), "Rscript"), script, files)
   if (!is.null(setup)) command <- c("sh", "-c", paste(setup, '; exec "$@"'), "sh", command)
   log <- suppressWarnings(system2(
     command[[1]], shQuote(command[-1]),
