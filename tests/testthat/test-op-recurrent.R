@@ -171,3 +171,16 @@ test_that("a layer that cannot run is refused in the user's terms", {
   expect_error(shapes_of(data, mode = "gru", projection_size = 2), "needs `mode` = \"lstm\"")
   expect_error(shapes_of(data, mode = "lstm", lstm_state_clip_max = 1), "Give both")
 })
+
+test_that("only a layer that is unrolled has a limit on its steps", {
+  shapes_of <- function(steps, ...) {
+    layer <- op_symbol("RNN", list(state_size = 3, num_layers = 2, mode = "lstm", ...))
+    layer$infer.shape(list(op_data = c(2, 5, steps)))
+  }
+  expect_equal(shapes_of(2e9)$out.shapes[[1]], c(3, 5, 2e9))
+  expect_error(
+    shapes_of(2e9, lstm_state_clip_min = 0, lstm_state_clip_max = 2),
+    "2000000000 steps, but at most 25000", class = "mxnet_error_shape"
+  )
+  expect_error(shapes_of(12501, projection_size = 2, bidirectional = TRUE), "at most 12500")
+})

@@ -80,3 +80,11 @@ test_that("a label that cannot fit its sequence has no loss, with a warning", {
   )
   expect_equal(c(loss), c(0, log(9)), tolerance = 1e-6)
 })
+
+test_that("CTCLoss refuses more steps than it can unroll", {
+  loss <- mx.symbol.CTCLoss(mx.symbol.Variable("x"), mx.symbol.Variable("y"))
+  expect_error(
+    loss$infer.shape(list(x = c(4, 2, 2e9), y = c(3, 2))), "at most 50000",
+    class = "mxnet_error_shape"
+  )
+})

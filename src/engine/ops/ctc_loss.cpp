@@ -112,6 +112,7 @@ Tensor follow_paths(const Chains& chains, Tensor data, Tensor inside) {
 
 Tensor ctc_loss(const CtcParams& p, Call& call) {
   const Tensor data = call[0];
+  check_unrolling(data.dim(0));
   const int64_t batch = data.dim(1);
   const Chains chains(p, call);
   const Tensor inside = p.has_data_lengths ? within_lengths(data, call[2]) : Tensor();

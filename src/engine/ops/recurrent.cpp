@@ -92,6 +92,9 @@ Tensors parameters_by_layer(Tensor all, const std::vector<RecurrentLayer>& layer
 
 Tensors rnn(const RnnParams& p, Call& call) {
   const std::vector<RecurrentLayer> layers = layers_of(p, call[0].shape());
+  if (is_unrolled(layers[0], call.builder, p.has_lengths)) {
+    check_unrolling(call[0].dim(0), p.layers * p.directions());
+  }
   const Tensors parameters = parameters_by_layer(call[1], layers);
   const Tensor lengths = p.has_lengths ? call.inputs.back() : Tensor();
   // By kind and then by layer. Each starts as the first state, and becomes the last.

@@ -108,10 +108,14 @@ int64_t RecurrentLayer::weight_count() const {
          element_count({projection, sizes.hidden});
 }
 
+bool is_unrolled(const RecurrentLayer& layer, const Builder& builder, bool has_lengths) {
+  return has_lengths || layer.projection > 0 || layer.clipping || !builder.rewrites().recurrent;
+}
+
 Tensors run_layer(const RecurrentLayer& layer, const Tensors& inputs, Tensor lengths) {
-  const bool has_kernel = !lengths && layer.projection == 0 && !layer.clipping;
-  return has_kernel && inputs[0].builder().rewrites().recurrent ? run_as_one_kernel(layer, inputs)
-                                                                : unroll(layer, inputs, lengths);
+  return is_unrolled(layer, inputs[0].builder(), static_cast<bool>(lengths))
+             ? unroll(layer, inputs, lengths)
+             : run_as_one_kernel(layer, inputs);
 }
 
 }  // namespace mx

@@ -29,6 +29,9 @@ struct RecurrentLayer {
   int64_t bias_count() const { return 2 * sizes.gates() * sizes.hidden; }
 };
 
+/// Whether the layer is spelt out step by step, for want of a kernel that does all it asks.
+bool is_unrolled(const RecurrentLayer& layer, const Builder& builder, bool has_lengths);
+
 /// From (x [steps, batch, inputs], parameters, state, [cell]) to (y, last state, [last cell]).
 /// States are [batch, length]. `lengths` may be undefined.
 Tensors run_layer(const RecurrentLayer& layer, const Tensors& inputs, Tensor lengths);

@@ -111,6 +111,13 @@ Tensors split_steps(Tensor x) {
   return steps;
 }
 
+void check_unrolling(int64_t steps, int64_t passes) {
+  constexpr int64_t kMostSteps = 50000;
+  if (steps <= kMostSteps / passes) return;
+  fail(ErrorKind::kShape, "`data` has ", steps, " steps, but at most ", kMostSteps / passes,
+       " can be unrolled. Cut the sequences into shorter ones.");
+}
+
 void declare_sequences(Registry& ops) {
   with_axis(add_sequence_operator(ops, "SequenceMask",
                                   "Overwrites the steps after the end of each sequence.")

@@ -15,4 +15,8 @@ Tensor reverse_steps(Tensor x, int time = 0);
 /// One tensor for each step along the first axis, without that axis.
 Tensors split_steps(Tensor x);
 
+/// Throws if `passes` loops over `steps` are too long to spell out. Each step costs instructions
+/// of its own, even when only shapes are asked for.
+void check_unrolling(int64_t steps, int64_t passes = 1);
+
 }  // namespace mx
