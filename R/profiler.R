@@ -20,6 +20,9 @@ profiling$is_unsaved <- FALSE
 #' that was called on arrays. Work that is fused into one kernel appears under one of its layers. A
 #' GPU waits after each kernel while it is profiled, so the whole takes longer than usual.
 #'
+#' Each event gives the `bytes` of the kernel's operands and the `flops` of its products, counted as
+#' for the direct method even where a faster one multiplies less.
+#'
 #' Starting again continues the trace, and `mx.profiler.config()` after a stop begins a new one. A
 #' trace holds at most 500,000 events. Later ones are dropped, with a warning.
 #'
@@ -131,8 +134,9 @@ format_trace <- function(trace) {
   )
   details <- ifelse(trace$kind == "memory",
     sprintf("\"ph\": \"C\", \"args\": {\"bytes\": %.0f}", trace$amount),
-    sprintf("\"ph\": \"X\", \"dur\": %.3f, \"args\": {\"kernel\": \"%s\"}",
-      trace$amount, trace$family
+    sprintf(
+      '"ph": "X", "dur": %.3f, "args": {"kernel": "%s", "flops": %.0f, "bytes": %.0f}',
+      trace$amount, trace$family, trace$flops, trace$bytes
     )
   )
   names <- unique(trace$name)

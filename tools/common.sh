@@ -50,3 +50,9 @@ install_package() {
     return 1
   }
 }
+
+# For benchmarks. PyTorch's own kernels, oneDNN and MKL each have a switch.
+hold_peers_to_our_instruction_set() {
+  [[ ${MXNET_CPU_ISA:-} == avx2 ]] || return 0
+  export ATEN_CPU_CAPABILITY=avx2 DNNL_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2
+}

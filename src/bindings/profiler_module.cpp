@@ -41,6 +41,8 @@ SEXP profiler_trace() {
       .add("amount", column(events, [](const Event& event) { return event.amount; }))
       .add("name", column(events, [](const Event& event) { return event.name; }))
       .add("family", column(events, [](const Event& event) { return std::string(event.family); }))
+      .add("flops", column(events, [](const Event& event) { return event.effort.flops; }))
+      .add("bytes", column(events, [](const Event& event) { return event.effort.bytes; }))
       .add("dropped", to_r(static_cast<double>(trace.dropped)))
       .finish();
 }

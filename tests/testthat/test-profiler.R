@@ -41,6 +41,14 @@ test_that("a trace has each layer's kernels in order, on their device, and chang
   }
 })
 
+test_that("an event counts its kernel's arithmetic and the bytes of its operands", {
+  a <- mx.nd.ones(c(7, 3))
+  b <- mx.nd.ones(c(5, 7))
+  events <- profiled(local_profile(profile_memory = FALSE), list(mx.nd.dot(a, b), mx.nd.exp(a)))
+  expect_equal(events$args$flops, c(2 * 3 * 5 * 7, 0))
+  expect_equal(events$args$bytes, 4 * c(21 + 35 + 15, 21 + 21))
+})
+
 test_that("the switches choose what is recorded", {
   kinds <- function(...) {
     file <- local_profile(...)

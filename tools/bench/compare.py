@@ -5,12 +5,14 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import layers
 import pytorch
 from workloads import WORKLOADS
 
@@ -27,6 +29,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--gpu", action="store_true", help="train on the first CUDA device")
     parser.add_argument("--no-tf32", dest="tf32", action="store_false", help="for both sides")
     parser.add_argument("--memory", action="store_true", help="compare peak memory instead")
+    parser.add_argument("--layers", action="store_true", help="profile our side instead")
     parser.add_argument("--apache", metavar="PYTHON", help="a Python that has MXNet 1.9.1, or ''")
     options = parser.parse_args()
     available = [name for name, workload in WORKLOADS.items() if workload.epochs(options.gpu)]
@@ -118,8 +121,22 @@ def compare_memory(name: str, options: argparse.Namespace) -> None:
     print(f"{name:16} {ours:11,.0f} {theirs:11,.0f} {'PyTorch':11}{ours / theirs:7.2f}", flush=True)
 
 
+def profile_layers(options: argparse.Namespace) -> None:
+    for name in options.workloads:
+        limits = layers.measure_limits(options.threads)
+        job = job_for(name, options)
+        with tempfile.TemporaryDirectory() as folder:
+            trace = Path(folder, "trace.json")
+            seconds = ask(R_SIDE, job | {"trace": str(trace)})["seconds"]
+            steps = job["epochs"] * job["samples"] // job["batch"]
+            layers.report(name, layers.read_step(trace, steps), seconds / steps, limits)
+
+
 def main() -> None:
     options = parse_options()
+    if options.layers:
+        profile_layers(options)
+        return
     pytorch.configure(options.threads, options.tf32)
     precision = f", TF32 {'on' if options.tf32 else 'off'}" if options.gpu else ""
     print(f"{pytorch.describe(options.gpu)}, {options.threads} threads{precision}")

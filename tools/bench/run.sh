@@ -17,5 +17,6 @@ fi
 
 # These would hold OpenBLAS to another processor's kernels.
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
+hold_peers_to_our_instruction_set
 exec "${MXNET_BENCH_PYTHON:-$cache/bench/bin/python}" -B tools/bench/compare.py \
   --apache "$MXNET_ORACLE_PYTHON" "$@"

@@ -44,9 +44,14 @@ if (job$predicts) {
 # R compiles a function on its second call, and loads its compiler to do so.
 run(1)
 run(0)
+if (!is.null(job$trace)) {
+  mx.profiler.config(list(filename = job$trace, profile_imperative = FALSE, profile_memory = FALSE))
+  mx.profiler.state(MX.PROF.STATE$RUN)
+}
 start <- Sys.time()
 run(job$epochs)
 seconds <- as.numeric(Sys.time() - start, units = "secs")
+mx.profiler.state(MX.PROF.STATE$STOP)
 
 is_state <- grepl("_state(_cell)?$", names(model$arg.params))
 weights <- sum(vapply(model$arg.params[!is_state], length, numeric(1)))

@@ -72,19 +72,21 @@ ImperativeScope::ImperativeScope(const std::string& operator_name)
 
 ImperativeScope::~ImperativeScope() { current_operator = outer_; }
 
-void add_kernel(Context context, const std::string& label, const char* family,
+void add_kernel(Context context, const std::string& label, const char* family, Effort effort,
                 Clock::time_point start) {
   const double duration = microseconds(Clock::now() - start);
   if (current_operator != nullptr) {
-    add({Event::Kind::kImperative, context, 0, duration, *current_operator, family}, start);
+    add({Event::Kind::kImperative, context, 0, duration, *current_operator, family, effort}, start);
   } else {
-    add({Event::Kind::kSymbolic, context, 0, duration, label.empty() ? family : label, family},
+    add({Event::Kind::kSymbolic, context, 0, duration, label.empty() ? family : label, family,
+         effort},
         start);
   }
 }
 
 void add_memory(Context context, size_t bytes) {
-  add({Event::Kind::kMemory, context, 0, static_cast<double>(bytes), "Memory", ""}, Clock::now());
+  add({Event::Kind::kMemory, context, 0, static_cast<double>(bytes), "Memory", "", {}},
+      Clock::now());
 }
 
 }  // namespace mx::profiler

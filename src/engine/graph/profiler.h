@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/context.h"
+#include "runtime/primitives.h"
 
 // Keeps the time of each kernel that any Program runs. While it is stopped, a run costs one test.
 
@@ -32,6 +33,7 @@ struct Event {
   /// The layer or the operator, and the family of its kernel.
   std::string name;
   const char* family = "";
+  Effort effort;
 };
 
 /// Later events are only counted, so that a profiler left running cannot fill the memory.
@@ -63,7 +65,7 @@ class ImperativeScope {
 };
 
 /// For a kernel that has just finished.
-void add_kernel(Context context, const std::string& label, const char* family,
+void add_kernel(Context context, const std::string& label, const char* family, Effort effort,
                 Clock::time_point start);
 void add_memory(Context context, size_t bytes);
 

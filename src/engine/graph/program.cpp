@@ -41,6 +41,7 @@ struct Launch {
   size_t workspace = 0;
   int label = 0;
   const char* family = nullptr;
+  Effort effort;
 };
 
 struct Phase {
@@ -80,9 +81,9 @@ struct Program::State {
       const Computation::Instruction& instruction = computation.instructions[i];
       const size_t inputs = add_places(instruction.inputs);
       const size_t outputs = add_places(instruction.outputs);
-      phases[instruction.phase].launches.push_back({std::move(kernels[i]), inputs, outputs,
-                                                    places.size(), instruction.label,
-                                                    family_name(instruction.primitive)});
+      phases[instruction.phase].launches.push_back(
+          {std::move(kernels[i]), inputs, outputs, places.size(), instruction.label,
+           family_name(instruction.primitive), effort_of(spec_of(computation, instruction))});
       places.push_back({-1, plan.workspaces[i]});
       if (std::holds_alternative<Factorize>(instruction.primitive)) {
         phases[instruction.phase].works_on_host = true;
@@ -157,7 +158,7 @@ struct Program::State {
 
   void run_profiled(const Phase& work) {
     run_timed(work, [&](const Launch& launch, profiler::Clock::time_point start) {
-      profiler::add_kernel(context, labels[launch.label], launch.family, start);
+      profiler::add_kernel(context, labels[launch.label], launch.family, launch.effort, start);
     });
     profiler::add_memory(context, device.pool().stats().live);
   }

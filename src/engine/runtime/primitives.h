@@ -277,4 +277,13 @@ struct KernelSpec {
   std::vector<TensorType> outputs;
 };
 
+/// What a kernel is asked to do, whichever way it does it.
+struct Effort {
+  /// The multiplications and additions of products, as their definitions count them.
+  double flops = 0;
+  /// Of the operands.
+  double bytes = 0;
+};
+Effort effort_of(const KernelSpec& spec);
+
 }  // namespace mx
