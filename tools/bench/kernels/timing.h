@@ -8,7 +8,7 @@
 
 namespace mx::bench {
 
-/// The median time of `work`, repeated for at least a tenth of a second.
+/// The least time of `work`, repeated for a tenth of a second: other tenants of a core only add.
 inline double seconds_of(FunctionRef<void()> work) {
   using Clock = std::chrono::steady_clock;
   work();
@@ -18,8 +18,7 @@ inline double seconds_of(FunctionRef<void()> work) {
     work();
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
-  std::sort(times.begin(), times.end());
-  return times[times.size() / 2];
+  return *std::min_element(times.begin(), times.end());
 }
 
 }  // namespace mx::bench
