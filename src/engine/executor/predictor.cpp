@@ -1,5 +1,6 @@
 #include "executor/predictor.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace mx {
@@ -8,6 +9,12 @@ Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
   Builder builder;
   record_forward(builder, false);
   is_random_ = builder.computation().random_key_slot >= 0;
+  for (Computation::Slot& slot : builder.computation().slots) {
+    const auto fills_slot = [&](const Feed& feed) {
+      return feed.array.shares_memory_with(slot.array);
+    };
+    slot.is_steady = std::none_of(network().feeds.begin(), network().feeds.end(), fills_slot);
+  }
   compile(builder);
   if (!collects) return;
   for (const NDArray& output : outputs()) {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "graph/memory_plan.h"
+#include "graph/packed_weights.h"
 #include "graph/profiler.h"
 #include "graph/rewrites.h"
 #include "graph/stores.h"
@@ -27,6 +28,13 @@ KernelSpec spec_of(const Computation& computation, const Computation::Instructio
   return spec;
 }
 
+bool has_steady_weights(const Computation& computation,
+                        const Computation::Instruction& instruction) {
+  if (instruction.inputs.size() < 2) return false;
+  const Computation::Value& weights = computation.values[computation.root(instruction.inputs[1])];
+  return weights.producer < 0 && computation.slots[weights.slot].is_steady;
+}
+
 /// A slot, or with slot -1, an offset in the arena.
 struct Place {
   int slot = -1;
@@ -42,10 +50,20 @@ struct Launch {
   int label = 0;
   const char* family = nullptr;
   Effort effort;
+  Address packed = {};
+};
+
+/// A launch whose kernel keeps the weights of a slot.
+struct Packing {
+  size_t launch = 0;
+  int slot = 0;
+  PackedWeights weights;
 };
 
 struct Phase {
   std::vector<Launch> launches;
+  std::vector<Packing> packings;
+  std::vector<int> written_slots;
   std::unique_ptr<Recording> recording;
   int runs_since_binding = 0;
   /// A kernel that waits for the device cannot be recorded.
@@ -61,9 +79,10 @@ struct Program::State {
     std::vector<std::unique_ptr<Kernel>> kernels;
     std::vector<size_t> workspace_bytes;
     for (const Computation::Instruction& instruction : computation.instructions) {
-      kernels.push_back(
-          with_label([&] { return computation.labels[instruction.label]; },
-                     [&] { return device.prepare(spec_of(computation, instruction)); }));
+      KernelSpec spec = spec_of(computation, instruction);
+      spec.has_steady_weights = rewrites.packing && has_steady_weights(computation, instruction);
+      kernels.push_back(with_label([&] { return computation.labels[instruction.label]; },
+                                   [&] { return device.prepare(spec); }));
       workspace_bytes.push_back(kernels.back()->workspace_bytes());
     }
     const MemoryPlan plan = plan_memory(computation, workspace_bytes, rewrites);
@@ -81,13 +100,18 @@ struct Program::State {
       const Computation::Instruction& instruction = computation.instructions[i];
       const size_t inputs = add_places(instruction.inputs);
       const size_t outputs = add_places(instruction.outputs);
-      phases[instruction.phase].launches.push_back(
-          {std::move(kernels[i]), inputs, outputs, places.size(), instruction.label,
-           family_name(instruction.primitive), effort_of(spec_of(computation, instruction))});
-      places.push_back({-1, plan.workspaces[i]});
-      if (std::holds_alternative<Factorize>(instruction.primitive)) {
-        phases[instruction.phase].works_on_host = true;
+      Phase& phase = phases[instruction.phase];
+      for (size_t place = outputs; place < places.size(); ++place) {
+        if (places[place].slot >= 0) phase.written_slots.push_back(places[place].slot);
       }
+      if (kernels[i]->packed_bytes() > 0) {
+        phase.packings.push_back({phase.launches.size(), places[inputs + 1].slot, {}});
+      }
+      phase.launches.push_back({std::move(kernels[i]), inputs, outputs, places.size(),
+                                instruction.label, family_name(instruction.primitive),
+                                effort_of(spec_of(computation, instruction))});
+      places.push_back({-1, plan.workspaces[i]});
+      if (std::holds_alternative<Factorize>(instruction.primitive)) phase.works_on_host = true;
     }
     addresses.resize(places.size());
   }
@@ -108,12 +132,15 @@ struct Program::State {
     base = arena_address();
     for (size_t i = 0; i < places.size(); ++i) {
       const Place& place = places[i];
-      addresses[i] = place.slot < 0 ? base + place.offset : slots[place.slot].array.address();
+      addresses[i] =
+          place.slot < 0 ? base + place.offset : slots[place.slot].array.address_to_read();
     }
     is_resolved = true;
   }
 
-  Address arena_address() const { return arena->memory ? arena->memory.address() : Address{}; }
+  Address arena_address() const {
+    return arena->memory ? arena->memory.address_to_read() : Address{};
+  }
 
   void unresolve() {
     is_resolved = false;
@@ -131,14 +158,28 @@ struct Program::State {
       device.upload(slots[random_key_slot].array.address(), key.data(), sizeof key);
     }
     for (const std::shared_ptr<Watch>& watch : watches) schedule(watch);
-    return phases.at(phase);
+    Phase& work = phases.at(phase);
+    for (Packing& packing : work.packings) {
+      Launch& launch = work.launches[packing.launch];
+      launch.packed = packing.weights.update(*launch.kernel, slots[packing.slot].array);
+    }
+    for (const int slot : work.written_slots) slots[slot].array.note_write();
+    return work;
+  }
+
+  void forget_packed(int slot) {
+    for (Phase& phase : phases) {
+      for (Packing& packing : phase.packings) {
+        if (packing.slot == slot) packing.weights = {};
+      }
+    }
   }
 
   void run(const Launch& launch, bool waits) {
     with_label([&] { return labels[launch.label]; },
                [&] {
                  launch.kernel->run({&addresses[launch.inputs], &addresses[launch.outputs],
-                                     addresses[launch.workspace]});
+                                     addresses[launch.workspace], launch.packed});
                  if (waits) device.wait();
                });
   }
@@ -221,7 +262,10 @@ void Program::bind(int slot, const NDArray& array) {
   }
   ensure(array.dtype() == target.type.dtype && array.size() == element_count(target.type.shape),
          "a bound array must fit its slot");
-  if (!target.array || !(target.array.address() == array.address())) state_->unresolve();
+  if (!target.array || !(target.array.address_to_read() == array.address_to_read())) {
+    state_->unresolve();
+    state_->forget_packed(slot);
+  }
   target.array = array;
 }
 
@@ -260,6 +304,9 @@ void Program::rest() {
 void Program::release() {
   rest();
   for (Computation::Slot& slot : state_->slots) slot.array = {};
+  for (Phase& phase : state_->phases) {
+    for (Packing& packing : phase.packings) packing.weights = {};
+  }
 }
 
 size_t Program::arena_bytes() const { return state_->arena_bytes; }

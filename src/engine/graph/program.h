@@ -42,7 +42,7 @@ class Program {
 
   /// Lets go of the arena until the next run, and lets its warnings be given again.
   void rest();
-  /// Also lets go of the bound arrays, so that a cached program holds no memory.
+  /// Also lets go of the bound arrays and packed weights, so that a cached program holds no memory.
   void release();
 
   size_t arena_bytes() const;

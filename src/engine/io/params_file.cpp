@@ -134,7 +134,7 @@ void write_array(AtomicFile& file, const NDArray& array) {
   put(file, array.dtype());
 
   const NDArray on_host = array.context().type == DeviceType::kCpu ? array : array.copy_to({});
-  file.write(on_host.device().host_pointer(on_host.address()), on_host.bytes());
+  file.write(on_host.device().host_pointer(on_host.address_to_read()), on_host.bytes());
 }
 
 }  // namespace

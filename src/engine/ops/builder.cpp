@@ -14,8 +14,8 @@ Rewrites Rewrites::from_environment() {
   const auto is_on = [&](const char* name) {
     return disabled != ",all," && disabled.find(text(",", name, ",")) == std::string::npos;
   };
-  return {is_on("layout"), is_on("epilogue"), is_on("recurrent"),
-          is_on("fusion"), is_on("in_place"), is_on("reuse")};
+  return {is_on("layout"),   is_on("epilogue"), is_on("recurrent"), is_on("fusion"),
+          is_on("in_place"), is_on("reuse"),    is_on("packing")};
 }
 
 int Computation::root(int value) const {
@@ -41,7 +41,7 @@ int Builder::add_slot(TensorType type) {
 }
 
 int Builder::add_slot(const NDArray& array) {
-  const Address address = array.address();
+  const Address address = array.address_to_read();
   const auto [entry, is_new] =
       array_slots_.try_emplace({address.buffer, address.offset, array.bytes()}, 0);
   if (is_new) {

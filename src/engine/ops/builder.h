@@ -48,6 +48,7 @@ struct Rewrites {
   bool fusion = true;     ///< Merge chains of elementwise work.
   bool in_place = true;   ///< Let elementwise work overwrite a dead input.
   bool reuse = true;      ///< Share arena memory between values that do not live together.
+  bool packing = true;    ///< Let products keep steady weights in a layout of their own.
 
   /// All but those named in the comma-separated MXNET_DISABLE_REWRITES, which may say "all".
   static Rewrites from_environment();
@@ -78,6 +79,8 @@ struct Computation {
     /// Undefined until Program::bind(), unless it was known when the slot was added.
     NDArray array;
     int loaded = -1;
+    /// Whether its contents seldom change between runs.
+    bool is_steady = false;
   };
   struct Store {
     int slot = 0;

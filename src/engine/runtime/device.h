@@ -30,6 +30,8 @@ struct KernelArgs {
   const Address* inputs = nullptr;
   const Address* outputs = nullptr;
   Address workspace;
+  /// What Kernel::pack() wrote.
+  Address packed = {};
 };
 
 /// One primitive, prepared for fixed shapes.
@@ -39,6 +41,11 @@ class Kernel {
 
   /// Scratch memory for run(): 64-byte aligned, with no contents kept between runs.
   virtual size_t workspace_bytes() const { return 0; }
+
+  /// Given steady weights, a kernel may ask for memory to keep them in a layout of its own. pack()
+  /// queues the work of filling it, before the first run and after each change to the weights.
+  virtual size_t packed_bytes() const { return 0; }
+  virtual void pack(Address /*weights*/, Address /*packed*/) {}
 
   /// Queues the work. It must not allocate, look anything up or wait for the device. Addresses may
   /// differ between runs, and operands are aligned to their element size only.

@@ -1,6 +1,7 @@
 #include "runtime/ndarray.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <utility>
 
@@ -34,6 +35,7 @@ struct NDArray::Storage {
 
   Device& device;
   MemoryPool::Block block;
+  std::atomic<uint64_t> writes{0};
 };
 
 NDArray NDArray::empty(Shape shape, Context context, DType dtype) {
@@ -70,9 +72,19 @@ Device& NDArray::device() const {
 }
 
 Address NDArray::address() const {
+  const Address where = address_to_read();
+  note_write();
+  return where;
+}
+
+Address NDArray::address_to_read() const {
   ensure(storage_ != nullptr, "an undefined array was used");
   return {storage_->block.buffer, offset_};
 }
+
+void NDArray::note_write() const { storage_->writes.fetch_add(1, std::memory_order_relaxed); }
+
+uint64_t NDArray::write_count() const { return storage_->writes.load(std::memory_order_relaxed); }
 
 NDArray NDArray::reshaped(Shape shape) const {
   if (element_count(shape) != size_) {
@@ -113,14 +125,15 @@ void NDArray::write(const void* from, DType from_type) const {
 
 void NDArray::read(void* to, DType to_type) const {
   if (size_ == 0) return;
-  if (const void* memory = device().host_pointer(address())) {
+  if (const void* memory = device().host_pointer(address_to_read())) {
     return convert_in_parallel(memory, dtype(), to, to_type, size_);
   }
-  if (to_type == dtype()) return device().download(to, address(), bytes());
+  if (to_type == dtype()) return device().download(to, address_to_read(), bytes());
   std::vector<std::byte> staged(bytes_of(std::min(size_, kStagedElements), dtype()));
   for (int64_t done = 0; done < size_; done += kStagedElements) {
     const int64_t count = std::min(size_ - done, kStagedElements);
-    device().download(staged.data(), address() + bytes_of(done, dtype()), bytes_of(count, dtype()));
+    device().download(staged.data(), address_to_read() + bytes_of(done, dtype()),
+                      bytes_of(count, dtype()));
     convert_in_parallel(staged.data(), dtype(),
                         static_cast<std::byte*>(to) + bytes_of(done, to_type), to_type, count);
   }
@@ -140,9 +153,9 @@ void NDArray::copy_from(const NDArray& source) const {
   if (size_ == 0 || (shares_memory_with(source) && offset_ == source.offset_)) return;
   const bool is_plain_copy = &device() == &source.device() && dtype() == source.dtype();
   if (is_plain_copy && !shares_memory_with(source)) {
-    return device().copy(address(), source.address(), bytes());
+    return device().copy(address(), source.address_to_read(), bytes());
   }
-  const void* source_memory = source.device().host_pointer(source.address());
+  const void* source_memory = source.device().host_pointer(source.address_to_read());
   if (source_memory && !is_plain_copy) return write(source_memory, source.dtype());
   void* memory = device().host_pointer(address());
   if (memory && !is_plain_copy) return source.read(memory, dtype());

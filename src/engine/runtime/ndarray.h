@@ -39,7 +39,12 @@ class NDArray {
   size_t bytes() const { return static_cast<size_t>(size_) * size_of(dtype()); }
   Context context() const { return context_; }
   Device& device() const;
+  /// Asking for the address counts as a write, so ask again for each one, or call note_write().
   Address address() const;
+  Address address_to_read() const;
+  void note_write() const;
+  /// Of the memory, through any view. What was derived from the contents holds while this is equal.
+  uint64_t write_count() const;
   bool shares_memory_with(const NDArray& other) const { return storage_ == other.storage_; }
 
   /// Views of the same memory.

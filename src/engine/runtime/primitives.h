@@ -275,6 +275,8 @@ struct KernelSpec {
   Primitive primitive;
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
+  /// Whether the second input, as of a MatMul or a Convolution, seldom changes between runs.
+  bool has_steady_weights = false;
 };
 
 /// What a kernel is asked to do, whichever way it does it.

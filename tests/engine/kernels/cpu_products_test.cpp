@@ -21,11 +21,33 @@ TEST(CpuKernels, MatMul) { check_cpu_kernels(matmul_cases()); }
 TEST(CpuKernels, MatMulEpilogue) { check_cpu_kernels(matmul_epilogue_cases()); }
 
 constexpr auto kDirect = [](const KernelSpec& spec) {
-  return cpu::make_direct_convolution(std::get<Convolution>(spec.primitive));
+  return cpu::make_direct_convolution(std::get<Convolution>(spec.primitive),
+                                      spec.has_steady_weights);
 };
 
 TEST(CpuKernels, Convolution) { check_cpu_kernels(convolution_cases(), kDirect); }
 TEST(CpuKernels, ConvolutionEpilogue) { check_cpu_kernels(convolution_epilogue_cases(), kDirect); }
+
+/// Those of the cases whose kernels would keep their weights packed.
+KernelCases with_packing(KernelCases cases,
+                         FunctionRef<std::unique_ptr<Kernel>(const KernelSpec&)> make) {
+  KernelCases packing;
+  for (KernelCase& c : cases) {
+    c.spec.has_steady_weights = true;
+    if (make(c.spec)->packed_bytes() > 0) packing.push_back(std::move(c));
+  }
+  return packing;
+}
+
+TEST(CpuKernels, MatMulWithSteadyWeights) {
+  const auto make = [](const KernelSpec& spec) { return device_for(Context{}).prepare(spec); };
+  check_cpu_kernels(with_packing(matmul_cases(), make));
+  check_cpu_kernels(with_packing(matmul_epilogue_cases(), make));
+}
+
+TEST(CpuKernels, ConvolutionWithSteadyWeights) {
+  check_cpu_kernels(with_packing(convolution_cases(), kDirect), kDirect);
+}
 
 TEST(CpuKernels, WinogradConvolution) {
   check_cpu_kernels(winograd_cases(), [](const KernelSpec& spec) {

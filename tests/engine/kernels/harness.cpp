@@ -97,14 +97,20 @@ void check_kernel(const KernelCase& c, Kernel& kernel, Context context) {
 
   Device& device = device_for(context);
   const Operand workspace(Bytes(kernel.workspace_bytes(), kSentinel), 0, context);
+  const Operand packed(Bytes(kernel.packed_bytes(), kSentinel), 0, context);
   const std::vector<Address> from = addresses(inputs);
   const std::vector<Address> to = addresses(outputs);
   const auto run = [&] {
     for (const Operand& input : inputs) input.reset();
     for (const Operand& output : outputs) output.reset();
     workspace.reset();
-    device.execute([&] { kernel.run({from.data(), to.data(), workspace.address()}); });
+    packed.reset();
+    device.execute([&] {
+      if (kernel.packed_bytes() > 0) kernel.pack(from[1], packed.address());
+      kernel.run({from.data(), to.data(), workspace.address(), packed.address()});
+    });
     workspace.read();
+    packed.read();
     std::vector<Bytes> results;
     results.reserve(outputs.size());
     for (const Operand& output : outputs) results.push_back(output.read());

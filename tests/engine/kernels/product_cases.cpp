@@ -218,6 +218,10 @@ KernelCases convolution_cases() {
       convolution({2, {1, 1, 5000}, {}, {1, 1, 3}, {1, 1, 2}, {1, 1, 2}, {0, 0, 2}}, 2, 3)};
   Dice dice(2);
   for (int i = 0; i < 60; ++i) layers.push_back(random_convolution(dice));
+  for (int i = 0; i < 30; ++i) {
+    const int64_t channels = dice.roll(2, 40);
+    layers.push_back(convolution(random_convolution(dice).window, channels, channels, channels));
+  }
   KernelCases cases;
   for (const Convolution& layer : layers) {
     for (KernelCase& c : convolution_passes(layer)) cases.push_back(std::move(c));

@@ -52,10 +52,12 @@ double our_seconds(const KernelSpec& spec) {
   const NDArray b = filled(spec.inputs[1].shape);
   const NDArray c = filled(spec.outputs[0].shape);
   const NDArray workspace = filled({static_cast<int64_t>(kernel->workspace_bytes() / 4 + 1)});
+  const NDArray packed = filled({static_cast<int64_t>(kernel->packed_bytes() / 4 + 1)});
+  if (kernel->packed_bytes() > 0) kernel->pack(b.address(), packed.address());
   const Address inputs[] = {a.address(), b.address()};
   const Address output = c.address();
   return seconds_of([&] {
-    device.execute([&] { kernel->run({inputs, &output, workspace.address()}); });
+    device.execute([&] { kernel->run({inputs, &output, workspace.address(), packed.address()}); });
   });
 }
 
@@ -63,9 +65,9 @@ double our_seconds(const KernelSpec& spec) {
 void let_threads_sleep() { std::this_thread::sleep_for(std::chrono::milliseconds(30)); }
 
 template <class Op>
-void compare(const std::string& name, const Op& op, const Shape& a, const Shape& b,
-             const Shape& c) {
-  const KernelSpec spec{op, {{a}, {b}}, {{c}}};
+void compare(const std::string& name, const Op& op, const Shape& a, const Shape& b, const Shape& c,
+             bool predicts = false) {
+  const KernelSpec spec{op, {{a}, {b}}, {{c}}, predicts};
   double ours = 1e9;
   double theirs = 1e9;
   for (int round = 0; round < 3; ++round) {
@@ -98,7 +100,7 @@ void compare_passes(const ConvolutionLayer& l) {
   const std::string name =
       text(l.network, " ", l.kernel, "x", l.kernel, "/", l.stride, ", ", l.inputs, " to ",
            l.outputs, l.groups > 1 ? " depthwise" : "", ", side ", l.side);
-  compare(name + ", forward", op, x, weights, y);
+  compare(name + ", forward", op, x, weights, y, /*predicts=*/l.batch == 1);
   if (l.batch == 1) return;
   op.pass = Convolution::Pass::kWeightGradient;
   compare(name + ", weights", op, y, x, weights);

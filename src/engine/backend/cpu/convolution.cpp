@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backend/cpu/kernels.h"
+#include "base/thread_pool.h"
 
 namespace mx::cpu {
 namespace {
@@ -12,17 +13,18 @@ namespace {
 /// [windows, inputs * taps] times [inputs * taps, outputs].
 class ForwardConvolution final : public Kernel {
  public:
-  ForwardConvolution(const Convolution& op, bool backward)
+  ForwardConvolution(const Convolution& op, Weights weights)
       : op_(op),
         filters_(op),
         images_(op.window, op.in_channels),
         shape_{op.window.batch * volume(op.window.output), filters_.outputs,
                filters_.filter_floats()},
-        multiplier_(shape_, filters_.depthwise),
+        multiplier_(shape_),
         grid_(multiplier_.divide(shape_, multiplier_.useful_threads(shape_, filters_.groups))),
-        outputs_last_(backward && !filters_.depthwise) {
+        is_backward_(weights == Weights::kBackward),
+        keeps_weights_(weights == Weights::kSteady && multiplier_.repays_keeping(shape_)) {
     std::vector<int64_t> taps = images_.tap_offsets();
-    if (backward) std::reverse(taps.begin(), taps.end());
+    if (is_backward_) std::reverse(taps.begin(), taps.end());
     for (int64_t input = 0; input < filters_.inputs; ++input) {
       for (const int64_t tap : taps) taps_.push_back(tap + input);
     }
@@ -35,6 +37,20 @@ class ForwardConvolution final : public Kernel {
   }
 
   size_t workspace_bytes() const override { return grid_.tasks() * scratch_.bytes(); }
+
+  size_t packed_bytes() const override {
+    return keeps_weights_ ? packed_offset(filters_.groups, 0) * sizeof(float) : 0;
+  }
+
+  void pack(Address weights, Address packed) override {
+    parallel_tasks(grid_.column_parts, [&](int part) {
+      const Span columns = multiplier_.columns_of(shape_.n, grid_, part);
+      for (int64_t group = 0; group < filters_.groups; ++group) {
+        multiplier_.pack(weights_of(weights, group, columns.begin), shape_.k, columns.size(),
+                         pointer(packed) + packed_offset(group, columns.begin));
+      }
+    });
+  }
 
   void run(const KernelArgs& args) override {
     multiplier_.run_tasks(grid_.tasks(), [&](int task) {
@@ -49,12 +65,22 @@ class ForwardConvolution final : public Kernel {
   }
 
  private:
+  DenseMatrix weights_of(Address weights, int64_t group, int64_t column) const {
+    const DenseMatrix matrix{pointer(weights) + group * filters_.group_floats(),
+                             is_backward_ ? shape_.n : shape_.k, !is_backward_};
+    return matrix.from(0, column);
+  }
+
+  int64_t packed_offset(int64_t group, int64_t column) const {
+    return group * multiplier_.packed_offset(shape_.k, shape_.n) +
+           multiplier_.packed_offset(shape_.k, column);
+  }
+
   void compute(const KernelArgs& args, Span windows, Span columns, Address scratch,
                Lookahead& next) const {
     int64_t* starts = pointer<int64_t>(scratch + starts_at_);
     images_.locate(windows, starts);
     const float* x = images_.view(pointer(args.inputs[0]), windows, pointer(scratch + padded_at_));
-    if (filters_.depthwise) x += columns.begin;
     Product product;
     product.lookahead = &next;
     product.shape = {windows.size(), columns.size(), shape_.k};
@@ -62,10 +88,10 @@ class ForwardConvolution final : public Kernel {
     product.c.relu = op_.epilogue.activation == Fn::relu;
     for (int64_t group = 0; group < filters_.groups; ++group) {
       const int64_t channel = group * filters_.outputs + columns.begin;
-      const DenseMatrix weights{pointer(args.inputs[1]) + group * filters_.group_floats(),
-                                outputs_last_ ? shape_.n : shape_.k, !outputs_last_};
       product.a = {x + group * filters_.inputs, starts, taps_.data()};
-      product.b = weights.from(0, columns.begin);
+      product.b = weights_of(args.inputs[1], group, columns.begin);
+      if (keeps_weights_)
+        product.packed_b = pointer(args.packed) + packed_offset(group, columns.begin);
       product.c.data = pointer(args.outputs[0]) + windows.begin * op_.out_channels + channel;
       if (op_.epilogue.bias) product.c.bias = pointer(args.inputs[2]) + channel;
       multiplier_.multiply(product, pointer(scratch));
@@ -80,7 +106,8 @@ class ForwardConvolution final : public Kernel {
   ProductShape shape_;
   Multiplier multiplier_;
   TaskGrid grid_;
-  bool outputs_last_;
+  bool is_backward_;
+  bool keeps_weights_;
   int64_t step_ = 0;
   std::vector<int64_t> taps_;
   std::vector<int64_t> output_rows_;
@@ -92,21 +119,22 @@ class ForwardConvolution final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_forward_convolution(const Convolution& op, bool backward) {
-  return std::make_unique<ForwardConvolution>(op, backward);
+std::unique_ptr<Kernel> make_forward_convolution(const Convolution& op, Weights weights) {
+  return std::make_unique<ForwardConvolution>(op, weights);
 }
 
-std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op) {
+std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op, bool has_steady_weights) {
+  if (is_depthwise(op)) return make_depthwise_convolution(op);
   if (op.pass == Convolution::Pass::kDataGradient) return make_data_gradient(op);
   if (op.pass == Convolution::Pass::kWeightGradient) return make_weight_gradient(op);
-  return make_forward_convolution(op);
+  return make_forward_convolution(op, has_steady_weights ? Weights::kSteady : Weights::kPlain);
 }
 
-std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& /*spec*/) {
+std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& spec) {
   const char* setting = std::getenv("MXNET_CPU_WINOGRAD");
   const bool is_off = setting != nullptr && std::string_view(setting) == "0";
   return !is_off && suits_winograd(op) ? make_winograd_convolution(op)
-                                       : make_direct_convolution(op);
+                                       : make_direct_convolution(op, spec.has_steady_weights);
 }
 
 }  // namespace mx::cpu

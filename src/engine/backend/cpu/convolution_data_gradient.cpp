@@ -40,10 +40,8 @@ class ScatteredGradient final : public Kernel {
         images_(op.window, op.in_channels),
         windows_(volume(op.window.output)),
         run_(taps_in_a_run(op)),
-        shape_{op.window.batch * windows_,
-               filters_.depthwise ? filters_.outputs : run_ * filters_.inputs,
-               op.out_channels / op.groups},
-        multiplier_(shape_, filters_.depthwise),
+        shape_{op.window.batch * windows_, run_ * filters_.inputs, op.out_channels / op.groups},
+        multiplier_(shape_),
         taps_(images_.tap_offsets()),
         channels_(strided_offsets(shape_.k, 1)) {
     const int64_t at_once = images_.windows_at_once(op.out_channels);
@@ -110,7 +108,7 @@ class ScatteredGradient final : public Kernel {
       product.a = {gradient + group * filters_.outputs, from_rows, channels_.data()};
       for (int64_t tap = 0; tap < filters_.taps; tap += run_) {
         product.b = {weights + group * filters_.group_floats() + tap * filters_.inputs,
-                     filters_.filter_floats(), filters_.depthwise};
+                     filters_.filter_floats(), false};
         product.c.data = sums + taps_[tap] + group * filters_.inputs;
         multiplier_.multiply(product, pointer(scratch));
       }
@@ -200,8 +198,9 @@ bool gathers(const Convolution& op) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_data_gradient(const Convolution& op) {
-  std::unique_ptr<Kernel> kernel = gathers(op) ? make_forward_convolution(reversed(op), true)
-                                               : std::make_unique<ScatteredGradient>(op);
+  std::unique_ptr<Kernel> kernel = gathers(op)
+                                       ? make_forward_convolution(reversed(op), Weights::kBackward)
+                                       : std::make_unique<ScatteredGradient>(op);
   const Filters filters(op);
   if (filters.inputs == 1 || filters.taps == 1) return kernel;
   return std::make_unique<WithInputsLast>(filters, std::move(kernel));

@@ -22,7 +22,7 @@ class WeightGradient final : public Kernel {
         images_(op.window, op.in_channels),
         shape_{filters_.filter_floats(), filters_.outputs,
                op.window.batch * volume(op.window.output)},
-        multiplier_(shape_, filters_.depthwise) {
+        multiplier_(shape_) {
     const int threads = multiplier_.useful_threads(shape_, filters_.groups);
     const int64_t weights = filters_.groups * filters_.group_floats();
     window_parts_ = static_cast<int>(std::min<int64_t>(
@@ -76,7 +76,6 @@ class WeightGradient final : public Kernel {
     int64_t* starts = pointer<int64_t>(scratch + starts_at_);
     images_.locate(windows, starts);
     const float* x = images_.view(pointer(args.inputs[1]), windows, pointer(scratch + padded_at_));
-    if (filters_.depthwise) x += columns.begin;
     const DenseMatrix gradient{pointer(args.inputs[0]), op_.out_channels, false};
     float* sums = partial_sums(args, task / grid_.tasks());
     Lookahead lookahead{{{gradient.from(next.begin, 0).data, gradient.from(next.end, 0).data},

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/multiplier.h"
+#include "base/thread_pool.h"
 
 namespace mx::cpu {
 namespace {
@@ -17,9 +18,11 @@ constexpr int64_t kCopiedDepth = 256;
 
 class MatMulKernel final : public Kernel {
  public:
-  explicit MatMulKernel(const MatMul& op)
+  MatMulKernel(const MatMul& op, bool has_steady_weights)
       : op_(op),
         multiplier_({op.m, op.n, op.k}),
+        keeps_b_(has_steady_weights && op.batch == 1 &&
+                 multiplier_.repays_keeping({op.m, op.n, op.k})),
         copies_a_(op.transpose_a && op.m >= 256 && op.n >= 128 && op.k > 128),
         max_rows_(std::min(op.m, copies_a_ ? kCopiedRows : kMaxRows)),
         max_depth_(std::min(op.k, copies_a_ ? kCopiedDepth : kMaxDepth)),
@@ -37,6 +40,21 @@ class MatMulKernel final : public Kernel {
   }
 
   size_t workspace_bytes() const override { return tasks() * scratch_.bytes(); }
+
+  size_t packed_bytes() const override {
+    return keeps_b_ ? multiplier_.packed_offset(op_.k, op_.n) * sizeof(float) : 0;
+  }
+
+  void pack(Address weights, Address packed) override {
+    parallel_tasks(grid_.column_parts, [&](int part) {
+      const Span columns = multiplier_.columns_of(op_.n, grid_, part);
+      for (int64_t done = 0; done < op_.k; done += max_depth_) {
+        multiplier_.pack(b_of(weights, 0).from(done, columns.begin),
+                         std::min(max_depth_, op_.k - done), columns.size(),
+                         pointer(packed) + packed_offset(done, columns));
+      }
+    });
+  }
 
   void run(const KernelArgs& args) override {
     multiplier_.run_tasks(tasks(), [&](int task) {
@@ -56,12 +74,21 @@ class MatMulKernel final : public Kernel {
  private:
   int tasks() const { return batch_parts_ * grid_.tasks(); }
 
+  DenseMatrix b_of(Address b, int64_t matrix) const {
+    return {pointer(b) + matrix * op_.k * op_.n, op_.transpose_b ? op_.k : op_.n, op_.transpose_b};
+  }
+
+  /// A task's columns are together, one run of max_depth_ rows after another.
+  int64_t packed_offset(int64_t row, Span columns) const {
+    return multiplier_.packed_offset(op_.k, columns.begin) +
+           multiplier_.packed_offset(row, columns.size());
+  }
+
   void compute(const KernelArgs& args, int64_t matrix, Span rows, Span columns,
                Address scratch) const {
     const DenseMatrix a{pointer(args.inputs[0]) + matrix * op_.m * op_.k,
                         op_.transpose_a ? op_.m : op_.k, op_.transpose_a};
-    const DenseMatrix b{pointer(args.inputs[1]) + matrix * op_.k * op_.n,
-                        op_.transpose_b ? op_.k : op_.n, op_.transpose_b};
+    const DenseMatrix b = b_of(args.inputs[1], matrix);
     Product product;
     product.c.data =
         pointer(args.outputs[0]) + (matrix * op_.m + rows.begin) * op_.n + columns.begin;
@@ -78,6 +105,7 @@ class MatMulKernel final : public Kernel {
       }
       product.a = {product.dense_a.data, a_rows_.data(), a_columns_.data()};
       product.b = b.from(done, columns.begin);
+      if (keeps_b_) product.packed_b = pointer(args.packed) + packed_offset(done, columns);
       product.c.relu = op_.epilogue.activation == Fn::relu && done + max_depth_ >= op_.k;
       multiplier_.multiply(product, pointer(scratch));
       product.c.bias = nullptr;
@@ -89,6 +117,7 @@ class MatMulKernel final : public Kernel {
 
   MatMul op_;
   Multiplier multiplier_;
+  bool keeps_b_;
   bool copies_a_;
   int64_t max_rows_;
   int64_t max_depth_;
@@ -104,8 +133,8 @@ class MatMulKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const MatMul& op, const KernelSpec& /*spec*/) {
-  return std::make_unique<MatMulKernel>(op);
+std::unique_ptr<Kernel> make_kernel(const MatMul& op, const KernelSpec& spec) {
+  return std::make_unique<MatMulKernel>(op, spec.has_steady_weights);
 }
 
 }  // namespace mx::cpu

@@ -18,6 +18,9 @@ constexpr double kTaskWork = 16384;
 /// Packing a vector of b takes as long as multiplying this many rows by it.
 constexpr int64_t kPackingRows = 6;
 
+/// With more rows than this, packing b afresh costs a few percent at most.
+constexpr int64_t kMaxRowsToKeep = 1024;
+
 constexpr ProductShape kBlasBlock{256, 512, 512};
 
 // A BLAS may have wider vectors or a matrix unit at its disposal where this build has only the
@@ -56,10 +59,8 @@ std::vector<int64_t> strided_offsets(int64_t count, int64_t stride) {
   return offsets;
 }
 
-Multiplier::Multiplier(const ProductShape& bound, bool depthwise)
-    : routines_(product_routines()),
-      depthwise_(depthwise),
-      prefers_blas_(!depthwise && suits_blas(bound)) {
+Multiplier::Multiplier(const ProductShape& bound)
+    : routines_(product_routines()), prefers_blas_(suits_blas(bound)) {
   const int64_t width = std::min(round_up(bound.n, routines_.lanes), routines_.panel_width);
   int64_t floats = std::min(kPanelFloats, width * std::min(bound.k, kMaxPanelDepth));
   if (prefers_blas_) {
@@ -98,11 +99,32 @@ void Multiplier::run_tasks(int count, FunctionRef<void(int)> task) const {
 void Multiplier::multiply(const Product& product, float* scratch) const {
   if (prefers_blas_ && blas::is_usable()) {
     multiply_by_blas(product, scratch);
-  } else if (suits_dots(product)) {
+  } else if (!product.packed_b && suits_dots(product)) {
     const auto [m, n, k] = product.shape;
     routines_.multiply_dots({product.a, product.b.data, product.c, m, n, k}, product.b.stride);
   } else {
     multiply_by_panels(product, scratch);
+  }
+}
+
+bool Multiplier::repays_keeping(const ProductShape& shape) const {
+  // With less than a vector of columns, dot products are faster and read b as it is.
+  return !prefers_blas_ && shape.m <= kMaxRowsToKeep && shape.n >= routines_.lanes;
+}
+
+void Multiplier::pack(const DenseMatrix& b, int64_t k, int64_t n, float* packed) const {
+  for (int64_t column = 0; column < n; column += routines_.panel_width) {
+    pack_block(b.from(0, column), k, std::min(routines_.panel_width, n - column),
+               packed + packed_offset(k, column));
+  }
+}
+
+void Multiplier::pack_block(const DenseMatrix& b, int64_t k, int64_t n, float* packed) const {
+  const int64_t pitch = round_up(n, routines_.lanes);
+  if (b.transposed) {
+    routines_.pack_transposed({b.data, b.stride, packed, pitch, n, k});
+  } else {
+    routines_.pack({b.data, b.stride, packed, pitch, k, n});
   }
 }
 
@@ -124,18 +146,22 @@ void Multiplier::multiply_by_panels(const Product& product, float* scratch) cons
     const int64_t step = round_up(block_size(k, limit & ~int64_t{15}), 16);
     PanelProduct panel{product.a, scratch, from_column(product.c, column), m, width, 0};
     panel.lookahead = product.lookahead;
-    if (depthwise_) panel.a.data += column;
     for (int64_t done = 0; done < k; done += step) {
       panel.k = std::min(step, k - done);
-      const DenseMatrix b = product.b.from(done, column);
-      if (b.transposed) {
-        routines_.pack_transposed({b.data, b.stride, scratch, pitch, width, panel.k});
+      Lookahead next_block;
+      if (product.packed_b) {
+        // Each block follows the last.
+        panel.b = product.packed_b + packed_offset(k, column) + done * pitch;
+        next_block.ranges[0] = {panel.b + panel.k * pitch, product.packed_b + packed_offset(k, n)};
+        next_block.ranges[0].end =
+            std::min(next_block.ranges[0].end, next_block.ranges[0].begin + step * pitch);
+        panel.lookahead = &next_block;
       } else {
-        routines_.pack({b.data, b.stride, scratch, pitch, panel.k, width});
+        pack_block(product.b.from(done, column), panel.k, width, scratch);
       }
       panel.a.columns = product.a.columns + done;
       panel.c.relu = product.c.relu && done + panel.k == k;
-      (depthwise_ ? routines_.multiply_depthwise : routines_.multiply)(panel);
+      routines_.multiply(panel);
       panel.c.bias = nullptr;
       panel.c.accumulate = true;
     }

@@ -65,6 +65,8 @@ struct Product {
   Destination c;
   ProductShape shape;
   Lookahead* lookahead = nullptr;
+  /// Null, or b as Multiplier::pack() left it.
+  const float* packed_b = nullptr;
 };
 
 /// Tasks that share the rows and the columns of a product.
@@ -79,7 +81,7 @@ struct TaskGrid {
 class Multiplier {
  public:
   /// `bound` is at least as large as each product, and the full extent of any dense operand.
-  explicit Multiplier(const ProductShape& bound, bool depthwise = false);
+  explicit Multiplier(const ProductShape& bound);
 
   const ProductRoutines& routines() const { return routines_; }
   size_t scratch_bytes() const { return scratch_bytes_; }
@@ -96,17 +98,26 @@ class Multiplier {
 
   void multiply(const Product& product, float* scratch) const;
 
+  /// Whether packing b is enough of such a product's time to repay keeping it packed.
+  bool repays_keeping(const ProductShape& shape) const;
+  /// Where in a packed [k, n] its columns from `column` on start, and for n, its size.
+  int64_t packed_offset(int64_t k, int64_t column) const {
+    return round_up(column, routines_.lanes) * k;
+  }
+  /// Lays out b [k, n] for products with just those columns.
+  void pack(const DenseMatrix& b, int64_t k, int64_t n, float* packed) const;
+
   /// Applies an activation to row-major [m, n], unless a Destination has done so. Done apart from
   /// the tiles, the costly functions waste no lanes on a narrow product.
   void activate(Fn fn, float* data, int64_t stride, int64_t m, int64_t n) const;
 
  private:
   bool suits_dots(const Product& product) const;
+  void pack_block(const DenseMatrix& b, int64_t k, int64_t n, float* packed) const;
   void multiply_by_panels(const Product& product, float* scratch) const;
   void multiply_by_blas(const Product& product, float* scratch) const;
 
   const ProductRoutines& routines_;
-  bool depthwise_;
   bool prefers_blas_;
   size_t scratch_bytes_;
 };

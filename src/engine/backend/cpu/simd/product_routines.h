@@ -68,8 +68,6 @@ struct ProductRoutines {
   int64_t panel_width;
 
   void (*multiply)(const PanelProduct& product);
-  /// Column j of the result reads `a` from j floats further on, as a depthwise convolution does.
-  void (*multiply_depthwise)(const PanelProduct& product);
   /// For any n, where the columns of `a` are adjacent and `b` is a plain [n, k].
   void (*multiply_dots)(const PanelProduct& product, int64_t b_stride);
   /// Delivers row-major sums [m, n] that were computed elsewhere.

@@ -8,7 +8,6 @@
 
 namespace mx::cpu::MX_ISA {
 
-inline void multiply_depthwise(const PanelProduct& p) { multiply_depthwise_rows(p, 0); }
 inline void pack_transposed(const MatrixCopy& copy) { transpose_matrix(copy, true); }
 inline void transpose_exactly(const MatrixCopy& copy) { transpose_matrix(copy, false); }
 
@@ -31,17 +30,11 @@ inline void activate_in_place(Fn fn, float* data, int64_t count) {
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): one source file includes this for each namespace.
 const ProductRoutines& product_routines() {
-  static constexpr ProductRoutines kRoutines{kLanes,
-                                             kShortLanes,
-                                             int64_t{kPanelVectors} * kLanes,
-                                             multiply_panel<>,
-                                             multiply_depthwise,
-                                             multiply_dots,
-                                             deposit_sums,
-                                             pack_rows,
-                                             pack_transposed,
-                                             transpose_exactly,
-                                             activate_in_place};
+  static constexpr ProductRoutines kRoutines{
+      kLanes,           kShortLanes,     int64_t{kPanelVectors} * kLanes,
+      multiply_panel<>, multiply_dots,   deposit_sums,
+      pack_rows,        pack_transposed, transpose_exactly,
+      activate_in_place};
   return kRoutines;
 }
 

@@ -4,14 +4,6 @@
 
 #include "backend/cpu/simd/vector_math.h"
 
-// An array stays in registers only if every loop over it is unrolled, which -O2 does not do
-// unasked.
-#ifdef __clang__
-#define MX_UNROLLED _Pragma("unroll")
-#else
-#define MX_UNROLLED _Pragma("GCC unroll 16")
-#endif
-
 namespace mx::cpu::MX_ISA {
 
 constexpr int kPanelVectors = kRegisters / 8;
@@ -147,30 +139,6 @@ void multiply_panel(const PanelProduct& p) {
     if (rest <= kShortLanes) return multiply_tiles<tile_rows(kWhole + 1), kWhole, Short>(p, 0);
   }
   multiply_tiles<tile_rows(kWhole + 1), kWhole, Vec>(p, 0);
-}
-
-template <int kRows = 4>
-void multiply_depthwise_rows(const PanelProduct& p, int64_t row) {
-  const Destination c = p.c;
-  const int64_t b_stride = (p.n + kLanes - 1) / kLanes * kLanes;
-  for (; row + kRows <= p.m; row += kRows) {
-    for (int64_t j = 0; j < p.n; j += kLanes) {
-      const int64_t count = p.n - j;
-      Vec sums[kRows];
-      MX_UNROLLED for (Vec& sum : sums) sum = load_bias(c, j, count);
-      for (int64_t i = 0; i < p.k; ++i) {
-        const float* a = p.a.data + p.a.columns[i] + j;
-        const Vec b = load(p.b + i * b_stride + j);
-        MX_UNROLLED for (int r = 0; r < kRows; ++r) {
-          sums[r] = multiply_add(load_up_to(a + p.a.rows[row + r], count), b, sums[r]);
-        }
-      }
-      MX_UNROLLED for (int r = 0; r < kRows; ++r) {
-        deliver(c, c.data + c.rows[row + r] + j, sums[r], count);
-      }
-    }
-  }
-  if constexpr (kRows > 1) multiply_depthwise_rows<1>(p, row);
 }
 
 }  // namespace mx::cpu::MX_ISA

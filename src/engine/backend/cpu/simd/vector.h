@@ -4,6 +4,14 @@
 
 #define MX_INLINE inline __attribute__((always_inline))
 
+// An array stays in registers only if every loop over it is unrolled, which -O2 does not do
+// unasked.
+#ifdef __clang__
+#define MX_UNROLLED _Pragma("unroll")
+#else
+#define MX_UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 namespace mx::cpu::MX_ISA {
 
 constexpr int kLanes = MX_VECTOR_BITS / 32;
