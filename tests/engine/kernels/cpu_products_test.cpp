@@ -57,6 +57,17 @@ TEST(CpuKernels, WinogradConvolution) {
   });
 }
 
+TEST(CpuKernels, WinogradConvolutionOfFewTiles) {
+  KernelCases cases;
+  for (KernelCase& c : winograd_cases()) {
+    if (cpu::admits_few_tiles(std::get<Convolution>(c.spec.primitive)))
+      cases.push_back(std::move(c));
+  }
+  check_cpu_kernels(cases, [](const KernelSpec& spec) {
+    return cpu::make_few_tiles_convolution(std::get<Convolution>(spec.primitive));
+  });
+}
+
 TEST(CpuKernels, Recurrent) { check_cpu_kernels(recurrent_cases()); }
 TEST(CpuKernels, RecurrentTraining) { check_cpu_kernels(recurrent_training_cases(Context{})); }
 

@@ -133,8 +133,9 @@ std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op, bool has_
 std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& spec) {
   const char* setting = std::getenv("MXNET_CPU_WINOGRAD");
   const bool is_off = setting != nullptr && std::string_view(setting) == "0";
-  return !is_off && suits_winograd(op) ? make_winograd_convolution(op)
-                                       : make_direct_convolution(op, spec.has_steady_weights);
+  std::unique_ptr<Kernel> kernel =
+      is_off ? nullptr : make_winograd_if_faster(op, spec.has_steady_weights);
+  return kernel ? std::move(kernel) : make_direct_convolution(op, spec.has_steady_weights);
 }
 
 }  // namespace mx::cpu

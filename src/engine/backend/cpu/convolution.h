@@ -48,9 +48,21 @@ std::unique_ptr<Kernel> make_depthwise_convolution(const Convolution& op);
 std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op,
                                                 bool has_steady_weights = false);
 
-/// Whether Winograd's method can do a pass, and whether it would be faster.
+/// The time to transform a vector of a Winograd tile, in vector multiplications.
+constexpr double kTileCost = 250;
+
+/// Whether Winograd's method can do a pass.
 bool admits_winograd(const Convolution& op);
-bool suits_winograd(const Convolution& op);
 std::unique_ptr<Kernel> make_winograd_convolution(const Convolution& op);
+/// Applies the activation, unless collecting the tiles has done so.
+void activate_winograd_result(const Convolution& op, float* result);
+
+/// Its form for few tiles, which needs steady weights. The duration is in vector multiplications.
+bool admits_few_tiles(const Convolution& op);
+double few_tiles_duration(const Convolution& op);
+std::unique_ptr<Kernel> make_few_tiles_convolution(const Convolution& op);
+
+/// The faster form, or null if a direct convolution would be as fast.
+std::unique_ptr<Kernel> make_winograd_if_faster(const Convolution& op, bool has_steady_weights);
 
 }  // namespace mx::cpu

@@ -20,8 +20,7 @@ using Pass = Convolution::Pass;
 /// panel costs a tenth more, and in return tasks share nothing and their memory is bounded.
 constexpr int64_t kPanelChannels = 64;
 
-/// The time to transform a vector of a tile, or of filters, in vector multiplications.
-constexpr double kTileCost = 250;
+/// As kTileCost, for a vector of filters.
 constexpr double kFilterCost = 300;
 constexpr double kTaskWork = 32768;
 
@@ -125,7 +124,7 @@ class WinogradConvolution final : public Kernel {
       }
     });
     if (op_.pass == Pass::kWeightGradient) add_partial_sums(args);
-    activate(args);
+    activate_winograd_result(op_, pointer(args.outputs[0]));
   }
 
  private:
@@ -233,15 +232,6 @@ class WinogradConvolution final : public Kernel {
     });
   }
 
-  void activate(const KernelArgs& args) const {
-    const Fn fn = op_.epilogue.activation;
-    if (fn == Fn::identity || fn == Fn::relu) return;
-    const int64_t count = op_.window.batch * volume(op_.window.output) * op_.out_channels;
-    parallel_for(count, 1 << 13, [&](int64_t begin, int64_t end) {
-      products_.activate(fn, pointer(args.outputs[0]) + begin, end - begin);
-    });
-  }
-
   const WinogradRoutines& routines_ = winograd_routines();
   const ProductRoutines& products_ = product_routines();
   Convolution op_;
@@ -275,10 +265,26 @@ bool admits_winograd(const Convolution& op) {
          window.output[0] == 1 && window.pad[0] == 0 && op.groups == 1;
 }
 
-bool suits_winograd(const Convolution& op) {
-  if (!admits_winograd(op)) return false;
+void activate_winograd_result(const Convolution& op, float* result) {
+  const Fn fn = op.epilogue.activation;
+  if (fn == Fn::identity || fn == Fn::relu) return;
+  const int64_t count = op.window.batch * volume(op.window.output) * op.out_channels;
+  parallel_for(count, 1 << 13, [&](int64_t begin, int64_t end) {
+    product_routines().activate(fn, result + begin, end - begin);
+  });
+}
+
+std::unique_ptr<Kernel> make_winograd_if_faster(const Convolution& op, bool has_steady_weights) {
+  if (!admits_winograd(op)) return nullptr;
   const Division division(op);
-  return division.duration < 0.8 * division.direct_duration;
+  const double limit = 0.8 * division.direct_duration;
+  // From this depth on, a panel's filters at the points outgrow a core's cache.
+  const double spill = op.in_channels >= 128 ? 1.4 : 1;
+  if (has_steady_weights && admits_few_tiles(op) &&
+      few_tiles_duration(op) < std::min(limit, spill * division.duration)) {
+    return make_few_tiles_convolution(op);
+  }
+  return division.duration < limit ? make_winograd_convolution(op) : nullptr;
 }
 
 std::unique_ptr<Kernel> make_winograd_convolution(const Convolution& op) {

@@ -11,10 +11,16 @@ namespace {
 constexpr int64_t kMaxRows = 512;
 constexpr int64_t kMaxDepth = 4096;
 
-// Each step along a big transposed operand lands on another page, and often in the same cache set,
-// so blocks of it are copied first. Their rows are an odd number of cache lines long.
-constexpr int64_t kCopiedRows = 272;
+// Every panel of columns reads all of a. A large one would fall out of the cache, the more so with
+// rows a power of two apart, so it is copied in blocks whose rows are an odd number of lines long.
 constexpr int64_t kCopiedDepth = 256;
+constexpr int64_t kCopiedPitch = kCopiedDepth + 16;
+
+bool repays_copying_a(const MatMul& op, int64_t columns) {
+  // Each step along a transposed operand lands on another line, and often on another page.
+  if (op.transpose_a) return columns >= 256 || (columns >= 128 && op.m >= 256 && op.k > 128);
+  return columns >= 256 && op.k >= kCopiedDepth && std::min(op.m, kMaxRows) * op.k >= 1 << 17;
+}
 
 class MatMulKernel final : public Kernel {
  public:
@@ -23,20 +29,20 @@ class MatMulKernel final : public Kernel {
         multiplier_({op.m, op.n, op.k}),
         keeps_b_(has_steady_weights && op.batch == 1 &&
                  multiplier_.repays_keeping({op.m, op.n, op.k})),
-        copies_a_(op.transpose_a && op.m >= 256 && op.n >= 128 && op.k > 128),
-        max_rows_(std::min(op.m, copies_a_ ? kCopiedRows : kMaxRows)),
-        max_depth_(std::min(op.k, copies_a_ ? kCopiedDepth : kMaxDepth)),
-        a_rows_(strided_offsets(max_rows_, op.transpose_a ? 1 : op.k)),
-        a_columns_(strided_offsets(max_depth_, copies_a_        ? kCopiedRows
-                                               : op.transpose_a ? op.m
-                                                                : 1)),
+        max_rows_(std::min(op.m, kMaxRows)),
         c_rows_(strided_offsets(max_rows_, op.n)) {
-    scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
-    if (copies_a_) copy_at_ = scratch_.add<float>(kCopiedRows * max_depth_);
     const ProductShape shape{op.m, op.n, op.k};
     const int threads = multiplier_.useful_threads(shape, op.batch);
     batch_parts_ = static_cast<int>(std::min<int64_t>(threads, op.batch));
     grid_ = multiplier_.divide(shape, threads / batch_parts_);
+    copies_a_ = repays_copying_a(op, op.n / grid_.column_parts);
+    max_depth_ =
+        copies_a_ ? round_up(block_size(op.k, kCopiedDepth), 16) : std::min(op.k, kMaxDepth);
+    const bool reads_down = op.transpose_a && !copies_a_;
+    a_rows_ = strided_offsets(max_rows_, copies_a_ ? kCopiedPitch : reads_down ? 1 : op.k);
+    a_columns_ = strided_offsets(max_depth_, reads_down ? op.m : 1);
+    scratch_.add<char>(static_cast<int64_t>(multiplier_.scratch_bytes()));
+    if (copies_a_) copy_at_ = scratch_.add<float>(max_rows_ * kCopiedPitch);
   }
 
   size_t workspace_bytes() const override { return tasks() * scratch_.bytes(); }
@@ -84,6 +90,16 @@ class MatMulKernel final : public Kernel {
            multiplier_.packed_offset(row, columns.size());
   }
 
+  DenseMatrix copied(const DenseMatrix& a, const ProductShape& shape, Address to) const {
+    const ProductRoutines& routines = multiplier_.routines();
+    if (a.transposed) {
+      routines.pack_transposed({a.data, a.stride, pointer(to), kCopiedPitch, shape.k, shape.m});
+    } else {
+      routines.pack({a.data, a.stride, pointer(to), kCopiedPitch, shape.m, shape.k});
+    }
+    return {pointer(to), kCopiedPitch, false};
+  }
+
   void compute(const KernelArgs& args, int64_t matrix, Span rows, Span columns,
                Address scratch) const {
     const DenseMatrix a{pointer(args.inputs[0]) + matrix * op_.m * op_.k,
@@ -97,12 +113,7 @@ class MatMulKernel final : public Kernel {
     for (int64_t done = 0; done < op_.k; done += max_depth_) {
       product.shape = {rows.size(), columns.size(), std::min(max_depth_, op_.k - done)};
       product.dense_a = a.from(rows.begin, done);
-      if (copies_a_) {
-        float* copy = pointer(scratch + copy_at_);
-        multiplier_.routines().pack(
-            {product.dense_a.data, op_.m, copy, kCopiedRows, product.shape.k, rows.size()});
-        product.dense_a = {copy, kCopiedRows, true};
-      }
+      if (copies_a_) product.dense_a = copied(product.dense_a, product.shape, scratch + copy_at_);
       product.a = {product.dense_a.data, a_rows_.data(), a_columns_.data()};
       product.b = b.from(done, columns.begin);
       if (keeps_b_) product.packed_b = pointer(args.packed) + packed_offset(done, columns);
@@ -118,9 +129,9 @@ class MatMulKernel final : public Kernel {
   MatMul op_;
   Multiplier multiplier_;
   bool keeps_b_;
-  bool copies_a_;
+  bool copies_a_ = false;
   int64_t max_rows_;
-  int64_t max_depth_;
+  int64_t max_depth_ = 0;
   std::vector<int64_t> a_rows_;
   std::vector<int64_t> a_columns_;
   std::vector<int64_t> c_rows_;

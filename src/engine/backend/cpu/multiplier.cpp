@@ -18,6 +18,9 @@ constexpr double kTaskWork = 16384;
 /// Packing a vector of b takes as long as multiplying this many rows by it.
 constexpr int64_t kPackingRows = 6;
 
+/// A larger b is fetched ahead of its packing.
+constexpr int64_t kCachedFloats = int64_t{1} << 17;
+
 /// With more rows than this, packing b afresh costs a few percent at most.
 constexpr int64_t kMaxRowsToKeep = 1024;
 
@@ -60,7 +63,9 @@ std::vector<int64_t> strided_offsets(int64_t count, int64_t stride) {
 }
 
 Multiplier::Multiplier(const ProductShape& bound)
-    : routines_(product_routines()), prefers_blas_(suits_blas(bound)) {
+    : routines_(product_routines()),
+      prefers_blas_(suits_blas(bound)),
+      fetches_b_(bound.n * bound.k > kCachedFloats) {
   const int64_t width = std::min(round_up(bound.n, routines_.lanes), routines_.panel_width);
   int64_t floats = std::min(kPanelFloats, width * std::min(bound.k, kMaxPanelDepth));
   if (prefers_blas_) {
@@ -136,6 +141,16 @@ bool Multiplier::suits_dots(const Product& product) const {
   return dots < (m + 2 * kPackingRows) * round_up(n, routines_.column_step) * k;
 }
 
+Block Multiplier::block_of(const Product& product, int64_t row, int64_t column,
+                           int64_t depth) const {
+  const int64_t width = std::min(routines_.panel_width, product.shape.n - column);
+  if (width == 0) return {};
+  depth = std::min(depth, product.shape.k - row);
+  const DenseMatrix b = product.b.from(row, column);
+  return b.transposed ? Block{b.data, b.stride, width, depth}
+                      : Block{b.data, b.stride, depth, width};
+}
+
 void Multiplier::multiply_by_panels(const Product& product, float* scratch) const {
   const auto [m, n, k] = product.shape;
   for (int64_t column = 0; column < n; column += routines_.panel_width) {
@@ -146,6 +161,7 @@ void Multiplier::multiply_by_panels(const Product& product, float* scratch) cons
     const int64_t step = round_up(block_size(k, limit & ~int64_t{15}), 16);
     PanelProduct panel{product.a, scratch, from_column(product.c, column), m, width, 0};
     panel.lookahead = product.lookahead;
+    panel.has_adjacent_columns = product.dense_a.data && !product.dense_a.transposed;
     for (int64_t done = 0; done < k; done += step) {
       panel.k = std::min(step, k - done);
       Lookahead next_block;
@@ -158,6 +174,10 @@ void Multiplier::multiply_by_panels(const Product& product, float* scratch) cons
         panel.lookahead = &next_block;
       } else {
         pack_block(product.b.from(done, column), panel.k, width, scratch);
+        if (fetches_b_) {
+          panel.next_b = done + step < k ? block_of(product, done + step, column, step)
+                                         : block_of(product, 0, column + width, step);
+        }
       }
       panel.a.columns = product.a.columns + done;
       panel.c.relu = product.c.relu && done + panel.k == k;

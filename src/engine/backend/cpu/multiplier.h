@@ -114,11 +114,14 @@ class Multiplier {
  private:
   bool suits_dots(const Product& product) const;
   void pack_block(const DenseMatrix& b, int64_t k, int64_t n, float* packed) const;
+  /// Up to `depth` rows of a panel of b.
+  Block block_of(const Product& product, int64_t row, int64_t column, int64_t depth) const;
   void multiply_by_panels(const Product& product, float* scratch) const;
   void multiply_by_blas(const Product& product, float* scratch) const;
 
   const ProductRoutines& routines_;
   bool prefers_blas_;
+  bool fetches_b_;
   size_t scratch_bytes_;
 };
 

@@ -78,6 +78,7 @@ void StateProduct::multiply(const float* a, const float* packed, const Destinati
     PanelProduct panel;
     panel.m = sequences.size();
     panel.n = width;
+    panel.has_adjacent_columns = true;
     panel.c = {c.data + column, &c_rows_[sequences.begin], c.bias ? c.bias + column : nullptr,
                c.accumulate};
     for (int64_t done = 0; done < depth_; done += block) {

@@ -7,6 +7,9 @@
 
 namespace mx::cpu {
 
+/// In a cache line.
+constexpr int64_t kLineFloats = 16;
+
 /// Element (i, j) is data[rows[i] + columns[j]]. That describes a dense matrix, its transpose, and
 /// the windows of a convolution, so one microkernel serves them all and nothing is unfolded.
 struct IndexedMatrix {
@@ -36,6 +39,14 @@ struct Lookahead {
   Range ranges[2];
 };
 
+/// Part of a row-major matrix.
+struct Block {
+  const float* data = nullptr;
+  int64_t stride = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
 /// a [m, k] times b [k, n]. Unless a routine says otherwise, n is at most the panel width, and the
 /// rows of b are padded to whole vectors.
 struct PanelProduct {
@@ -46,6 +57,10 @@ struct PanelProduct {
   int64_t n = 0;
   int64_t k = 0;
   Lookahead* lookahead = nullptr;
+  /// Of `a`.
+  bool has_adjacent_columns = false;
+  /// What will be packed next. It is fetched if the columns are adjacent and there is no lookahead.
+  Block next_b = {};
 };
 
 /// A copy between two row-major matrices. The extents are those of the source.

@@ -102,26 +102,81 @@ MX_INLINE const float* take_lookahead(const PanelProduct& p) {
   return p.b;
 }
 
-/// Computes the rows from `row` on, with ever lower tiles for those left over.
-template <int kRows, int kWhole, class Last>
+/// Walks through the cache lines of a Block. Going a little past its end does no harm.
+class BlockFetcher {
+ public:
+  MX_INLINE explicit BlockFetcher(const Block& block) : block_(block) {}
+
+  MX_INLINE int64_t lines_for_each(int64_t tiles) const {
+    const int64_t lines = block_.rows * ((block_.columns + kLineFloats - 1) / kLineFloats);
+    return lines == 0 || tiles == 0 ? 0 : (lines + tiles - 1) / tiles;
+  }
+
+  MX_INLINE void fetch_line() {
+    __builtin_prefetch(block_.data + column_, 0, 2);
+    column_ += kLineFloats;
+    if (column_ < block_.columns) return;
+    column_ = 0;
+    block_.data += block_.stride;
+  }
+
+ private:
+  Block block_;
+  int64_t column_ = 0;
+};
+
+/// A product this deep has time to fetch the memory that its sums go to.
+constexpr int64_t kDeep = 64;
+
+template <int kRows, int kVectors>
+MX_INLINE void prefetch_tile(const Destination& c, int64_t row) {
+  MX_UNROLLED for (int r = 0; r < kRows; ++r) {
+    const float* to = c.data + c.rows[row + r];
+    MX_UNROLLED for (int j = 0; j < kVectors * kLanes; j += kLineFloats)
+        __builtin_prefetch(to + j, 1, 2);
+  }
+}
+
+/// Computes the rows from `row` on, with ever lower tiles for those left over. A plain product
+/// needs no table of columns: fewer instructions count where another thread shares the core.
+template <int kRows, int kWhole, class Last, bool kIsPlain = false>
 __attribute__((noinline)) void multiply_tiles(const PanelProduct& p, int64_t row) {
   // A copy, which the stores cannot alias.
   const Destination c = p.c;
+  BlockFetcher next_b(p.next_b);
+  const int64_t lines_per_tile = kIsPlain ? next_b.lines_for_each(p.m / kRows) : 0;
   for (; row + kRows <= p.m; row += kRows) {
-    const float* ahead = take_lookahead(p);
     const float* a[kRows];
-    MX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] = p.a.data + p.a.rows[row + r];
+    MX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] =
+        p.a.data + p.a.rows[row + r] + (kIsPlain ? p.a.columns[0] : 0);
+    if (p.k >= kDeep) prefetch_tile<kRows, kWhole + 1>(c, row);
     Tile<kRows, kWhole, Last> tile;
     tile.start(c, p.n);
     const float* b = p.b;
-    const int64_t* column = p.a.columns;
-    const int64_t* const end = column + p.k;
-    do {
-      tile.add_products(a, *column, b);
-      __builtin_prefetch(ahead, 0, 2);
-      ahead += kLookaheadStep;
-      b += int64_t{kWhole + 1} * kLanes;
-    } while (++column != end);
+    constexpr int64_t kPitch = int64_t{kWhole + 1} * kLanes;
+    if constexpr (kIsPlain) {
+      int64_t i = 0;
+      for (const int64_t end = std::min(2 * lines_per_tile, p.k - 1); i < end; i += 2) {
+        next_b.fetch_line();
+        tile.add_products(a, i, b + i * kPitch);
+        tile.add_products(a, i + 1, b + (i + 1) * kPitch);
+      }
+      for (; i + 1 < p.k; i += 2) {
+        tile.add_products(a, i, b + i * kPitch);
+        tile.add_products(a, i + 1, b + (i + 1) * kPitch);
+      }
+      if (i < p.k) tile.add_products(a, i, b + i * kPitch);
+    } else {
+      const float* ahead = take_lookahead(p);
+      const int64_t* column = p.a.columns;
+      const int64_t* const end = column + p.k;
+      do {
+        tile.add_products(a, *column, b);
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += kLookaheadStep;
+        b += kPitch;
+      } while (++column != end);
+    }
     tile.finish(c, row, p.n);
   }
   if constexpr (kRows > 1) {
@@ -137,6 +192,10 @@ void multiply_panel(const PanelProduct& p) {
   }
   if constexpr (kShortLanes < kLanes) {
     if (rest <= kShortLanes) return multiply_tiles<tile_rows(kWhole + 1), kWhole, Short>(p, 0);
+  }
+  if constexpr (kWhole == kPanelVectors - 1) {
+    if (p.has_adjacent_columns && !p.lookahead)
+      return multiply_tiles<tile_rows(kWhole + 1), kWhole, Vec, true>(p, 0);
   }
   multiply_tiles<tile_rows(kWhole + 1), kWhole, Vec>(p, 0);
 }

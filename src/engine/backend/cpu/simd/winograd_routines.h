@@ -9,8 +9,6 @@ namespace mx::cpu {
 /// A transformed tile is this many points on each side, whatever the size of the filter.
 constexpr int kTileSide = 6;
 constexpr int kTilePoints = kTileSide * kTileSide;
-/// In a cache line.
-constexpr int64_t kLineFloats = 16;
 
 /// A matrix for each point of a tile. Its columns are in blocks of one vector, so that the products
 /// find every element of a step at a constant distance from one pointer: element (i, j) of a point
@@ -70,6 +68,18 @@ struct PointProduct {
   Lookahead lookahead;
 };
 
+/// The product of groups of tiles with one vector of 3 x 3 filters, which are transformed as they
+/// are used. A group's points are [block of channels, point, tile, lane].
+struct GroupProduct {
+  const float* inputs = nullptr;
+  int64_t groups = 0;
+  int64_t depth = 0;
+  /// As [depth, tap, lane]. What follows them is fetched ahead.
+  const float* filters = nullptr;
+  /// One block for each group.
+  float* outputs = nullptr;
+};
+
 /// A linear map from an operand to the points, and its transpose.
 template <class Transfer>
 struct PointTransform {
@@ -90,6 +100,9 @@ struct WinogradRoutines {
   void (*multiply)(const PointProduct& product);
   /// Where `a` is stored as [k, m].
   void (*multiply_transposed)(const PointProduct& product);
+  /// The tiles whose sums fit in the registers for a whole row of points.
+  int64_t group_tiles;
+  void (*multiply_groups)(const GroupProduct& product);
 };
 
 MX_DISPATCH(WinogradRoutines, winograd_routines)

@@ -2,6 +2,7 @@
 
 // Fills the table of winograd_routines.h. Include it only inside a target region.
 
+#include "backend/cpu/simd/winograd_groups.h"
 #include "backend/cpu/simd/winograd_products.h"
 #include "backend/cpu/simd/winograd_transforms.h"
 
@@ -17,9 +18,13 @@ constexpr WinogradTransforms winograd_transforms() {
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): one source file includes this for each namespace.
 const WinogradRoutines& winograd_routines() {
-  static constexpr WinogradRoutines kRoutines{kLanes, winograd_transforms<3>(),
-                                              winograd_transforms<5>(), multiply_points<false>,
-                                              multiply_points<true>};
+  static constexpr WinogradRoutines kRoutines{kLanes,
+                                              winograd_transforms<3>(),
+                                              winograd_transforms<5>(),
+                                              multiply_points<false>,
+                                              multiply_points<true>,
+                                              kGroupTiles,
+                                              multiply_groups};
   return kRoutines;
 }
 
