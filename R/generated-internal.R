@@ -3,59 +3,61 @@
 mx.nd.internal.arange <- function(
     start = NULL, stop = NULL, step = NULL, `repeat` = NULL, infer_range = NULL, ctx = NULL,
     dtype = NULL, out = NULL, ...) {
-  native$nd_invoke("_arange", environment())
+  .Call(native$nd_call, "_arange", list(
+    start, stop, step, `repeat`, infer_range, ctx, dtype, out, ...
+  ))
 }
 mx.varg.symbol.internal.arange <- function(alist) native$symbol_create("_arange", alist)
 mx.nd.internal.copy <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("_copy", environment())
+  .Call(native$nd_call, "_copy", list(data, out, ...))
 }
 mx.varg.symbol.internal.copy <- function(alist) native$symbol_create("_copy", alist)
 mx.varg.symbol.identity <- function(alist) native$symbol_create("identity", alist)
 mx.nd.internal.copyto <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("_copyto", environment())
+  .Call(native$nd_call, "_copyto", list(data, out, ...))
 }
 mx.varg.symbol.internal.copyto <- function(alist) native$symbol_create("_copyto", alist)
 mx.nd.internal.div.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_div_scalar", environment())
+  .Call(native$nd_call, "_div_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.DivScalar <- mx.nd.internal.div.scalar
 mx.varg.symbol.internal.div_scalar <- function(alist) native$symbol_create("_div_scalar", alist)
 mx.varg.symbol.internal.DivScalar <- function(alist) native$symbol_create("_DivScalar", alist)
 mx.nd.internal.equal <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_equal", environment())
+  .Call(native$nd_call, "_equal", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Equal <- mx.nd.internal.equal
 mx.varg.symbol.internal.equal <- function(alist) native$symbol_create("_equal", alist)
 mx.varg.symbol.internal.Equal <- function(alist) native$symbol_create("_Equal", alist)
 mx.nd.internal.equal.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_equal_scalar", environment())
+  .Call(native$nd_call, "_equal_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.EqualScalar <- mx.nd.internal.equal.scalar
 mx.varg.symbol.internal.equal_scalar <- function(alist) native$symbol_create("_equal_scalar", alist)
 mx.varg.symbol.internal.EqualScalar <- function(alist) native$symbol_create("_EqualScalar", alist)
 mx.nd.internal.eye <- function(
     N = NULL, M = NULL, k = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
-  native$nd_invoke("_eye", environment())
+  .Call(native$nd_call, "_eye", list(N, M, k, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.eye <- function(alist) native$symbol_create("_eye", alist)
 mx.nd.internal.full <- function(
     shape = NULL, ctx = NULL, dtype = NULL, value = NULL, out = NULL, ...) {
-  native$nd_invoke("_full", environment())
+  .Call(native$nd_call, "_full", list(shape, ctx, dtype, value, out, ...))
 }
 mx.varg.symbol.internal.full <- function(alist) native$symbol_create("_full", alist)
 mx.nd.internal.grad.add <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_grad_add", environment())
+  .Call(native$nd_call, "_grad_add", list(lhs, rhs, out, ...))
 }
 mx.varg.symbol.internal.grad_add <- function(alist) native$symbol_create("_grad_add", alist)
 mx.nd.internal.greater <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_greater", environment())
+  .Call(native$nd_call, "_greater", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Greater <- mx.nd.internal.greater
 mx.varg.symbol.internal.greater <- function(alist) native$symbol_create("_greater", alist)
 mx.varg.symbol.internal.Greater <- function(alist) native$symbol_create("_Greater", alist)
 mx.nd.internal.greater.equal <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_greater_equal", environment())
+  .Call(native$nd_call, "_greater_equal", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Greater.Equal <- mx.nd.internal.greater.equal
 mx.varg.symbol.internal.greater_equal <- function(alist) {
@@ -66,7 +68,7 @@ mx.varg.symbol.internal.Greater_Equal <- function(alist) {
 }
 mx.nd.internal.greater.equal.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_greater_equal_scalar", environment())
+  .Call(native$nd_call, "_greater_equal_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.GreaterEqualScalar <- mx.nd.internal.greater.equal.scalar
 mx.varg.symbol.internal.greater_equal_scalar <- function(alist) {
@@ -77,7 +79,7 @@ mx.varg.symbol.internal.GreaterEqualScalar <- function(alist) {
 }
 mx.nd.internal.greater.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_greater_scalar", environment())
+  .Call(native$nd_call, "_greater_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.GreaterScalar <- mx.nd.internal.greater.scalar
 mx.varg.symbol.internal.greater_scalar <- function(alist) {
@@ -87,39 +89,39 @@ mx.varg.symbol.internal.GreaterScalar <- function(alist) {
   native$symbol_create("_GreaterScalar", alist)
 }
 mx.nd.internal.hypot <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_hypot", environment())
+  .Call(native$nd_call, "_hypot", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Hypot <- mx.nd.internal.hypot
 mx.varg.symbol.internal.hypot <- function(alist) native$symbol_create("_hypot", alist)
 mx.varg.symbol.internal.Hypot <- function(alist) native$symbol_create("_Hypot", alist)
 mx.nd.internal.hypot.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_hypot_scalar", environment())
+  .Call(native$nd_call, "_hypot_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.HypotScalar <- mx.nd.internal.hypot.scalar
 mx.varg.symbol.internal.hypot_scalar <- function(alist) native$symbol_create("_hypot_scalar", alist)
 mx.varg.symbol.internal.HypotScalar <- function(alist) native$symbol_create("_HypotScalar", alist)
 mx.nd.internal.identity.with.attr.like.rhs <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_identity_with_attr_like_rhs", environment())
+  .Call(native$nd_call, "_identity_with_attr_like_rhs", list(lhs, rhs, out, ...))
 }
 mx.varg.symbol.internal.identity_with_attr_like_rhs <- function(alist) {
   native$symbol_create("_identity_with_attr_like_rhs", alist)
 }
 mx.nd.internal.lesser <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_lesser", environment())
+  .Call(native$nd_call, "_lesser", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Lesser <- mx.nd.internal.lesser
 mx.varg.symbol.internal.lesser <- function(alist) native$symbol_create("_lesser", alist)
 mx.varg.symbol.internal.Lesser <- function(alist) native$symbol_create("_Lesser", alist)
 mx.nd.internal.lesser.equal <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_lesser_equal", environment())
+  .Call(native$nd_call, "_lesser_equal", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Lesser.Equal <- mx.nd.internal.lesser.equal
 mx.varg.symbol.internal.lesser_equal <- function(alist) native$symbol_create("_lesser_equal", alist)
 mx.varg.symbol.internal.Lesser_Equal <- function(alist) native$symbol_create("_Lesser_Equal", alist)
 mx.nd.internal.lesser.equal.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_lesser_equal_scalar", environment())
+  .Call(native$nd_call, "_lesser_equal_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.LesserEqualScalar <- mx.nd.internal.lesser.equal.scalar
 mx.varg.symbol.internal.lesser_equal_scalar <- function(alist) {
@@ -130,7 +132,7 @@ mx.varg.symbol.internal.LesserEqualScalar <- function(alist) {
 }
 mx.nd.internal.lesser.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_lesser_scalar", environment())
+  .Call(native$nd_call, "_lesser_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.LesserScalar <- mx.nd.internal.lesser.scalar
 mx.varg.symbol.internal.lesser_scalar <- function(alist) {
@@ -138,12 +140,12 @@ mx.varg.symbol.internal.lesser_scalar <- function(alist) {
 }
 mx.varg.symbol.internal.LesserScalar <- function(alist) native$symbol_create("_LesserScalar", alist)
 mx.nd.internal.linalg.det <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_det", environment())
+  .Call(native$nd_call, "_linalg_det", list(A, out, ...))
 }
 mx.varg.symbol.internal.linalg_det <- function(alist) native$symbol_create("_linalg_det", alist)
 mx.varg.symbol.linalg_det <- function(alist) native$symbol_create("linalg_det", alist)
 mx.nd.internal.linalg.extractdiag <- function(A = NULL, offset = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_extractdiag", environment())
+  .Call(native$nd_call, "_linalg_extractdiag", list(A, offset, out, ...))
 }
 mx.varg.symbol.internal.linalg_extractdiag <- function(alist) {
   native$symbol_create("_linalg_extractdiag", alist)
@@ -153,7 +155,7 @@ mx.varg.symbol.linalg_extractdiag <- function(alist) {
 }
 mx.nd.internal.linalg.extracttrian <- function(
     A = NULL, offset = NULL, lower = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_extracttrian", environment())
+  .Call(native$nd_call, "_linalg_extracttrian", list(A, offset, lower, out, ...))
 }
 mx.varg.symbol.internal.linalg_extracttrian <- function(alist) {
   native$symbol_create("_linalg_extracttrian", alist)
@@ -162,33 +164,37 @@ mx.varg.symbol.linalg_extracttrian <- function(alist) {
   native$symbol_create("linalg_extracttrian", alist)
 }
 mx.nd.internal.linalg.gelqf <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_gelqf", environment())
+  .Call(native$nd_call, "_linalg_gelqf", list(A, out, ...))
 }
 mx.varg.symbol.internal.linalg_gelqf <- function(alist) native$symbol_create("_linalg_gelqf", alist)
 mx.varg.symbol.linalg_gelqf <- function(alist) native$symbol_create("linalg_gelqf", alist)
 mx.nd.internal.linalg.gemm <- function(
     A = NULL, B = NULL, C = NULL, transpose_a = NULL, transpose_b = NULL, alpha = NULL, beta = NULL,
     axis = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_gemm", environment())
+  .Call(native$nd_call, "_linalg_gemm", list(
+    A, B, C, transpose_a, transpose_b, alpha, beta, axis, out, ...
+  ))
 }
 mx.varg.symbol.internal.linalg_gemm <- function(alist) native$symbol_create("_linalg_gemm", alist)
 mx.varg.symbol.linalg_gemm <- function(alist) native$symbol_create("linalg_gemm", alist)
 mx.nd.internal.linalg.gemm2 <- function(
     A = NULL, B = NULL, transpose_a = NULL, transpose_b = NULL, alpha = NULL, axis = NULL,
     out = NULL, ...) {
-  native$nd_invoke("_linalg_gemm2", environment())
+  .Call(native$nd_call, "_linalg_gemm2", list(
+    A, B, transpose_a, transpose_b, alpha, axis, out, ...
+  ))
 }
 mx.varg.symbol.internal.linalg_gemm2 <- function(alist) native$symbol_create("_linalg_gemm2", alist)
 mx.varg.symbol.linalg_gemm2 <- function(alist) native$symbol_create("linalg_gemm2", alist)
 mx.nd.internal.linalg.inverse <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_inverse", environment())
+  .Call(native$nd_call, "_linalg_inverse", list(A, out, ...))
 }
 mx.varg.symbol.internal.linalg_inverse <- function(alist) {
   native$symbol_create("_linalg_inverse", alist)
 }
 mx.varg.symbol.linalg_inverse <- function(alist) native$symbol_create("linalg_inverse", alist)
 mx.nd.internal.linalg.makediag <- function(A = NULL, offset = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_makediag", environment())
+  .Call(native$nd_call, "_linalg_makediag", list(A, offset, out, ...))
 }
 mx.varg.symbol.internal.linalg_makediag <- function(alist) {
   native$symbol_create("_linalg_makediag", alist)
@@ -196,74 +202,74 @@ mx.varg.symbol.internal.linalg_makediag <- function(alist) {
 mx.varg.symbol.linalg_makediag <- function(alist) native$symbol_create("linalg_makediag", alist)
 mx.nd.internal.linalg.maketrian <- function(
     A = NULL, offset = NULL, lower = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_maketrian", environment())
+  .Call(native$nd_call, "_linalg_maketrian", list(A, offset, lower, out, ...))
 }
 mx.varg.symbol.internal.linalg_maketrian <- function(alist) {
   native$symbol_create("_linalg_maketrian", alist)
 }
 mx.varg.symbol.linalg_maketrian <- function(alist) native$symbol_create("linalg_maketrian", alist)
 mx.nd.internal.linalg.potrf <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_potrf", environment())
+  .Call(native$nd_call, "_linalg_potrf", list(A, out, ...))
 }
 mx.varg.symbol.internal.linalg_potrf <- function(alist) native$symbol_create("_linalg_potrf", alist)
 mx.varg.symbol.linalg_potrf <- function(alist) native$symbol_create("linalg_potrf", alist)
 mx.nd.internal.linalg.potri <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_potri", environment())
+  .Call(native$nd_call, "_linalg_potri", list(A, out, ...))
 }
 mx.varg.symbol.internal.linalg_potri <- function(alist) native$symbol_create("_linalg_potri", alist)
 mx.varg.symbol.linalg_potri <- function(alist) native$symbol_create("linalg_potri", alist)
 mx.nd.internal.linalg.slogdet <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_slogdet", environment())
+  .Call(native$nd_call, "_linalg_slogdet", list(A, out, ...))
 }
 mx.varg.symbol.internal.linalg_slogdet <- function(alist) {
   native$symbol_create("_linalg_slogdet", alist)
 }
 mx.varg.symbol.linalg_slogdet <- function(alist) native$symbol_create("linalg_slogdet", alist)
 mx.nd.internal.linalg.sumlogdiag <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_sumlogdiag", environment())
+  .Call(native$nd_call, "_linalg_sumlogdiag", list(A, out, ...))
 }
 mx.varg.symbol.internal.linalg_sumlogdiag <- function(alist) {
   native$symbol_create("_linalg_sumlogdiag", alist)
 }
 mx.varg.symbol.linalg_sumlogdiag <- function(alist) native$symbol_create("linalg_sumlogdiag", alist)
 mx.nd.internal.linalg.syevd <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_syevd", environment())
+  .Call(native$nd_call, "_linalg_syevd", list(A, out, ...))
 }
 mx.varg.symbol.internal.linalg_syevd <- function(alist) native$symbol_create("_linalg_syevd", alist)
 mx.nd.internal.linalg.syrk <- function(A = NULL, transpose = NULL, alpha = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_syrk", environment())
+  .Call(native$nd_call, "_linalg_syrk", list(A, transpose, alpha, out, ...))
 }
 mx.varg.symbol.internal.linalg_syrk <- function(alist) native$symbol_create("_linalg_syrk", alist)
 mx.varg.symbol.linalg_syrk <- function(alist) native$symbol_create("linalg_syrk", alist)
 mx.nd.internal.linalg.trmm <- function(
     A = NULL, B = NULL, transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL, out = NULL,
     ...) {
-  native$nd_invoke("_linalg_trmm", environment())
+  .Call(native$nd_call, "_linalg_trmm", list(A, B, transpose, rightside, lower, alpha, out, ...))
 }
 mx.varg.symbol.internal.linalg_trmm <- function(alist) native$symbol_create("_linalg_trmm", alist)
 mx.varg.symbol.linalg_trmm <- function(alist) native$symbol_create("linalg_trmm", alist)
 mx.nd.internal.linalg.trsm <- function(
     A = NULL, B = NULL, transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL, out = NULL,
     ...) {
-  native$nd_invoke("_linalg_trsm", environment())
+  .Call(native$nd_call, "_linalg_trsm", list(A, B, transpose, rightside, lower, alpha, out, ...))
 }
 mx.varg.symbol.internal.linalg_trsm <- function(alist) native$symbol_create("_linalg_trsm", alist)
 mx.varg.symbol.linalg_trsm <- function(alist) native$symbol_create("linalg_trsm", alist)
 mx.nd.internal.linspace <- function(
     start = NULL, stop = NULL, num = NULL, endpoint = NULL, ctx = NULL, dtype = NULL, out = NULL,
     ...) {
-  native$nd_invoke("_linspace", environment())
+  .Call(native$nd_call, "_linspace", list(start, stop, num, endpoint, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.linspace <- function(alist) native$symbol_create("_linspace", alist)
 mx.nd.internal.logical.and <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_logical_and", environment())
+  .Call(native$nd_call, "_logical_and", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Logical.And <- mx.nd.internal.logical.and
 mx.varg.symbol.internal.logical_and <- function(alist) native$symbol_create("_logical_and", alist)
 mx.varg.symbol.internal.Logical_And <- function(alist) native$symbol_create("_Logical_And", alist)
 mx.nd.internal.logical.and.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_logical_and_scalar", environment())
+  .Call(native$nd_call, "_logical_and_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.LogicalAndScalar <- mx.nd.internal.logical.and.scalar
 mx.varg.symbol.internal.logical_and_scalar <- function(alist) {
@@ -273,14 +279,14 @@ mx.varg.symbol.internal.LogicalAndScalar <- function(alist) {
   native$symbol_create("_LogicalAndScalar", alist)
 }
 mx.nd.internal.logical.or <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_logical_or", environment())
+  .Call(native$nd_call, "_logical_or", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Logical.Or <- mx.nd.internal.logical.or
 mx.varg.symbol.internal.logical_or <- function(alist) native$symbol_create("_logical_or", alist)
 mx.varg.symbol.internal.Logical_Or <- function(alist) native$symbol_create("_Logical_Or", alist)
 mx.nd.internal.logical.or.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_logical_or_scalar", environment())
+  .Call(native$nd_call, "_logical_or_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.LogicalOrScalar <- mx.nd.internal.logical.or.scalar
 mx.varg.symbol.internal.logical_or_scalar <- function(alist) {
@@ -290,14 +296,14 @@ mx.varg.symbol.internal.LogicalOrScalar <- function(alist) {
   native$symbol_create("_LogicalOrScalar", alist)
 }
 mx.nd.internal.logical.xor <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_logical_xor", environment())
+  .Call(native$nd_call, "_logical_xor", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Logical.Xor <- mx.nd.internal.logical.xor
 mx.varg.symbol.internal.logical_xor <- function(alist) native$symbol_create("_logical_xor", alist)
 mx.varg.symbol.internal.Logical_Xor <- function(alist) native$symbol_create("_Logical_Xor", alist)
 mx.nd.internal.logical.xor.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_logical_xor_scalar", environment())
+  .Call(native$nd_call, "_logical_xor_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.LogicalXorScalar <- mx.nd.internal.logical.xor.scalar
 mx.varg.symbol.internal.logical_xor_scalar <- function(alist) {
@@ -307,14 +313,14 @@ mx.varg.symbol.internal.LogicalXorScalar <- function(alist) {
   native$symbol_create("_LogicalXorScalar", alist)
 }
 mx.nd.internal.maximum <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_maximum", environment())
+  .Call(native$nd_call, "_maximum", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Maximum <- mx.nd.internal.maximum
 mx.varg.symbol.internal.maximum <- function(alist) native$symbol_create("_maximum", alist)
 mx.varg.symbol.internal.Maximum <- function(alist) native$symbol_create("_Maximum", alist)
 mx.nd.internal.maximum.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_maximum_scalar", environment())
+  .Call(native$nd_call, "_maximum_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.MaximumScalar <- mx.nd.internal.maximum.scalar
 mx.varg.symbol.internal.maximum_scalar <- function(alist) {
@@ -324,14 +330,14 @@ mx.varg.symbol.internal.MaximumScalar <- function(alist) {
   native$symbol_create("_MaximumScalar", alist)
 }
 mx.nd.internal.minimum <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_minimum", environment())
+  .Call(native$nd_call, "_minimum", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Minimum <- mx.nd.internal.minimum
 mx.varg.symbol.internal.minimum <- function(alist) native$symbol_create("_minimum", alist)
 mx.varg.symbol.internal.Minimum <- function(alist) native$symbol_create("_Minimum", alist)
 mx.nd.internal.minimum.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_minimum_scalar", environment())
+  .Call(native$nd_call, "_minimum_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.MinimumScalar <- mx.nd.internal.minimum.scalar
 mx.varg.symbol.internal.minimum_scalar <- function(alist) {
@@ -342,38 +348,38 @@ mx.varg.symbol.internal.MinimumScalar <- function(alist) {
 }
 mx.nd.internal.minus.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_minus_scalar", environment())
+  .Call(native$nd_call, "_minus_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.MinusScalar <- mx.nd.internal.minus.scalar
 mx.varg.symbol.internal.minus_scalar <- function(alist) native$symbol_create("_minus_scalar", alist)
 mx.varg.symbol.internal.MinusScalar <- function(alist) native$symbol_create("_MinusScalar", alist)
 mx.nd.internal.mod <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_mod", environment())
+  .Call(native$nd_call, "_mod", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Mod <- mx.nd.internal.mod
 mx.varg.symbol.internal.mod <- function(alist) native$symbol_create("_mod", alist)
 mx.varg.symbol.internal.Mod <- function(alist) native$symbol_create("_Mod", alist)
 mx.nd.internal.mod.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_mod_scalar", environment())
+  .Call(native$nd_call, "_mod_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.ModScalar <- mx.nd.internal.mod.scalar
 mx.varg.symbol.internal.mod_scalar <- function(alist) native$symbol_create("_mod_scalar", alist)
 mx.varg.symbol.internal.ModScalar <- function(alist) native$symbol_create("_ModScalar", alist)
 mx.nd.internal.mul.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_mul_scalar", environment())
+  .Call(native$nd_call, "_mul_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.MulScalar <- mx.nd.internal.mul.scalar
 mx.varg.symbol.internal.mul_scalar <- function(alist) native$symbol_create("_mul_scalar", alist)
 mx.varg.symbol.internal.MulScalar <- function(alist) native$symbol_create("_MulScalar", alist)
 mx.nd.internal.not.equal <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_not_equal", environment())
+  .Call(native$nd_call, "_not_equal", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Not.Equal <- mx.nd.internal.not.equal
 mx.varg.symbol.internal.not_equal <- function(alist) native$symbol_create("_not_equal", alist)
 mx.varg.symbol.internal.Not_Equal <- function(alist) native$symbol_create("_Not_Equal", alist)
 mx.nd.internal.not.equal.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_not_equal_scalar", environment())
+  .Call(native$nd_call, "_not_equal_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.NotEqualScalar <- mx.nd.internal.not.equal.scalar
 mx.varg.symbol.internal.not_equal_scalar <- function(alist) {
@@ -383,30 +389,30 @@ mx.varg.symbol.internal.NotEqualScalar <- function(alist) {
   native$symbol_create("_NotEqualScalar", alist)
 }
 mx.nd.internal.onehot.encode <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_onehot_encode", environment())
+  .Call(native$nd_call, "_onehot_encode", list(lhs, rhs, out, ...))
 }
 mx.varg.symbol.internal.onehot_encode <- function(alist) {
   native$symbol_create("_onehot_encode", alist)
 }
 mx.nd.internal.ones <- function(shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
-  native$nd_invoke("_ones", environment())
+  .Call(native$nd_call, "_ones", list(shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.ones <- function(alist) native$symbol_create("_ones", alist)
 mx.nd.internal.plus.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_plus_scalar", environment())
+  .Call(native$nd_call, "_plus_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.PlusScalar <- mx.nd.internal.plus.scalar
 mx.varg.symbol.internal.plus_scalar <- function(alist) native$symbol_create("_plus_scalar", alist)
 mx.varg.symbol.internal.PlusScalar <- function(alist) native$symbol_create("_PlusScalar", alist)
 mx.nd.internal.power <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("_power", environment())
+  .Call(native$nd_call, "_power", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.Power <- mx.nd.internal.power
 mx.varg.symbol.internal.power <- function(alist) native$symbol_create("_power", alist)
 mx.varg.symbol.internal.Power <- function(alist) native$symbol_create("_Power", alist)
 mx.nd.internal.power.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_power_scalar", environment())
+  .Call(native$nd_call, "_power_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.PowerScalar <- mx.nd.internal.power.scalar
 mx.varg.symbol.internal.power_scalar <- function(alist) native$symbol_create("_power_scalar", alist)
@@ -414,7 +420,7 @@ mx.varg.symbol.internal.PowerScalar <- function(alist) native$symbol_create("_Po
 mx.nd.internal.random.exponential <- function(
     lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_exponential", environment())
+  .Call(native$nd_call, "_random_exponential", list(lam, shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.random_exponential <- function(alist) {
   native$symbol_create("_random_exponential", alist)
@@ -424,7 +430,7 @@ mx.varg.symbol.random_exponential <- function(alist) {
 }
 mx.nd.internal.random.exponential.like <- function(data = NULL, lam = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_exponential_like", environment())
+  .Call(native$nd_call, "_random_exponential_like", list(data, lam, out, ...))
 }
 mx.varg.symbol.internal.random_exponential_like <- function(alist) {
   native$symbol_create("_random_exponential_like", alist)
@@ -432,14 +438,14 @@ mx.varg.symbol.internal.random_exponential_like <- function(alist) {
 mx.nd.internal.random.gamma <- function(
     alpha = NULL, beta = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_gamma", environment())
+  .Call(native$nd_call, "_random_gamma", list(alpha, beta, shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.random_gamma <- function(alist) native$symbol_create("_random_gamma", alist)
 mx.varg.symbol.random_gamma <- function(alist) native$symbol_create("random_gamma", alist)
 mx.nd.internal.random.gamma.like <- function(
     data = NULL, alpha = NULL, beta = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_gamma_like", environment())
+  .Call(native$nd_call, "_random_gamma_like", list(data, alpha, beta, out, ...))
 }
 mx.varg.symbol.internal.random_gamma_like <- function(alist) {
   native$symbol_create("_random_gamma_like", alist)
@@ -447,7 +453,9 @@ mx.varg.symbol.internal.random_gamma_like <- function(alist) {
 mx.nd.internal.random.generalized.negative.binomial <- function(
     mu = NULL, alpha = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_generalized_negative_binomial", environment())
+  .Call(native$nd_call, "_random_generalized_negative_binomial", list(
+    mu, alpha, shape, ctx, dtype, out, ...
+  ))
 }
 mx.varg.symbol.internal.random_generalized_negative_binomial <- function(alist) {
   native$symbol_create("_random_generalized_negative_binomial", alist)
@@ -458,7 +466,9 @@ mx.varg.symbol.random_generalized_negative_binomial <- function(alist) {
 mx.nd.internal.random.generalized.negative.binomial.like <- function(
     data = NULL, mu = NULL, alpha = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_generalized_negative_binomial_like", environment())
+  .Call(native$nd_call, "_random_generalized_negative_binomial_like", list(
+    data, mu, alpha, out, ...
+  ))
 }
 mx.varg.symbol.internal.random_generalized_negative_binomial_like <- function(alist) {
   native$symbol_create("_random_generalized_negative_binomial_like", alist)
@@ -466,7 +476,7 @@ mx.varg.symbol.internal.random_generalized_negative_binomial_like <- function(al
 mx.nd.internal.random.negative.binomial <- function(
     k = NULL, p = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_negative_binomial", environment())
+  .Call(native$nd_call, "_random_negative_binomial", list(k, p, shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.random_negative_binomial <- function(alist) {
   native$symbol_create("_random_negative_binomial", alist)
@@ -477,7 +487,7 @@ mx.varg.symbol.random_negative_binomial <- function(alist) {
 mx.nd.internal.random.negative.binomial.like <- function(
     data = NULL, k = NULL, p = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_negative_binomial_like", environment())
+  .Call(native$nd_call, "_random_negative_binomial_like", list(data, k, p, out, ...))
 }
 mx.varg.symbol.internal.random_negative_binomial_like <- function(alist) {
   native$symbol_create("_random_negative_binomial_like", alist)
@@ -485,7 +495,7 @@ mx.varg.symbol.internal.random_negative_binomial_like <- function(alist) {
 mx.nd.internal.random.normal <- function(
     loc = NULL, scale = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_normal", environment())
+  .Call(native$nd_call, "_random_normal", list(loc, scale, shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.random_normal <- function(alist) {
   native$symbol_create("_random_normal", alist)
@@ -495,14 +505,14 @@ mx.varg.symbol.normal <- function(alist) native$symbol_create("normal", alist)
 mx.nd.internal.random.normal.like <- function(
     data = NULL, loc = NULL, scale = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_normal_like", environment())
+  .Call(native$nd_call, "_random_normal_like", list(data, loc, scale, out, ...))
 }
 mx.varg.symbol.internal.random_normal_like <- function(alist) {
   native$symbol_create("_random_normal_like", alist)
 }
 mx.nd.internal.random.pdf.dirichlet <- function(
     sample = NULL, alpha = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_dirichlet", environment())
+  .Call(native$nd_call, "_random_pdf_dirichlet", list(sample, alpha, is_log, out, ...))
 }
 mx.varg.symbol.internal.random_pdf_dirichlet <- function(alist) {
   native$symbol_create("_random_pdf_dirichlet", alist)
@@ -512,7 +522,7 @@ mx.varg.symbol.random_pdf_dirichlet <- function(alist) {
 }
 mx.nd.internal.random.pdf.exponential <- function(
     sample = NULL, lam = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_exponential", environment())
+  .Call(native$nd_call, "_random_pdf_exponential", list(sample, lam, is_log, out, ...))
 }
 mx.varg.symbol.internal.random_pdf_exponential <- function(alist) {
   native$symbol_create("_random_pdf_exponential", alist)
@@ -522,7 +532,7 @@ mx.varg.symbol.random_pdf_exponential <- function(alist) {
 }
 mx.nd.internal.random.pdf.gamma <- function(
     sample = NULL, alpha = NULL, beta = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_gamma", environment())
+  .Call(native$nd_call, "_random_pdf_gamma", list(sample, alpha, beta, is_log, out, ...))
 }
 mx.varg.symbol.internal.random_pdf_gamma <- function(alist) {
   native$symbol_create("_random_pdf_gamma", alist)
@@ -530,7 +540,9 @@ mx.varg.symbol.internal.random_pdf_gamma <- function(alist) {
 mx.varg.symbol.random_pdf_gamma <- function(alist) native$symbol_create("random_pdf_gamma", alist)
 mx.nd.internal.random.pdf.generalized.negative.binomial <- function(
     sample = NULL, mu = NULL, alpha = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_generalized_negative_binomial", environment())
+  .Call(native$nd_call, "_random_pdf_generalized_negative_binomial", list(
+    sample, mu, alpha, is_log, out, ...
+  ))
 }
 mx.varg.symbol.internal.random_pdf_generalized_negative_binomial <- function(alist) {
   native$symbol_create("_random_pdf_generalized_negative_binomial", alist)
@@ -540,7 +552,7 @@ mx.varg.symbol.random_pdf_generalized_negative_binomial <- function(alist) {
 }
 mx.nd.internal.random.pdf.negative.binomial <- function(
     sample = NULL, k = NULL, p = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_negative_binomial", environment())
+  .Call(native$nd_call, "_random_pdf_negative_binomial", list(sample, k, p, is_log, out, ...))
 }
 mx.varg.symbol.internal.random_pdf_negative_binomial <- function(alist) {
   native$symbol_create("_random_pdf_negative_binomial", alist)
@@ -550,7 +562,7 @@ mx.varg.symbol.random_pdf_negative_binomial <- function(alist) {
 }
 mx.nd.internal.random.pdf.normal <- function(
     sample = NULL, mu = NULL, sigma = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_normal", environment())
+  .Call(native$nd_call, "_random_pdf_normal", list(sample, mu, sigma, is_log, out, ...))
 }
 mx.varg.symbol.internal.random_pdf_normal <- function(alist) {
   native$symbol_create("_random_pdf_normal", alist)
@@ -558,7 +570,7 @@ mx.varg.symbol.internal.random_pdf_normal <- function(alist) {
 mx.varg.symbol.random_pdf_normal <- function(alist) native$symbol_create("random_pdf_normal", alist)
 mx.nd.internal.random.pdf.poisson <- function(
     sample = NULL, lam = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_poisson", environment())
+  .Call(native$nd_call, "_random_pdf_poisson", list(sample, lam, is_log, out, ...))
 }
 mx.varg.symbol.internal.random_pdf_poisson <- function(alist) {
   native$symbol_create("_random_pdf_poisson", alist)
@@ -568,7 +580,7 @@ mx.varg.symbol.random_pdf_poisson <- function(alist) {
 }
 mx.nd.internal.random.pdf.uniform <- function(
     sample = NULL, low = NULL, high = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_uniform", environment())
+  .Call(native$nd_call, "_random_pdf_uniform", list(sample, low, high, is_log, out, ...))
 }
 mx.varg.symbol.internal.random_pdf_uniform <- function(alist) {
   native$symbol_create("_random_pdf_uniform", alist)
@@ -579,7 +591,7 @@ mx.varg.symbol.random_pdf_uniform <- function(alist) {
 mx.nd.internal.random.poisson <- function(
     lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_poisson", environment())
+  .Call(native$nd_call, "_random_poisson", list(lam, shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.random_poisson <- function(alist) {
   native$symbol_create("_random_poisson", alist)
@@ -587,7 +599,7 @@ mx.varg.symbol.internal.random_poisson <- function(alist) {
 mx.varg.symbol.random_poisson <- function(alist) native$symbol_create("random_poisson", alist)
 mx.nd.internal.random.poisson.like <- function(data = NULL, lam = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_poisson_like", environment())
+  .Call(native$nd_call, "_random_poisson_like", list(data, lam, out, ...))
 }
 mx.varg.symbol.internal.random_poisson_like <- function(alist) {
   native$symbol_create("_random_poisson_like", alist)
@@ -595,7 +607,7 @@ mx.varg.symbol.internal.random_poisson_like <- function(alist) {
 mx.nd.internal.random.randint <- function(
     low = NULL, high = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_randint", environment())
+  .Call(native$nd_call, "_random_randint", list(low, high, shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.random_randint <- function(alist) {
   native$symbol_create("_random_randint", alist)
@@ -604,7 +616,7 @@ mx.varg.symbol.random_randint <- function(alist) native$symbol_create("random_ra
 mx.nd.internal.random.uniform <- function(
     low = NULL, high = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_uniform", environment())
+  .Call(native$nd_call, "_random_uniform", list(low, high, shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.random_uniform <- function(alist) {
   native$symbol_create("_random_uniform", alist)
@@ -614,27 +626,27 @@ mx.varg.symbol.uniform <- function(alist) native$symbol_create("uniform", alist)
 mx.nd.internal.random.uniform.like <- function(
     data = NULL, low = NULL, high = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_uniform_like", environment())
+  .Call(native$nd_call, "_random_uniform_like", list(data, low, high, out, ...))
 }
 mx.varg.symbol.internal.random_uniform_like <- function(alist) {
   native$symbol_create("_random_uniform_like", alist)
 }
 mx.nd.internal.ravel.multi.index <- function(data = NULL, shape = NULL, out = NULL, ...) {
-  native$nd_invoke("_ravel_multi_index", environment())
+  .Call(native$nd_call, "_ravel_multi_index", list(data, shape, out, ...))
 }
 mx.varg.symbol.internal.ravel_multi_index <- function(alist) {
   native$symbol_create("_ravel_multi_index", alist)
 }
 mx.varg.symbol.ravel_multi_index <- function(alist) native$symbol_create("ravel_multi_index", alist)
 mx.nd.internal.rdiv.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_rdiv_scalar", environment())
+  .Call(native$nd_call, "_rdiv_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.RDivScalar <- mx.nd.internal.rdiv.scalar
 mx.varg.symbol.internal.rdiv_scalar <- function(alist) native$symbol_create("_rdiv_scalar", alist)
 mx.varg.symbol.internal.RDivScalar <- function(alist) native$symbol_create("_RDivScalar", alist)
 mx.nd.internal.rminus.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_rminus_scalar", environment())
+  .Call(native$nd_call, "_rminus_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.RMinusScalar <- mx.nd.internal.rminus.scalar
 mx.varg.symbol.internal.rminus_scalar <- function(alist) {
@@ -642,21 +654,21 @@ mx.varg.symbol.internal.rminus_scalar <- function(alist) {
 }
 mx.varg.symbol.internal.RMinusScalar <- function(alist) native$symbol_create("_RMinusScalar", alist)
 mx.nd.internal.rmod.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_rmod_scalar", environment())
+  .Call(native$nd_call, "_rmod_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.RModScalar <- mx.nd.internal.rmod.scalar
 mx.varg.symbol.internal.rmod_scalar <- function(alist) native$symbol_create("_rmod_scalar", alist)
 mx.varg.symbol.internal.RModScalar <- function(alist) native$symbol_create("_RModScalar", alist)
 mx.nd.internal.rnn.param.concat <- function(
     data = NULL, num_args = NULL, dim = NULL, ..., out = NULL) {
-  native$nd_invoke("_rnn_param_concat", environment())
+  .Call(native$nd_call, "_rnn_param_concat", list(data, num_args, dim, out, ...))
 }
 mx.varg.symbol.internal.rnn_param_concat <- function(alist) {
   native$symbol_create("_rnn_param_concat", alist)
 }
 mx.nd.internal.rpower.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
-  native$nd_invoke("_rpower_scalar", environment())
+  .Call(native$nd_call, "_rpower_scalar", list(data, scalar, is_int, out, ...))
 }
 mx.nd.internal.RPowerScalar <- mx.nd.internal.rpower.scalar
 mx.varg.symbol.internal.rpower_scalar <- function(alist) {
@@ -666,7 +678,7 @@ mx.varg.symbol.internal.RPowerScalar <- function(alist) native$symbol_create("_R
 mx.nd.internal.sample.exponential <- function(
     lam = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_exponential", environment())
+  .Call(native$nd_call, "_sample_exponential", list(lam, shape, dtype, out, ...))
 }
 mx.varg.symbol.internal.sample_exponential <- function(alist) {
   native$symbol_create("_sample_exponential", alist)
@@ -677,14 +689,16 @@ mx.varg.symbol.sample_exponential <- function(alist) {
 mx.nd.internal.sample.gamma <- function(
     alpha = NULL, beta = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_gamma", environment())
+  .Call(native$nd_call, "_sample_gamma", list(alpha, beta, shape, dtype, out, ...))
 }
 mx.varg.symbol.internal.sample_gamma <- function(alist) native$symbol_create("_sample_gamma", alist)
 mx.varg.symbol.sample_gamma <- function(alist) native$symbol_create("sample_gamma", alist)
 mx.nd.internal.sample.generalized.negative.binomial <- function(
     mu = NULL, alpha = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_generalized_negative_binomial", environment())
+  .Call(native$nd_call, "_sample_generalized_negative_binomial", list(
+    mu, alpha, shape, dtype, out, ...
+  ))
 }
 mx.varg.symbol.internal.sample_generalized_negative_binomial <- function(alist) {
   native$symbol_create("_sample_generalized_negative_binomial", alist)
@@ -695,7 +709,7 @@ mx.varg.symbol.sample_generalized_negative_binomial <- function(alist) {
 mx.nd.internal.sample.multinomial <- function(
     data = NULL, shape = NULL, get_prob = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_multinomial", environment())
+  .Call(native$nd_call, "_sample_multinomial", list(data, shape, get_prob, dtype, out, ...))
 }
 mx.varg.symbol.internal.sample_multinomial <- function(alist) {
   native$symbol_create("_sample_multinomial", alist)
@@ -706,7 +720,7 @@ mx.varg.symbol.sample_multinomial <- function(alist) {
 mx.nd.internal.sample.negative.binomial <- function(
     k = NULL, p = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_negative_binomial", environment())
+  .Call(native$nd_call, "_sample_negative_binomial", list(k, p, shape, dtype, out, ...))
 }
 mx.varg.symbol.internal.sample_negative_binomial <- function(alist) {
   native$symbol_create("_sample_negative_binomial", alist)
@@ -717,7 +731,7 @@ mx.varg.symbol.sample_negative_binomial <- function(alist) {
 mx.nd.internal.sample.normal <- function(
     mu = NULL, sigma = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_normal", environment())
+  .Call(native$nd_call, "_sample_normal", list(mu, sigma, shape, dtype, out, ...))
 }
 mx.varg.symbol.internal.sample_normal <- function(alist) {
   native$symbol_create("_sample_normal", alist)
@@ -725,7 +739,7 @@ mx.varg.symbol.internal.sample_normal <- function(alist) {
 mx.varg.symbol.sample_normal <- function(alist) native$symbol_create("sample_normal", alist)
 mx.nd.internal.sample.poisson <- function(lam = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_poisson", environment())
+  .Call(native$nd_call, "_sample_poisson", list(lam, shape, dtype, out, ...))
 }
 mx.varg.symbol.internal.sample_poisson <- function(alist) {
   native$symbol_create("_sample_poisson", alist)
@@ -734,7 +748,7 @@ mx.varg.symbol.sample_poisson <- function(alist) native$symbol_create("sample_po
 mx.nd.internal.sample.uniform <- function(
     low = NULL, high = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_uniform", environment())
+  .Call(native$nd_call, "_sample_uniform", list(low, high, shape, dtype, out, ...))
 }
 mx.varg.symbol.internal.sample_uniform <- function(alist) {
   native$symbol_create("_sample_uniform", alist)
@@ -742,27 +756,27 @@ mx.varg.symbol.internal.sample_uniform <- function(alist) {
 mx.varg.symbol.sample_uniform <- function(alist) native$symbol_create("sample_uniform", alist)
 mx.nd.internal.scatter.set.nd <- function(
     lhs = NULL, rhs = NULL, indices = NULL, shape = NULL, out = NULL, ...) {
-  native$nd_invoke("_scatter_set_nd", environment())
+  .Call(native$nd_call, "_scatter_set_nd", list(lhs, rhs, indices, shape, out, ...))
 }
 mx.varg.symbol.internal.scatter_set_nd <- function(alist) {
   native$symbol_create("_scatter_set_nd", alist)
 }
 mx.nd.internal.shuffle <- function(data = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_shuffle", environment())
+  .Call(native$nd_call, "_shuffle", list(data, out, ...))
 }
 mx.varg.symbol.internal.shuffle <- function(alist) native$symbol_create("_shuffle", alist)
 mx.varg.symbol.shuffle <- function(alist) native$symbol_create("shuffle", alist)
 mx.nd.internal.slice.assign <- function(
     lhs = NULL, rhs = NULL, begin = NULL, end = NULL, step = NULL, out = NULL, ...) {
-  native$nd_invoke("_slice_assign", environment())
+  .Call(native$nd_call, "_slice_assign", list(lhs, rhs, begin, end, step, out, ...))
 }
 mx.nd.internal.crop.assign <- mx.nd.internal.slice.assign
 mx.varg.symbol.internal.slice_assign <- function(alist) native$symbol_create("_slice_assign", alist)
 mx.varg.symbol.internal.crop_assign <- function(alist) native$symbol_create("_crop_assign", alist)
 mx.nd.internal.slice.assign.scalar <- function(
     data = NULL, scalar = NULL, begin = NULL, end = NULL, step = NULL, out = NULL, ...) {
-  native$nd_invoke("_slice_assign_scalar", environment())
+  .Call(native$nd_call, "_slice_assign_scalar", list(data, scalar, begin, end, step, out, ...))
 }
 mx.nd.internal.crop.assign.scalar <- mx.nd.internal.slice.assign.scalar
 mx.varg.symbol.internal.slice_assign_scalar <- function(alist) {
@@ -774,18 +788,18 @@ mx.varg.symbol.internal.crop_assign_scalar <- function(alist) {
 mx.nd.internal.split.v2 <- function(
     data = NULL, indices = NULL, axis = NULL, squeeze_axis = NULL, sections = NULL, out = NULL,
     ...) {
-  native$nd_invoke("_split_v2", environment())
+  .Call(native$nd_call, "_split_v2", list(data, indices, axis, squeeze_axis, sections, out, ...))
 }
 mx.varg.symbol.internal.split_v2 <- function(alist) native$symbol_create("_split_v2", alist)
 mx.nd.internal.unravel.index <- function(data = NULL, shape = NULL, out = NULL, ...) {
-  native$nd_invoke("_unravel_index", environment())
+  .Call(native$nd_call, "_unravel_index", list(data, shape, out, ...))
 }
 mx.varg.symbol.internal.unravel_index <- function(alist) {
   native$symbol_create("_unravel_index", alist)
 }
 mx.varg.symbol.unravel_index <- function(alist) native$symbol_create("unravel_index", alist)
 mx.nd.internal.zeros <- function(shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
-  native$nd_invoke("_zeros", environment())
+  .Call(native$nd_call, "_zeros", list(shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.zeros <- function(alist) native$symbol_create("_zeros", alist)
 mx.varg.symbol.abs <- function(alist) native$symbol_create("abs", alist)
@@ -865,7 +879,10 @@ mx.varg.symbol.Crop <- function(alist) native$symbol_create("Crop", alist)
 mx.nd.internal.contrib.CTCLoss <- function(
     data = NULL, label = NULL, data_lengths = NULL, label_lengths = NULL, use_data_lengths = NULL,
     use_label_lengths = NULL, blank_label = NULL, out = NULL, ...) {
-  native$nd_invoke("CTCLoss", environment())
+  .Call(native$nd_call, "CTCLoss", list(
+    data, label, data_lengths, label_lengths, use_data_lengths, use_label_lengths, blank_label, out,
+    ...
+  ))
 }
 mx.nd.internal.contrib.ctc.loss <- mx.nd.internal.contrib.CTCLoss
 mx.varg.symbol.CTCLoss <- function(alist) native$symbol_create("CTCLoss", alist)
@@ -877,7 +894,7 @@ mx.varg.symbol.internal.contrib_ctc_loss <- function(alist) {
   native$symbol_create("_contrib_ctc_loss", alist)
 }
 mx.nd.internal.np.cumsum <- function(a = NULL, axis = NULL, dtype = NULL, out = NULL, ...) {
-  native$nd_invoke("cumsum", environment())
+  .Call(native$nd_call, "cumsum", list(a, axis, dtype, out, ...))
 }
 mx.varg.symbol.cumsum <- function(alist) native$symbol_create("cumsum", alist)
 mx.varg.symbol.internal.np_cumsum <- function(alist) native$symbol_create("_np_cumsum", alist)
@@ -888,7 +905,7 @@ mx.varg.symbol.diag <- function(alist) native$symbol_create("diag", alist)
 mx.varg.symbol.dot <- function(alist) native$symbol_create("dot", alist)
 mx.varg.symbol.Dropout <- function(alist) native$symbol_create("Dropout", alist)
 mx.nd.internal.Plus <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("elemwise_add", environment())
+  .Call(native$nd_call, "elemwise_add", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.add <- mx.nd.internal.Plus
 mx.nd.internal.plus <- mx.nd.internal.Plus
@@ -897,21 +914,21 @@ mx.varg.symbol.internal.Plus <- function(alist) native$symbol_create("_Plus", al
 mx.varg.symbol.internal.add <- function(alist) native$symbol_create("_add", alist)
 mx.varg.symbol.internal.plus <- function(alist) native$symbol_create("_plus", alist)
 mx.nd.internal.Div <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("elemwise_div", environment())
+  .Call(native$nd_call, "elemwise_div", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.div <- mx.nd.internal.Div
 mx.varg.symbol.elemwise_div <- function(alist) native$symbol_create("elemwise_div", alist)
 mx.varg.symbol.internal.Div <- function(alist) native$symbol_create("_Div", alist)
 mx.varg.symbol.internal.div <- function(alist) native$symbol_create("_div", alist)
 mx.nd.internal.Mul <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("elemwise_mul", environment())
+  .Call(native$nd_call, "elemwise_mul", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.mul <- mx.nd.internal.Mul
 mx.varg.symbol.elemwise_mul <- function(alist) native$symbol_create("elemwise_mul", alist)
 mx.varg.symbol.internal.Mul <- function(alist) native$symbol_create("_Mul", alist)
 mx.varg.symbol.internal.mul <- function(alist) native$symbol_create("_mul", alist)
 mx.nd.internal.Minus <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("elemwise_sub", environment())
+  .Call(native$nd_call, "elemwise_sub", list(lhs, rhs, out, ...))
 }
 mx.nd.internal.minus <- mx.nd.internal.Minus
 mx.nd.internal.sub <- mx.nd.internal.Minus

@@ -16,7 +16,7 @@
 #' @rdname op-copy
 #' @export mx.nd.identity mx.symbol.identity
 mx.nd.identity <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("_copy", environment())
+  .Call(native$nd_call, "_copy", list(data, out, ...))
 }
 #' @rdname op-copy
 mx.symbol.identity <- function(data = NULL, ..., name = NULL) {
@@ -39,7 +39,7 @@ mx.symbol.identity <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-linalg_det
 #' @export mx.nd.linalg.det mx.symbol.linalg_det
 mx.nd.linalg.det <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_det", environment())
+  .Call(native$nd_call, "_linalg_det", list(A, out, ...))
 }
 #' @rdname op-linalg_det
 mx.symbol.linalg_det <- function(A = NULL, ..., name = NULL) {
@@ -61,7 +61,7 @@ mx.symbol.linalg_det <- function(A = NULL, ..., name = NULL) {
 #' @rdname op-linalg_extractdiag
 #' @export mx.nd.linalg.extractdiag mx.symbol.linalg_extractdiag
 mx.nd.linalg.extractdiag <- function(A = NULL, offset = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_extractdiag", environment())
+  .Call(native$nd_call, "_linalg_extractdiag", list(A, offset, out, ...))
 }
 #' @rdname op-linalg_extractdiag
 mx.symbol.linalg_extractdiag <- function(A = NULL, ..., offset = NULL, name = NULL) {
@@ -86,7 +86,7 @@ mx.symbol.linalg_extractdiag <- function(A = NULL, ..., offset = NULL, name = NU
 #' @rdname op-linalg_extracttrian
 #' @export mx.nd.linalg.extracttrian mx.symbol.linalg_extracttrian
 mx.nd.linalg.extracttrian <- function(A = NULL, offset = NULL, lower = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_extracttrian", environment())
+  .Call(native$nd_call, "_linalg_extracttrian", list(A, offset, lower, out, ...))
 }
 #' @rdname op-linalg_extracttrian
 mx.symbol.linalg_extracttrian <- function(A = NULL, ..., offset = NULL, lower = NULL, name = NULL) {
@@ -110,7 +110,7 @@ mx.symbol.linalg_extracttrian <- function(A = NULL, ..., offset = NULL, lower = 
 #' @rdname op-linalg_gelqf
 #' @export mx.nd.linalg.gelqf mx.symbol.linalg_gelqf
 mx.nd.linalg.gelqf <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_gelqf", environment())
+  .Call(native$nd_call, "_linalg_gelqf", list(A, out, ...))
 }
 #' @rdname op-linalg_gelqf
 mx.symbol.linalg_gelqf <- function(A = NULL, ..., name = NULL) {
@@ -141,7 +141,9 @@ mx.symbol.linalg_gelqf <- function(A = NULL, ..., name = NULL) {
 mx.nd.linalg.gemm <- function(
     A = NULL, B = NULL, C = NULL, transpose_a = NULL, transpose_b = NULL, alpha = NULL, beta = NULL,
     axis = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_gemm", environment())
+  .Call(native$nd_call, "_linalg_gemm", list(
+    A, B, C, transpose_a, transpose_b, alpha, beta, axis, out, ...
+  ))
 }
 #' @rdname op-linalg_gemm
 mx.symbol.linalg_gemm <- function(
@@ -171,7 +173,9 @@ mx.symbol.linalg_gemm <- function(
 mx.nd.linalg.gemm2 <- function(
     A = NULL, B = NULL, transpose_a = NULL, transpose_b = NULL, alpha = NULL, axis = NULL,
     out = NULL, ...) {
-  native$nd_invoke("_linalg_gemm2", environment())
+  .Call(native$nd_call, "_linalg_gemm2", list(
+    A, B, transpose_a, transpose_b, alpha, axis, out, ...
+  ))
 }
 #' @rdname op-linalg_gemm2
 mx.symbol.linalg_gemm2 <- function(
@@ -196,7 +200,7 @@ mx.symbol.linalg_gemm2 <- function(
 #' @rdname op-linalg_inverse
 #' @export mx.nd.linalg.inverse mx.symbol.linalg_inverse
 mx.nd.linalg.inverse <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_inverse", environment())
+  .Call(native$nd_call, "_linalg_inverse", list(A, out, ...))
 }
 #' @rdname op-linalg_inverse
 mx.symbol.linalg_inverse <- function(A = NULL, ..., name = NULL) {
@@ -218,7 +222,7 @@ mx.symbol.linalg_inverse <- function(A = NULL, ..., name = NULL) {
 #' @rdname op-linalg_makediag
 #' @export mx.nd.linalg.makediag mx.symbol.linalg_makediag
 mx.nd.linalg.makediag <- function(A = NULL, offset = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_makediag", environment())
+  .Call(native$nd_call, "_linalg_makediag", list(A, offset, out, ...))
 }
 #' @rdname op-linalg_makediag
 mx.symbol.linalg_makediag <- function(A = NULL, ..., offset = NULL, name = NULL) {
@@ -242,7 +246,7 @@ mx.symbol.linalg_makediag <- function(A = NULL, ..., offset = NULL, name = NULL)
 #' @rdname op-linalg_maketrian
 #' @export mx.nd.linalg.maketrian mx.symbol.linalg_maketrian
 mx.nd.linalg.maketrian <- function(A = NULL, offset = NULL, lower = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_maketrian", environment())
+  .Call(native$nd_call, "_linalg_maketrian", list(A, offset, lower, out, ...))
 }
 #' @rdname op-linalg_maketrian
 mx.symbol.linalg_maketrian <- function(A = NULL, ..., offset = NULL, lower = NULL, name = NULL) {
@@ -266,7 +270,7 @@ mx.symbol.linalg_maketrian <- function(A = NULL, ..., offset = NULL, lower = NUL
 #' @rdname op-linalg_potrf
 #' @export mx.nd.linalg.potrf mx.symbol.linalg_potrf
 mx.nd.linalg.potrf <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_potrf", environment())
+  .Call(native$nd_call, "_linalg_potrf", list(A, out, ...))
 }
 #' @rdname op-linalg_potrf
 mx.symbol.linalg_potrf <- function(A = NULL, ..., name = NULL) {
@@ -289,7 +293,7 @@ mx.symbol.linalg_potrf <- function(A = NULL, ..., name = NULL) {
 #' @rdname op-linalg_potri
 #' @export mx.nd.linalg.potri mx.symbol.linalg_potri
 mx.nd.linalg.potri <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_potri", environment())
+  .Call(native$nd_call, "_linalg_potri", list(A, out, ...))
 }
 #' @rdname op-linalg_potri
 mx.symbol.linalg_potri <- function(A = NULL, ..., name = NULL) {
@@ -313,7 +317,7 @@ mx.symbol.linalg_potri <- function(A = NULL, ..., name = NULL) {
 #' @rdname op-linalg_slogdet
 #' @export mx.nd.linalg.slogdet mx.symbol.linalg_slogdet
 mx.nd.linalg.slogdet <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_slogdet", environment())
+  .Call(native$nd_call, "_linalg_slogdet", list(A, out, ...))
 }
 #' @rdname op-linalg_slogdet
 mx.symbol.linalg_slogdet <- function(A = NULL, ..., name = NULL) {
@@ -336,7 +340,7 @@ mx.symbol.linalg_slogdet <- function(A = NULL, ..., name = NULL) {
 #' @rdname op-linalg_sumlogdiag
 #' @export mx.nd.linalg.sumlogdiag mx.symbol.linalg_sumlogdiag
 mx.nd.linalg.sumlogdiag <- function(A = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_sumlogdiag", environment())
+  .Call(native$nd_call, "_linalg_sumlogdiag", list(A, out, ...))
 }
 #' @rdname op-linalg_sumlogdiag
 mx.symbol.linalg_sumlogdiag <- function(A = NULL, ..., name = NULL) {
@@ -358,7 +362,7 @@ mx.symbol.linalg_sumlogdiag <- function(A = NULL, ..., name = NULL) {
 #' @rdname op-linalg_syrk
 #' @export mx.nd.linalg.syrk mx.symbol.linalg_syrk
 mx.nd.linalg.syrk <- function(A = NULL, transpose = NULL, alpha = NULL, out = NULL, ...) {
-  native$nd_invoke("_linalg_syrk", environment())
+  .Call(native$nd_call, "_linalg_syrk", list(A, transpose, alpha, out, ...))
 }
 #' @rdname op-linalg_syrk
 mx.symbol.linalg_syrk <- function(A = NULL, ..., transpose = NULL, alpha = NULL, name = NULL) {
@@ -388,7 +392,7 @@ mx.symbol.linalg_syrk <- function(A = NULL, ..., transpose = NULL, alpha = NULL,
 mx.nd.linalg.trmm <- function(
     A = NULL, B = NULL, transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL, out = NULL,
     ...) {
-  native$nd_invoke("_linalg_trmm", environment())
+  .Call(native$nd_call, "_linalg_trmm", list(A, B, transpose, rightside, lower, alpha, out, ...))
 }
 #' @rdname op-linalg_trmm
 mx.symbol.linalg_trmm <- function(
@@ -420,7 +424,7 @@ mx.symbol.linalg_trmm <- function(
 mx.nd.linalg.trsm <- function(
     A = NULL, B = NULL, transpose = NULL, rightside = NULL, lower = NULL, alpha = NULL, out = NULL,
     ...) {
-  native$nd_invoke("_linalg_trsm", environment())
+  .Call(native$nd_call, "_linalg_trsm", list(A, B, transpose, rightside, lower, alpha, out, ...))
 }
 #' @rdname op-linalg_trsm
 mx.symbol.linalg_trsm <- function(
@@ -448,7 +452,7 @@ mx.symbol.linalg_trsm <- function(
 mx.nd.random.exponential <- function(
     lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_exponential", environment())
+  .Call(native$nd_call, "_random_exponential", list(lam, shape, ctx, dtype, out, ...))
 }
 #' @rdname op-random_exponential
 mx.symbol.random_exponential <- function(
@@ -476,7 +480,7 @@ mx.symbol.random_exponential <- function(
 mx.nd.random.gamma <- function(
     alpha = NULL, beta = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_gamma", environment())
+  .Call(native$nd_call, "_random_gamma", list(alpha, beta, shape, ctx, dtype, out, ...))
 }
 #' @rdname op-random_gamma
 mx.symbol.random_gamma <- function(
@@ -504,7 +508,9 @@ mx.symbol.random_gamma <- function(
 mx.nd.random.generalized.negative.binomial <- function(
     mu = NULL, alpha = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_generalized_negative_binomial", environment())
+  .Call(native$nd_call, "_random_generalized_negative_binomial", list(
+    mu, alpha, shape, ctx, dtype, out, ...
+  ))
 }
 #' @rdname op-random_generalized_negative_binomial
 mx.symbol.random_generalized_negative_binomial <- function(
@@ -532,7 +538,7 @@ mx.symbol.random_generalized_negative_binomial <- function(
 mx.nd.random.negative.binomial <- function(
     k = NULL, p = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_negative_binomial", environment())
+  .Call(native$nd_call, "_random_negative_binomial", list(k, p, shape, ctx, dtype, out, ...))
 }
 #' @rdname op-random_negative_binomial
 mx.symbol.random_negative_binomial <- function(
@@ -563,7 +569,7 @@ mx.symbol.random_negative_binomial <- function(
 mx.nd.random.normal <- function(
     loc = NULL, scale = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_normal", environment())
+  .Call(native$nd_call, "_random_normal", list(loc, scale, shape, ctx, dtype, out, ...))
 }
 mx.nd.normal <- mx.nd.random.normal
 #' @rdname op-random_normal
@@ -593,7 +599,7 @@ mx.symbol.normal <- function(
 #' @export mx.nd.random.pdf.dirichlet mx.symbol.random_pdf_dirichlet
 mx.nd.random.pdf.dirichlet <- function(
     sample = NULL, alpha = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_dirichlet", environment())
+  .Call(native$nd_call, "_random_pdf_dirichlet", list(sample, alpha, is_log, out, ...))
 }
 #' @rdname op-random_pdf_dirichlet
 mx.symbol.random_pdf_dirichlet <- function(
@@ -618,7 +624,7 @@ mx.symbol.random_pdf_dirichlet <- function(
 #' @export mx.nd.random.pdf.exponential mx.symbol.random_pdf_exponential
 mx.nd.random.pdf.exponential <- function(
     sample = NULL, lam = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_exponential", environment())
+  .Call(native$nd_call, "_random_pdf_exponential", list(sample, lam, is_log, out, ...))
 }
 #' @rdname op-random_pdf_exponential
 mx.symbol.random_pdf_exponential <- function(
@@ -644,7 +650,7 @@ mx.symbol.random_pdf_exponential <- function(
 #' @export mx.nd.random.pdf.gamma mx.symbol.random_pdf_gamma
 mx.nd.random.pdf.gamma <- function(
     sample = NULL, alpha = NULL, beta = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_gamma", environment())
+  .Call(native$nd_call, "_random_pdf_gamma", list(sample, alpha, beta, is_log, out, ...))
 }
 #' @rdname op-random_pdf_gamma
 mx.symbol.random_pdf_gamma <- function(
@@ -671,7 +677,9 @@ mx.symbol.random_pdf_gamma <- function(
 #' @export mx.symbol.random_pdf_generalized_negative_binomial
 mx.nd.random.pdf.generalized.negative.binomial <- function(
     sample = NULL, mu = NULL, alpha = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_generalized_negative_binomial", environment())
+  .Call(native$nd_call, "_random_pdf_generalized_negative_binomial", list(
+    sample, mu, alpha, is_log, out, ...
+  ))
 }
 #' @rdname op-random_pdf_generalized_negative_binomial
 mx.symbol.random_pdf_generalized_negative_binomial <- function(
@@ -697,7 +705,7 @@ mx.symbol.random_pdf_generalized_negative_binomial <- function(
 #' @export mx.nd.random.pdf.negative.binomial mx.symbol.random_pdf_negative_binomial
 mx.nd.random.pdf.negative.binomial <- function(
     sample = NULL, k = NULL, p = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_negative_binomial", environment())
+  .Call(native$nd_call, "_random_pdf_negative_binomial", list(sample, k, p, is_log, out, ...))
 }
 #' @rdname op-random_pdf_negative_binomial
 mx.symbol.random_pdf_negative_binomial <- function(
@@ -723,7 +731,7 @@ mx.symbol.random_pdf_negative_binomial <- function(
 #' @export mx.nd.random.pdf.normal mx.symbol.random_pdf_normal
 mx.nd.random.pdf.normal <- function(
     sample = NULL, mu = NULL, sigma = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_normal", environment())
+  .Call(native$nd_call, "_random_pdf_normal", list(sample, mu, sigma, is_log, out, ...))
 }
 #' @rdname op-random_pdf_normal
 mx.symbol.random_pdf_normal <- function(
@@ -747,7 +755,7 @@ mx.symbol.random_pdf_normal <- function(
 #' @rdname op-random_pdf_poisson
 #' @export mx.nd.random.pdf.poisson mx.symbol.random_pdf_poisson
 mx.nd.random.pdf.poisson <- function(sample = NULL, lam = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_poisson", environment())
+  .Call(native$nd_call, "_random_pdf_poisson", list(sample, lam, is_log, out, ...))
 }
 #' @rdname op-random_pdf_poisson
 mx.symbol.random_pdf_poisson <- function(
@@ -773,7 +781,7 @@ mx.symbol.random_pdf_poisson <- function(
 #' @export mx.nd.random.pdf.uniform mx.symbol.random_pdf_uniform
 mx.nd.random.pdf.uniform <- function(
     sample = NULL, low = NULL, high = NULL, is_log = NULL, out = NULL, ...) {
-  native$nd_invoke("_random_pdf_uniform", environment())
+  .Call(native$nd_call, "_random_pdf_uniform", list(sample, low, high, is_log, out, ...))
 }
 #' @rdname op-random_pdf_uniform
 mx.symbol.random_pdf_uniform <- function(
@@ -800,7 +808,7 @@ mx.symbol.random_pdf_uniform <- function(
 mx.nd.random.poisson <- function(
     lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_poisson", environment())
+  .Call(native$nd_call, "_random_poisson", list(lam, shape, ctx, dtype, out, ...))
 }
 #' @rdname op-random_poisson
 mx.symbol.random_poisson <- function(
@@ -828,7 +836,7 @@ mx.symbol.random_poisson <- function(
 mx.nd.random.randint <- function(
     low = NULL, high = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_randint", environment())
+  .Call(native$nd_call, "_random_randint", list(low, high, shape, ctx, dtype, out, ...))
 }
 #' @rdname op-random_randint
 mx.symbol.random_randint <- function(
@@ -859,7 +867,7 @@ mx.symbol.random_randint <- function(
 mx.nd.random.uniform <- function(
     low = NULL, high = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_random_uniform", environment())
+  .Call(native$nd_call, "_random_uniform", list(low, high, shape, ctx, dtype, out, ...))
 }
 mx.nd.uniform <- mx.nd.random.uniform
 #' @rdname op-random_uniform
@@ -887,7 +895,7 @@ mx.symbol.uniform <- function(
 #' @rdname op-ravel_multi_index
 #' @export mx.nd.ravel.multi.index mx.symbol.ravel_multi_index
 mx.nd.ravel.multi.index <- function(data = NULL, shape = NULL, out = NULL, ...) {
-  native$nd_invoke("_ravel_multi_index", environment())
+  .Call(native$nd_call, "_ravel_multi_index", list(data, shape, out, ...))
 }
 #' @rdname op-ravel_multi_index
 mx.symbol.ravel_multi_index <- function(data = NULL, ..., shape = NULL, name = NULL) {
@@ -912,7 +920,7 @@ mx.symbol.ravel_multi_index <- function(data = NULL, ..., shape = NULL, name = N
 #' @export mx.nd.sample.exponential mx.symbol.sample_exponential
 mx.nd.sample.exponential <- function(lam = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_exponential", environment())
+  .Call(native$nd_call, "_sample_exponential", list(lam, shape, dtype, out, ...))
 }
 #' @rdname op-sample_exponential
 mx.symbol.sample_exponential <- function(lam = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
@@ -939,7 +947,7 @@ mx.symbol.sample_exponential <- function(lam = NULL, ..., shape = NULL, dtype = 
 mx.nd.sample.gamma <- function(
     alpha = NULL, beta = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_gamma", environment())
+  .Call(native$nd_call, "_sample_gamma", list(alpha, beta, shape, dtype, out, ...))
 }
 #' @rdname op-sample_gamma
 mx.symbol.sample_gamma <- function(
@@ -968,7 +976,9 @@ mx.symbol.sample_gamma <- function(
 mx.nd.sample.generalized.negative.binomial <- function(
     mu = NULL, alpha = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_generalized_negative_binomial", environment())
+  .Call(native$nd_call, "_sample_generalized_negative_binomial", list(
+    mu, alpha, shape, dtype, out, ...
+  ))
 }
 #' @rdname op-sample_generalized_negative_binomial
 mx.symbol.sample_generalized_negative_binomial <- function(
@@ -998,7 +1008,7 @@ mx.symbol.sample_generalized_negative_binomial <- function(
 mx.nd.sample.multinomial <- function(
     data = NULL, shape = NULL, get_prob = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_multinomial", environment())
+  .Call(native$nd_call, "_sample_multinomial", list(data, shape, get_prob, dtype, out, ...))
 }
 #' @rdname op-sample_multinomial
 mx.symbol.sample_multinomial <- function(
@@ -1027,7 +1037,7 @@ mx.symbol.sample_multinomial <- function(
 mx.nd.sample.negative.binomial <- function(
     k = NULL, p = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_negative_binomial", environment())
+  .Call(native$nd_call, "_sample_negative_binomial", list(k, p, shape, dtype, out, ...))
 }
 #' @rdname op-sample_negative_binomial
 mx.symbol.sample_negative_binomial <- function(
@@ -1055,7 +1065,7 @@ mx.symbol.sample_negative_binomial <- function(
 mx.nd.sample.normal <- function(
     mu = NULL, sigma = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_normal", environment())
+  .Call(native$nd_call, "_sample_normal", list(mu, sigma, shape, dtype, out, ...))
 }
 #' @rdname op-sample_normal
 mx.symbol.sample_normal <- function(
@@ -1081,7 +1091,7 @@ mx.symbol.sample_normal <- function(
 #' @export mx.nd.sample.poisson mx.symbol.sample_poisson
 mx.nd.sample.poisson <- function(lam = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_poisson", environment())
+  .Call(native$nd_call, "_sample_poisson", list(lam, shape, dtype, out, ...))
 }
 #' @rdname op-sample_poisson
 mx.symbol.sample_poisson <- function(lam = NULL, ..., shape = NULL, dtype = NULL, name = NULL) {
@@ -1108,7 +1118,7 @@ mx.symbol.sample_poisson <- function(lam = NULL, ..., shape = NULL, dtype = NULL
 mx.nd.sample.uniform <- function(
     low = NULL, high = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_sample_uniform", environment())
+  .Call(native$nd_call, "_sample_uniform", list(low, high, shape, dtype, out, ...))
 }
 #' @rdname op-sample_uniform
 mx.symbol.sample_uniform <- function(
@@ -1133,7 +1143,7 @@ mx.symbol.sample_uniform <- function(
 #' @export mx.nd.shuffle mx.symbol.shuffle
 mx.nd.shuffle <- function(data = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("_shuffle", environment())
+  .Call(native$nd_call, "_shuffle", list(data, out, ...))
 }
 #' @rdname op-shuffle
 mx.symbol.shuffle <- function(data = NULL, ..., name = NULL) {
@@ -1155,7 +1165,7 @@ mx.symbol.shuffle <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-unravel_index
 #' @export mx.nd.unravel.index mx.symbol.unravel_index
 mx.nd.unravel.index <- function(data = NULL, shape = NULL, out = NULL, ...) {
-  native$nd_invoke("_unravel_index", environment())
+  .Call(native$nd_call, "_unravel_index", list(data, shape, out, ...))
 }
 #' @rdname op-unravel_index
 mx.symbol.unravel_index <- function(data = NULL, ..., shape = NULL, name = NULL) {
@@ -1178,7 +1188,7 @@ mx.symbol.unravel_index <- function(data = NULL, ..., shape = NULL, name = NULL)
 #' @rdname op-abs
 #' @export mx.nd.abs mx.symbol.abs
 mx.nd.abs <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("abs", environment())
+  .Call(native$nd_call, "abs", list(data, out, ...))
 }
 #' @rdname op-abs
 mx.symbol.abs <- function(data = NULL, ..., name = NULL) {
@@ -1201,7 +1211,7 @@ mx.symbol.abs <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-activation
 #' @export mx.nd.Activation mx.symbol.Activation
 mx.nd.Activation <- function(data = NULL, act_type = NULL, out = NULL, ...) {
-  native$nd_invoke("Activation", environment())
+  .Call(native$nd_call, "Activation", list(data, act_type, out, ...))
 }
 #' @rdname op-activation
 mx.symbol.Activation <- function(data = NULL, ..., act_type = NULL, name = NULL) {
@@ -1237,7 +1247,10 @@ mx.nd.adam.update <- function(
     weight = NULL, grad = NULL, mean = NULL, var = NULL, lr = NULL, beta1 = NULL, beta2 = NULL,
     epsilon = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL, lazy_update = NULL,
     out = NULL, ...) {
-  native$nd_invoke("adam_update", environment())
+  .Call(native$nd_call, "adam_update", list(
+    weight, grad, mean, var, lr, beta1, beta2, epsilon, wd, rescale_grad, clip_gradient,
+    lazy_update, out, ...
+  ))
 }
 #' @rdname op-adam_update
 mx.symbol.adam_update <- function(
@@ -1264,7 +1277,7 @@ mx.symbol.adam_update <- function(
 #' @aliases mx.nd.ElementWiseSum mx.symbol.ElementWiseSum
 #' @export mx.nd.add.n mx.symbol.add_n mx.nd.ElementWiseSum mx.symbol.ElementWiseSum
 mx.nd.add.n <- function(args = NULL, num_args = NULL, ..., out = NULL) {
-  native$nd_invoke("add_n", environment())
+  .Call(native$nd_call, "add_n", list(args, num_args, out, ...))
 }
 mx.nd.ElementWiseSum <- mx.nd.add.n
 #' @rdname op-add_n
@@ -1307,7 +1320,7 @@ mx.symbol.all_finite <- function(data = NULL, ..., init_output = NULL, name = NU
 #' @rdname op-arccos
 #' @export mx.nd.arccos mx.symbol.arccos
 mx.nd.arccos <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("arccos", environment())
+  .Call(native$nd_call, "arccos", list(data, out, ...))
 }
 #' @rdname op-arccos
 mx.symbol.arccos <- function(data = NULL, ..., name = NULL) {
@@ -1330,7 +1343,7 @@ mx.symbol.arccos <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-arccosh
 #' @export mx.nd.arccosh mx.symbol.arccosh
 mx.nd.arccosh <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("arccosh", environment())
+  .Call(native$nd_call, "arccosh", list(data, out, ...))
 }
 #' @rdname op-arccosh
 mx.symbol.arccosh <- function(data = NULL, ..., name = NULL) {
@@ -1353,7 +1366,7 @@ mx.symbol.arccosh <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-arcsin
 #' @export mx.nd.arcsin mx.symbol.arcsin
 mx.nd.arcsin <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("arcsin", environment())
+  .Call(native$nd_call, "arcsin", list(data, out, ...))
 }
 #' @rdname op-arcsin
 mx.symbol.arcsin <- function(data = NULL, ..., name = NULL) {
@@ -1376,7 +1389,7 @@ mx.symbol.arcsin <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-arcsinh
 #' @export mx.nd.arcsinh mx.symbol.arcsinh
 mx.nd.arcsinh <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("arcsinh", environment())
+  .Call(native$nd_call, "arcsinh", list(data, out, ...))
 }
 #' @rdname op-arcsinh
 mx.symbol.arcsinh <- function(data = NULL, ..., name = NULL) {
@@ -1399,7 +1412,7 @@ mx.symbol.arcsinh <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-arctan
 #' @export mx.nd.arctan mx.symbol.arctan
 mx.nd.arctan <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("arctan", environment())
+  .Call(native$nd_call, "arctan", list(data, out, ...))
 }
 #' @rdname op-arctan
 mx.symbol.arctan <- function(data = NULL, ..., name = NULL) {
@@ -1422,7 +1435,7 @@ mx.symbol.arctan <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-arctanh
 #' @export mx.nd.arctanh mx.symbol.arctanh
 mx.nd.arctanh <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("arctanh", environment())
+  .Call(native$nd_call, "arctanh", list(data, out, ...))
 }
 #' @rdname op-arctanh
 mx.symbol.arctanh <- function(data = NULL, ..., name = NULL) {
@@ -1446,7 +1459,7 @@ mx.symbol.arctanh <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-argmax
 #' @export mx.nd.argmax mx.symbol.argmax
 mx.nd.argmax <- function(data = NULL, axis = NULL, keepdims = NULL, out = NULL, ...) {
-  native$nd_invoke("argmax", environment())
+  .Call(native$nd_call, "argmax", list(data, axis, keepdims, out, ...))
 }
 #' @rdname op-argmax
 mx.symbol.argmax <- function(data = NULL, ..., axis = NULL, keepdims = NULL, name = NULL) {
@@ -1470,7 +1483,7 @@ mx.symbol.argmax <- function(data = NULL, ..., axis = NULL, keepdims = NULL, nam
 #' @rdname op-argmax_channel
 #' @export mx.nd.argmax.channel mx.symbol.argmax_channel
 mx.nd.argmax.channel <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("argmax_channel", environment())
+  .Call(native$nd_call, "argmax_channel", list(data, out, ...))
 }
 #' @rdname op-argmax_channel
 mx.symbol.argmax_channel <- function(data = NULL, ..., name = NULL) {
@@ -1494,7 +1507,7 @@ mx.symbol.argmax_channel <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-argmin
 #' @export mx.nd.argmin mx.symbol.argmin
 mx.nd.argmin <- function(data = NULL, axis = NULL, keepdims = NULL, out = NULL, ...) {
-  native$nd_invoke("argmin", environment())
+  .Call(native$nd_call, "argmin", list(data, axis, keepdims, out, ...))
 }
 #' @rdname op-argmin
 mx.symbol.argmin <- function(data = NULL, ..., axis = NULL, keepdims = NULL, name = NULL) {
@@ -1521,7 +1534,7 @@ mx.symbol.argmin <- function(data = NULL, ..., axis = NULL, keepdims = NULL, nam
 #' @export mx.nd.argsort mx.symbol.argsort
 mx.nd.argsort <- function(
     data = NULL, axis = NULL, is_ascend = NULL, dtype = NULL, out = NULL, ...) {
-  native$nd_invoke("argsort", environment())
+  .Call(native$nd_call, "argsort", list(data, axis, is_ascend, dtype, out, ...))
 }
 #' @rdname op-argsort
 mx.symbol.argsort <- function(
@@ -1549,7 +1562,9 @@ mx.symbol.argsort <- function(
 mx.nd.batch.dot <- function(
     lhs = NULL, rhs = NULL, transpose_a = NULL, transpose_b = NULL, forward_stype = NULL,
     out = NULL, ...) {
-  native$nd_invoke("batch_dot", environment())
+  .Call(native$nd_call, "batch_dot", list(
+    lhs, rhs, transpose_a, transpose_b, forward_stype, out, ...
+  ))
 }
 #' @rdname op-batch_dot
 mx.symbol.batch_dot <- function(
@@ -1572,7 +1587,7 @@ mx.symbol.batch_dot <- function(
 #' @rdname op-batch_take
 #' @export mx.nd.batch.take mx.symbol.batch_take
 mx.nd.batch.take <- function(a = NULL, indices = NULL, out = NULL, ...) {
-  native$nd_invoke("batch_take", environment())
+  .Call(native$nd_call, "batch_take", list(a, indices, out, ...))
 }
 #' @rdname op-batch_take
 mx.symbol.batch_take <- function(a = NULL, indices = NULL, ..., name = NULL) {
@@ -1615,7 +1630,10 @@ mx.nd.BatchNorm <- function(
     data = NULL, gamma = NULL, beta = NULL, moving_mean = NULL, moving_var = NULL, eps = NULL,
     momentum = NULL, fix_gamma = NULL, use_global_stats = NULL, output_mean_var = NULL, axis = NULL,
     cudnn_off = NULL, min_calib_range = NULL, max_calib_range = NULL, out = NULL, ...) {
-  native$nd_invoke("BatchNorm", environment())
+  .Call(native$nd_call, "BatchNorm", list(
+    data, gamma, beta, moving_mean, moving_var, eps, momentum, fix_gamma, use_global_stats,
+    output_mean_var, axis, cudnn_off, min_calib_range, max_calib_range, out, ...
+  ))
 }
 #' @rdname op-batchnorm
 mx.symbol.BatchNorm <- function(
@@ -1654,7 +1672,10 @@ mx.nd.BatchNorm.v1 <- function(
     data = NULL, gamma = NULL, beta = NULL, moving_mean = NULL, moving_var = NULL, eps = NULL,
     momentum = NULL, fix_gamma = NULL, use_global_stats = NULL, output_mean_var = NULL, out = NULL,
     ...) {
-  native$nd_invoke("BatchNorm_v1", environment())
+  .Call(native$nd_call, "BatchNorm_v1", list(
+    data, gamma, beta, moving_mean, moving_var, eps, momentum, fix_gamma, use_global_stats,
+    output_mean_var, out, ...
+  ))
 }
 #' @rdname op-batchnorm_v1
 mx.symbol.BatchNorm_v1 <- function(
@@ -1682,7 +1703,7 @@ mx.symbol.BatchNorm_v1 <- function(
 #' @rdname op-bilinearsampler
 #' @export mx.nd.BilinearSampler mx.symbol.BilinearSampler
 mx.nd.BilinearSampler <- function(data = NULL, grid = NULL, cudnn_off = NULL, out = NULL, ...) {
-  native$nd_invoke("BilinearSampler", environment())
+  .Call(native$nd_call, "BilinearSampler", list(data, grid, cudnn_off, out, ...))
 }
 #' @rdname op-bilinearsampler
 mx.symbol.BilinearSampler <- function(
@@ -1709,7 +1730,7 @@ mx.symbol.BilinearSampler <- function(
 #' @aliases mx.nd.stop.gradient mx.symbol.stop_gradient
 #' @export mx.nd.BlockGrad mx.symbol.BlockGrad mx.nd.stop.gradient mx.symbol.stop_gradient
 mx.nd.BlockGrad <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("BlockGrad", environment())
+  .Call(native$nd_call, "BlockGrad", list(data, out, ...))
 }
 mx.nd.stop.gradient <- mx.nd.BlockGrad
 #' @rdname op-blockgrad
@@ -1741,7 +1762,7 @@ mx.symbol.stop_gradient <- function(data = NULL, ..., name = NULL) {
 #' @aliases mx.nd.broadcast.plus mx.symbol.broadcast_plus
 #' @export mx.nd.broadcast.add mx.symbol.broadcast_add mx.nd.broadcast.plus mx.symbol.broadcast_plus
 mx.nd.broadcast.add <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_add", environment())
+  .Call(native$nd_call, "broadcast_add", list(lhs, rhs, out, ...))
 }
 mx.nd.broadcast.plus <- mx.nd.broadcast.add
 #' @rdname op-broadcast_add
@@ -1772,7 +1793,7 @@ mx.symbol.broadcast_plus <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @export mx.nd.broadcast.axis mx.symbol.broadcast_axis mx.nd.broadcast.axes
 #' @export mx.symbol.broadcast_axes
 mx.nd.broadcast.axis <- function(data = NULL, axis = NULL, size = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_axis", environment())
+  .Call(native$nd_call, "broadcast_axis", list(data, axis, size, out, ...))
 }
 mx.nd.broadcast.axes <- mx.nd.broadcast.axis
 #' @rdname op-broadcast_axis
@@ -1801,7 +1822,7 @@ mx.symbol.broadcast_axes <- function(data = NULL, ..., axis = NULL, size = NULL,
 #' @rdname op-broadcast_div
 #' @export mx.nd.broadcast.div mx.symbol.broadcast_div
 mx.nd.broadcast.div <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_div", environment())
+  .Call(native$nd_call, "broadcast_div", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_div
 mx.symbol.broadcast_div <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -1827,7 +1848,7 @@ mx.symbol.broadcast_div <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @rdname op-broadcast_equal
 #' @export mx.nd.broadcast.equal mx.symbol.broadcast_equal
 mx.nd.broadcast.equal <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_equal", environment())
+  .Call(native$nd_call, "broadcast_equal", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_equal
 mx.symbol.broadcast_equal <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -1853,7 +1874,7 @@ mx.symbol.broadcast_equal <- function(lhs = NULL, rhs = NULL, ..., name = NULL) 
 #' @rdname op-broadcast_greater
 #' @export mx.nd.broadcast.greater mx.symbol.broadcast_greater
 mx.nd.broadcast.greater <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_greater", environment())
+  .Call(native$nd_call, "broadcast_greater", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_greater
 mx.symbol.broadcast_greater <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -1879,7 +1900,7 @@ mx.symbol.broadcast_greater <- function(lhs = NULL, rhs = NULL, ..., name = NULL
 #' @rdname op-broadcast_greater_equal
 #' @export mx.nd.broadcast.greater.equal mx.symbol.broadcast_greater_equal
 mx.nd.broadcast.greater.equal <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_greater_equal", environment())
+  .Call(native$nd_call, "broadcast_greater_equal", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_greater_equal
 mx.symbol.broadcast_greater_equal <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -1904,7 +1925,7 @@ mx.symbol.broadcast_greater_equal <- function(lhs = NULL, rhs = NULL, ..., name 
 #' @rdname op-broadcast_hypot
 #' @export mx.nd.broadcast.hypot mx.symbol.broadcast_hypot
 mx.nd.broadcast.hypot <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_hypot", environment())
+  .Call(native$nd_call, "broadcast_hypot", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_hypot
 mx.symbol.broadcast_hypot <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -1930,7 +1951,7 @@ mx.symbol.broadcast_hypot <- function(lhs = NULL, rhs = NULL, ..., name = NULL) 
 #' @rdname op-broadcast_lesser
 #' @export mx.nd.broadcast.lesser mx.symbol.broadcast_lesser
 mx.nd.broadcast.lesser <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_lesser", environment())
+  .Call(native$nd_call, "broadcast_lesser", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_lesser
 mx.symbol.broadcast_lesser <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -1956,7 +1977,7 @@ mx.symbol.broadcast_lesser <- function(lhs = NULL, rhs = NULL, ..., name = NULL)
 #' @rdname op-broadcast_lesser_equal
 #' @export mx.nd.broadcast.lesser.equal mx.symbol.broadcast_lesser_equal
 mx.nd.broadcast.lesser.equal <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_lesser_equal", environment())
+  .Call(native$nd_call, "broadcast_lesser_equal", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_lesser_equal
 mx.symbol.broadcast_lesser_equal <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -1981,7 +2002,7 @@ mx.symbol.broadcast_lesser_equal <- function(lhs = NULL, rhs = NULL, ..., name =
 #' @export mx.nd.broadcast.like mx.symbol.broadcast_like
 mx.nd.broadcast.like <- function(
     lhs = NULL, rhs = NULL, lhs_axes = NULL, rhs_axes = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_like", environment())
+  .Call(native$nd_call, "broadcast_like", list(lhs, rhs, lhs_axes, rhs_axes, out, ...))
 }
 #' @rdname op-broadcast_like
 mx.symbol.broadcast_like <- function(
@@ -2008,7 +2029,7 @@ mx.symbol.broadcast_like <- function(
 #' @rdname op-broadcast_logical_and
 #' @export mx.nd.broadcast.logical.and mx.symbol.broadcast_logical_and
 mx.nd.broadcast.logical.and <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_logical_and", environment())
+  .Call(native$nd_call, "broadcast_logical_and", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_logical_and
 mx.symbol.broadcast_logical_and <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2034,7 +2055,7 @@ mx.symbol.broadcast_logical_and <- function(lhs = NULL, rhs = NULL, ..., name = 
 #' @rdname op-broadcast_logical_or
 #' @export mx.nd.broadcast.logical.or mx.symbol.broadcast_logical_or
 mx.nd.broadcast.logical.or <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_logical_or", environment())
+  .Call(native$nd_call, "broadcast_logical_or", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_logical_or
 mx.symbol.broadcast_logical_or <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2060,7 +2081,7 @@ mx.symbol.broadcast_logical_or <- function(lhs = NULL, rhs = NULL, ..., name = N
 #' @rdname op-broadcast_logical_xor
 #' @export mx.nd.broadcast.logical.xor mx.symbol.broadcast_logical_xor
 mx.nd.broadcast.logical.xor <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_logical_xor", environment())
+  .Call(native$nd_call, "broadcast_logical_xor", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_logical_xor
 mx.symbol.broadcast_logical_xor <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2086,7 +2107,7 @@ mx.symbol.broadcast_logical_xor <- function(lhs = NULL, rhs = NULL, ..., name = 
 #' @rdname op-broadcast_maximum
 #' @export mx.nd.broadcast.maximum mx.symbol.broadcast_maximum
 mx.nd.broadcast.maximum <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_maximum", environment())
+  .Call(native$nd_call, "broadcast_maximum", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_maximum
 mx.symbol.broadcast_maximum <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2112,7 +2133,7 @@ mx.symbol.broadcast_maximum <- function(lhs = NULL, rhs = NULL, ..., name = NULL
 #' @rdname op-broadcast_minimum
 #' @export mx.nd.broadcast.minimum mx.symbol.broadcast_minimum
 mx.nd.broadcast.minimum <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_minimum", environment())
+  .Call(native$nd_call, "broadcast_minimum", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_minimum
 mx.symbol.broadcast_minimum <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2138,7 +2159,7 @@ mx.symbol.broadcast_minimum <- function(lhs = NULL, rhs = NULL, ..., name = NULL
 #' @rdname op-broadcast_mod
 #' @export mx.nd.broadcast.mod mx.symbol.broadcast_mod
 mx.nd.broadcast.mod <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_mod", environment())
+  .Call(native$nd_call, "broadcast_mod", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_mod
 mx.symbol.broadcast_mod <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2163,7 +2184,7 @@ mx.symbol.broadcast_mod <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @rdname op-broadcast_mul
 #' @export mx.nd.broadcast.mul mx.symbol.broadcast_mul
 mx.nd.broadcast.mul <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_mul", environment())
+  .Call(native$nd_call, "broadcast_mul", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_mul
 mx.symbol.broadcast_mul <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2189,7 +2210,7 @@ mx.symbol.broadcast_mul <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @rdname op-broadcast_not_equal
 #' @export mx.nd.broadcast.not.equal mx.symbol.broadcast_not_equal
 mx.nd.broadcast.not.equal <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_not_equal", environment())
+  .Call(native$nd_call, "broadcast_not_equal", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_not_equal
 mx.symbol.broadcast_not_equal <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2214,7 +2235,7 @@ mx.symbol.broadcast_not_equal <- function(lhs = NULL, rhs = NULL, ..., name = NU
 #' @rdname op-broadcast_power
 #' @export mx.nd.broadcast.power mx.symbol.broadcast_power
 mx.nd.broadcast.power <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_power", environment())
+  .Call(native$nd_call, "broadcast_power", list(lhs, rhs, out, ...))
 }
 #' @rdname op-broadcast_power
 mx.symbol.broadcast_power <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2243,7 +2264,7 @@ mx.symbol.broadcast_power <- function(lhs = NULL, rhs = NULL, ..., name = NULL) 
 #' @export mx.nd.broadcast.sub mx.symbol.broadcast_sub mx.nd.broadcast.minus
 #' @export mx.symbol.broadcast_minus
 mx.nd.broadcast.sub <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_sub", environment())
+  .Call(native$nd_call, "broadcast_sub", list(lhs, rhs, out, ...))
 }
 mx.nd.broadcast.minus <- mx.nd.broadcast.sub
 #' @rdname op-broadcast_sub
@@ -2268,7 +2289,7 @@ mx.symbol.broadcast_minus <- function(lhs = NULL, rhs = NULL, ..., name = NULL) 
 #' @rdname op-broadcast_to
 #' @export mx.nd.broadcast.to mx.symbol.broadcast_to
 mx.nd.broadcast.to <- function(data = NULL, shape = NULL, out = NULL, ...) {
-  native$nd_invoke("broadcast_to", environment())
+  .Call(native$nd_call, "broadcast_to", list(data, shape, out, ...))
 }
 #' @rdname op-broadcast_to
 mx.symbol.broadcast_to <- function(data = NULL, ..., shape = NULL, name = NULL) {
@@ -2293,7 +2314,7 @@ mx.symbol.broadcast_to <- function(data = NULL, ..., shape = NULL, name = NULL) 
 #' @aliases mx.nd.cast mx.symbol.cast
 #' @export mx.nd.Cast mx.symbol.Cast mx.nd.cast mx.symbol.cast
 mx.nd.Cast <- function(data = NULL, dtype = NULL, out = NULL, ...) {
-  native$nd_invoke("Cast", environment())
+  .Call(native$nd_call, "Cast", list(data, dtype, out, ...))
 }
 mx.nd.cast <- mx.nd.Cast
 #' @rdname op-cast
@@ -2318,7 +2339,7 @@ mx.symbol.cast <- function(data = NULL, ..., dtype = NULL, name = NULL) {
 #' @rdname op-cast_storage
 #' @export mx.nd.cast.storage mx.symbol.cast_storage
 mx.nd.cast.storage <- function(data = NULL, stype = NULL, out = NULL, ...) {
-  native$nd_invoke("cast_storage", environment())
+  .Call(native$nd_call, "cast_storage", list(data, stype, out, ...))
 }
 #' @rdname op-cast_storage
 mx.symbol.cast_storage <- function(data = NULL, ..., stype = NULL, name = NULL) {
@@ -2341,7 +2362,7 @@ mx.symbol.cast_storage <- function(data = NULL, ..., stype = NULL, name = NULL) 
 #' @rdname op-cbrt
 #' @export mx.nd.cbrt mx.symbol.cbrt
 mx.nd.cbrt <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("cbrt", environment())
+  .Call(native$nd_call, "cbrt", list(data, out, ...))
 }
 #' @rdname op-cbrt
 mx.symbol.cbrt <- function(data = NULL, ..., name = NULL) {
@@ -2364,7 +2385,7 @@ mx.symbol.cbrt <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-ceil
 #' @export mx.nd.ceil mx.symbol.ceil
 mx.nd.ceil <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("ceil", environment())
+  .Call(native$nd_call, "ceil", list(data, out, ...))
 }
 #' @rdname op-ceil
 mx.symbol.ceil <- function(data = NULL, ..., name = NULL) {
@@ -2386,7 +2407,7 @@ mx.symbol.ceil <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-clip
 #' @export mx.nd.clip mx.symbol.clip
 mx.nd.clip <- function(data = NULL, a_min = NULL, a_max = NULL, out = NULL, ...) {
-  native$nd_invoke("clip", environment())
+  .Call(native$nd_call, "clip", list(data, a_min, a_max, out, ...))
 }
 #' @rdname op-clip
 mx.symbol.clip <- function(data = NULL, ..., a_min = NULL, a_max = NULL, name = NULL) {
@@ -2414,7 +2435,7 @@ mx.symbol.clip <- function(data = NULL, ..., a_min = NULL, a_max = NULL, name = 
 mx.nd.col2im <- function(
     data = NULL, output_size = NULL, kernel = NULL, stride = NULL, dilate = NULL, pad = NULL,
     out = NULL, ...) {
-  native$nd_invoke("col2im", environment())
+  .Call(native$nd_call, "col2im", list(data, output_size, kernel, stride, dilate, pad, out, ...))
 }
 #' @rdname op-col2im
 mx.symbol.col2im <- function(
@@ -2442,7 +2463,7 @@ mx.symbol.col2im <- function(
 #' @aliases mx.nd.concat
 #' @export mx.nd.Concat mx.nd.concat
 mx.nd.Concat <- function(data = NULL, num_args = NULL, dim = NULL, ..., out = NULL) {
-  native$nd_invoke("Concat", environment())
+  .Call(native$nd_call, "Concat", list(data, num_args, dim, out, ...))
 }
 mx.nd.concat <- mx.nd.Concat
 
@@ -2482,7 +2503,10 @@ mx.nd.Convolution <- function(
     data = NULL, weight = NULL, bias = NULL, kernel = NULL, stride = NULL, dilate = NULL,
     pad = NULL, num_filter = NULL, num_group = NULL, workspace = NULL, no_bias = NULL,
     cudnn_tune = NULL, cudnn_off = NULL, layout = NULL, out = NULL, ...) {
-  native$nd_invoke("Convolution", environment())
+  .Call(native$nd_call, "Convolution", list(
+    data, weight, bias, kernel, stride, dilate, pad, num_filter, num_group, workspace, no_bias,
+    cudnn_tune, cudnn_off, layout, out, ...
+  ))
 }
 #' @rdname op-convolution
 mx.symbol.Convolution <- function(
@@ -2525,7 +2549,10 @@ mx.nd.Convolution.v1 <- function(
     data = NULL, weight = NULL, bias = NULL, kernel = NULL, stride = NULL, dilate = NULL,
     pad = NULL, num_filter = NULL, num_group = NULL, workspace = NULL, no_bias = NULL,
     cudnn_tune = NULL, cudnn_off = NULL, layout = NULL, out = NULL, ...) {
-  native$nd_invoke("Convolution_v1", environment())
+  .Call(native$nd_call, "Convolution_v1", list(
+    data, weight, bias, kernel, stride, dilate, pad, num_filter, num_group, workspace, no_bias,
+    cudnn_tune, cudnn_off, layout, out, ...
+  ))
 }
 #' @rdname op-convolution_v1
 mx.symbol.Convolution_v1 <- function(
@@ -2559,7 +2586,9 @@ mx.symbol.Convolution_v1 <- function(
 mx.nd.Correlation <- function(
     data1 = NULL, data2 = NULL, kernel_size = NULL, max_displacement = NULL, stride1 = NULL,
     stride2 = NULL, pad_size = NULL, is_multiply = NULL, out = NULL, ...) {
-  native$nd_invoke("Correlation", environment())
+  .Call(native$nd_call, "Correlation", list(
+    data1, data2, kernel_size, max_displacement, stride1, stride2, pad_size, is_multiply, out, ...
+  ))
 }
 #' @rdname op-correlation
 mx.symbol.Correlation <- function(
@@ -2584,7 +2613,7 @@ mx.symbol.Correlation <- function(
 #' @rdname op-cos
 #' @export mx.nd.cos mx.symbol.cos
 mx.nd.cos <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("cos", environment())
+  .Call(native$nd_call, "cos", list(data, out, ...))
 }
 #' @rdname op-cos
 mx.symbol.cos <- function(data = NULL, ..., name = NULL) {
@@ -2607,7 +2636,7 @@ mx.symbol.cos <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-cosh
 #' @export mx.nd.cosh mx.symbol.cosh
 mx.nd.cosh <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("cosh", environment())
+  .Call(native$nd_call, "cosh", list(data, out, ...))
 }
 #' @rdname op-cosh
 mx.symbol.cosh <- function(data = NULL, ..., name = NULL) {
@@ -2634,7 +2663,7 @@ mx.symbol.cosh <- function(data = NULL, ..., name = NULL) {
 #' @export mx.nd.Crop mx.symbol.Crop
 mx.nd.Crop <- function(
     data = NULL, num_args = NULL, offset = NULL, h_w = NULL, center_crop = NULL, ..., out = NULL) {
-  native$nd_invoke("Crop", environment())
+  .Call(native$nd_call, "Crop", list(data, num_args, offset, h_w, center_crop, out, ...))
 }
 #' @rdname op-crop
 mx.symbol.Crop <- function(
@@ -2673,7 +2702,10 @@ mx.symbol.Crop <- function(
 mx.nd.CTCLoss <- function(
     data = NULL, label = NULL, data_lengths = NULL, label_lengths = NULL, use_data_lengths = NULL,
     use_label_lengths = NULL, blank_label = NULL, out = NULL, ...) {
-  native$nd_invoke("CTCLoss", environment())
+  .Call(native$nd_call, "CTCLoss", list(
+    data, label, data_lengths, label_lengths, use_data_lengths, use_label_lengths, blank_label, out,
+    ...
+  ))
 }
 mx.nd.ctc.loss <- mx.nd.CTCLoss
 #' @rdname op-ctcloss
@@ -2705,7 +2737,7 @@ mx.symbol.ctc_loss <- function(
 #' @rdname op-cumsum
 #' @export mx.nd.cumsum mx.symbol.cumsum
 mx.nd.cumsum <- function(a = NULL, axis = NULL, dtype = NULL, out = NULL, ...) {
-  native$nd_invoke("cumsum", environment())
+  .Call(native$nd_call, "cumsum", list(a, axis, dtype, out, ...))
 }
 #' @rdname op-cumsum
 mx.symbol.cumsum <- function(a = NULL, ..., axis = NULL, dtype = NULL, name = NULL) {
@@ -2750,7 +2782,10 @@ mx.nd.Deconvolution <- function(
     pad = NULL, adj = NULL, target_shape = NULL, num_filter = NULL, num_group = NULL,
     workspace = NULL, no_bias = NULL, cudnn_tune = NULL, cudnn_off = NULL, layout = NULL,
     out = NULL, ...) {
-  native$nd_invoke("Deconvolution", environment())
+  .Call(native$nd_call, "Deconvolution", list(
+    data, weight, bias, kernel, stride, dilate, pad, adj, target_shape, num_filter, num_group,
+    workspace, no_bias, cudnn_tune, cudnn_off, layout, out, ...
+  ))
 }
 #' @rdname op-deconvolution
 mx.symbol.Deconvolution <- function(
@@ -2777,7 +2812,7 @@ mx.symbol.Deconvolution <- function(
 #' @rdname op-degrees
 #' @export mx.nd.degrees mx.symbol.degrees
 mx.nd.degrees <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("degrees", environment())
+  .Call(native$nd_call, "degrees", list(data, out, ...))
 }
 #' @rdname op-degrees
 mx.symbol.degrees <- function(data = NULL, ..., name = NULL) {
@@ -2798,7 +2833,7 @@ mx.symbol.degrees <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-depth_to_space
 #' @export mx.nd.depth.to.space mx.symbol.depth_to_space
 mx.nd.depth.to.space <- function(data = NULL, block_size = NULL, out = NULL, ...) {
-  native$nd_invoke("depth_to_space", environment())
+  .Call(native$nd_call, "depth_to_space", list(data, block_size, out, ...))
 }
 #' @rdname op-depth_to_space
 mx.symbol.depth_to_space <- function(data = NULL, ..., block_size = NULL, name = NULL) {
@@ -2824,7 +2859,7 @@ mx.symbol.depth_to_space <- function(data = NULL, ..., block_size = NULL, name =
 #' @rdname op-diag
 #' @export mx.nd.diag mx.symbol.diag
 mx.nd.diag <- function(data = NULL, k = NULL, axis1 = NULL, axis2 = NULL, out = NULL, ...) {
-  native$nd_invoke("diag", environment())
+  .Call(native$nd_call, "diag", list(data, k, axis1, axis2, out, ...))
 }
 #' @rdname op-diag
 mx.symbol.diag <- function(data = NULL, ..., k = NULL, axis1 = NULL, axis2 = NULL, name = NULL) {
@@ -2852,7 +2887,7 @@ mx.symbol.diag <- function(data = NULL, ..., k = NULL, axis1 = NULL, axis2 = NUL
 mx.nd.dot <- function(
     lhs = NULL, rhs = NULL, transpose_a = NULL, transpose_b = NULL, forward_stype = NULL,
     out = NULL, ...) {
-  native$nd_invoke("dot", environment())
+  .Call(native$nd_call, "dot", list(lhs, rhs, transpose_a, transpose_b, forward_stype, out, ...))
 }
 #' @rdname op-dot
 mx.symbol.dot <- function(
@@ -2883,7 +2918,7 @@ mx.symbol.dot <- function(
 mx.nd.Dropout <- function(
     data = NULL, p = NULL, mode = NULL, axes = NULL, cudnn_off = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("Dropout", environment())
+  .Call(native$nd_call, "Dropout", list(data, p, mode, axes, cudnn_off, out, ...))
 }
 #' @rdname op-dropout
 mx.symbol.Dropout <- function(
@@ -2908,7 +2943,7 @@ mx.symbol.Dropout <- function(
 #' @rdname op-elemwise_add
 #' @export mx.nd.elemwise.add mx.symbol.elemwise_add
 mx.nd.elemwise.add <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("elemwise_add", environment())
+  .Call(native$nd_call, "elemwise_add", list(lhs, rhs, out, ...))
 }
 #' @rdname op-elemwise_add
 mx.symbol.elemwise_add <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2932,7 +2967,7 @@ mx.symbol.elemwise_add <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @rdname op-elemwise_div
 #' @export mx.nd.elemwise.div mx.symbol.elemwise_div
 mx.nd.elemwise.div <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("elemwise_div", environment())
+  .Call(native$nd_call, "elemwise_div", list(lhs, rhs, out, ...))
 }
 #' @rdname op-elemwise_div
 mx.symbol.elemwise_div <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2956,7 +2991,7 @@ mx.symbol.elemwise_div <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @rdname op-elemwise_mul
 #' @export mx.nd.elemwise.mul mx.symbol.elemwise_mul
 mx.nd.elemwise.mul <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("elemwise_mul", environment())
+  .Call(native$nd_call, "elemwise_mul", list(lhs, rhs, out, ...))
 }
 #' @rdname op-elemwise_mul
 mx.symbol.elemwise_mul <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -2980,7 +3015,7 @@ mx.symbol.elemwise_mul <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @rdname op-elemwise_sub
 #' @export mx.nd.elemwise.sub mx.symbol.elemwise_sub
 mx.nd.elemwise.sub <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("elemwise_sub", environment())
+  .Call(native$nd_call, "elemwise_sub", list(lhs, rhs, out, ...))
 }
 #' @rdname op-elemwise_sub
 mx.symbol.elemwise_sub <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -3009,7 +3044,9 @@ mx.symbol.elemwise_sub <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 mx.nd.Embedding <- function(
     data = NULL, weight = NULL, input_dim = NULL, output_dim = NULL, dtype = NULL,
     sparse_grad = NULL, out = NULL, ...) {
-  native$nd_invoke("Embedding", environment())
+  .Call(native$nd_call, "Embedding", list(
+    data, weight, input_dim, output_dim, dtype, sparse_grad, out, ...
+  ))
 }
 #' @rdname op-embedding
 mx.symbol.Embedding <- function(
@@ -3034,7 +3071,7 @@ mx.symbol.Embedding <- function(
 #' @rdname op-erf
 #' @export mx.nd.erf mx.symbol.erf
 mx.nd.erf <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("erf", environment())
+  .Call(native$nd_call, "erf", list(data, out, ...))
 }
 #' @rdname op-erf
 mx.symbol.erf <- function(data = NULL, ..., name = NULL) {
@@ -3057,7 +3094,7 @@ mx.symbol.erf <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-erfinv
 #' @export mx.nd.erfinv mx.symbol.erfinv
 mx.nd.erfinv <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("erfinv", environment())
+  .Call(native$nd_call, "erfinv", list(data, out, ...))
 }
 #' @rdname op-erfinv
 mx.symbol.erfinv <- function(data = NULL, ..., name = NULL) {
@@ -3080,7 +3117,7 @@ mx.symbol.erfinv <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-exp
 #' @export mx.nd.exp mx.symbol.exp
 mx.nd.exp <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("exp", environment())
+  .Call(native$nd_call, "exp", list(data, out, ...))
 }
 #' @rdname op-exp
 mx.symbol.exp <- function(data = NULL, ..., name = NULL) {
@@ -3102,7 +3139,7 @@ mx.symbol.exp <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-expand_dims
 #' @export mx.nd.expand.dims mx.symbol.expand_dims
 mx.nd.expand.dims <- function(data = NULL, axis = NULL, out = NULL, ...) {
-  native$nd_invoke("expand_dims", environment())
+  .Call(native$nd_call, "expand_dims", list(data, axis, out, ...))
 }
 #' @rdname op-expand_dims
 mx.symbol.expand_dims <- function(data = NULL, ..., axis = NULL, name = NULL) {
@@ -3125,7 +3162,7 @@ mx.symbol.expand_dims <- function(data = NULL, ..., axis = NULL, name = NULL) {
 #' @rdname op-expm1
 #' @export mx.nd.expm1 mx.symbol.expm1
 mx.nd.expm1 <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("expm1", environment())
+  .Call(native$nd_call, "expm1", list(data, out, ...))
 }
 #' @rdname op-expm1
 mx.symbol.expm1 <- function(data = NULL, ..., name = NULL) {
@@ -3147,7 +3184,7 @@ mx.symbol.expm1 <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-fill_element_0index
 #' @export mx.nd.fill.element.0index mx.symbol.fill_element_0index
 mx.nd.fill.element.0index <- function(lhs = NULL, mhs = NULL, rhs = NULL, out = NULL, ...) {
-  native$nd_invoke("fill_element_0index", environment())
+  .Call(native$nd_call, "fill_element_0index", list(lhs, mhs, rhs, out, ...))
 }
 #' @rdname op-fill_element_0index
 mx.symbol.fill_element_0index <- function(lhs = NULL, mhs = NULL, rhs = NULL, ..., name = NULL) {
@@ -3170,7 +3207,7 @@ mx.symbol.fill_element_0index <- function(lhs = NULL, mhs = NULL, rhs = NULL, ..
 #' @rdname op-fix
 #' @export mx.nd.fix mx.symbol.fix
 mx.nd.fix <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("fix", environment())
+  .Call(native$nd_call, "fix", list(data, out, ...))
 }
 #' @rdname op-fix
 mx.symbol.fix <- function(data = NULL, ..., name = NULL) {
@@ -3196,7 +3233,7 @@ mx.symbol.fix <- function(data = NULL, ..., name = NULL) {
 #' @aliases mx.nd.flatten mx.symbol.flatten
 #' @export mx.nd.Flatten mx.symbol.Flatten mx.nd.flatten mx.symbol.flatten
 mx.nd.Flatten <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("Flatten", environment())
+  .Call(native$nd_call, "Flatten", list(data, out, ...))
 }
 mx.nd.flatten <- mx.nd.Flatten
 #' @rdname op-flatten
@@ -3223,7 +3260,7 @@ mx.symbol.flatten <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-floor
 #' @export mx.nd.floor mx.symbol.floor
 mx.nd.floor <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("floor", environment())
+  .Call(native$nd_call, "floor", list(data, out, ...))
 }
 #' @rdname op-floor
 mx.symbol.floor <- function(data = NULL, ..., name = NULL) {
@@ -3258,7 +3295,9 @@ mx.symbol.floor <- function(data = NULL, ..., name = NULL) {
 mx.nd.ftml.update <- function(
     weight = NULL, grad = NULL, d = NULL, v = NULL, z = NULL, lr = NULL, beta1 = NULL, beta2 = NULL,
     epsilon = NULL, t = NULL, wd = NULL, rescale_grad = NULL, clip_grad = NULL, out = NULL, ...) {
-  native$nd_invoke("ftml_update", environment())
+  .Call(native$nd_call, "ftml_update", list(
+    weight, grad, d, v, z, lr, beta1, beta2, epsilon, t, wd, rescale_grad, clip_grad, out, ...
+  ))
 }
 #' @rdname op-ftml_update
 mx.symbol.ftml_update <- function(
@@ -3294,7 +3333,9 @@ mx.symbol.ftml_update <- function(
 mx.nd.ftrl.update <- function(
     weight = NULL, grad = NULL, z = NULL, n = NULL, lr = NULL, lamda1 = NULL, beta = NULL,
     wd = NULL, rescale_grad = NULL, clip_gradient = NULL, out = NULL, ...) {
-  native$nd_invoke("ftrl_update", environment())
+  .Call(native$nd_call, "ftrl_update", list(
+    weight, grad, z, n, lr, lamda1, beta, wd, rescale_grad, clip_gradient, out, ...
+  ))
 }
 #' @rdname op-ftrl_update
 mx.symbol.ftrl_update <- function(
@@ -3325,7 +3366,9 @@ mx.symbol.ftrl_update <- function(
 mx.nd.FullyConnected <- function(
     data = NULL, weight = NULL, bias = NULL, num_hidden = NULL, no_bias = NULL, flatten = NULL,
     out = NULL, ...) {
-  native$nd_invoke("FullyConnected", environment())
+  .Call(native$nd_call, "FullyConnected", list(
+    data, weight, bias, num_hidden, no_bias, flatten, out, ...
+  ))
 }
 #' @rdname op-fullyconnected
 mx.symbol.FullyConnected <- function(
@@ -3350,7 +3393,7 @@ mx.symbol.FullyConnected <- function(
 #' @rdname op-gamma
 #' @export mx.nd.gamma mx.symbol.gamma
 mx.nd.gamma <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("gamma", environment())
+  .Call(native$nd_call, "gamma", list(data, out, ...))
 }
 #' @rdname op-gamma
 mx.symbol.gamma <- function(data = NULL, ..., name = NULL) {
@@ -3373,7 +3416,7 @@ mx.symbol.gamma <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-gammaln
 #' @export mx.nd.gammaln mx.symbol.gammaln
 mx.nd.gammaln <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("gammaln", environment())
+  .Call(native$nd_call, "gammaln", list(data, out, ...))
 }
 #' @rdname op-gammaln
 mx.symbol.gammaln <- function(data = NULL, ..., name = NULL) {
@@ -3397,7 +3440,7 @@ mx.symbol.gammaln <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-gather_nd
 #' @export mx.nd.gather.nd mx.symbol.gather_nd
 mx.nd.gather.nd <- function(data = NULL, indices = NULL, out = NULL, ...) {
-  native$nd_invoke("gather_nd", environment())
+  .Call(native$nd_call, "gather_nd", list(data, indices, out, ...))
 }
 #' @rdname op-gather_nd
 mx.symbol.gather_nd <- function(data = NULL, indices = NULL, ..., name = NULL) {
@@ -3422,7 +3465,7 @@ mx.symbol.gather_nd <- function(data = NULL, indices = NULL, ..., name = NULL) {
 #' @export mx.nd.GridGenerator mx.symbol.GridGenerator
 mx.nd.GridGenerator <- function(
     data = NULL, transform_type = NULL, target_shape = NULL, out = NULL, ...) {
-  native$nd_invoke("GridGenerator", environment())
+  .Call(native$nd_call, "GridGenerator", list(data, transform_type, target_shape, out, ...))
 }
 #' @rdname op-gridgenerator
 mx.symbol.GridGenerator <- function(
@@ -3452,7 +3495,9 @@ mx.symbol.GridGenerator <- function(
 mx.nd.GroupNorm <- function(
     data = NULL, gamma = NULL, beta = NULL, num_groups = NULL, eps = NULL, output_mean_var = NULL,
     out = NULL, ...) {
-  native$nd_invoke("GroupNorm", environment())
+  .Call(native$nd_call, "GroupNorm", list(
+    data, gamma, beta, num_groups, eps, output_mean_var, out, ...
+  ))
 }
 #' @rdname op-groupnorm
 mx.symbol.GroupNorm <- function(
@@ -3476,7 +3521,7 @@ mx.symbol.GroupNorm <- function(
 #' @rdname op-hard_sigmoid
 #' @export mx.nd.hard.sigmoid mx.symbol.hard_sigmoid
 mx.nd.hard.sigmoid <- function(data = NULL, alpha = NULL, beta = NULL, out = NULL, ...) {
-  native$nd_invoke("hard_sigmoid", environment())
+  .Call(native$nd_call, "hard_sigmoid", list(data, alpha, beta, out, ...))
 }
 #' @rdname op-hard_sigmoid
 mx.symbol.hard_sigmoid <- function(data = NULL, ..., alpha = NULL, beta = NULL, name = NULL) {
@@ -3504,7 +3549,9 @@ mx.symbol.hard_sigmoid <- function(data = NULL, ..., alpha = NULL, beta = NULL, 
 mx.nd.IdentityAttachKLSparseReg <- function(
     data = NULL, moving_avg = NULL, sparseness_target = NULL, penalty = NULL, momentum = NULL,
     out = NULL, ...) {
-  native$nd_invoke("IdentityAttachKLSparseReg", environment())
+  .Call(native$nd_call, "IdentityAttachKLSparseReg", list(
+    data, moving_avg, sparseness_target, penalty, momentum, out, ...
+  ))
 }
 #' @rdname op-identityattachklsparsereg
 mx.symbol.IdentityAttachKLSparseReg <- function(
@@ -3533,7 +3580,7 @@ mx.symbol.IdentityAttachKLSparseReg <- function(
 #' @export mx.nd.im2col mx.symbol.im2col
 mx.nd.im2col <- function(
     data = NULL, kernel = NULL, stride = NULL, dilate = NULL, pad = NULL, out = NULL, ...) {
-  native$nd_invoke("im2col", environment())
+  .Call(native$nd_call, "im2col", list(data, kernel, stride, dilate, pad, out, ...))
 }
 #' @rdname op-im2col
 mx.symbol.im2col <- function(
@@ -3559,7 +3606,7 @@ mx.symbol.im2col <- function(
 #' @export mx.nd.InstanceNorm mx.symbol.InstanceNorm
 mx.nd.InstanceNorm <- function(
     data = NULL, gamma = NULL, beta = NULL, eps = NULL, out = NULL, ...) {
-  native$nd_invoke("InstanceNorm", environment())
+  .Call(native$nd_call, "InstanceNorm", list(data, gamma, beta, eps, out, ...))
 }
 #' @rdname op-instancenorm
 mx.symbol.InstanceNorm <- function(
@@ -3582,7 +3629,7 @@ mx.symbol.InstanceNorm <- function(
 #' @rdname op-khatri_rao
 #' @export mx.nd.khatri.rao mx.symbol.khatri_rao
 mx.nd.khatri.rao <- function(args = NULL, num_args = NULL, ..., out = NULL) {
-  native$nd_invoke("khatri_rao", environment())
+  .Call(native$nd_call, "khatri_rao", list(args, num_args, out, ...))
 }
 #' @rdname op-khatri_rao
 mx.symbol.khatri_rao <- function(args = NULL, ..., num_args = NULL, name = NULL) {
@@ -3605,7 +3652,7 @@ mx.symbol.khatri_rao <- function(args = NULL, ..., num_args = NULL, name = NULL)
 #' @rdname op-l2normalization
 #' @export mx.nd.L2Normalization mx.symbol.L2Normalization
 mx.nd.L2Normalization <- function(data = NULL, eps = NULL, mode = NULL, out = NULL, ...) {
-  native$nd_invoke("L2Normalization", environment())
+  .Call(native$nd_call, "L2Normalization", list(data, eps, mode, out, ...))
 }
 #' @rdname op-l2normalization
 mx.symbol.L2Normalization <- function(data = NULL, ..., eps = NULL, mode = NULL, name = NULL) {
@@ -3642,7 +3689,10 @@ mx.nd.lamb.update.phase1 <- function(
     weight = NULL, grad = NULL, mean = NULL, var = NULL, beta1 = NULL, beta2 = NULL, epsilon = NULL,
     t = NULL, bias_correction = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
     out = NULL, ...) {
-  native$nd_invoke("lamb_update_phase1", environment())
+  .Call(native$nd_call, "lamb_update_phase1", list(
+    weight, grad, mean, var, beta1, beta2, epsilon, t, bias_correction, wd, rescale_grad,
+    clip_gradient, out, ...
+  ))
 }
 #' @rdname op-lamb_update_phase1
 mx.symbol.lamb_update_phase1 <- function(
@@ -3673,7 +3723,9 @@ mx.symbol.lamb_update_phase1 <- function(
 mx.nd.lamb.update.phase2 <- function(
     weight = NULL, g = NULL, r1 = NULL, r2 = NULL, lr = NULL, lower_bound = NULL,
     upper_bound = NULL, out = NULL, ...) {
-  native$nd_invoke("lamb_update_phase2", environment())
+  .Call(native$nd_call, "lamb_update_phase2", list(
+    weight, g, r1, r2, lr, lower_bound, upper_bound, out, ...
+  ))
 }
 #' @rdname op-lamb_update_phase2
 mx.symbol.lamb_update_phase2 <- function(
@@ -3705,7 +3757,7 @@ mx.symbol.lamb_update_phase2 <- function(
 mx.nd.LayerNorm <- function(
     data = NULL, gamma = NULL, beta = NULL, axis = NULL, eps = NULL, output_mean_var = NULL,
     out = NULL, ...) {
-  native$nd_invoke("LayerNorm", environment())
+  .Call(native$nd_call, "LayerNorm", list(data, gamma, beta, axis, eps, output_mean_var, out, ...))
 }
 #' @rdname op-layernorm
 mx.symbol.LayerNorm <- function(
@@ -3746,7 +3798,9 @@ mx.nd.LeakyReLU <- function(
     data = NULL, gamma = NULL, act_type = NULL, slope = NULL, lower_bound = NULL,
     upper_bound = NULL, out = NULL, ...) {
   draw_seed()
-  native$nd_invoke("LeakyReLU", environment())
+  .Call(native$nd_call, "LeakyReLU", list(
+    data, gamma, act_type, slope, lower_bound, upper_bound, out, ...
+  ))
 }
 #' @rdname op-leakyrelu
 mx.symbol.LeakyReLU <- function(
@@ -3773,7 +3827,7 @@ mx.symbol.LeakyReLU <- function(
 #' @export mx.nd.LinearRegressionOutput mx.symbol.LinearRegressionOutput
 mx.nd.LinearRegressionOutput <- function(
     data = NULL, label = NULL, grad_scale = NULL, out = NULL, ...) {
-  native$nd_invoke("LinearRegressionOutput", environment())
+  .Call(native$nd_call, "LinearRegressionOutput", list(data, label, grad_scale, out, ...))
 }
 #' @rdname op-linearregressionoutput
 mx.symbol.LinearRegressionOutput <- function(
@@ -3797,7 +3851,7 @@ mx.symbol.LinearRegressionOutput <- function(
 #' @rdname op-log
 #' @export mx.nd.log mx.symbol.log
 mx.nd.log <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("log", environment())
+  .Call(native$nd_call, "log", list(data, out, ...))
 }
 #' @rdname op-log
 mx.symbol.log <- function(data = NULL, ..., name = NULL) {
@@ -3820,7 +3874,7 @@ mx.symbol.log <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-log10
 #' @export mx.nd.log10 mx.symbol.log10
 mx.nd.log10 <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("log10", environment())
+  .Call(native$nd_call, "log10", list(data, out, ...))
 }
 #' @rdname op-log10
 mx.symbol.log10 <- function(data = NULL, ..., name = NULL) {
@@ -3843,7 +3897,7 @@ mx.symbol.log10 <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-log1p
 #' @export mx.nd.log1p mx.symbol.log1p
 mx.nd.log1p <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("log1p", environment())
+  .Call(native$nd_call, "log1p", list(data, out, ...))
 }
 #' @rdname op-log1p
 mx.symbol.log1p <- function(data = NULL, ..., name = NULL) {
@@ -3866,7 +3920,7 @@ mx.symbol.log1p <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-log2
 #' @export mx.nd.log2 mx.symbol.log2
 mx.nd.log2 <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("log2", environment())
+  .Call(native$nd_call, "log2", list(data, out, ...))
 }
 #' @rdname op-log2
 mx.symbol.log2 <- function(data = NULL, ..., name = NULL) {
@@ -3894,7 +3948,7 @@ mx.symbol.log2 <- function(data = NULL, ..., name = NULL) {
 mx.nd.log.softmax <- function(
     data = NULL, axis = NULL, temperature = NULL, dtype = NULL, use_length = NULL, out = NULL,
     ...) {
-  native$nd_invoke("log_softmax", environment())
+  .Call(native$nd_call, "log_softmax", list(data, axis, temperature, dtype, use_length, out, ...))
 }
 #' @rdname op-log_softmax
 mx.symbol.log_softmax <- function(
@@ -3919,7 +3973,7 @@ mx.symbol.log_softmax <- function(
 #' @rdname op-logical_not
 #' @export mx.nd.logical.not mx.symbol.logical_not
 mx.nd.logical.not <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("logical_not", environment())
+  .Call(native$nd_call, "logical_not", list(data, out, ...))
 }
 #' @rdname op-logical_not
 mx.symbol.logical_not <- function(data = NULL, ..., name = NULL) {
@@ -3944,7 +3998,7 @@ mx.symbol.logical_not <- function(data = NULL, ..., name = NULL) {
 #' @export mx.nd.LogisticRegressionOutput mx.symbol.LogisticRegressionOutput
 mx.nd.LogisticRegressionOutput <- function(
     data = NULL, label = NULL, grad_scale = NULL, out = NULL, ...) {
-  native$nd_invoke("LogisticRegressionOutput", environment())
+  .Call(native$nd_call, "LogisticRegressionOutput", list(data, label, grad_scale, out, ...))
 }
 #' @rdname op-logisticregressionoutput
 mx.symbol.LogisticRegressionOutput <- function(
@@ -3971,7 +4025,7 @@ mx.symbol.LogisticRegressionOutput <- function(
 #' @export mx.nd.LRN mx.symbol.LRN
 mx.nd.LRN <- function(
     data = NULL, alpha = NULL, beta = NULL, knorm = NULL, nsize = NULL, out = NULL, ...) {
-  native$nd_invoke("LRN", environment())
+  .Call(native$nd_call, "LRN", list(data, alpha, beta, knorm, nsize, out, ...))
 }
 #' @rdname op-lrn
 mx.symbol.LRN <- function(
@@ -3997,7 +4051,7 @@ mx.symbol.LRN <- function(
 #' @export mx.nd.MAERegressionOutput mx.symbol.MAERegressionOutput
 mx.nd.MAERegressionOutput <- function(
     data = NULL, label = NULL, grad_scale = NULL, out = NULL, ...) {
-  native$nd_invoke("MAERegressionOutput", environment())
+  .Call(native$nd_call, "MAERegressionOutput", list(data, label, grad_scale, out, ...))
 }
 #' @rdname op-maeregressionoutput
 mx.symbol.MAERegressionOutput <- function(
@@ -4021,7 +4075,7 @@ mx.symbol.MAERegressionOutput <- function(
 #' @rdname op-make_loss
 #' @export mx.nd.make.loss mx.symbol.make_loss
 mx.nd.make.loss <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("make_loss", environment())
+  .Call(native$nd_call, "make_loss", list(data, out, ...))
 }
 #' @rdname op-make_loss
 mx.symbol.make_loss <- function(data = NULL, ..., name = NULL) {
@@ -4047,7 +4101,7 @@ mx.symbol.make_loss <- function(data = NULL, ..., name = NULL) {
 #' @export mx.nd.MakeLoss mx.symbol.MakeLoss
 mx.nd.MakeLoss <- function(
     data = NULL, grad_scale = NULL, valid_thresh = NULL, normalization = NULL, out = NULL, ...) {
-  native$nd_invoke("MakeLoss", environment())
+  .Call(native$nd_call, "MakeLoss", list(data, grad_scale, valid_thresh, normalization, out, ...))
 }
 #' @rdname op-makeloss
 mx.symbol.MakeLoss <- function(
@@ -4075,7 +4129,7 @@ mx.symbol.MakeLoss <- function(
 #' @aliases mx.nd.max.axis mx.symbol.max_axis
 #' @export mx.nd.max mx.symbol.max mx.nd.max.axis mx.symbol.max_axis
 mx.nd.max <- function(data = NULL, axis = NULL, keepdims = NULL, exclude = NULL, out = NULL, ...) {
-  native$nd_invoke("max", environment())
+  .Call(native$nd_call, "max", list(data, axis, keepdims, exclude, out, ...))
 }
 mx.nd.max.axis <- mx.nd.max
 #' @rdname op-max
@@ -4105,7 +4159,7 @@ mx.symbol.max_axis <- function(
 #' @rdname op-mean
 #' @export mx.nd.mean mx.symbol.mean
 mx.nd.mean <- function(data = NULL, axis = NULL, keepdims = NULL, exclude = NULL, out = NULL, ...) {
-  native$nd_invoke("mean", environment())
+  .Call(native$nd_call, "mean", list(data, axis, keepdims, exclude, out, ...))
 }
 #' @rdname op-mean
 mx.symbol.mean <- function(
@@ -4133,7 +4187,7 @@ mx.symbol.mean <- function(
 #' @aliases mx.nd.min.axis
 #' @export mx.nd.min mx.symbol.min_axis mx.nd.min.axis
 mx.nd.min <- function(data = NULL, axis = NULL, keepdims = NULL, exclude = NULL, out = NULL, ...) {
-  native$nd_invoke("min", environment())
+  .Call(native$nd_call, "min", list(data, axis, keepdims, exclude, out, ...))
 }
 mx.nd.min.axis <- mx.nd.min
 #' @rdname op-min
@@ -4158,7 +4212,7 @@ mx.symbol.min_axis <- function(
 #' @rdname op-moments
 #' @export mx.nd.moments mx.symbol.moments
 mx.nd.moments <- function(data = NULL, axes = NULL, keepdims = NULL, out = NULL, ...) {
-  native$nd_invoke("moments", environment())
+  .Call(native$nd_call, "moments", list(data, axes, keepdims, out, ...))
 }
 #' @rdname op-moments
 mx.symbol.moments <- function(data = NULL, ..., axes = NULL, keepdims = NULL, name = NULL) {
@@ -4189,7 +4243,9 @@ mx.symbol.moments <- function(data = NULL, ..., axes = NULL, keepdims = NULL, na
 mx.nd.nag.mom.update <- function(
     weight = NULL, grad = NULL, mom = NULL, lr = NULL, momentum = NULL, wd = NULL,
     rescale_grad = NULL, clip_gradient = NULL, out = NULL, ...) {
-  native$nd_invoke("nag_mom_update", environment())
+  .Call(native$nd_call, "nag_mom_update", list(
+    weight, grad, mom, lr, momentum, wd, rescale_grad, clip_gradient, out, ...
+  ))
 }
 #' @rdname op-nag_mom_update
 mx.symbol.nag_mom_update <- function(
@@ -4216,7 +4272,7 @@ mx.symbol.nag_mom_update <- function(
 #' @export mx.nd.nanprod mx.symbol.nanprod
 mx.nd.nanprod <- function(
     data = NULL, axis = NULL, keepdims = NULL, exclude = NULL, out = NULL, ...) {
-  native$nd_invoke("nanprod", environment())
+  .Call(native$nd_call, "nanprod", list(data, axis, keepdims, exclude, out, ...))
 }
 #' @rdname op-nanprod
 mx.symbol.nanprod <- function(
@@ -4242,7 +4298,7 @@ mx.symbol.nanprod <- function(
 #' @export mx.nd.nansum mx.symbol.nansum
 mx.nd.nansum <- function(
     data = NULL, axis = NULL, keepdims = NULL, exclude = NULL, out = NULL, ...) {
-  native$nd_invoke("nansum", environment())
+  .Call(native$nd_call, "nansum", list(data, axis, keepdims, exclude, out, ...))
 }
 #' @rdname op-nansum
 mx.symbol.nansum <- function(
@@ -4266,7 +4322,7 @@ mx.symbol.nansum <- function(
 #' @rdname op-negative
 #' @export mx.nd.negative mx.symbol.negative
 mx.nd.negative <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("negative", environment())
+  .Call(native$nd_call, "negative", list(data, out, ...))
 }
 #' @rdname op-negative
 mx.symbol.negative <- function(data = NULL, ..., name = NULL) {
@@ -4293,7 +4349,7 @@ mx.symbol.negative <- function(data = NULL, ..., name = NULL) {
 #' @export mx.nd.norm mx.symbol.norm
 mx.nd.norm <- function(
     data = NULL, ord = NULL, axis = NULL, out_dtype = NULL, keepdims = NULL, out = NULL, ...) {
-  native$nd_invoke("norm", environment())
+  .Call(native$nd_call, "norm", list(data, ord, axis, out_dtype, keepdims, out, ...))
 }
 #' @rdname op-norm
 mx.symbol.norm <- function(
@@ -4322,7 +4378,7 @@ mx.symbol.norm <- function(
 mx.nd.one.hot <- function(
     indices = NULL, depth = NULL, on_value = NULL, off_value = NULL, dtype = NULL, out = NULL,
     ...) {
-  native$nd_invoke("one_hot", environment())
+  .Call(native$nd_call, "one_hot", list(indices, depth, on_value, off_value, dtype, out, ...))
 }
 #' @rdname op-one_hot
 mx.symbol.one_hot <- function(
@@ -4347,7 +4403,7 @@ mx.symbol.one_hot <- function(
 #' @rdname op-ones_like
 #' @export mx.nd.ones.like mx.symbol.ones_like
 mx.nd.ones.like <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("ones_like", environment())
+  .Call(native$nd_call, "ones_like", list(data, out, ...))
 }
 #' @rdname op-ones_like
 mx.symbol.ones_like <- function(data = NULL, ..., name = NULL) {
@@ -4376,7 +4432,7 @@ mx.symbol.ones_like <- function(data = NULL, ..., name = NULL) {
 #' @export mx.nd.Pad mx.symbol.Pad mx.nd.pad mx.symbol.pad
 mx.nd.Pad <- function(
     data = NULL, mode = NULL, pad_width = NULL, constant_value = NULL, out = NULL, ...) {
-  native$nd_invoke("Pad", environment())
+  .Call(native$nd_call, "Pad", list(data, mode, pad_width, constant_value, out, ...))
 }
 mx.nd.pad <- mx.nd.Pad
 #' @rdname op-pad
@@ -4413,7 +4469,7 @@ mx.symbol.pad <- function(
 #' @export mx.nd.pick mx.symbol.pick mx.nd.choose.element.0index mx.symbol.choose_element_0index
 mx.nd.pick <- function(
     data = NULL, index = NULL, axis = NULL, keepdims = NULL, mode = NULL, out = NULL, ...) {
-  native$nd_invoke("pick", environment())
+  .Call(native$nd_call, "pick", list(data, index, axis, keepdims, mode, out, ...))
 }
 mx.nd.choose.element.0index <- mx.nd.pick
 #' @rdname op-pick
@@ -4460,7 +4516,10 @@ mx.nd.Pooling <- function(
     data = NULL, kernel = NULL, pool_type = NULL, global_pool = NULL, cudnn_off = NULL,
     pooling_convention = NULL, stride = NULL, pad = NULL, p_value = NULL, count_include_pad = NULL,
     layout = NULL, out = NULL, ...) {
-  native$nd_invoke("Pooling", environment())
+  .Call(native$nd_call, "Pooling", list(
+    data, kernel, pool_type, global_pool, cudnn_off, pooling_convention, stride, pad, p_value,
+    count_include_pad, layout, out, ...
+  ))
 }
 #' @rdname op-pooling
 mx.symbol.Pooling <- function(
@@ -4493,7 +4552,9 @@ mx.symbol.Pooling <- function(
 mx.nd.Pooling.v1 <- function(
     data = NULL, kernel = NULL, pool_type = NULL, global_pool = NULL, pooling_convention = NULL,
     stride = NULL, pad = NULL, out = NULL, ...) {
-  native$nd_invoke("Pooling_v1", environment())
+  .Call(native$nd_call, "Pooling_v1", list(
+    data, kernel, pool_type, global_pool, pooling_convention, stride, pad, out, ...
+  ))
 }
 #' @rdname op-pooling_v1
 mx.symbol.Pooling_v1 <- function(
@@ -4519,7 +4580,7 @@ mx.symbol.Pooling_v1 <- function(
 #' @rdname op-prod
 #' @export mx.nd.prod mx.symbol.prod
 mx.nd.prod <- function(data = NULL, axis = NULL, keepdims = NULL, exclude = NULL, out = NULL, ...) {
-  native$nd_invoke("prod", environment())
+  .Call(native$nd_call, "prod", list(data, axis, keepdims, exclude, out, ...))
 }
 #' @rdname op-prod
 mx.symbol.prod <- function(
@@ -4543,7 +4604,7 @@ mx.symbol.prod <- function(
 #' @rdname op-radians
 #' @export mx.nd.radians mx.symbol.radians
 mx.nd.radians <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("radians", environment())
+  .Call(native$nd_call, "radians", list(data, out, ...))
 }
 #' @rdname op-radians
 mx.symbol.radians <- function(data = NULL, ..., name = NULL) {
@@ -4566,7 +4627,7 @@ mx.symbol.radians <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-rcbrt
 #' @export mx.nd.rcbrt mx.symbol.rcbrt
 mx.nd.rcbrt <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("rcbrt", environment())
+  .Call(native$nd_call, "rcbrt", list(data, out, ...))
 }
 #' @rdname op-rcbrt
 mx.symbol.rcbrt <- function(data = NULL, ..., name = NULL) {
@@ -4589,7 +4650,7 @@ mx.symbol.rcbrt <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-reciprocal
 #' @export mx.nd.reciprocal mx.symbol.reciprocal
 mx.nd.reciprocal <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("reciprocal", environment())
+  .Call(native$nd_call, "reciprocal", list(data, out, ...))
 }
 #' @rdname op-reciprocal
 mx.symbol.reciprocal <- function(data = NULL, ..., name = NULL) {
@@ -4612,7 +4673,7 @@ mx.symbol.reciprocal <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-relu
 #' @export mx.nd.relu mx.symbol.relu
 mx.nd.relu <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("relu", environment())
+  .Call(native$nd_call, "relu", list(data, out, ...))
 }
 #' @rdname op-relu
 mx.symbol.relu <- function(data = NULL, ..., name = NULL) {
@@ -4635,7 +4696,7 @@ mx.symbol.relu <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-repeat
 #' @export mx.nd.repeat mx.symbol.repeat
 mx.nd.repeat <- function(data = NULL, repeats = NULL, axis = NULL, out = NULL, ...) {
-  native$nd_invoke("repeat", environment())
+  .Call(native$nd_call, "repeat", list(data, repeats, axis, out, ...))
 }
 #' @rdname op-repeat
 mx.symbol.repeat <- function(data = NULL, ..., repeats = NULL, axis = NULL, name = NULL) {
@@ -4656,7 +4717,7 @@ mx.symbol.repeat <- function(data = NULL, ..., repeats = NULL, axis = NULL, name
 #' @rdname op-reset_arrays
 #' @export mx.nd.reset.arrays mx.symbol.reset_arrays
 mx.nd.reset.arrays <- function(data = NULL, num_arrays = NULL, ..., out = NULL) {
-  native$nd_invoke("reset_arrays", environment())
+  .Call(native$nd_call, "reset_arrays", list(data, num_arrays, out, ...))
 }
 #' @rdname op-reset_arrays
 mx.symbol.reset_arrays <- function(data = NULL, ..., num_arrays = NULL, name = NULL) {
@@ -4700,7 +4761,7 @@ mx.symbol.reset_arrays <- function(data = NULL, ..., num_arrays = NULL, name = N
 mx.nd.Reshape <- function(
     data = NULL, shape = NULL, reverse = NULL, target_shape = NULL, keep_highest = NULL, out = NULL,
     ...) {
-  native$nd_invoke("Reshape", environment())
+  .Call(native$nd_call, "Reshape", list(data, shape, reverse, target_shape, keep_highest, out, ...))
 }
 mx.nd.reshape <- mx.nd.Reshape
 #' @rdname op-reshape
@@ -4737,7 +4798,9 @@ mx.symbol.reshape <- function(
 mx.nd.reshape.like <- function(
     lhs = NULL, rhs = NULL, lhs_begin = NULL, lhs_end = NULL, rhs_begin = NULL, rhs_end = NULL,
     out = NULL, ...) {
-  native$nd_invoke("reshape_like", environment())
+  .Call(native$nd_call, "reshape_like", list(
+    lhs, rhs, lhs_begin, lhs_end, rhs_begin, rhs_end, out, ...
+  ))
 }
 #' @rdname op-reshape_like
 mx.symbol.reshape_like <- function(
@@ -4764,7 +4827,7 @@ mx.symbol.reshape_like <- function(
 #' @aliases mx.nd.flip mx.symbol.flip
 #' @export mx.nd.reverse mx.symbol.reverse mx.nd.flip mx.symbol.flip
 mx.nd.reverse <- function(data = NULL, axis = NULL, out = NULL, ...) {
-  native$nd_invoke("reverse", environment())
+  .Call(native$nd_call, "reverse", list(data, axis, out, ...))
 }
 mx.nd.flip <- mx.nd.reverse
 #' @rdname op-reverse
@@ -4791,7 +4854,7 @@ mx.symbol.flip <- function(data = NULL, ..., axis = NULL, name = NULL) {
 #' @rdname op-rint
 #' @export mx.nd.rint mx.symbol.rint
 mx.nd.rint <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("rint", environment())
+  .Call(native$nd_call, "rint", list(data, out, ...))
 }
 #' @rdname op-rint
 mx.symbol.rint <- function(data = NULL, ..., name = NULL) {
@@ -4825,7 +4888,9 @@ mx.symbol.rint <- function(data = NULL, ..., name = NULL) {
 mx.nd.rmsprop.update <- function(
     weight = NULL, grad = NULL, n = NULL, lr = NULL, gamma1 = NULL, epsilon = NULL, wd = NULL,
     rescale_grad = NULL, clip_gradient = NULL, clip_weights = NULL, out = NULL, ...) {
-  native$nd_invoke("rmsprop_update", environment())
+  .Call(native$nd_call, "rmsprop_update", list(
+    weight, grad, n, lr, gamma1, epsilon, wd, rescale_grad, clip_gradient, clip_weights, out, ...
+  ))
 }
 #' @rdname op-rmsprop_update
 mx.symbol.rmsprop_update <- function(
@@ -4865,7 +4930,10 @@ mx.nd.rmspropalex.update <- function(
     weight = NULL, grad = NULL, n = NULL, g = NULL, delta = NULL, lr = NULL, gamma1 = NULL,
     gamma2 = NULL, epsilon = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
     clip_weights = NULL, out = NULL, ...) {
-  native$nd_invoke("rmspropalex_update", environment())
+  .Call(native$nd_call, "rmspropalex_update", list(
+    weight, grad, n, g, delta, lr, gamma1, gamma2, epsilon, wd, rescale_grad, clip_gradient,
+    clip_weights, out, ...
+  ))
 }
 #' @rdname op-rmspropalex_update
 mx.symbol.rmspropalex_update <- function(
@@ -4919,7 +4987,11 @@ mx.nd.RNN <- function(
     lstm_state_clip_max = NULL, lstm_state_clip_nan = NULL, use_sequence_length = NULL, out = NULL,
     ...) {
   draw_seed()
-  native$nd_invoke("RNN", environment())
+  .Call(native$nd_call, "RNN", list(
+    data, parameters, state, state_cell, sequence_length, state_size, num_layers, bidirectional,
+    mode, p, state_outputs, projection_size, lstm_state_clip_min, lstm_state_clip_max,
+    lstm_state_clip_nan, use_sequence_length, out, ...
+  ))
 }
 #' @rdname op-rnn
 mx.symbol.RNN <- function(
@@ -4951,7 +5023,7 @@ mx.symbol.RNN <- function(
 #' @export mx.nd.ROIPooling mx.symbol.ROIPooling
 mx.nd.ROIPooling <- function(
     data = NULL, rois = NULL, pooled_size = NULL, spatial_scale = NULL, out = NULL, ...) {
-  native$nd_invoke("ROIPooling", environment())
+  .Call(native$nd_call, "ROIPooling", list(data, rois, pooled_size, spatial_scale, out, ...))
 }
 #' @rdname op-roipooling
 mx.symbol.ROIPooling <- function(
@@ -4975,7 +5047,7 @@ mx.symbol.ROIPooling <- function(
 #' @rdname op-round
 #' @export mx.nd.round mx.symbol.round
 mx.nd.round <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("round", environment())
+  .Call(native$nd_call, "round", list(data, out, ...))
 }
 #' @rdname op-round
 mx.symbol.round <- function(data = NULL, ..., name = NULL) {
@@ -4998,7 +5070,7 @@ mx.symbol.round <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-rsqrt
 #' @export mx.nd.rsqrt mx.symbol.rsqrt
 mx.nd.rsqrt <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("rsqrt", environment())
+  .Call(native$nd_call, "rsqrt", list(data, out, ...))
 }
 #' @rdname op-rsqrt
 mx.symbol.rsqrt <- function(data = NULL, ..., name = NULL) {
@@ -5024,7 +5096,7 @@ mx.symbol.rsqrt <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-scatter_nd
 #' @export mx.nd.scatter.nd mx.symbol.scatter_nd
 mx.nd.scatter.nd <- function(data = NULL, indices = NULL, shape = NULL, out = NULL, ...) {
-  native$nd_invoke("scatter_nd", environment())
+  .Call(native$nd_call, "scatter_nd", list(data, indices, shape, out, ...))
 }
 #' @rdname op-scatter_nd
 mx.symbol.scatter_nd <- function(data = NULL, indices = NULL, ..., shape = NULL, name = NULL) {
@@ -5050,7 +5122,9 @@ mx.symbol.scatter_nd <- function(data = NULL, indices = NULL, ..., shape = NULL,
 #' @export mx.nd.SequenceLast mx.symbol.SequenceLast
 mx.nd.SequenceLast <- function(
     data = NULL, sequence_length = NULL, use_sequence_length = NULL, axis = NULL, out = NULL, ...) {
-  native$nd_invoke("SequenceLast", environment())
+  .Call(native$nd_call, "SequenceLast", list(
+    data, sequence_length, use_sequence_length, axis, out, ...
+  ))
 }
 #' @rdname op-sequencelast
 mx.symbol.SequenceLast <- function(
@@ -5080,7 +5154,9 @@ mx.symbol.SequenceLast <- function(
 mx.nd.SequenceMask <- function(
     data = NULL, sequence_length = NULL, use_sequence_length = NULL, value = NULL, axis = NULL,
     out = NULL, ...) {
-  native$nd_invoke("SequenceMask", environment())
+  .Call(native$nd_call, "SequenceMask", list(
+    data, sequence_length, use_sequence_length, value, axis, out, ...
+  ))
 }
 #' @rdname op-sequencemask
 mx.symbol.SequenceMask <- function(
@@ -5109,7 +5185,9 @@ mx.symbol.SequenceMask <- function(
 #' @export mx.nd.SequenceReverse mx.symbol.SequenceReverse
 mx.nd.SequenceReverse <- function(
     data = NULL, sequence_length = NULL, use_sequence_length = NULL, axis = NULL, out = NULL, ...) {
-  native$nd_invoke("SequenceReverse", environment())
+  .Call(native$nd_call, "SequenceReverse", list(
+    data, sequence_length, use_sequence_length, axis, out, ...
+  ))
 }
 #' @rdname op-sequencereverse
 mx.symbol.SequenceReverse <- function(
@@ -5143,7 +5221,9 @@ mx.symbol.SequenceReverse <- function(
 mx.nd.sgd.mom.update <- function(
     weight = NULL, grad = NULL, mom = NULL, lr = NULL, momentum = NULL, wd = NULL,
     rescale_grad = NULL, clip_gradient = NULL, lazy_update = NULL, out = NULL, ...) {
-  native$nd_invoke("sgd_mom_update", environment())
+  .Call(native$nd_call, "sgd_mom_update", list(
+    weight, grad, mom, lr, momentum, wd, rescale_grad, clip_gradient, lazy_update, out, ...
+  ))
 }
 #' @rdname op-sgd_mom_update
 mx.symbol.sgd_mom_update <- function(
@@ -5174,7 +5254,9 @@ mx.symbol.sgd_mom_update <- function(
 mx.nd.sgd.update <- function(
     weight = NULL, grad = NULL, lr = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
     lazy_update = NULL, out = NULL, ...) {
-  native$nd_invoke("sgd_update", environment())
+  .Call(native$nd_call, "sgd_update", list(
+    weight, grad, lr, wd, rescale_grad, clip_gradient, lazy_update, out, ...
+  ))
 }
 #' @rdname op-sgd_update
 mx.symbol.sgd_update <- function(
@@ -5199,7 +5281,7 @@ mx.symbol.sgd_update <- function(
 #' @rdname op-shape_array
 #' @export mx.nd.shape.array mx.symbol.shape_array
 mx.nd.shape.array <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("shape_array", environment())
+  .Call(native$nd_call, "shape_array", list(data, out, ...))
 }
 #' @rdname op-shape_array
 mx.symbol.shape_array <- function(data = NULL, ..., name = NULL) {
@@ -5222,7 +5304,7 @@ mx.symbol.shape_array <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-sigmoid
 #' @export mx.nd.sigmoid mx.symbol.sigmoid
 mx.nd.sigmoid <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("sigmoid", environment())
+  .Call(native$nd_call, "sigmoid", list(data, out, ...))
 }
 #' @rdname op-sigmoid
 mx.symbol.sigmoid <- function(data = NULL, ..., name = NULL) {
@@ -5245,7 +5327,7 @@ mx.symbol.sigmoid <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-sign
 #' @export mx.nd.sign mx.symbol.sign
 mx.nd.sign <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("sign", environment())
+  .Call(native$nd_call, "sign", list(data, out, ...))
 }
 #' @rdname op-sign
 mx.symbol.sign <- function(data = NULL, ..., name = NULL) {
@@ -5273,7 +5355,9 @@ mx.symbol.sign <- function(data = NULL, ..., name = NULL) {
 mx.nd.signsgd.update <- function(
     weight = NULL, grad = NULL, lr = NULL, wd = NULL, rescale_grad = NULL, clip_gradient = NULL,
     out = NULL, ...) {
-  native$nd_invoke("signsgd_update", environment())
+  .Call(native$nd_call, "signsgd_update", list(
+    weight, grad, lr, wd, rescale_grad, clip_gradient, out, ...
+  ))
 }
 #' @rdname op-signsgd_update
 mx.symbol.signsgd_update <- function(
@@ -5307,7 +5391,9 @@ mx.symbol.signsgd_update <- function(
 mx.nd.signum.update <- function(
     weight = NULL, grad = NULL, mom = NULL, lr = NULL, momentum = NULL, wd = NULL,
     rescale_grad = NULL, clip_gradient = NULL, wd_lh = NULL, out = NULL, ...) {
-  native$nd_invoke("signum_update", environment())
+  .Call(native$nd_call, "signum_update", list(
+    weight, grad, mom, lr, momentum, wd, rescale_grad, clip_gradient, wd_lh, out, ...
+  ))
 }
 #' @rdname op-signum_update
 mx.symbol.signum_update <- function(
@@ -5332,7 +5418,7 @@ mx.symbol.signum_update <- function(
 #' @rdname op-sin
 #' @export mx.nd.sin mx.symbol.sin
 mx.nd.sin <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("sin", environment())
+  .Call(native$nd_call, "sin", list(data, out, ...))
 }
 #' @rdname op-sin
 mx.symbol.sin <- function(data = NULL, ..., name = NULL) {
@@ -5355,7 +5441,7 @@ mx.symbol.sin <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-sinh
 #' @export mx.nd.sinh mx.symbol.sinh
 mx.nd.sinh <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("sinh", environment())
+  .Call(native$nd_call, "sinh", list(data, out, ...))
 }
 #' @rdname op-sinh
 mx.symbol.sinh <- function(data = NULL, ..., name = NULL) {
@@ -5378,7 +5464,7 @@ mx.symbol.sinh <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-size_array
 #' @export mx.nd.size.array mx.symbol.size_array
 mx.nd.size.array <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("size_array", environment())
+  .Call(native$nd_call, "size_array", list(data, out, ...))
 }
 #' @rdname op-size_array
 mx.symbol.size_array <- function(data = NULL, ..., name = NULL) {
@@ -5405,7 +5491,7 @@ mx.symbol.size_array <- function(data = NULL, ..., name = NULL) {
 #' @aliases mx.symbol.crop
 #' @export mx.nd.crop mx.symbol.slice mx.symbol.crop
 mx.nd.crop <- function(data = NULL, begin = NULL, end = NULL, step = NULL, out = NULL, ...) {
-  native$nd_invoke("slice", environment())
+  .Call(native$nd_call, "slice", list(data, begin, end, step, out, ...))
 }
 #' @rdname op-slice
 mx.symbol.slice <- function(data = NULL, ..., begin = NULL, end = NULL, step = NULL, name = NULL) {
@@ -5433,7 +5519,7 @@ mx.symbol.crop <- function(data = NULL, ..., begin = NULL, end = NULL, step = NU
 #' @rdname op-slice_axis
 #' @export mx.nd.slice.axis mx.symbol.slice_axis
 mx.nd.slice.axis <- function(data = NULL, axis = NULL, begin = NULL, end = NULL, out = NULL, ...) {
-  native$nd_invoke("slice_axis", environment())
+  .Call(native$nd_call, "slice_axis", list(data, axis, begin, end, out, ...))
 }
 #' @rdname op-slice_axis
 mx.symbol.slice_axis <- function(
@@ -5457,7 +5543,7 @@ mx.symbol.slice_axis <- function(
 #' @rdname op-slice_like
 #' @export mx.nd.slice.like mx.symbol.slice_like
 mx.nd.slice.like <- function(data = NULL, shape_like = NULL, axes = NULL, out = NULL, ...) {
-  native$nd_invoke("slice_like", environment())
+  .Call(native$nd_call, "slice_like", list(data, shape_like, axes, out, ...))
 }
 #' @rdname op-slice_like
 mx.symbol.slice_like <- function(data = NULL, shape_like = NULL, ..., axes = NULL, name = NULL) {
@@ -5486,7 +5572,7 @@ mx.symbol.slice_like <- function(data = NULL, shape_like = NULL, ..., axes = NUL
 #' @export mx.nd.SliceChannel mx.symbol.SliceChannel mx.nd.split mx.symbol.split
 mx.nd.SliceChannel <- function(
     data = NULL, num_outputs = NULL, axis = NULL, squeeze_axis = NULL, out = NULL, ...) {
-  native$nd_invoke("SliceChannel", environment())
+  .Call(native$nd_call, "SliceChannel", list(data, num_outputs, axis, squeeze_axis, out, ...))
 }
 mx.nd.split <- mx.nd.SliceChannel
 #' @rdname op-slicechannel
@@ -5514,7 +5600,7 @@ mx.symbol.split <- function(
 #' @rdname op-smooth_l1
 #' @export mx.nd.smooth.l1 mx.symbol.smooth_l1
 mx.nd.smooth.l1 <- function(data = NULL, scalar = NULL, out = NULL, ...) {
-  native$nd_invoke("smooth_l1", environment())
+  .Call(native$nd_call, "smooth_l1", list(data, scalar, out, ...))
 }
 #' @rdname op-smooth_l1
 mx.symbol.smooth_l1 <- function(data = NULL, ..., scalar = NULL, name = NULL) {
@@ -5545,7 +5631,9 @@ mx.symbol.smooth_l1 <- function(data = NULL, ..., scalar = NULL, name = NULL) {
 mx.nd.softmax <- function(
     data = NULL, length = NULL, axis = NULL, temperature = NULL, dtype = NULL, use_length = NULL,
     out = NULL, ...) {
-  native$nd_invoke("softmax", environment())
+  .Call(native$nd_call, "softmax", list(
+    data, length, axis, temperature, dtype, use_length, out, ...
+  ))
 }
 #' @rdname op-softmax
 mx.symbol.softmax <- function(
@@ -5569,7 +5657,7 @@ mx.symbol.softmax <- function(
 #' @rdname op-softmax_cross_entropy
 #' @export mx.nd.softmax.cross.entropy mx.symbol.softmax_cross_entropy
 mx.nd.softmax.cross.entropy <- function(data = NULL, label = NULL, out = NULL, ...) {
-  native$nd_invoke("softmax_cross_entropy", environment())
+  .Call(native$nd_call, "softmax_cross_entropy", list(data, label, out, ...))
 }
 #' @rdname op-softmax_cross_entropy
 mx.symbol.softmax_cross_entropy <- function(data = NULL, label = NULL, ..., name = NULL) {
@@ -5591,7 +5679,7 @@ mx.symbol.softmax_cross_entropy <- function(data = NULL, label = NULL, ..., name
 #' @rdname op-softmaxactivation
 #' @export mx.nd.SoftmaxActivation mx.symbol.SoftmaxActivation
 mx.nd.SoftmaxActivation <- function(data = NULL, mode = NULL, out = NULL, ...) {
-  native$nd_invoke("SoftmaxActivation", environment())
+  .Call(native$nd_call, "SoftmaxActivation", list(data, mode, out, ...))
 }
 #' @rdname op-softmaxactivation
 mx.symbol.SoftmaxActivation <- function(data = NULL, ..., mode = NULL, name = NULL) {
@@ -5637,7 +5725,10 @@ mx.nd.SoftmaxOutput <- function(
     data = NULL, label = NULL, grad_scale = NULL, ignore_label = NULL, multi_output = NULL,
     use_ignore = NULL, preserve_shape = NULL, normalization = NULL, out_grad = NULL,
     smooth_alpha = NULL, out = NULL, ...) {
-  native$nd_invoke("SoftmaxOutput", environment())
+  .Call(native$nd_call, "SoftmaxOutput", list(
+    data, label, grad_scale, ignore_label, multi_output, use_ignore, preserve_shape, normalization,
+    out_grad, smooth_alpha, out, ...
+  ))
 }
 mx.nd.Softmax <- mx.nd.SoftmaxOutput
 #' @rdname op-softmaxoutput
@@ -5675,7 +5766,7 @@ mx.symbol.Softmax <- function(
 mx.nd.softmin <- function(
     data = NULL, axis = NULL, temperature = NULL, dtype = NULL, use_length = NULL, out = NULL,
     ...) {
-  native$nd_invoke("softmin", environment())
+  .Call(native$nd_call, "softmin", list(data, axis, temperature, dtype, use_length, out, ...))
 }
 #' @rdname op-softmin
 mx.symbol.softmin <- function(
@@ -5700,7 +5791,7 @@ mx.symbol.softmin <- function(
 #' @rdname op-softsign
 #' @export mx.nd.softsign mx.symbol.softsign
 mx.nd.softsign <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("softsign", environment())
+  .Call(native$nd_call, "softsign", list(data, out, ...))
 }
 #' @rdname op-softsign
 mx.symbol.softsign <- function(data = NULL, ..., name = NULL) {
@@ -5723,7 +5814,7 @@ mx.symbol.softsign <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-sort
 #' @export mx.nd.sort mx.symbol.sort
 mx.nd.sort <- function(data = NULL, axis = NULL, is_ascend = NULL, out = NULL, ...) {
-  native$nd_invoke("sort", environment())
+  .Call(native$nd_call, "sort", list(data, axis, is_ascend, out, ...))
 }
 #' @rdname op-sort
 mx.symbol.sort <- function(data = NULL, ..., axis = NULL, is_ascend = NULL, name = NULL) {
@@ -5745,7 +5836,7 @@ mx.symbol.sort <- function(data = NULL, ..., axis = NULL, is_ascend = NULL, name
 #' @rdname op-space_to_depth
 #' @export mx.nd.space.to.depth mx.symbol.space_to_depth
 mx.nd.space.to.depth <- function(data = NULL, block_size = NULL, out = NULL, ...) {
-  native$nd_invoke("space_to_depth", environment())
+  .Call(native$nd_call, "space_to_depth", list(data, block_size, out, ...))
 }
 #' @rdname op-space_to_depth
 mx.symbol.space_to_depth <- function(data = NULL, ..., block_size = NULL, name = NULL) {
@@ -5773,7 +5864,9 @@ mx.symbol.space_to_depth <- function(data = NULL, ..., block_size = NULL, name =
 mx.nd.SpatialTransformer <- function(
     data = NULL, loc = NULL, target_shape = NULL, transform_type = NULL, sampler_type = NULL,
     cudnn_off = NULL, out = NULL, ...) {
-  native$nd_invoke("SpatialTransformer", environment())
+  .Call(native$nd_call, "SpatialTransformer", list(
+    data, loc, target_shape, transform_type, sampler_type, cudnn_off, out, ...
+  ))
 }
 #' @rdname op-spatialtransformer
 mx.symbol.SpatialTransformer <- function(
@@ -5798,7 +5891,7 @@ mx.symbol.SpatialTransformer <- function(
 #' @rdname op-sqrt
 #' @export mx.nd.sqrt mx.symbol.sqrt
 mx.nd.sqrt <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("sqrt", environment())
+  .Call(native$nd_call, "sqrt", list(data, out, ...))
 }
 #' @rdname op-sqrt
 mx.symbol.sqrt <- function(data = NULL, ..., name = NULL) {
@@ -5821,7 +5914,7 @@ mx.symbol.sqrt <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-square
 #' @export mx.nd.square mx.symbol.square
 mx.nd.square <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("square", environment())
+  .Call(native$nd_call, "square", list(data, out, ...))
 }
 #' @rdname op-square
 mx.symbol.square <- function(data = NULL, ..., name = NULL) {
@@ -5843,7 +5936,7 @@ mx.symbol.square <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-squeeze
 #' @export mx.nd.squeeze mx.symbol.squeeze
 mx.nd.squeeze <- function(data = NULL, axis = NULL, out = NULL, ...) {
-  native$nd_invoke("squeeze", environment())
+  .Call(native$nd_call, "squeeze", list(data, axis, out, ...))
 }
 #' @rdname op-squeeze
 mx.symbol.squeeze <- function(data = NULL, ..., axis = NULL, name = NULL) {
@@ -5866,7 +5959,7 @@ mx.symbol.squeeze <- function(data = NULL, ..., axis = NULL, name = NULL) {
 #' @rdname op-stack
 #' @export mx.nd.stack mx.symbol.stack
 mx.nd.stack <- function(data = NULL, axis = NULL, num_args = NULL, ..., out = NULL) {
-  native$nd_invoke("stack", environment())
+  .Call(native$nd_call, "stack", list(data, axis, num_args, out, ...))
 }
 #' @rdname op-stack
 mx.symbol.stack <- function(data = NULL, ..., axis = NULL, num_args = NULL, name = NULL) {
@@ -5893,7 +5986,7 @@ mx.symbol.stack <- function(data = NULL, ..., axis = NULL, num_args = NULL, name
 #' @aliases mx.nd.sum.axis mx.symbol.sum_axis
 #' @export mx.nd.sum mx.symbol.sum mx.nd.sum.axis mx.symbol.sum_axis
 mx.nd.sum <- function(data = NULL, axis = NULL, keepdims = NULL, exclude = NULL, out = NULL, ...) {
-  native$nd_invoke("sum", environment())
+  .Call(native$nd_call, "sum", list(data, axis, keepdims, exclude, out, ...))
 }
 mx.nd.sum.axis <- mx.nd.sum
 #' @rdname op-sum
@@ -5927,7 +6020,9 @@ mx.symbol.sum_axis <- function(
 mx.nd.SVMOutput <- function(
     data = NULL, label = NULL, margin = NULL, regularization_coefficient = NULL, use_linear = NULL,
     out = NULL, ...) {
-  native$nd_invoke("SVMOutput", environment())
+  .Call(native$nd_call, "SVMOutput", list(
+    data, label, margin, regularization_coefficient, use_linear, out, ...
+  ))
 }
 #' @rdname op-svmoutput
 mx.symbol.SVMOutput <- function(
@@ -5955,7 +6050,7 @@ mx.symbol.SVMOutput <- function(
 #' @aliases mx.nd.swapaxes mx.symbol.swapaxes
 #' @export mx.nd.SwapAxis mx.symbol.SwapAxis mx.nd.swapaxes mx.symbol.swapaxes
 mx.nd.SwapAxis <- function(data = NULL, dim1 = NULL, dim2 = NULL, out = NULL, ...) {
-  native$nd_invoke("SwapAxis", environment())
+  .Call(native$nd_call, "SwapAxis", list(data, dim1, dim2, out, ...))
 }
 mx.nd.swapaxes <- mx.nd.SwapAxis
 #' @rdname op-swapaxis
@@ -5985,7 +6080,7 @@ mx.symbol.swapaxes <- function(data = NULL, ..., dim1 = NULL, dim2 = NULL, name 
 #' @rdname op-take
 #' @export mx.nd.take mx.symbol.take
 mx.nd.take <- function(a = NULL, indices = NULL, axis = NULL, mode = NULL, out = NULL, ...) {
-  native$nd_invoke("take", environment())
+  .Call(native$nd_call, "take", list(a, indices, axis, mode, out, ...))
 }
 #' @rdname op-take
 mx.symbol.take <- function(a = NULL, indices = NULL, ..., axis = NULL, mode = NULL, name = NULL) {
@@ -6008,7 +6103,7 @@ mx.symbol.take <- function(a = NULL, indices = NULL, ..., axis = NULL, mode = NU
 #' @rdname op-tan
 #' @export mx.nd.tan mx.symbol.tan
 mx.nd.tan <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("tan", environment())
+  .Call(native$nd_call, "tan", list(data, out, ...))
 }
 #' @rdname op-tan
 mx.symbol.tan <- function(data = NULL, ..., name = NULL) {
@@ -6031,7 +6126,7 @@ mx.symbol.tan <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-tanh
 #' @export mx.nd.tanh mx.symbol.tanh
 mx.nd.tanh <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("tanh", environment())
+  .Call(native$nd_call, "tanh", list(data, out, ...))
 }
 #' @rdname op-tanh
 mx.symbol.tanh <- function(data = NULL, ..., name = NULL) {
@@ -6054,7 +6149,7 @@ mx.symbol.tanh <- function(data = NULL, ..., name = NULL) {
 #' @rdname op-tile
 #' @export mx.nd.tile mx.symbol.tile
 mx.nd.tile <- function(data = NULL, reps = NULL, out = NULL, ...) {
-  native$nd_invoke("tile", environment())
+  .Call(native$nd_call, "tile", list(data, reps, out, ...))
 }
 #' @rdname op-tile
 mx.symbol.tile <- function(data = NULL, ..., reps = NULL, name = NULL) {
@@ -6086,7 +6181,7 @@ mx.symbol.tile <- function(data = NULL, ..., reps = NULL, name = NULL) {
 mx.nd.topk <- function(
     data = NULL, axis = NULL, k = NULL, ret_typ = NULL, is_ascend = NULL, dtype = NULL, out = NULL,
     ...) {
-  native$nd_invoke("topk", environment())
+  .Call(native$nd_call, "topk", list(data, axis, k, ret_typ, is_ascend, dtype, out, ...))
 }
 #' @rdname op-topk
 mx.symbol.topk <- function(
@@ -6111,7 +6206,7 @@ mx.symbol.topk <- function(
 #' @rdname op-transpose
 #' @export mx.nd.transpose mx.symbol.transpose
 mx.nd.transpose <- function(data = NULL, axes = NULL, out = NULL, ...) {
-  native$nd_invoke("transpose", environment())
+  .Call(native$nd_call, "transpose", list(data, axes, out, ...))
 }
 #' @rdname op-transpose
 mx.symbol.transpose <- function(data = NULL, ..., axes = NULL, name = NULL) {
@@ -6134,7 +6229,7 @@ mx.symbol.transpose <- function(data = NULL, ..., axes = NULL, name = NULL) {
 #' @rdname op-trunc
 #' @export mx.nd.trunc mx.symbol.trunc
 mx.nd.trunc <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("trunc", environment())
+  .Call(native$nd_call, "trunc", list(data, out, ...))
 }
 #' @rdname op-trunc
 mx.symbol.trunc <- function(data = NULL, ..., name = NULL) {
@@ -6172,7 +6267,9 @@ mx.symbol.trunc <- function(data = NULL, ..., name = NULL) {
 mx.nd.UpSampling <- function(
     data = NULL, scale = NULL, num_filter = NULL, sample_type = NULL, multi_input_mode = NULL,
     num_args = NULL, workspace = NULL, ..., out = NULL) {
-  native$nd_invoke("UpSampling", environment())
+  .Call(native$nd_call, "UpSampling", list(
+    data, scale, num_filter, sample_type, multi_input_mode, num_args, workspace, out, ...
+  ))
 }
 #' @rdname op-upsampling
 mx.symbol.UpSampling <- function(
@@ -6199,7 +6296,7 @@ mx.symbol.UpSampling <- function(
 #' @rdname op-where
 #' @export mx.nd.where mx.symbol.where
 mx.nd.where <- function(condition = NULL, x = NULL, y = NULL, out = NULL, ...) {
-  native$nd_invoke("where", environment())
+  .Call(native$nd_call, "where", list(condition, x, y, out, ...))
 }
 #' @rdname op-where
 mx.symbol.where <- function(condition = NULL, x = NULL, y = NULL, ..., name = NULL) {
@@ -6222,7 +6319,7 @@ mx.symbol.where <- function(condition = NULL, x = NULL, y = NULL, ..., name = NU
 #' @rdname op-zeros_like
 #' @export mx.nd.zeros.like mx.symbol.zeros_like
 mx.nd.zeros.like <- function(data = NULL, out = NULL, ...) {
-  native$nd_invoke("zeros_like", environment())
+  .Call(native$nd_call, "zeros_like", list(data, out, ...))
 }
 #' @rdname op-zeros_like
 mx.symbol.zeros_like <- function(data = NULL, ..., name = NULL) {

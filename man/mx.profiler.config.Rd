@@ -38,6 +38,9 @@ A kernel is named after its layer, whose gradient counts as its work too, or aft
 that was called on arrays. Work that is fused into one kernel appears under one of its layers. A
 GPU waits after each kernel while it is profiled, so the whole takes longer than usual.
 
+Each event gives the \code{bytes} of the kernel's operands and the \code{flops} of its products, counted as
+for the direct method even where a faster one multiplies less.
+
 Starting again continues the trace, and \code{mx.profiler.config()} after a stop begins a new one. A
 trace holds at most 500,000 events. Later ones are dropped, with a warning.
 }

@@ -46,16 +46,25 @@ wrap_words <- function(words, limit) {
 }
 
 # NULL leaves a parameter to the engine, which alone knows the defaults. The bindings read the
-# arguments from the wrapper's environment.
-optional <- function(names) sprintf("%s = NULL", sub("^repeat$", "`repeat`", names))
+# arguments from a symbol wrapper's environment. Array wrappers pass them in order, which is faster.
+quoted <- function(names) sub("^repeat$", "`repeat`", names)
+optional <- function(names) sprintf("%s = NULL", quoted(names))
+
+array_call <- function(op) {
+  values <- c(quoted(c(names(op$inputs), names(op$params))), "out", "...")
+  start <- sprintf(".Call(native$nd_call, \"%s\", list(", op$name)
+  line <- paste0(start, toString(values), "))")
+  if (nchar(line) <= width - 2) {
+    return(line)
+  }
+  words <- paste0(values, c(rep(",", length(values) - 1), ""))
+  c(start, paste0("  ", wrap_words(words, width - 4)), "))")
+}
 
 array_wrapper <- function(op, name) {
   # With a variadic operator, one input too many must not be taken for `out`.
   last <- if (op$is_variadic) c("...", optional("out")) else c(optional("out"), "...")
-  body <- c(
-    if (op$is_random) "draw_seed()",
-    sprintf("native$nd_invoke(\"%s\", environment())", op$name)
-  )
+  body <- c(if (op$is_random) "draw_seed()", array_call(op))
   define(name, c(optional(c(names(op$inputs), names(op$params))), last), body)
 }
 

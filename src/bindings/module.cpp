@@ -58,16 +58,18 @@ SEXP guard(FunctionRef<SEXP()> body) {
   return call("mx_abort", {Protected(to_r(message)), Protected(to_r(class_of(kind)))});
 }
 
+SEXP with_warnings(SEXP value) {
+  const Protected result(value);
+  report_watches(false);
+  return result;
+}
+
 class GuardedFunction : public Rcpp::CppFunction {
  public:
   explicit GuardedFunction(const Function& function) : function_(function) {}
 
   SEXP operator()(SEXP* arguments) override {
-    return guard([&] {
-      const Protected result(function_.invoke(arguments));
-      report_watches(false);
-      return static_cast<SEXP>(result);
-    });
+    return guard([&] { return with_warnings(function_.invoke(arguments)); });
   }
 
   int nargs() override { return function_.arity; }
@@ -106,6 +108,10 @@ SEXP guard_callback(FunctionRef<SEXP()> body) {
   BEGIN_RCPP
   return guard(body);
   END_RCPP
+}
+
+SEXP guard_function(FunctionRef<SEXP()> body) {
+  return guard_callback([&] { return with_warnings(body()); });
 }
 
 SEXP unwind_protect(FunctionRef<SEXP()> body) {

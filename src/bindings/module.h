@@ -37,6 +37,11 @@ SEXP boot_modules();
 /// Runs C++ for a callback that R makes outside any module. As for a module function, an exception
 /// becomes a classed R error once `body` is unwound.
 SEXP guard_callback(FunctionRef<SEXP()> body);
+/// The same, and then gives the warnings that are due, as a module function does.
+SEXP guard_function(FunctionRef<SEXP()> body);
+
+/// What the mx.nd wrappers call. It is in no module, whose closure would add a tenth to their time.
+SEXP call_array_operator(SEXP operator_name, SEXP values);
 
 namespace detail {
 

@@ -110,13 +110,16 @@ std::vector<NDArray> outputs_of(SEXP out) {
   return arrays;
 }
 
-SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
-  OperatorCall call(operator_name, arguments, "out");
+SEXP result_of(OperatorCall&& call) {
   const Context context = context_of(call);
   std::vector<NDArray> results =
       invoke(call.op, std::move(call.attributes), inputs_of(call, context), context,
              outputs_of(call.extra_value));
   return results.size() == 1 ? to_r(std::move(results[0])) : to_r(results);
+}
+
+SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
+  return result_of({operator_name, arguments, "out"});
 }
 
 const Module kModule("ndarray",
@@ -126,4 +129,10 @@ const Module kModule("ndarray",
                       MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke)});
 
 }  // namespace
+
+SEXP call_array_operator(SEXP operator_name, SEXP values) {
+  return guard_function(
+      [&] { return result_of(OperatorCall::in_order(operator_name, values, "out")); });
+}
+
 }  // namespace mx::r

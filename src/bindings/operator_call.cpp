@@ -17,10 +17,19 @@ bool is_object(SEXP value) { return is_ndarray(value) || is_symbol(value); }
 }  // namespace
 
 OperatorCall::OperatorCall(SEXP operator_name, SEXP arguments, const char* extra)
+    : OperatorCall(operator_name, arguments, extra, false) {}
+
+OperatorCall OperatorCall::in_order(SEXP operator_name, SEXP values, const char* extra) {
+  return {operator_name, values, extra, true};
+}
+
+OperatorCall::OperatorCall(SEXP operator_name, SEXP arguments, const char* extra, bool is_in_order)
     : called_as(as_string(operator_name, "operator")),
       op(Registry::get().find(called_as)),
       extra_(extra) {
-  if (TYPEOF(arguments) == ENVSXP) {
+  if (is_in_order) {
+    add_in_order(arguments);
+  } else if (TYPEOF(arguments) == ENVSXP) {
     add_formals(arguments);
   } else {
     add_list(arguments);
@@ -45,11 +54,21 @@ void OperatorCall::add_formals(SEXP frame) {
   add_list(dots);
 }
 
-void OperatorCall::add_list(SEXP list) {
+void OperatorCall::add_in_order(SEXP values) {
+  const auto formals = static_cast<R_xlen_t>(op.inputs.size() + op.params.infos().size() + 1);
+  ensure(TYPEOF(values) == VECSXP && XLENGTH(values) >= formals, "a wrapper passes every formal");
+  R_xlen_t next = 0;
+  for (const Input& input : op.inputs) add(input.name, VECTOR_ELT(values, next++));
+  for (const ParamInfo& info : op.params.infos()) add(info.name, VECTOR_ELT(values, next++));
+  extra_value = VECTOR_ELT(values, next);
+  if (XLENGTH(values) > formals) add_list(values, formals);
+}
+
+void OperatorCall::add_list(SEXP list, size_t first) {
   const std::vector<SEXP> values = as_list(list, "alist");
   if (values.empty()) return;
   const std::vector<std::string> names = names_of(list);
-  for (size_t i = 0; i < values.size(); ++i) add(names[i], values[i]);
+  for (size_t i = first; i < values.size(); ++i) add(names[i], values[i]);
 }
 
 void OperatorCall::add(const std::string& name, SEXP value) {

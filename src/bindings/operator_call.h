@@ -20,6 +20,8 @@ class OperatorCall {
   /// `arguments` is a list, or the environment of a generated wrapper: its formals are the inputs,
   /// the parameters, `extra` and the dots. `extra` is "out" for arrays and "name" for symbols.
   OperatorCall(SEXP operator_name, SEXP arguments, const char* extra);
+  /// From the values of those formals in that order, followed by the dots.
+  static OperatorCall in_order(SEXP operator_name, SEXP values, const char* extra);
   OperatorCall(const OperatorCall&) = delete;
   OperatorCall& operator=(const OperatorCall&) = delete;
   ~OperatorCall() = default;
@@ -33,8 +35,11 @@ class OperatorCall {
   SEXP context = R_NilValue;
 
  private:
+  OperatorCall(SEXP operator_name, SEXP arguments, const char* extra, bool is_in_order);
+
   void add_formals(SEXP frame);
-  void add_list(SEXP list);
+  void add_in_order(SEXP values);
+  void add_list(SEXP list, size_t first = 0);
   void add(const std::string& name, SEXP value);
   void add_input(const std::string& name, SEXP value);
   void add_attribute(const std::string& key, std::string value);
