@@ -15,7 +15,8 @@ constexpr int64_t kScanGrain = 1 << 16;
 
 /// The size of the array if every element is finite.
 int64_t first_non_finite(const NDArray& array) {
-  const auto* values = static_cast<const float*>(array.device().host_pointer(array.address()));
+  const auto* values =
+      static_cast<const float*>(array.device().host_pointer(array.address_to_read()));
   const auto find = [values](int64_t begin, int64_t end) {
     return std::find_if(values + begin, values + end, [](float x) { return !std::isfinite(x); }) -
            values;

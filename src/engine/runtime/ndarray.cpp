@@ -13,7 +13,7 @@ namespace {
 
 /// Transfers that change type go through a buffer of this many elements, not a whole second copy.
 constexpr int64_t kStagedElements = int64_t{1} << 22;
-constexpr int64_t kConversionGrain = int64_t{1} << 20;
+constexpr int64_t kConversionGrain = int64_t{1} << 16;
 
 size_t bytes_of(int64_t count, DType dtype) { return static_cast<size_t>(count) * size_of(dtype); }
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t kTaps = 9;
 /// Input points for a task to hold at once: they are read again for each vector of filters.
-constexpr int64_t kHeldFloats = 160000;
+constexpr int64_t kHeldFloats = 80000;
 
 struct Division {
   explicit Division(const Convolution& op) {

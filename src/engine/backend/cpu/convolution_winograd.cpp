@@ -101,7 +101,7 @@ class WinogradConvolution final : public Kernel {
     const int64_t width = std::min(division_.channels, kPanelChannels);
     // A multiple of every microkernel's rows. More tiles repay fetching filters that are too many
     // for the cache, and fewer stay there themselves.
-    step_ = std::min<int64_t>(division_.depth * width > 2048 ? 48 : 24, division_.tiles);
+    step_ = std::min<int64_t>(division_.depth * width > 4096 ? 48 : 24, division_.tiles);
     whole_points_ = {scratch_, step_, division_.depth, routines_.lanes};
     panel_points_ = {scratch_, step_, width, routines_.lanes};
     filter_points_ = {scratch_, division_.depth, width, routines_.lanes};

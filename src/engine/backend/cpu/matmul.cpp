@@ -11,6 +11,9 @@ namespace {
 constexpr int64_t kMaxRows = 512;
 constexpr int64_t kMaxDepth = 4096;
 
+/// Enough for a task to repay packing all of b.
+constexpr int64_t kRowsToShare = 48;
+
 // Every panel of columns reads all of a. A large one would fall out of the cache, the more so with
 // rows a power of two apart, so it is copied in blocks whose rows are an odd number of lines long.
 constexpr int64_t kCopiedDepth = 256;
@@ -35,6 +38,9 @@ class MatMulKernel final : public Kernel {
     const int threads = multiplier_.useful_threads(shape, op.batch);
     batch_parts_ = static_cast<int>(std::min<int64_t>(threads, op.batch));
     grid_ = multiplier_.divide(shape, threads / batch_parts_);
+    // This is a weight gradient, as a rule. The optimizer shares out its rows, and so does the
+    // forward product, so split that way they all stay in one core's cache.
+    if (op.transpose_a && op.m >= kRowsToShare * grid_.tasks()) grid_ = {grid_.tasks(), 1};
     copies_a_ = repays_copying_a(op, op.n / grid_.column_parts);
     max_depth_ =
         copies_a_ ? round_up(block_size(op.k, kCopiedDepth), 16) : std::min(op.k, kMaxDepth);

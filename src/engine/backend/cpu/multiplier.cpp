@@ -175,8 +175,8 @@ void Multiplier::multiply_by_panels(const Product& product, float* scratch) cons
       } else {
         pack_block(product.b.from(done, column), panel.k, width, scratch);
         if (fetches_b_) {
-          panel.next_b = done + step < k ? block_of(product, done + step, column, step)
-                                         : block_of(product, 0, column + width, step);
+          panel.upcoming = done + step < k ? block_of(product, done + step, column, step)
+                                           : block_of(product, 0, column + width, step);
         }
       }
       panel.a.columns = product.a.columns + done;

@@ -53,6 +53,13 @@ class RecurrentKernel : public Kernel {
     return op_.gates() > 1 ? reserve + op_.memory_at() : reserve;
   }
 
+  /// A task's part of the gates at step t, or of their gradients: a row for each gate of a
+  /// sequence.
+  Block gates_of(const float* gates, int64_t t, Span sequences, Span units) const {
+    return {gates + (t * op_.batch + sequences.begin) * op_.width() + units.begin, op_.hidden,
+            sequences.size() * op_.gates(), units.size()};
+  }
+
   Layout op_;
   CellRoutines cell_;
   StateProduct product_;
@@ -101,7 +108,7 @@ class ForwardKernel final : public RecurrentKernel {
     const int64_t now = t * op_.state_size();
     product_.multiply(t == 0 ? pointer(args.inputs[Layout::kState]) : y + now - op_.state_size(),
                       pointer(args.workspace + packed_at_), {from_state, nullptr, bias}, sequences,
-                      units);
+                      units, {gates_of(reserve, t, sequences, units)});
     const float* before = previous(args, y, memory, t);
     float* gates = reserve + now * op_.gates();
     for (int64_t sequence = sequences.begin; sequence < sequences.end; ++sequence) {
@@ -153,10 +160,13 @@ class GradientKernel final : public RecurrentKernel {
 
  private:
   void pass_to_state(const KernelArgs& args, int64_t t, Span sequences, Span units) const {
-    product_.multiply(pointer(args.workspace + to_state_at_) + t * op_.batch * op_.width(),
-                      pointer(args.workspace + packed_at_),
-                      {pointer(args.outputs[Layout::kState]), nullptr, nullptr, true}, sequences,
-                      units);
+    const int64_t before = std::max<int64_t>(t - 1, 0);
+    product_.multiply(
+        pointer(args.workspace + to_state_at_) + t * op_.batch * op_.width(),
+        pointer(args.workspace + packed_at_),
+        {pointer(args.outputs[Layout::kState]), nullptr, nullptr, true}, sequences, units,
+        {gates_of(pointer(args.inputs[op_.reserve_input()]), before, sequences, units),
+         gates_of(pointer(args.workspace + to_input_at_), before, sequences, units)});
   }
 
   void step_back(const KernelArgs& args, int64_t t, Span sequences, Span units) const {

@@ -13,6 +13,16 @@ constexpr int64_t kBlockDepth = 256;
 constexpr int64_t kCachedFloats = int64_t{1} << 18;
 constexpr int64_t kMinSequences = 16;
 
+/// The rows for one of `parts` products to fetch. Each block has an equal number of them.
+Block share_of_blocks(std::initializer_list<Block> blocks, int64_t parts, int64_t part) {
+  const auto count = static_cast<int64_t>(blocks.size());
+  const int64_t each = count == 0 ? 0 : parts / count;
+  if (part >= each * count) return {};
+  const Block& block = blocks.begin()[part / each];
+  const Span rows = share_of(block.rows, each, part % each);
+  return {block.data + rows.begin * block.stride, block.stride, rows.size(), block.columns};
+}
+
 }  // namespace
 
 StateProduct::StateProduct(int64_t batch, int64_t hidden, int64_t depth, int64_t count)
@@ -43,10 +53,13 @@ void StateProduct::for_each_panel(Span units, const Visit& visit) const {
 }
 
 void StateProduct::pack(const DenseMatrix& weights, float* packed) const {
-  parallel_tasks(grid_.column_parts, [&](int part) {
-    // Panels start where they do in multiply().
-    const Span units = share_of(hidden_, grid_.column_parts, part, routines_.lanes);
+  parallel_tasks(grid_.tasks(), [&](int part) {
+    // Panels start where they do in multiply(). The tasks that share them take turns.
+    const Span units =
+        share_of(hidden_, grid_.column_parts, part % grid_.column_parts, routines_.lanes);
+    int turn = 0;
     for_each_panel(units, [&](int64_t column, int64_t width, int64_t offset) {
+      if (turn++ % grid_.row_parts != part / grid_.column_parts) return;
       const float* from = weights.from(0, column).data;
       const int64_t pitch = round_up(width, routines_.lanes);
       if (weights.transposed) {
@@ -72,8 +85,12 @@ void StateProduct::run_steps(int64_t steps, FunctionRef<void(int64_t, Span, Span
 }
 
 void StateProduct::multiply(const float* a, const float* packed, const Destination& c,
-                            Span sequences, Span units) const {
+                            Span sequences, Span units,
+                            std::initializer_list<Block> upcoming) const {
   const int64_t block = block_size(depth_, kBlockDepth);
+  const int64_t products =
+      count_ * ceil_div(units.size(), routines_.panel_width) * ceil_div(depth_, block);
+  int64_t product = 0;
   for_each_panel(units, [&](int64_t column, int64_t width, int64_t offset) {
     PanelProduct panel;
     panel.m = sequences.size();
@@ -85,6 +102,7 @@ void StateProduct::multiply(const float* a, const float* packed, const Destinati
       panel.a = {a, &a_rows_[sequences.begin], &a_columns_[done]};
       panel.b = packed + offset + done * round_up(width, routines_.lanes);
       panel.k = std::min(block, depth_ - done);
+      panel.upcoming = share_of_blocks(upcoming, products, product++);
       routines_.multiply(panel);
       panel.c.bias = nullptr;
       panel.c.accumulate = true;

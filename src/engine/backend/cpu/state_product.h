@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <vector>
 
 #include "backend/cpu/multiplier.h"
@@ -24,8 +25,9 @@ class StateProduct {
   void run_steps(int64_t steps, FunctionRef<void(int64_t, Span, Span)> task) const;
 
   /// Computes one part. `c` is for the whole result, and its `rows` are not read.
+  /// Meanwhile it fetches the `upcoming` blocks, which the gates would otherwise wait for.
   void multiply(const float* a, const float* packed, const Destination& c, Span sequences,
-                Span units) const;
+                Span units, std::initializer_list<Block> upcoming) const;
 
  private:
   /// Calls visit(first column of the result, width, offset in the packed matrices).

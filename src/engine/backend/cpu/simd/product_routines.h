@@ -59,8 +59,9 @@ struct PanelProduct {
   Lookahead* lookahead = nullptr;
   /// Of `a`.
   bool has_adjacent_columns = false;
-  /// What will be packed next. It is fetched if the columns are adjacent and there is no lookahead.
-  Block next_b = {};
+  /// What the caller will read next. It is fetched if the columns are adjacent and there is no
+  /// lookahead.
+  Block upcoming = {};
 };
 
 /// A copy between two row-major matrices. The extents are those of the source.

@@ -143,8 +143,8 @@ template <int kRows, int kWhole, class Last, bool kIsPlain = false>
 __attribute__((noinline)) void multiply_tiles(const PanelProduct& p, int64_t row) {
   // A copy, which the stores cannot alias.
   const Destination c = p.c;
-  BlockFetcher next_b(p.next_b);
-  const int64_t lines_per_tile = kIsPlain ? next_b.lines_for_each(p.m / kRows) : 0;
+  BlockFetcher upcoming(p.upcoming);
+  const int64_t lines_per_tile = kIsPlain && row == 0 ? upcoming.lines_for_each(p.m / kRows) : 0;
   for (; row + kRows <= p.m; row += kRows) {
     const float* a[kRows];
     MX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] =
@@ -157,7 +157,7 @@ __attribute__((noinline)) void multiply_tiles(const PanelProduct& p, int64_t row
     if constexpr (kIsPlain) {
       int64_t i = 0;
       for (const int64_t end = std::min(2 * lines_per_tile, p.k - 1); i < end; i += 2) {
-        next_b.fetch_line();
+        upcoming.fetch_line();
         tile.add_products(a, i, b + i * kPitch);
         tile.add_products(a, i + 1, b + (i + 1) * kPitch);
       }
@@ -180,7 +180,8 @@ __attribute__((noinline)) void multiply_tiles(const PanelProduct& p, int64_t row
     tile.finish(c, row, p.n);
   }
   if constexpr (kRows > 1) {
-    if (row < p.m) multiply_tiles<(kRows > 4 ? 4 : kRows / 2), kWhole, Last>(p, row);
+    constexpr int kLower = kRows > 4 ? 4 : kRows / 2;
+    if (row < p.m) multiply_tiles<kLower, kWhole, Last, kIsPlain && kLower == 4>(p, row);
   }
 }
 
