@@ -31,20 +31,22 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   if (...length() > 0) {
     mx_abort(sprintf("Unused arguments: %s.", quote_names(names(list(...)))))
   }
-  model <- check_model(object, check_flag(allow.extra.params))
+  allow.extra.params <- check_flag(allow.extra.params)
+  model <- check_model(object)
   all.outputs <- check_flag(all.outputs)
   ctx <- first_context(ctx)
   array.batch.size <- check_size(array.batch.size, min = 1)
   source <- prediction_source(X, model, array.batch.size, check_layout(array.layout))
 
   bind <- function() {
+    check_model(model, allow.extra.params)
     plan <- withCallingHandlers(
       prediction_plan(model, source$shapes),
       mxnet_error_shape = function(error) explain_lone_sample(X, error)
     )
     bind_predictor(model, ctx, source, plan)
   }
-  signature <- predictor_signature(model, ctx, source$shapes)
+  signature <- list(allow.extra.params, predictor_signature(model, ctx, source$shapes))
   outputs <- with_predictor(signature, bind, function(predictor) {
     if (native$predictor_is_random(predictor$pass)) draw_seed()
     run_epoch(list(source = source, network = predictor$network, pass = predictor$pass))

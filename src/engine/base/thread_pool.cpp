@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -17,6 +18,7 @@
 #include <sched.h>
 #endif
 
+#include "base/aligned_memory.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 
@@ -55,6 +57,15 @@ int default_thread_count() {
   return static_cast<int>(std::clamp<long>(count, 1, kMaxThreads));
 }
 
+/// About the most that any core's own cache holds.
+constexpr size_t kScratchBytes = size_t{2} << 20;
+
+/// Allocated on first use.
+using Scratch = std::unique_ptr<void, decltype(&release_aligned)>;
+
+/// Set while this thread takes the pool's tasks. A destructor here would keep the library loaded.
+thread_local Scratch* current_scratch = nullptr;
+
 class ThreadPool {
  public:
   explicit ThreadPool(int threads) : threads_(threads) {}
@@ -67,6 +78,7 @@ class ThreadPool {
     wake_workers();
     for (std::thread& worker : workers_) worker.join();
     workers_.clear();
+    caller_scratch_.reset();
     is_stopping_ = false;
     threads_ = threads;
     is_busy_ = false;
@@ -81,8 +93,10 @@ class ThreadPool {
     // The caller keeps task 0, so its share of the data tends to stay in its cache.
     cursor_ = static_cast<uint64_t>(count) << 32 | 1;
     if (sleepers_ > 0) wake_workers();
+    current_scratch = &caller_scratch_;
     run_task(0);
     run_unclaimed_tasks();
+    current_scratch = nullptr;
     while (!spin_briefly([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
     }
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
@@ -143,10 +157,13 @@ class ThreadPool {
 
   void work() {
     flush_denormals();
+    Scratch scratch(nullptr, release_aligned);
+    current_scratch = &scratch;
     while (!is_stopping_) {
       run_unclaimed_tasks();
       wait_for_work();
     }
+    current_scratch = nullptr;
   }
 
   /// The number of tasks in the high half and the next unclaimed one in the low half. One word, so
@@ -162,6 +179,7 @@ class ThreadPool {
   std::condition_variable wake_;
   std::exception_ptr failure_;
   std::vector<std::thread> workers_;
+  Scratch caller_scratch_{nullptr, release_aligned};
 };
 
 ThreadPool* current_pool = nullptr;
@@ -196,6 +214,12 @@ void stop_threads() { current_pool->resize(thread_count()); }
 void parallel_tasks(int count, FunctionRef<void(int)> task) {
   if (count > 1 && thread_count() > 1 && current_pool->try_run(count, task)) return;
   for (int index = 0; index < count; ++index) task(index);
+}
+
+void* thread_scratch(size_t bytes) {
+  if (current_scratch == nullptr || bytes > kScratchBytes) return nullptr;
+  if (!*current_scratch) current_scratch->reset(allocate_aligned(kScratchBytes));
+  return current_scratch->get();
 }
 
 void parallel_for(int64_t count, int64_t grain, FunctionRef<void(int64_t, int64_t)> body) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "base/function_ref.h"
@@ -20,6 +21,10 @@ void stop_threads();
 /// scratch memory belongs to a task number, and results cannot depend on scheduling. A nested or
 /// concurrent call runs on its caller alone. The first exception reaches the caller.
 void parallel_tasks(int count, FunctionRef<void(int)> task);
+
+/// For the running task to use until it returns: memory that stays with its thread, and so in that
+/// core's cache. Null if the thread has none that large.
+void* thread_scratch(size_t bytes);
 
 /// Calls body(begin, end) over [0, count), in at most one piece a thread, none under `grain`.
 void parallel_for(int64_t count, int64_t grain, FunctionRef<void(int64_t, int64_t)> body);

@@ -59,7 +59,7 @@ class ForwardConvolution final : public Kernel {
       for (int64_t first = windows.begin; first < windows.end; first += step_) {
         const Span now = windows.piece(first, step_);
         Lookahead next{{images_.source_of(pointer(args.inputs[0]), windows.piece(now.end, step_))}};
-        compute(args, now, columns, args.workspace + task * scratch_.bytes(), next);
+        compute(args, now, columns, scratch_.of_task(args.workspace, task), next);
       }
     });
   }

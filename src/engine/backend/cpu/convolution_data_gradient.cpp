@@ -68,7 +68,7 @@ class ScatteredGradient final : public Kernel {
       const Span batch = share_of(op_.window.batch, tasks_, task);
       for (int64_t first = batch.begin; first < batch.end; first += images_at_once_) {
         compute(args, first, std::min(images_at_once_, batch.end - first),
-                args.workspace + task * scratch_.bytes());
+                scratch_.of_task(args.workspace, task));
       }
     });
   }

@@ -83,7 +83,7 @@ class FewTilesConvolution final : public Kernel {
       const Span vectors = share_of(division_.vectors, grid.column_parts, task % grid.column_parts);
       const int64_t step = step_ * routines_.group_tiles;
       for (int64_t first = tiles.begin; first < tiles.end; first += step) {
-        compute(args, tiles.piece(first, step), vectors, args.workspace + task * scratch_.bytes());
+        compute(args, tiles.piece(first, step), vectors, scratch_.of_task(args.workspace, task));
       }
     });
     activate_winograd_result(op_, pointer(args.outputs[0]));

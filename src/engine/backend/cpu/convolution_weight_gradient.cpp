@@ -72,7 +72,7 @@ class WeightGradient final : public Kernel {
     const Span rows =
         share_of(shape_.m, grid_.row_parts, task % grid_.tasks() / grid_.column_parts);
     const Span columns = multiplier_.columns_of(shape_.n, grid_, task);
-    const Address scratch = args.workspace + scratch_at(task);
+    const Address scratch = scratch_.of_task(args.workspace + scratch_at(0), task);
     int64_t* starts = pointer<int64_t>(scratch + starts_at_);
     images_.locate(windows, starts);
     const float* x = images_.view(pointer(args.inputs[1]), windows, pointer(scratch + padded_at_));

@@ -116,7 +116,7 @@ class WinogradConvolution final : public Kernel {
       const Span units = share_of(division_.parts * division_.panels, division_.tasks, task);
       for (int64_t unit = units.begin; unit < units.end; ++unit) {
         const int64_t part = unit / division_.panels;
-        const Work work{args, args.workspace + task * scratch_.bytes(), part,
+        const Work work{args, scratch_.of_task(args.workspace, task), part,
                         share_of(division_.tiles, division_.parts, part, division_.grain),
                         share_of(division_.channels, division_.panels, unit % division_.panels,
                                  routines_.lanes)};

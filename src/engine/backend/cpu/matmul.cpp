@@ -70,7 +70,7 @@ class MatMulKernel final : public Kernel {
 
   void run(const KernelArgs& args) override {
     multiplier_.run_tasks(tasks(), [&](int task) {
-      const Address scratch = args.workspace + task * scratch_.bytes();
+      const Address scratch = scratch_.of_task(args.workspace, task);
       const Span matrices = share_of(op_.batch, batch_parts_, task / grid_.tasks());
       const Span rows = share_of(op_.m, grid_.row_parts, task % grid_.tasks() / grid_.column_parts);
       const Span columns = multiplier_.columns_of(op_.n, grid_, task);

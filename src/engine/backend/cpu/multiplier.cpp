@@ -62,6 +62,11 @@ std::vector<int64_t> strided_offsets(int64_t count, int64_t stride) {
   return offsets;
 }
 
+Address ScratchLayout::of_task(Address workspace, int task) const {
+  void* own = thread_scratch(bytes_);
+  return own ? Address{own} : workspace + task * bytes_;
+}
+
 Multiplier::Multiplier(const ProductShape& bound)
     : routines_(product_routines()),
       prefers_blas_(suits_blas(bound)),

@@ -9,6 +9,7 @@
 #include "backend/cpu/simd/product_routines.h"
 #include "base/function_ref.h"
 #include "base/shape.h"
+#include "runtime/device.h"
 
 // What matrix products and convolutions share: each is cut into tasks that need no barrier between
 // them, and each task is a series of Products.
@@ -45,6 +46,10 @@ class ScratchLayout {
     return offset;
   }
   size_t bytes() const { return bytes_; }
+
+  /// The memory for a running task: its thread's own if possible, since a workspace was last in
+  /// another core's cache as likely as not. Otherwise the task's part of `workspace`.
+  Address of_task(Address workspace, int task) const;
 
  private:
   size_t bytes_ = 0;
