@@ -71,3 +71,25 @@ test_that("each prediction gives its own warnings", {
     expect_silent(predict(model, c(0, 1)))
   }
 })
+
+test_that("packed weights give the plain result, before and after a write to them", {
+  # Few pixels and many channels, so that the convolutions and the dense layer all pack.
+  net <- mx.symbol.Variable("data") |>
+    mx.symbol.Convolution(kernel = c(3, 3), pad = c(1, 1), num.filter = 130, name = "a") |>
+    mx.symbol.Convolution(kernel = c(3, 3), pad = c(1, 1), num.filter = 70, name = "b") |>
+    mx.symbol.Convolution(kernel = c(3, 3), stride = c(2, 2), num.filter = 20, name = "c") |>
+    mx.symbol.FullyConnected(num.hidden = 40, name = "d")
+  set.seed(1)
+  x <- array(runif(7 * 7 * 3), c(7, 7, 3, 1))
+  params <- mx.model.init.params(net, list(data = dim(x)), NULL, mx.init.Xavier(), mx.cpu())
+  model <- structure(c(list(symbol = net), params), class = "MXFeedForwardModel")
+  plain <- function() {
+    withr::with_envvar(c(MXNET_DISABLE_REWRITES = "packing"), predict(model, x))
+  }
+  expect_equal(predict(model, x), plain(), tolerance = 1e-4)
+  for (weight in model$arg.params[endsWith(names(model$arg.params), "weight")]) {
+    before <- predict(model, x)
+    mx.nd.negative(weight, out = weight)
+    expect_equal(predict(model, x), -before, tolerance = 1e-4)
+  }
+})

@@ -140,6 +140,46 @@ TEST(Program, ImagesStayChannelsLastBetweenConvolutions) {
               ElementsAre("Rearrange", "Convolution", "Convolution", "Rearrange"));
 }
 
+TEST(Program, PackedWeightsFollowEveryKindOfWrite) {
+  constexpr int64_t kWidth = 32;
+  const auto filled = [](float value, const Shape& shape) {
+    return NDArray::from(std::vector<float>(element_count(shape), value), shape);
+  };
+  const NDArray weights = filled(1, {kWidth, kWidth});
+  const NDArray result = NDArray::zeros({2, kWidth});
+  Builder builder{Rewrites{}};
+  const int slot = builder.add_slot(weights);
+  builder.computation().slots[slot].is_steady = true;
+  const Tensors operands = {builder.load(filled(1, {2, kWidth})), builder.load(slot)};
+  const MatMul product{1, 2, kWidth, kWidth, false, false, {}};
+  builder.store(result, builder.emit(product, operands, {result.type()}).front());
+  Program program(builder, {});
+  const auto sums = [&] {
+    program.run();
+    return result.to_vector();
+  };
+  const size_t before = weights.device().pool().stats().live;
+  EXPECT_THAT(sums(), testing::Each(kWidth));
+  program.rest();
+  EXPECT_GE(weights.device().pool().stats().live, before + weights.bytes()) << "nothing is packed";
+
+  weights.copy_from(filled(2, weights.shape()));
+  EXPECT_THAT(sums(), testing::Each(2 * kWidth));
+  weights.rows(0, 1).fill_zero();
+  EXPECT_THAT(sums(), testing::Each(2 * (kWidth - 1)));
+
+  Builder doubling{Rewrites{}};
+  doubling.store(weights, doubling.load(weights) * 2);
+  Program other(doubling, {});
+  for (const int factor : {4, 8}) {
+    other.run();
+    EXPECT_THAT(sums(), testing::Each(factor * (kWidth - 1)));
+  }
+
+  program.bind(slot, filled(3, weights.shape()));
+  EXPECT_THAT(sums(), testing::Each(3 * kWidth));
+}
+
 TEST(Program, AChainNeedsRoomForTwoValuesWhateverItsLength) {
   const NDArray array = NDArray::zeros({64, 64});
   Builder builder{Rewrites{}};

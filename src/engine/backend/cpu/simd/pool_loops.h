@@ -4,6 +4,9 @@
 
 namespace mx::cpu::MX_ISA {
 
+/// Windows move through memory in several interleaved rows, which processors foresee badly.
+MX_INLINE void prefetch_ahead(const float* at) { __builtin_prefetch(at + 2048, 0, 2); }
+
 // A pass handles one vector of channels of one window, whose offsets in the input and the output
 // are `in` and `out`. It is repeatable if doing so twice does no harm.
 
@@ -17,6 +20,7 @@ struct PoolForward {
     Vec y = run.tap_count > 0 ? lanes.get(image.x + in) : Vec{};
 #pragma GCC unroll 4
     for (int64_t t = 1; t < run.tap_count; ++t) {
+      prefetch_ahead(image.x + in + run.taps[t]);
       const Vec x = lanes.get(image.x + in + run.taps[t]);
       // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
       y = kIsMax ? (y != y ? y : max(y, x)) : y + x;
@@ -37,8 +41,10 @@ struct PoolBackward {
 #pragma GCC unroll 4
     for (int64_t t = 0; t < run.tap_count; ++t) {
       const int64_t at = in + run.taps[t];
+      prefetch_ahead(image.result + at);
       Vec share = unclaimed * run.scale;
       if constexpr (kIsMax) {
+        prefetch_ahead(image.x + at);
         const Vec x = lanes.get(image.x + at);
         share = x == y ? unclaimed : Vec{};
         unclaimed = x == y ? Vec{} : unclaimed;
