@@ -37,6 +37,8 @@ mx.metric.logger <- setRefClass(
 #' @param batch.size The number of samples in a batch.
 #' @param frequency The number of batches between reports.
 #' @param prefix The start of the files' names: see [mx.model.save()].
+#' @param save.state Whether to write `<prefix>-0010.state` too, with the optimizer's state, the
+#'   random states and the order of the data, for the `resume` of [mx.model.FeedForward.create()].
 #' @param train.metric,eval.metric Stop once the training or validation score is better than this.
 #' @param bad.steps Stop after this many bad epochs in a row.
 #' @param maximize Whether higher scores are better.
@@ -95,12 +97,16 @@ mx.callback.log.speedometer <- function(batch.size, frequency = 50) {
 
 #' @rdname mx.callback.log.train.metric
 #' @export
-mx.callback.save.checkpoint <- function(prefix, period = 1) {
+mx.callback.save.checkpoint <- function(prefix, period = 1, save.state = FALSE) {
   check_string(prefix)
   check_count(period, min = 1)
+  save.state <- check_flag(save.state)
   function(iteration, nbatch, env, verbose = TRUE) {
-    if (iteration %% period == 0) {
+    if (iteration %% period == 0 && is_first_rank(env[[".job"]])) {
+      # It belongs to the weights that are about to be replaced.
+      if (save.state) unlink(path.expand(state_path(prefix, iteration)), expand = FALSE)
       mx.model.save(env$model, prefix, iteration)
+      if (save.state) env$.state_prefixes <- c(env[[".state_prefixes"]], prefix)
       if (verbose) message("Model checkpoint saved to ", params_path(prefix, iteration))
     }
     TRUE
@@ -117,8 +123,9 @@ mx.callback.early.stop <- function(train.metric = NULL, eval.metric = NULL, bad.
   direction <- if (check_flag(maximize)) 1 else -1
   explains <- check_flag(verbose)
   is_better <- function(score, other) isTRUE(direction * score > direction * other)
-  # The state lives in the run's environment, so that a second run starts afresh.
-  key <- paste0(".early_stop", format(environment()))
+  # The state lives in the run's environment, so that a second run starts afresh. Its name is the
+  # same in every process, so that a resumed run finds it.
+  key <- paste(c(".early_stop", list(train.metric, eval.metric, bad.steps, direction)), collapse = " ")
 
   function(iteration, nbatch, env, verbose = TRUE) {
     train <- current_score(env, "train.metric")$value

@@ -34,7 +34,9 @@ mx.io.bucket.iter <- function(buckets, batch.size, data.mask.element = 0, shuffl
   } else {
     seq_len
   }
-  bucket_iterator(tidy_buckets(buckets, data.mask.element), batch.size, arrange)
+  iter <- bucket_iterator(tidy_buckets(buckets, data.mask.element), batch.size, arrange)
+  iter$.bookmark <- list(get = function() draws, set = function(position) draws <<- position[[1]])
+  iter
 }
 
 # `arrange(count)` gives the order in which to visit that many things.

@@ -7,13 +7,18 @@
 #'   sums over the devices. The sum replaces the stored value, or with an optimizer is its gradient.
 #' * `$pull(keys, per.device.lists, priority)`, which writes the stored values into the arrays.
 #' * `$set.optimizer(optimizer)`, `$type` and `$update.on.kvstore`.
+#' * `$rank`, counting from 0, and `$num.workers`, the number of processes that share the store.
 #'
 #' `priority` has no effect.
 #'
+#' A distributed store is shared by the processes that `mpirun` or `srun` started. `$init()` keeps
+#' rank 0's arrays, and `$push()` sums over all ranks, so every rank must call those two in the same
+#' order. In a process that was started alone, it works as a local store and needs no MPI.
+#'
 #' @param type `"local"`, `"device"`, `"local_update_cpu"`, `"local_allreduce_cpu"`,
-#'   `"local_allreduce_device"` or `"nccl"`. They differ only in
-#'   [training on several devices][mx.model.FeedForward.create]. The distributed types are not
-#'   supported.
+#'   `"local_allreduce_device"` or `"nccl"`, which differ only in
+#'   [training on several devices][mx.model.FeedForward.create]. Or the distributed `"dist_sync"` or
+#'   `"dist_device_sync"`.
 #' @return An `Rcpp_MXKVStore`.
 #' @examples
 #' store <- mx.kv.create()
@@ -27,7 +32,7 @@ mx.kv.create <- function(type = "local") {
   handle <- native$kv_create(type)
   update <- NULL
   structure(class = "Rcpp_MXKVStore", list(
-    type = type,
+    type = type, rank = native$kv_rank(handle), num.workers = native$kv_workers(handle),
     update.on.kvstore = !startsWith(type, "local_allreduce"),
     init = function(keys, arrays) {
       arrays <- one_for_each_key(arrays, keys, "arrays")
@@ -81,11 +86,11 @@ keyed_updater <- function(optimizer) {
   }
 }
 
-# One device has nothing to share, so it gets no store. The type is checked all the same.
+# One device in one process has nothing to share, so it gets no store.
 mx.model.create.kvstore <- function(kvstore, arg.params, ndevice, verbose = TRUE) {
   if (inherits(kvstore, "Rcpp_MXKVStore")) {
     return(kvstore)
   }
   store <- mx.kv.create(check_string(kvstore))
-  if (check_count(ndevice, min = 1) > 1) store
+  if (check_count(ndevice, min = 1) > 1 || store$num.workers > 1) store
 }

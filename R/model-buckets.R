@@ -37,12 +37,12 @@ mx.model.buckets <- function(symbol, train.data, eval.data = NULL, metric = NULL
                              aux.params = NULL, fixed.params = NULL, num.round = 1, begin.round = 1,
                              initializer = mx.init.uniform(0.01), optimizer = "sgd", ctx = NULL,
                              batch.end.callback = NULL, epoch.end.callback = NULL,
-                             kvstore = "local", verbose = TRUE, metric_cpu = TRUE) {
+                             kvstore = "local", verbose = TRUE, metric_cpu = TRUE, resume = NULL) {
   longest <- longest_symbol(symbol)
   check_metric(metric)
   run <- new_run(
     begin.round, num.round, initializer, metric, epoch.end.callback, batch.end.callback, ctx,
-    kvstore, verbose
+    kvstore, verbose, resume
   )
   # Arguments that draw random numbers themselves do so before the seed is drawn.
   list(train.data, eval.data, arg.params, aux.params)
@@ -52,7 +52,8 @@ mx.model.buckets <- function(symbol, train.data, eval.data = NULL, metric = NULL
     train = bucket_source(train.data, "train.data"),
     eval = if (!is.null(eval.data)) bucket_source(eval.data, "eval.data")
   )
-  optimizer <- resolve_optimizer(optimizer, list(), batch_size_of(sources$train))
+  sources <- share_sources(sources, run$job)
+  optimizer <- resolve_optimizer(optimizer, list(), step_rows(sources$train))
   run$design <- function(bucket) {
     chosen <- check_mask_is_fed(bucket_symbol(symbol, bucket), sources$train$shapes)
     list(symbol = chosen, roles = variable_roles(chosen, sources$train, NULL, NULL))
@@ -137,7 +138,6 @@ bucket_source <- function(iter, arg) {
 }
 
 bucket_of <- function(iter) {
-  # `$` on a reference object is an error for a field that it lacks.
-  id <- if (is.environment(iter)) as.environment(iter)[["bucketID"]] else iter[["bucketID"]]
+  id <- member(iter, "bucketID")
   if (is_string(names(id))) names(id)
 }

@@ -2,6 +2,7 @@
 #   iter    the iterator,
 #   handle  the same for C++ to drive, or NULL if the user wrote it,
 #   shapes  the dim of each field of a batch, by name,
+#   first_batch  of an iterator that the user wrote,
 #   varies  TRUE if those dims may change from batch to batch,
 #   bucket  the name of the bucket that they belong to, if the iterator gives one.
 
@@ -16,7 +17,13 @@ iterator_source <- function(iter, arg) {
   if (!is_named_list(batch) || length(batch) == 0) {
     abort_argument(batch, paste0(arg, "$value()"), "a named list of arrays")
   }
-  list(iter = iter, shapes = lapply(mx.util.filter.null(batch), dim_of))
+  batch <- mx.util.filter.null(batch)
+  list(iter = iter, shapes = lapply(batch, dim_of), first_batch = batch)
+}
+
+# `$` on a reference object is an error for a field that it lacks.
+member <- function(iter, name) {
+  if (is.environment(iter)) as.environment(iter)[[name]] else iter[[name]]
 }
 
 has_next_batch <- function(iter) {

@@ -3,9 +3,9 @@
 # that it has met.
 
 # `bind(source)` gives a network. Its passes train the weights of `learner`, or else only predict.
-new_runner <- function(source, bind, learner = NULL) {
+new_runner <- function(source, bind, job = NULL, learner = NULL) {
   runner <- list2env(parent = emptyenv(), list(
-    source = source, bind = bind, learner = learner, networks = list(), passes = list()
+    source = source, bind = bind, job = job, learner = learner, networks = list(), passes = list()
   ))
   select_binding(runner, source)
   runner
@@ -43,14 +43,18 @@ replicate_params <- function(params, contexts) {
 }
 
 # Moving averages are linear, so doing this once an epoch gives what doing it after each step would.
-average_states <- function(replicas) {
-  if (length(replicas) == 1) {
+average_states <- function(replicas, job) {
+  names <- names(replicas[[1]]$params$aux.params)
+  if (length(replicas) == 1 && is.null(job)) {
     return()
   }
-  for (name in names(replicas[[1]]$params$aux.params)) {
-    copies <- lapply(replicas, function(replica) replica$params$aux.params[[name]])
-    average <- Reduce(`+`, lapply(copies, as.array)) / length(copies)
-    for (copy in copies) native$overwrite_array(copy, average, name)
+  own <- lapply(replicas, function(replica) lapply(replica$params$aux.params, as.array))
+  all <- unlist(job_gather(job, own), recursive = FALSE)
+  for (name in names) {
+    average <- Reduce(`+`, lapply(all, `[[`, name)) / length(all)
+    for (replica in replicas) {
+      native$overwrite_array(replica$params$aux.params[[name]], average, name)
+    }
   }
 }
 
@@ -75,21 +79,22 @@ split_source <- function(source, roles, count) {
   })
 }
 
-# With several replicas, the network only takes whole batches in, for its `parts` to share.
-bind_replicas <- function(design, source, replicas, metric) {
+# With several replicas or ranks, the network only takes whole batches in, for its `parts` to share.
+# `share` is a rank's part of the job's rows, and NULL without a job.
+bind_replicas <- function(design, source, replicas, metric, share) {
   sources <- split_source(source, design$roles, length(replicas))
   parts <- Map(
     function(source, replica) bind_replica(design, source, replica, metric),
     sources, replicas[seq_along(sources)]
   )
   first <- parts[[1]]
-  if (length(replicas) == 1) {
+  if (length(replicas) == 1 && is.null(share)) {
     return(first)
   }
   fed <- lapply(source$shapes[first$fields], mx.nd.zeros, ctx = mx.cpu())
   list(
     parts = parts, fields = first$fields, fed = fed, score = first$score,
-    label = if (!is.null(first$label)) last(fed)
+    label = if (!is.null(first$label)) last(fed), share = if (is.null(share)) 1 else share
   )
 }
 

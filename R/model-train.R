@@ -3,7 +3,9 @@
 # Steps through every batch. With no R code to run for each, the engine does so alone.
 run_epoch <- function(runner, before_step = NULL, after_step = NULL) {
   handle <- runner$source$handle
-  if (!is.null(handle) && is.null(before_step) && is.null(after_step)) {
+  if (!is.null(runner$job)) {
+    count <- step_with_job(runner, before_step, after_step)
+  } else if (!is.null(handle) && is.null(before_step) && is.null(after_step)) {
     count <- native$pass_run_epoch(runner$pass, handle)
   } else {
     load_next <- start_batches(runner)
@@ -48,37 +50,38 @@ start_batches <- function(runner) {
 }
 
 # One epoch's account of a metric: `state()` gives it so far. `update()` adds the last step, and is
-# NULL if the step has already done so.
+# NULL if the step has already done so. `final()` gives it for all the ranks of a job.
 start_metric <- function(runner, metric) {
   if (is.null(metric)) {
-    return(list(state = function() NULL))
+    return(list(state = function() NULL, final = function() NULL))
   }
   if (!is.null(runner$network$score)) {
     lapply(runner$passes, native$pass_reset_metric)
     totals <- function() Reduce(`+`, lapply(runner$passes, native$pass_metric_totals))
-    return(list(state = totals))
+    return(list(state = totals, final = function() Reduce(`+`, job_gather(runner$job, totals()))))
   }
   state <- metric$init()
-  list(state = function() state, update = function() {
-    batch <- native$pass_batch(runner$pass, runner$network$label)
-    if (length(batch$pred) > 0) {
+  list(state = function() state, final = function() state, update = function() {
+    for (batch in scored_batches(runner)) {
       state <<- metric$update(as_metric_array(batch$label), as_metric_array(batch$pred), state)
     }
   })
 }
 
-# The R code that an optimizer needs `before` and `after` each step. Either may be NULL.
+# The R code that an optimizer needs `before` and `after` each step, either of which may be NULL,
+# and access to its `state`.
 optimizer_hooks <- function(optimizer, learner, names) {
   built_in <- native_optimizer(optimizer)
   if (!is.null(built_in)) {
     next_rate <- start_schedule(built_in)
     set_rate <- function() native$learner_set_rate(learner, next_rate())
-    return(list(before = if (!is.null(built_in$scheduler)) set_rate))
+    state <- built_in_state(built_in, learner, function() next_rate <<- start_schedule(built_in))
+    return(list(before = if (!is.null(built_in$scheduler)) set_rate, state = state))
   }
   weights <- stats::setNames(native$learner_weights(learner), names)
   gradients <- native$learner_gradients(learner)
   updater <- user_updater(optimizer, weights)
-  list(after = function() {
+  list(state = user_state(updater), after = function() {
     # Copies, since the optimizer may keep them as its state.
     snapshot <- function(arrays) lapply(arrays, function(x) mx.nd.copyto(x, ctx(x)))
     updated <- updater(snapshot(weights), snapshot(gradients))
@@ -104,12 +107,14 @@ train_epoch <- function(run, iteration, env) {
   on.exit(env$train.metric <- metric$state())
   is_needed <- !is.null(c(run$hooks$after, metric$update, callback))
   run_epoch(run$trainer, run$hooks$before, if (is_needed) after_step)
+  env$train.metric <- metric$final()
+  on.exit()
 }
 
 evaluate <- function(runner, metric) {
   account <- start_metric(runner, metric)
   run_epoch(runner, after_step = if (!is.null(account$update)) function(nbatch) account$update())
-  account$state()
+  account$final()
 }
 
 log_metric <- function(run, iteration, set, state) {
@@ -140,17 +145,40 @@ should_continue <- function(callback, iteration, env, verbose) {
   !(is.logical(result) && isFALSE(as.vector(result)))
 }
 
+log_start <- function(run) {
+  ranks <- if (!is.null(run$job)) {
+    sharing <- if (run$trainer$source$is_split) "which split each batch" else "each with its own data"
+    paste0(" on each of ", run$job$size, " ranks, ", sharing)
+  }
+  message("Start training with ", length(run$replicas), " devices", ranks)
+}
+
+# Whether to go on. A state is saved after the callback, so that it holds all that the callback did.
+finish_round <- function(run, iteration, env) {
+  callback <- run$epoch.end.callback
+  env$.state_prefixes <- NULL
+  goes_on <- is.null(callback) || should_continue(callback, iteration, env, run$verbose)
+  wishes <- job_gather(run$job, list(goes_on = goes_on, prefixes = env$.state_prefixes))
+  goes_on <- all(vapply(wishes, `[[`, NA, "goes_on"))
+  prefixes <- wishes[[1]]$prefixes
+  if (length(prefixes) > 0) save_state(run, env, prefixes, iteration, !goes_on)
+  goes_on
+}
+
 train_rounds <- function(run) {
   env <- list2env(
     list(metric = run$metric, train.metric = NULL, eval.metric = NULL, model = NULL),
     parent = globalenv()
   )
+  env$.job <- run$job
+  if (!is.null(run$checkpoint)) list2env(restore_state(run), env)
   has_callbacks <- !is.null(c(run$epoch.end.callback, run$batch.end.callback))
   has_diverged <- FALSE
-  if (run$verbose) message("Start training with ", length(run$replicas), " devices")
+  if (run$verbose) log_start(run)
+  if (has_callbacks && !is.null(run$checkpoint)) env$model <- run$snapshot()
   for (iteration in run$rounds) {
     train_epoch(run, iteration, env)
-    average_states(run$replicas)
+    average_states(run$replicas, run$job)
     log_metric(run, iteration, "Train", env$train.metric)
     if (!has_diverged && native$learner_has_diverged(run$learner, run$trainer$pass)) {
       has_diverged <- TRUE
@@ -161,7 +189,6 @@ train_rounds <- function(run) {
       log_metric(run, iteration, "Validation", env$eval.metric)
     }
     if (has_callbacks) env$model <- run$snapshot()
-    callback <- run$epoch.end.callback
-    if (!is.null(callback) && !should_continue(callback, iteration, env, run$verbose)) break
+    if (!finish_round(run, iteration, env)) break
   }
 }

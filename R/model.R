@@ -33,9 +33,20 @@
 #' | `"local_allreduce_cpu"` | the CPU | each device |
 #' | `"local_allreduce_device"`, `"nccl"` | the first device | each device |
 #'
-#' Arrays travel between cards through the host: `"nccl"` does not use the NCCL library. An
-#' optimizer that is written in R runs once, beside the sum. CPU contexts share the same threads, so
-#' several are seldom faster than one.
+#' Where NCCL is installed, the types that would sum on the first device sum on all the CUDA cards
+#' instead, during the backward pass. An optimizer that is written in R runs once, beside the sum.
+#' CPU contexts share the same threads, so several are seldom faster than one.
+#'
+#' @section Several processes:
+#' With `kvstore = "dist_sync"`, start the script with `mpirun -np 4 Rscript train.R` or `srun`.
+#' `"dist_device_sync"` also uses NCCL between the cards of all ranks.
+#'
+#' * Ranks whose first batches are the same split each batch, so the batch size stays that of the
+#'   whole job. Otherwise each rank trains on its own batches, which may differ in number.
+#' * All ranks start from rank 0's parameters, and return the same model.
+#' * Metrics cover all ranks. Within an epoch, a built-in one covers the rank's own rows.
+#' * Callbacks run on every rank, and any of them may stop the run. Only rank 0 gives messages and
+#'   saves checkpoints.
 #'
 #' @param symbol The network, ending in a loss layer.
 #' @param X A numeric array with samples last, a matrix or data frame (see `array.layout`), a named
@@ -62,6 +73,9 @@
 #' @param metric_cpu Not used: built-in metrics run on the device, and others get R arrays.
 #' @param ... Settings for an `optimizer` given by name, such as `learning.rate`. `rescale.grad`
 #'   defaults to one over the batch size.
+#' @param resume The `prefix` of checkpoints from [mx.callback.save.checkpoint()] with
+#'   `save.state = TRUE`. Training goes on from the last of them exactly as if it had not stopped.
+#'   If there is none yet, it starts afresh.
 #' @return A list of class `MXFeedForwardModel`, with `symbol`, `arg.params` and `aux.params` (on
 #'   the CPU), and `levels` if `y` was not numeric. It can be kept with [saveRDS()].
 #' @seealso [predict.MXFeedForwardModel()]
@@ -83,20 +97,22 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
                                         array.layout = "auto", kvstore = "local", verbose = TRUE,
                                         arg.params = NULL, aux.params = NULL, input.names = NULL,
                                         output.names = NULL, fixed.param = NULL,
-                                        allow.extra.params = FALSE, metric_cpu = TRUE, ...) {
+                                        allow.extra.params = FALSE, metric_cpu = TRUE, ...,
+                                        resume = NULL) {
   check_symbol(symbol)
   array.batch.size <- check_size(array.batch.size, min = 1)
   check_metric(eval.metric)
   run <- new_run(
     begin.round, num.round, initializer, eval.metric, epoch.end.callback, batch.end.callback, ctx,
-    kvstore, verbose
+    kvstore, verbose, resume
   )
   # Arguments that draw random numbers themselves do so before the seed is drawn.
   list(X, y, eval.data, arg.params, aux.params)
   draw_seed()
 
   sources <- training_sources(X, y, eval.data, array.batch.size, check_layout(array.layout))
-  optimizer <- resolve_optimizer(optimizer, list(...), batch_size_of(sources$train))
+  sources <- share_sources(sources, run$job)
+  optimizer <- resolve_optimizer(optimizer, list(...), step_rows(sources$train))
   roles <- variable_roles(symbol, sources$train, input.names, output.names)
   given <- given_params(symbol, arg.params, aux.params, check_flag(allow.extra.params))
   run$design <- function(bucket) list(symbol = symbol, roles = roles)

@@ -11,7 +11,7 @@ mx.callback.log.train.metric(period, logger = NULL)
 
 mx.callback.log.speedometer(batch.size, frequency = 50)
 
-mx.callback.save.checkpoint(prefix, period = 1)
+mx.callback.save.checkpoint(prefix, period = 1, save.state = FALSE)
 
 mx.callback.early.stop(
   train.metric = NULL,
@@ -32,6 +32,9 @@ callback, logging acts after every epoch.}
 \item{frequency}{The number of batches between reports.}
 
 \item{prefix}{The start of the files' names: see \code{\link[=mx.model.save]{mx.model.save()}}.}
+
+\item{save.state}{Whether to write \verb{<prefix>-0010.state} too, with the optimizer's state, the
+random states and the order of the data, for the \code{resume} of \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}}.}
 
 \item{train.metric, eval.metric}{Stop once the training or validation score is better than this.}
 

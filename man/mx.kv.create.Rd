@@ -8,9 +8,9 @@ mx.kv.create(type = "local")
 }
 \arguments{
 \item{type}{\code{"local"}, \code{"device"}, \code{"local_update_cpu"}, \code{"local_allreduce_cpu"},
-\code{"local_allreduce_device"} or \code{"nccl"}. They differ only in
-\link[=mx.model.FeedForward.create]{training on several devices}. The distributed types are not
-supported.}
+\code{"local_allreduce_device"} or \code{"nccl"}, which differ only in
+\link[=mx.model.FeedForward.create]{training on several devices}. Or the distributed \code{"dist_sync"} or
+\code{"dist_device_sync"}.}
 }
 \value{
 An \code{Rcpp_MXKVStore}.
@@ -25,9 +25,14 @@ A store holds arrays that several devices share, under whole-number keys. It has
 sums over the devices. The sum replaces the stored value, or with an optimizer is its gradient.
 \item \verb{$pull(keys, per.device.lists, priority)}, which writes the stored values into the arrays.
 \item \verb{$set.optimizer(optimizer)}, \verb{$type} and \verb{$update.on.kvstore}.
+\item \verb{$rank}, counting from 0, and \verb{$num.workers}, the number of processes that share the store.
 }
 
 \code{priority} has no effect.
+
+A distributed store is shared by the processes that \code{mpirun} or \code{srun} started. \verb{$init()} keeps
+rank 0's arrays, and \verb{$push()} sums over all ranks, so every rank must call those two in the same
+order. In a process that was started alone, it works as a local store and needs no MPI.
 }
 \examples{
 store <- mx.kv.create()

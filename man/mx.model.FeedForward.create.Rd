@@ -29,7 +29,8 @@ mx.model.FeedForward.create(
   fixed.param = NULL,
   allow.extra.params = FALSE,
   metric_cpu = TRUE,
-  ...
+  ...,
+  resume = NULL
 )
 
 mx.model.FeedForward(
@@ -56,7 +57,8 @@ mx.model.FeedForward(
   fixed.param = NULL,
   allow.extra.params = FALSE,
   metric_cpu = TRUE,
-  ...
+  ...,
+  resume = NULL
 )
 }
 \arguments{
@@ -105,6 +107,10 @@ column is. \code{"auto"} tells from the sizes, and takes a data frame by row.}
 
 \item{...}{Settings for an \code{optimizer} given by name, such as \code{learning.rate}. \code{rescale.grad}
 defaults to one over the batch size.}
+
+\item{resume}{The \code{prefix} of checkpoints from \code{\link[=mx.callback.save.checkpoint]{mx.callback.save.checkpoint()}} with
+\code{save.state = TRUE}. Training goes on from the last of them exactly as if it had not stopped.
+If there is none yet, it starts afresh.}
 }
 \value{
 A list of class \code{MXFeedForwardModel}, with \code{symbol}, \code{arg.params} and \code{aux.params} (on
@@ -148,9 +154,23 @@ rounding, with these exceptions:
 }
 
 
-Arrays travel between cards through the host: \code{"nccl"} does not use the NCCL library. An
-optimizer that is written in R runs once, beside the sum. CPU contexts share the same threads, so
-several are seldom faster than one.
+Where NCCL is installed, the types that would sum on the first device sum on all the CUDA cards
+instead, during the backward pass. An optimizer that is written in R runs once, beside the sum.
+CPU contexts share the same threads, so several are seldom faster than one.
+}
+
+\section{Several processes}{
+
+With \code{kvstore = "dist_sync"}, start the script with \verb{mpirun -np 4 Rscript train.R} or \code{srun}.
+\code{"dist_device_sync"} also uses NCCL between the cards of all ranks.
+\itemize{
+\item Ranks whose first batches are the same split each batch, so the batch size stays that of the
+whole job. Otherwise each rank trains on its own batches, which may differ in number.
+\item All ranks start from rank 0's parameters, and return the same model.
+\item Metrics cover all ranks. Within an epoch, a built-in one covers the rank's own rows.
+\item Callbacks run on every rank, and any of them may stop the run. Only rank 0 gives messages and
+saves checkpoints.
+}
 }
 
 \examples{

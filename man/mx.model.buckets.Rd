@@ -21,7 +21,8 @@ mx.model.buckets(
   epoch.end.callback = NULL,
   kvstore = "local",
   verbose = TRUE,
-  metric_cpu = TRUE
+  metric_cpu = TRUE,
+  resume = NULL
 )
 }
 \arguments{
@@ -55,6 +56,10 @@ defaults, with \code{rescale.grad} one over the batch size.}
 \item{verbose}{Whether to log with \code{\link[=message]{message()}}.}
 
 \item{metric_cpu}{Not used: built-in metrics run on the device, and others get R arrays.}
+
+\item{resume}{The \code{prefix} of checkpoints from \code{\link[=mx.callback.save.checkpoint]{mx.callback.save.checkpoint()}} with
+\code{save.state = TRUE}. Training goes on from the last of them exactly as if it had not stopped.
+If there is none yet, it starts afresh.}
 }
 \value{
 An \code{MXFeedForwardModel}, for \code{\link[=mx.infer.rnn]{mx.infer.rnn()}}. From a list of networks, its \code{symbol} is
@@ -85,9 +90,9 @@ rounding, with these exceptions:
 }
 
 
-Arrays travel between cards through the host: \code{"nccl"} does not use the NCCL library. An
-optimizer that is written in R runs once, beside the sum. CPU contexts share the same threads, so
-several are seldom faster than one.
+Where NCCL is installed, the types that would sum on the first device sum on all the CUDA cards
+instead, during the backward pass. An optimizer that is written in R runs once, beside the sum.
+CPU contexts share the same threads, so several are seldom faster than one.
 }
 
 \examples{

@@ -7,6 +7,7 @@
 #include "bindings/module.h"
 #include "io/array_iterator.h"
 #include "io/mnist_iterator.h"
+#include "io/row_share.h"
 
 namespace mx::r {
 namespace {
@@ -94,6 +95,11 @@ SEXP iterator_over_mnist(SEXP image, SEXP label, SEXP options) {
   return kIteratorHandle.wrap(make_mnist_iterator(params));
 }
 
+SEXP iterator_over_rows(SEXP handle, SEXP begin, SEXP end) {
+  return kIteratorHandle.wrap(
+      make_row_share(as_iterator(handle), as_count(begin, "begin"), as_count(end, "end")));
+}
+
 void iterator_reset(SEXP handle) { as_iterator(handle)->reset(); }
 SEXP iterator_next(SEXP handle) { return to_r(as_iterator(handle)->next()); }
 SEXP iterator_padding(SEXP handle) {
@@ -124,9 +130,10 @@ SEXP iterator_value(SEXP handle) {
 }
 
 const Module kModule("io", {MX_FUNCTION(iterator_over_arrays), MX_FUNCTION(iterator_over_mnist),
-                            MX_FUNCTION(mnist_parameter_names), MX_FUNCTION(iterator_reset),
-                            MX_FUNCTION(iterator_next), MX_FUNCTION(iterator_padding),
-                            MX_FUNCTION(iterator_dims), MX_FUNCTION(iterator_value)});
+                            MX_FUNCTION(iterator_over_rows), MX_FUNCTION(mnist_parameter_names),
+                            MX_FUNCTION(iterator_reset), MX_FUNCTION(iterator_next),
+                            MX_FUNCTION(iterator_padding), MX_FUNCTION(iterator_dims),
+                            MX_FUNCTION(iterator_value)});
 
 }  // namespace
 }  // namespace mx::r

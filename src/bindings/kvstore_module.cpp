@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "bindings/module.h"
 #include "bindings/objects.h"
+#include "kvstore/job.h"
 #include "kvstore/kvstore.h"
 
 namespace mx::r {
@@ -37,8 +40,37 @@ void kv_pull(SEXP store, SEXP key, SEXP arrays) {
   kStore.get(store, "kvstore").pull(as_count(key, "keys"), destinations);
 }
 
-const Module kModule("kvstore", {MX_FUNCTION(kv_create), MX_FUNCTION(kv_init), MX_FUNCTION(kv_push),
-                                 MX_FUNCTION(kv_pull)});
+SEXP kv_rank(SEXP store) { return to_r(kStore.get(store, "kvstore").rank()); }
+SEXP kv_workers(SEXP store) { return to_r(kStore.get(store, "kvstore").workers()); }
+
+SEXP bytes_to_r(const std::string& bytes) {
+  SEXP result = allocate(RAWSXP, static_cast<R_xlen_t>(bytes.size()));
+  std::copy(bytes.begin(), bytes.end(), RAW(result));
+  return result;
+}
+
+/// Whether the flag is set on any rank.
+SEXP job_any(SEXP flag) {
+  const std::vector<int64_t> flags = Job::current().gather(int64_t{as_flag(flag, "flag")});
+  return to_r(std::count(flags.begin(), flags.end(), 1) > 0);
+}
+
+SEXP job_gather(SEXP bytes) {
+  const std::vector<std::string> all = Job::current().gather(std::string(as_bytes(bytes, "bytes")));
+  return make_list(all.size(), [&](size_t i) { return bytes_to_r(all[i]); });
+}
+
+SEXP job_broadcast(SEXP bytes) {
+  return bytes_to_r(Job::current().broadcast(std::string(as_bytes(bytes, "bytes"))));
+}
+
+void job_broadcast_array(SEXP array) { Job::current().broadcast(unwrap_ndarray(array, "array")); }
+
+const Module kModule("kvstore",
+                     {MX_FUNCTION(kv_rank), MX_FUNCTION(kv_workers), MX_FUNCTION(job_any),
+                      MX_FUNCTION(job_gather), MX_FUNCTION(job_broadcast),
+                      MX_FUNCTION(job_broadcast_array), MX_FUNCTION(kv_create),
+                      MX_FUNCTION(kv_init), MX_FUNCTION(kv_push), MX_FUNCTION(kv_pull)});
 
 }  // namespace
 }  // namespace mx::r

@@ -9,6 +9,7 @@
 #include "bindings/values.h"
 #include "executor/invoke.h"
 #include "graph/symbol.h"
+#include "kvstore/job.h"
 #include "runtime/device.h"
 
 namespace mx::r {
@@ -95,6 +96,7 @@ void start_session() { set_host({warn, log, check_interrupt, collect_garbage, tr
 
 void end_session() {
   finish_work();
+  Job::leave();
   release_handles();
   clear_invoke_cache();
   stop_threads();

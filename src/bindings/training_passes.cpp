@@ -81,8 +81,9 @@ SEXP learner_create(SEXP contexts, SEXP weights, SEXP settings, SEXP kvstore) {
   for (SEXP each : as_list(weights, "weights")) replicas.push_back(as_ndarrays(each, "weights"));
   std::optional<OptimizerParams> optimizer;
   if (settings != R_NilValue) optimizer = as_optimizer(settings);
+  const Placement placement = placement_of(as_string(kvstore, "kvstore"));
   return kLearner.wrap(std::make_shared<OpenLearner>(std::make_shared<Learner>(
-      places, std::move(replicas), optimizer, placement_of(as_string(kvstore, "kvstore")))));
+      places, std::move(replicas), optimizer, placement, Team::assemble(places, placement))));
 }
 
 void learner_close(SEXP learner) { kLearner.get(learner, "learner").reset(); }
@@ -95,6 +96,17 @@ SEXP learner_weights(SEXP learner) { return to_r(as_learner(learner)->weights())
 SEXP learner_gradients(SEXP learner) { return to_r(as_learner(learner)->gradients()); }
 void learner_publish(SEXP learner) { as_learner(learner)->publish(); }
 
+SEXP learner_state(SEXP learner) { return to_r(as_learner(learner)->state()); }
+
+void learner_restore(SEXP learner, SEXP state) {
+  as_learner(learner)->restore(as_ndarrays(state, "state", false, Context{}));
+}
+
+/// For a rank that has no batch left, while others do.
+void learner_idle(SEXP learner) {
+  as_learner(learner)->step(0, [](int /*phase*/) {});
+}
+
 SEXP learner_has_diverged(SEXP learner, SEXP pass) {
   return to_r(!as_learner(learner)->has_finite_weights() || !as_pass(pass).has_finite_outputs());
 }
@@ -106,7 +118,8 @@ SEXP pass_create(SEXP network, SEXP handle) {
   std::vector<Network> parts;
   for (SEXP part : as_list(element(network, "parts"), "parts")) parts.push_back(as_network(part));
   if (!parts.empty()) {
-    return wrap_pass(std::make_unique<SplitPass>(as_feeds(network), std::move(parts), learner));
+    return wrap_pass(std::make_unique<SplitPass>(as_feeds(network), std::move(parts), learner,
+                                                 as_number(element(network, "share"), "share")));
   }
   if (learner) return wrap_pass(std::make_unique<Trainer>(as_network(network), *learner));
   return wrap_pass(std::make_unique<Predictor>(as_network(network), false));
@@ -173,29 +186,19 @@ void pass_reset_metric(SEXP pass) { as_pass(pass).reset_metric(); }
 SEXP pass_metric_totals(SEXP pass) { return totals_to_r(as_pass(pass).metric_totals()); }
 void report_warnings() { report_watches(true); }
 
-const Module kModule("passes", {MX_FUNCTION(arena_create),
-                                MX_FUNCTION(arena_close),
-                                MX_FUNCTION(learner_create),
-                                MX_FUNCTION(learner_close),
-                                MX_FUNCTION(learner_set_rate),
-                                MX_FUNCTION(learner_weights),
-                                MX_FUNCTION(learner_gradients),
-                                MX_FUNCTION(learner_publish),
-                                MX_FUNCTION(learner_has_diverged),
-                                MX_FUNCTION(pass_create),
-                                MX_FUNCTION(predictor_create),
-                                MX_FUNCTION(predictor_is_random),
-                                MX_FUNCTION(predictor_results),
-                                MX_FUNCTION(predictor_rest),
-                                MX_FUNCTION(pass_close),
-                                MX_FUNCTION(pass_run_epoch),
-                                MX_FUNCTION(batches_reset),
-                                MX_FUNCTION(pass_load_next),
-                                MX_FUNCTION(pass_step),
-                                MX_FUNCTION(pass_batch),
-                                MX_FUNCTION(pass_reset_metric),
-                                MX_FUNCTION(pass_metric_totals),
-                                MX_FUNCTION(report_warnings)});
+const Module kModule("passes", {MX_FUNCTION(arena_create),        MX_FUNCTION(arena_close),
+                                MX_FUNCTION(learner_create),      MX_FUNCTION(learner_close),
+                                MX_FUNCTION(learner_set_rate),    MX_FUNCTION(learner_weights),
+                                MX_FUNCTION(learner_gradients),   MX_FUNCTION(learner_publish),
+                                MX_FUNCTION(learner_state),       MX_FUNCTION(learner_restore),
+                                MX_FUNCTION(learner_idle),        MX_FUNCTION(learner_has_diverged),
+                                MX_FUNCTION(pass_create),         MX_FUNCTION(predictor_create),
+                                MX_FUNCTION(predictor_is_random), MX_FUNCTION(predictor_results),
+                                MX_FUNCTION(predictor_rest),      MX_FUNCTION(pass_close),
+                                MX_FUNCTION(pass_run_epoch),      MX_FUNCTION(batches_reset),
+                                MX_FUNCTION(pass_load_next),      MX_FUNCTION(pass_step),
+                                MX_FUNCTION(pass_batch),          MX_FUNCTION(pass_reset_metric),
+                                MX_FUNCTION(pass_metric_totals),  MX_FUNCTION(report_warnings)});
 
 }  // namespace
 }  // namespace mx::r

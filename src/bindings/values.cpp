@@ -73,6 +73,11 @@ std::string as_string(SEXP value, std::string_view arg) {
   return utf8(STRING_ELT(value, 0));
 }
 
+std::string_view as_bytes(SEXP value, std::string_view arg) {
+  if (TYPEOF(value) != RAWSXP) reject(value, arg, "a raw vector");
+  return {reinterpret_cast<const char*>(RAW(value)), static_cast<size_t>(XLENGTH(value))};
+}
+
 std::vector<std::string> as_strings(SEXP value, std::string_view arg) {
   const bool is_list = TYPEOF(value) == VECSXP;
   if (!is_list && TYPEOF(value) != STRSXP && value != R_NilValue) reject(value, arg, "strings");

@@ -32,7 +32,7 @@ test_that("misuse is an error that changes nothing", {
   expect_error(store$push(1:2, list(list(mx.nd.zeros(2)))), "each key", class = "mxnet_error")
   expect_error(pulled(store, 2), "init", class = "mxnet_error")
   expect_equal(pulled(store, 1), c(1, 1))
-  expect_error(mx.kv.create("dist_sync"), class = "mxnet_error_unsupported")
+  expect_error(mx.kv.create("dist_async"), class = "mxnet_error_unsupported")
   expect_error(mx.kv.create("locale"), "Did you mean", class = "mxnet_error")
 })
 

@@ -15,14 +15,6 @@ fit_on <- function(ctx, symbol = classifier(), ..., optimizer = NULL, array.batc
   fit(symbol, ctx = ctx, optimizer = optimizer, array.batch.size = array.batch.size, ...)
 }
 
-own_optimizer <- list(
-  create.state = function(index, weight) 0,
-  update = function(index, weight, grad, state) {
-    state <- grad * 0.01 + state * 0.5
-    list(weight = weight - state, state = state)
-  }
-)
-
 test_that("CPU contexts reach the weights of one, with every store", {
   net <- mx.symbol.SoftmaxOutput(dense(3, "top", mx.symbol.tanh(dense(6))))
   one <- fit_on(mx.cpu(), net)
@@ -119,6 +111,6 @@ test_that("what cannot be split is refused, and prediction says that it uses one
   batches <- list_iterator(list(list(data = diag(4), gain = matrix(1:4), label = rep(0, 4))))
   expect_error(fit(net, batches, ctx = cpus(2)), "`gain` needs the 4", class = "mxnet_error_shape")
   expect_error(fit(ctx = list(mx.cpu(), 1)), "`ctx`", class = "mxnet_error")
-  expect_error(fit(ctx = cpus(2), kvstore = "dist_sync"), class = "mxnet_error_unsupported")
+  expect_error(fit(ctx = cpus(2), kvstore = "dist_async"), class = "mxnet_error_unsupported")
   expect_warning(predict(fit(), iris_x, cpus(2)), "only the first")
 })

@@ -17,6 +17,12 @@ std::atomic<uint64_t>& current_seed() {
 
 std::atomic<uint64_t> draws{0};
 
+RandomKey key_of(uint64_t draw) {
+  const uint64_t seed = current_seed();
+  return {static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32),
+          static_cast<uint32_t>(draw), static_cast<uint32_t>(draw >> 32)};
+}
+
 }  // namespace
 
 void seed_random(uint64_t seed) {
@@ -24,19 +30,18 @@ void seed_random(uint64_t seed) {
   draws = 0;
 }
 
-RandomKey next_random_key() {
-  const uint64_t seed = current_seed();
-  const uint64_t draw = draws++;
-  return {static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32),
-          static_cast<uint32_t>(draw), static_cast<uint32_t>(draw >> 32)};
+RandomKey next_random_key() { return key_of(draws++); }
+
+RandomKey peek_random_key() { return key_of(draws); }
+
+void resume_random(const RandomKey& next) {
+  current_seed() = uint64_t{next[1]} << 32 | next[0];
+  draws = uint64_t{next[3]} << 32 | next[2];
 }
 
-RandomDetour::RandomDetour() : seed_(current_seed()), draws_(draws) {}
+RandomDetour::RandomDetour() : next_(peek_random_key()) {}
 
-RandomDetour::~RandomDetour() {
-  current_seed() = seed_;
-  draws = draws_;
-}
+RandomDetour::~RandomDetour() { resume_random(next_); }
 
 void shuffle(std::vector<int32_t>& values, const RandomKey& key) {
   std::array<uint32_t, 4> words{};

@@ -15,6 +15,10 @@ void seed_random(uint64_t seed);
 /// A key that has not been handed out since the last seeding.
 RandomKey next_random_key();
 
+/// The key that comes next, without handing it out, and a way to go on from there.
+RandomKey peek_random_key();
+void resume_random(const RandomKey& next);
+
 /// When it ends, the sequence of keys goes on from where it was when it began.
 class RandomDetour {
  public:
@@ -24,8 +28,7 @@ class RandomDetour {
   ~RandomDetour();
 
  private:
-  uint64_t seed_;
-  uint64_t draws_;
+  RandomKey next_;
 };
 
 constexpr uint32_t kPhiloxMultiplier0 = 0xD2511F53;

@@ -21,6 +21,7 @@
 #include "base/aligned_memory.h"
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "base/launcher.h"
 
 namespace mx {
 namespace {
@@ -46,10 +47,13 @@ bool spin_briefly(FunctionRef<bool()> done) {
 
 int default_thread_count() {
   long count = std::thread::hardware_concurrency();
+  const int neighbours = Launcher::of_this_process().local_processes;
+  const long share = neighbours > 1 ? count / neighbours : kMaxThreads;
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
 #endif
+  count = std::min(count, share);
   if (const char* setting = std::getenv("MXNET_NUM_THREADS")) {
     const long asked = std::strtol(setting, nullptr, 10);
     if (asked > 0) count = asked;

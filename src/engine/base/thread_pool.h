@@ -10,7 +10,8 @@ namespace mx {
 constexpr int kMaxThreads = 256;
 
 /// Threads that share CPU work, the caller included. It starts as MXNET_NUM_THREADS or else the
-/// cores that the process may use, and is 1 in a forked child.
+/// cores that the process may use, up to its share among the ranks on this machine. It is 1 in a
+/// forked child.
 int thread_count();
 void set_thread_count(int count);
 

@@ -4,9 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "executor/card_sum.h"
 #include "executor/gradient_sum.h"
 #include "executor/optimizer.h"
-#include "kvstore/kvstore.h"
+#include "kvstore/team.h"
 
 namespace mx {
 
@@ -20,20 +21,30 @@ class Learner {
   /// on one device have the very same arrays. With no optimizer, the caller updates weights() from
   /// gradients() after each step, and then calls publish().
   Learner(const std::vector<Context>& contexts, std::vector<Weights> replicas,
-          const std::optional<OptimizerParams>& optimizer, Placement placement = {});
+          const std::optional<OptimizerParams>& optimizer, Placement placement = {},
+          Team team = {});
 
   /// Records the gradients of the builder's losses, and what becomes of them. A lone replica's
-  /// update is fused into the same program. Several need update() after their programs.
+  /// update is fused into the same program. Several, or a rank of a job, run by step().
   void record_backward(Builder& builder, size_t replica);
 
-  /// Sums the gradients of the first `count` replicas, and updates every replica with the sum.
-  void update(size_t count);
+  /// Cuts a replica's program into the phases that step() launches.
+  void split(Program& program, size_t replica) const;
+
+  /// Calls launch(phase) for the programs of the first `count` replicas, sums their gradients with
+  /// those of other ranks, and updates every replica. A rank with no batch left has a count of 0.
+  void step(size_t count, FunctionRef<void(int)> launch);
 
   void set_learning_rate(double rate);
 
   const Weights& weights() const { return sites_.front().weights; }
   const std::vector<NDArray>& gradients() const { return sites_.front().gradients.views; }
   void publish() const;
+
+  /// The optimizer's state, once a trainer has been compiled: the very arrays. restore() takes
+  /// copies of those.
+  std::vector<NDArray> state() const;
+  void restore(const std::vector<NDArray>& saved) const;
 
   /// Whether the weight nearest to the outputs is free of NaN and infinities. Once they appear they
   /// stay, so one look an epoch finds them. Waits for the device.
@@ -52,10 +63,14 @@ class Learner {
   };
 
   void add_site(Context context, Weights weights, const std::optional<OptimizerParams>& optimizer);
+  /// Where a site on this device finds the sum.
+  Gradients summed_on(Context context, const Weights& weights) const;
 
   std::vector<Weights> replicas_;
-  /// Only with several replicas.
+  /// One of these two, with several replicas or ranks.
   std::optional<GradientSum> sum_;
+  std::optional<CardSum> card_sum_;
+  Job* job_;
   std::vector<Site> sites_;
   bool updates_once_;
 };

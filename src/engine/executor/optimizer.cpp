@@ -220,6 +220,14 @@ void Optimizer::set_learning_rate(double rate) {
   params_.learning_rate = rate;
 }
 
+std::vector<NDArray> Optimizer::state() const {
+  std::vector<NDArray> arrays;
+  if (step_number_) arrays = {step_number_, mean_correction_, square_correction_};
+  for (const std::vector<NDArray>& own : states_)
+    arrays.insert(arrays.end(), own.begin(), own.end());
+  return arrays;
+}
+
 bool Optimizer::folds_rescale() const {
   const bool is_linear = params_.rule == Rule::kSgd || params_.rule == Rule::kNag;
   return is_linear && params_.wd == 0 && params_.clip_gradient < 0;

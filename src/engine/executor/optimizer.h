@@ -48,6 +48,9 @@ class Optimizer {
   /// Touches the device only if the rate differs from the last.
   void set_learning_rate(double rate);
 
+  /// All that the steps have changed: the very arrays, once each update has been recorded.
+  std::vector<NDArray> state() const;
+
  private:
   class Formula;
 

@@ -46,7 +46,7 @@ void weigh_losses(Network& network, double share) {
 }  // namespace
 
 SplitPass::SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
-                     std::shared_ptr<Learner> learner)
+                     std::shared_ptr<Learner> learner, double share)
     : Stepper(whole), learner_(std::move(learner)) {
   int64_t begin = 0;
   for (Network& network : parts) {
@@ -57,7 +57,7 @@ SplitPass::SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
     part.rows_after = batch_size() - begin;
     const bool is_synchronous = device_for(network.context).is_synchronous();
     if (learner_) {
-      weigh_losses(network, static_cast<double>(rows) / static_cast<double>(batch_size()));
+      weigh_losses(network, share * static_cast<double>(rows) / static_cast<double>(batch_size()));
       part.pass = std::make_unique<Trainer>(std::move(network), *learner_, parts_.size());
     } else {
       part.pass = std::make_unique<Predictor>(std::move(network), false);
@@ -74,19 +74,19 @@ void SplitPass::run(int64_t padding) {
     for (size_t i = 0; i < feeds.size(); ++i) feeds[i].array.copy_from(part.rows[i]);
     part.pass->stage(std::clamp<int64_t>(padding - part.rows_after, 0, part.pass->batch_size()));
   }
-  for (Program* program : queued_) program->launch();
-  launch_on_cpu();
-  if (learner_) learner_->update(parts_.size());
+  if (!learner_) return launch(0);
+  learner_->step(parts_.size(), [&](int phase) { launch(phase); });
 }
 
-// CPU contexts draw on the same threads, and a part that runs beside others gets only one. So a few
-// parts on many cores take turns, each with them all.
-void SplitPass::launch_on_cpu() {
+void SplitPass::launch(int phase) {
+  for (Program* program : queued_) program->launch(phase);
+  // CPU contexts draw on the same threads, and a part that runs beside others gets only one. So a
+  // few parts on many cores take turns, each with them all.
   const int count = static_cast<int>(synchronous_.size());
-  if (2 * count > thread_count()) {
-    parallel_tasks(count, [&](int part) { synchronous_[part]->launch(); });
+  if (count > 1 && 2 * count > thread_count()) {
+    parallel_tasks(count, [&](int part) { synchronous_[part]->launch(phase); });
   } else {
-    for (Program* program : synchronous_) program->launch();
+    for (Program* program : synchronous_) program->launch(phase);
   }
 }
 

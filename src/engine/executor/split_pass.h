@@ -12,9 +12,10 @@ namespace mx {
 class SplitPass final : public Stepper {
  public:
   /// `whole` has the fields of every part's feeds, in their order, for all their rows together.
-  /// Part i trains the learner's replica i. With no learner, the parts predict.
+  /// Part i trains the learner's replica i. With no learner, the parts predict. `share` is this
+  /// rank's part of the rows that the job steps through together.
   SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
-            std::shared_ptr<Learner> learner);
+            std::shared_ptr<Learner> learner, double share = 1);
 
   /// The parts' outputs, joined on the CPU.
   NDArray first_output() const override;
@@ -31,7 +32,7 @@ class SplitPass final : public Stepper {
   };
 
   void run(int64_t padding) override;
-  void launch_on_cpu();
+  void launch(int phase);
 
   std::vector<Part> parts_;
   std::vector<Program*> queued_;

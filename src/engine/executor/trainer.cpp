@@ -16,6 +16,7 @@ Trainer::Trainer(Network bound, Learner& learner, size_t replica) : Pass(std::mo
   }
   learner.record_backward(builder, replica);
   compile(builder);
+  learner.split(program(), replica);
 }
 
 }  // namespace mx

@@ -1,5 +1,6 @@
 #include "graph/program.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <string_view>
@@ -167,6 +168,18 @@ struct Program::State {
     return work;
   }
 
+  bool touches(const Launch& launch, const std::vector<NDArray>& arrays) const {
+    for (size_t i = launch.inputs; i < launch.workspace; ++i) {
+      if (places[i].slot < 0 || !slots[places[i].slot].array) continue;
+      const Address address = slots[places[i].slot].array.address_to_read();
+      const auto is_there = [&](const NDArray& array) {
+        return array.address_to_read() == address;
+      };
+      if (std::any_of(arrays.begin(), arrays.end(), is_there)) return true;
+    }
+    return false;
+  }
+
   void forget_packed(int slot) {
     for (Phase& phase : phases) {
       for (Packing& packing : phase.packings) {
@@ -293,6 +306,27 @@ void Program::launch(int phase) {
   } else {
     state.device.execute(launch_all);
   }
+}
+
+void Program::split_after(const std::vector<std::vector<NDArray>>& groups) {
+  State& state = *state_;
+  ensure(state.phases.size() == 1 && state.phases[0].packings.empty(), "one plain phase is split");
+  state.unresolve();
+  std::vector<Launch> launches = std::exchange(state.phases[0].launches, {});
+  state.phases.resize(groups.size());
+  // Going backwards, each launch joins the earliest phase that it or a later one must be in.
+  std::vector<size_t> phase_of(launches.size());
+  size_t phase = groups.size() - 1;
+  for (size_t i = launches.size(); i-- > 0;) {
+    for (size_t group = 0; group < phase; ++group) {
+      if (state.touches(launches[i], groups[group])) phase = group;
+    }
+    phase_of[i] = phase;
+  }
+  for (size_t i = 0; i < launches.size(); ++i) {
+    state.phases[phase_of[i]].launches.push_back(std::move(launches[i]));
+  }
+  for (Phase& each : state.phases) each.works_on_host = state.phases[0].works_on_host;
 }
 
 void Program::rest() {

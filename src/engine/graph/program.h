@@ -40,6 +40,10 @@ class Program {
   void stage(int phase = 0);
   void launch(int phase = 0);
 
+  /// Cuts a program of one phase into one for each group of bound arrays, so that no later phase
+  /// touches the arrays of a group. Phase 0 is then staged, and all are launched in order.
+  void split_after(const std::vector<std::vector<NDArray>>& groups);
+
   /// Lets go of the arena until the next run, and lets its warnings be given again.
   void rest();
   /// Also lets go of the bound arrays and packed weights, so that a cached program holds no memory.

@@ -51,10 +51,7 @@ class ArrayIterator final : public DataIterator {
       fields_.push_back({std::move(fields.names[i]), std::move(shape)});
       total_bytes_ += arrays_[i].bytes();
     }
-    order_.rows.resize(rows_);
-    std::iota(order_.rows.begin(), order_.rows.end(), 0);
-    order_.version = 1;
-    if (shuffle_ != Shuffle::kNever) reshuffle();
+    start_over(1);
   }
 
   const std::vector<Field>& fields() const override { return fields_; }
@@ -62,6 +59,14 @@ class ArrayIterator final : public DataIterator {
   void reset() override {
     first_ = -batch_size_;
     if (shuffle_ == Shuffle::kAlways) reshuffle();
+  }
+
+  Position position() const override { return {key_, shuffles_}; }
+
+  void seek(const Position& position) override {
+    first_ = -batch_size_;
+    key_ = position.key;
+    start_over(shuffle_ == Shuffle::kAlways ? position.shuffles : 1);
   }
 
   bool next() override {
@@ -95,9 +100,19 @@ class ArrayIterator final : public DataIterator {
 
   bool has_batch() const { return first_ >= 0 && first_ < rows_; }
 
+  /// Each order is a shuffle of the one before.
+  void start_over(int64_t shuffles) {
+    order_.rows.resize(rows_);
+    std::iota(order_.rows.begin(), order_.rows.end(), 0);
+    ++order_.version;
+    shuffles_ = 0;
+    while (shuffle_ != Shuffle::kNever && shuffles_ < shuffles) reshuffle();
+  }
+
   void reshuffle() {
     order_.rows.resize(rows_);
-    shuffle(order_.rows, philox(key_, 0, static_cast<uint32_t>(order_.version++)));
+    shuffle(order_.rows, philox(key_, 0, static_cast<uint32_t>(++shuffles_)));
+    ++order_.version;
   }
 
   /// Put off until a destination exists, which shows that a batch of this size fits in memory.
@@ -124,6 +139,7 @@ class ArrayIterator final : public DataIterator {
   int64_t first_;
   Shuffle shuffle_;
   RandomKey key_;
+  int64_t shuffles_ = 0;
   std::vector<NDArray> arrays_;
   std::vector<Field> fields_;
   std::vector<int64_t> batch_elements_;

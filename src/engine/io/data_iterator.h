@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/random.h"
 #include "runtime/ndarray.h"
 
 namespace mx {
@@ -16,10 +17,21 @@ class DataIterator {
     Shape shape;
   };
 
+  /// All that the batches of coming epochs depend on, besides the data.
+  struct Position {
+    RandomKey key{};
+    int64_t shuffles = 0;
+  };
+
   virtual ~DataIterator() = default;
 
   virtual const std::vector<Field>& fields() const = 0;
   virtual void reset() = 0;
+  /// A reset, for an epoch in which only these rows of each batch need be right.
+  virtual void reset_for_rows(int64_t /*begin*/, int64_t /*end*/) { reset(); }
+  /// For use between epochs. An iterator whose epochs are all alike has none to speak of.
+  virtual Position position() const { return {}; }
+  virtual void seek(const Position& /*position*/) {}
   /// Moves to the next batch. False when there is none.
   virtual bool next() = 0;
   /// How many rows at the end of this batch only fill it up.

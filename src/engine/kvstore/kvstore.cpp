@@ -14,23 +14,25 @@ Placement placement_of(const std::string& type) {
       {"local_update_cpu", {true, true}},
       {"local_allreduce_cpu", {true, false}},
       {"local_allreduce_device", {false, false}},
-      {"nccl", {false, false}}};
+      {"nccl", {false, false}},
+      {"dist_sync", {true, true, true}},
+      {"dist_device_sync", {false, false, true}}};
   std::vector<std::string> types;
   for (const auto& [name, placement] : placements) {
     if (type == name) return placement;
     types.emplace_back(name);
   }
-  if (type.rfind("dist_", 0) == 0) {
+  if (type == "dist_async") {
     fail(ErrorKind::kUnsupported, "The key-value store \"", type,
-         "\" is not supported. Use \"local\", which works within one process.");
+         "\" is not supported. Use \"dist_sync\", whose ranks step together.");
   }
   fail(ErrorKind::kArgument, "The type of a key-value store must be one of ", quoted_list(types),
        ", not \"", type, "\".", suggest(type, types));
 }
 
 std::shared_ptr<KVStore> make_kvstore(const std::string& type) {
-  placement_of(type);
-  return std::make_shared<LocalStore>();
+  return std::make_shared<LocalStore>(placement_of(type).is_distributed ? &Job::current()
+                                                                        : nullptr);
 }
 
 }  // namespace mx

@@ -18,10 +18,15 @@ class KVStore {
 
   virtual ~KVStore() = default;
 
-  /// Stores a copy under a new key.
+  /// Of the processes that share it, counting from 0.
+  virtual int rank() const = 0;
+  virtual int workers() const = 0;
+
+  /// Stores a copy under a new key: with several workers, of rank 0's value.
   virtual void init(Key key, const NDArray& value) = 0;
 
-  /// Sums one array from each device. Without an updater the sum becomes the key's value.
+  /// Sums one array from each device of each worker. Without an updater the sum becomes the key's
+  /// value.
   virtual void push(Key key, const std::vector<NDArray>& parts, const Updater& update) = 0;
 
   /// Writes the key's value into each array.
@@ -34,9 +39,11 @@ struct Placement {
   bool sums_on_cpu = true;
   /// Weights are updated beside the sum and sent out. Otherwise each device updates its own.
   bool updates_once = true;
+  /// The sum is also over the ranks of the Job.
+  bool is_distributed = false;
 };
 
-/// Throws for a type that is unknown or needs several processes.
+/// Throws for a type that is unknown or asynchronous.
 Placement placement_of(const std::string& type);
 
 /// Takes MXNet's names for the types. The one function that names the implementations.

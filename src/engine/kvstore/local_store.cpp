@@ -37,13 +37,17 @@ NDArray sum_of(const std::vector<NDArray>& parts, const NDArray& like) {
 
 void LocalStore::init(Key key, const NDArray& value) {
   if (values_.count(key) > 0) fail(ErrorKind::kArgument, "Key ", key, " is already initialised.");
-  values_.emplace(key, value.copy_to(value.context()));
+  const NDArray copy = value.copy_to(value.context());
+  if (job_) job_->broadcast(copy);
+  values_.emplace(key, copy);
 }
 
 void LocalStore::push(Key key, const std::vector<NDArray>& parts, const Updater& update) {
   const NDArray& value = value_for(key, parts);
-  if (parts.empty()) return;
-  const NDArray sum = sum_of(parts, value);
+  if (parts.empty() && workers() == 1) return;
+  const NDArray sum =
+      parts.empty() ? NDArray::zeros(value.shape(), value.context()) : sum_of(parts, value);
+  if (job_) job_->sum(sum);
   value.copy_from(update ? update(key, value, sum) : sum);
 }
 

@@ -30,14 +30,14 @@ class GpuDevice final : public Device {
   /// Prepares the engine's own kernels, as if the largest operand had `extent` elements.
   std::unique_ptr<Kernel> plan(const KernelSpec& spec, int64_t extent);
 
+  /// The runtime, ready for use on this thread.
+  Runtime& active();
+
  private:
   template <class Interface>
   class Guarded;
   class GuardedKernel;
   class GuardedRecording;
-
-  /// The runtime, ready for use on this thread.
-  Runtime& active();
 
   OwningProcess process_;
   std::unique_ptr<Runtime> runtime_;

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/function_ref.h"
 #include "runtime/device.h"
+#include "runtime/device_group.h"
 #include "runtime/primitives.h"
 
 namespace mx::gpu {
@@ -103,6 +105,13 @@ class Runtime {
   /// Null and 0 for all passes if there is none, and matrix products then do the work.
   virtual std::unique_ptr<Kernel> prepare_recurrent(const Recurrent& /*layer*/) { return nullptr; }
   virtual int64_t recurrent_reserve(const Recurrent& /*layer*/) { return 0; }
+
+  /// Whether group() can join this card to others. `cards` are runtimes of the same kind.
+  virtual bool can_group() { return false; }
+  virtual std::unique_ptr<DeviceGroup> group(const std::vector<Runtime*>& /*cards*/,
+                                             const DeviceGroup::Membership& /*membership*/) {
+    return nullptr;
+  }
 
   /// As Device::record(). `launches` may run kernels, copy() and zero(), and may throw.
   virtual std::unique_ptr<Recording> record(FunctionRef<void()> /*launches*/) { return nullptr; }

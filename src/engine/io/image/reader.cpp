@@ -104,11 +104,23 @@ class Reader final : public DataIterator {
   const std::vector<Field>& fields() const override { return fields_; }
 
   /// An epoch that was not begun does not count, so a spare reset changes nothing.
-  void reset() override {
+  void reset() override { reset_for_rows(0, params_.batch_size); }
+
+  void reset_for_rows(int64_t begin, int64_t end) override {
     if (prefetcher_) ++epoch_;
     prefetcher_.reset();
     upcoming_ = 0;
     has_batch_ = false;
+    first_row_ = begin;
+    end_row_ = end;
+  }
+
+  Position position() const override { return {key_, epoch_ + (prefetcher_ ? 1 : 0)}; }
+
+  void seek(const Position& position) override {
+    reset();
+    key_ = position.key;
+    epoch_ = static_cast<uint32_t>(position.shuffles);
   }
 
   bool next() override {
@@ -154,6 +166,7 @@ class Reader final : public DataIterator {
   }
 
   void fill(int64_t batch, int64_t row, const RandomKey& key) const {
+    if (row < first_row_ || row >= end_row_) return;
     const int64_t number = order_[(batch * params_.batch_size + row) % count_];
     records_->read(number, [&](ImageRecord& record) {
       Sample sample{decode(record.image, params_.channels()), std::move(record.labels)};
@@ -183,6 +196,9 @@ class Reader final : public DataIterator {
 
   uint32_t epoch_ = 0;
   int64_t upcoming_ = 0;
+  /// The rows of each batch that are decoded.
+  int64_t first_row_ = 0;
+  int64_t end_row_ = params_.batch_size;
   bool has_batch_ = false;
   std::vector<int32_t> order_;
   /// Last, so that its threads end before anything that they use.

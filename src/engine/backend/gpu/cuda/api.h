@@ -4,6 +4,10 @@
 #include <cuda.h>
 #include <nvrtc.h>
 
+#include <functional>
+#include <optional>
+
+#include "backend/gpu/cuda/nccl_api.h"
 #include "build_config.h"
 #if MXNET_USE_CUDNN
 #include <cudnn_adv.h>
@@ -98,6 +102,8 @@ struct Api {
   Nvrtc nvrtc;
   Cublas cublas;
   Cudnn cudnn;
+  /// NCCL is large and seldom needed, so it is opened only when asked for.
+  std::function<std::optional<Nccl>()> open_nccl;
 };
 
 }  // namespace mx::gpu::cuda

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "backend/gpu/shared_library.h"
+#include "base/shared_library.h"
 #include "base/text.h"
 
 namespace mx::gpu::cuda {
@@ -83,6 +83,7 @@ class Binder {
 void fill(Driver& table, Binder& bind) { MX_DRIVER_FUNCTIONS(MX_BIND) }
 void fill(Nvrtc& table, Binder& bind) { MX_NVRTC_FUNCTIONS(MX_BIND) }
 void fill(Cublas& table, Binder& bind) { MX_CUBLAS_FUNCTIONS(MX_BIND) }
+void fill(Nccl& table, Binder& bind) { MX_NCCL_FUNCTIONS(MX_BIND) }
 #if MXNET_USE_CUDNN
 void fill(Cudnn& table, Binder& bind) { MX_CUDNN_FUNCTIONS(MX_BIND) }
 void fill(Cudnn::Ops& table, Binder& bind) { MX_CUDNN_OPS_FUNCTIONS(MX_BIND) }
@@ -161,6 +162,15 @@ int load_toolkit(const Opener& open, const std::vector<int>& majors, Api& api, C
   missing.problem =
       "It was not found. Install the CUDA toolkit 12 or 13, or set CUDA_HOME to its folder.";
   return 0;
+}
+
+std::optional<Nccl> load_nccl(const Opener& open, Component& report) {
+  std::vector<const char*> homes = toolkit_homes();
+  homes.insert(homes.begin(), std::getenv("NCCL_HOME"));
+  for (const std::string& folder : folders_under(homes)) {
+    if (Nccl nccl; load(open, folder + file_name("nccl", 2), nccl, report)) return nccl;
+  }
+  return std::nullopt;
 }
 
 #if MXNET_USE_CUDNN

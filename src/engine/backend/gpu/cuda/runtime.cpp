@@ -2,6 +2,7 @@
 
 #include "backend/gpu/cuda/convolutions.h"
 #include "backend/gpu/cuda/module.h"
+#include "backend/gpu/cuda/nccl_group.h"
 #include "backend/gpu/cuda/products.h"
 #include "backend/gpu/cuda/recurrences.h"
 #include "backend/gpu/cuda/system.h"
@@ -123,6 +124,18 @@ class CudaRuntime final : public Runtime {
   }
   int64_t recurrent_reserve(const Recurrent& layer) override {
     return has_recurrences() ? recurrences_->reserve_floats(layer) : 0;
+  }
+
+  bool can_group() override { return settings_.uses_nccl && api_.open_nccl().has_value(); }
+
+  std::unique_ptr<DeviceGroup> group(const std::vector<Runtime*>& cards,
+                                     const DeviceGroup::Membership& membership) override {
+    const std::optional<Nccl> nccl = api_.open_nccl();
+    if (!nccl) return nullptr;
+    std::vector<const Queue*> queues;
+    queues.reserve(cards.size());
+    for (Runtime* card : cards) queues.push_back(&static_cast<CudaRuntime*>(card)->queue_);
+    return make_nccl_group(*nccl, queues, membership);
   }
 
   std::unique_ptr<Recording> record(FunctionRef<void()> launches) override {

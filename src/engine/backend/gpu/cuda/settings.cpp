@@ -24,6 +24,7 @@ Settings Settings::from_environment() {
   Settings settings;
   read_switch("MXNET_CUDA_CUDNN", settings.uses_cudnn);
   read_switch("MXNET_CUDA_GRAPHS", settings.uses_graphs);
+  read_switch("MXNET_CUDA_NCCL", settings.uses_nccl);
   read_switch("MXNET_CUDA_PINNED_INPUT", settings.pins_input);
   read_switch("MXNET_ENFORCE_DETERMINISM", settings.is_deterministic);
   read_switch("MXNET_CUDA_ALLOW_TF32", settings.tf32_convolutions);

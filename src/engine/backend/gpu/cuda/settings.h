@@ -6,6 +6,7 @@ namespace mx::gpu::cuda {
 struct Settings {
   bool uses_cudnn = true;         ///< MXNET_CUDA_CUDNN
   bool uses_graphs = true;        ///< MXNET_CUDA_GRAPHS
+  bool uses_nccl = true;          ///< MXNET_CUDA_NCCL
   bool pins_input = true;         ///< MXNET_CUDA_PINNED_INPUT
   bool is_deterministic = false;  ///< MXNET_ENFORCE_DETERMINISM
   /// MXNET_CUDA_ALLOW_TF32 sets both. TF32 keeps three digits of each factor: enough for images,

@@ -174,6 +174,10 @@ const System& this_system() {
 System examine_system(const Opener& open) {
   System system;
   Examination(open, system).run();
+  system.api.open_nccl = [open] {
+    Component report;
+    return load_nccl(open, report);
+  };
   return system;
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backend/gpu/runtime.h"
-#include "backend/gpu/shared_library.h"
 #include "base/error.h"
+#include "base/shared_library.h"
 
 namespace mx::gpu {
 namespace opencl {

@@ -1,4 +1,4 @@
-#include "backend/gpu/shared_library.h"
+#include "base/shared_library.h"
 
 #ifdef _WIN32
 #include <windows.h>
@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 
-namespace mx::gpu {
+namespace mx {
 namespace {
 
 #ifdef _WIN32
@@ -96,4 +96,4 @@ void* SharedLibrary::require(const char* name) const {
   return address;
 }
 
-}  // namespace mx::gpu
+}  // namespace mx

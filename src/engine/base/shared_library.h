@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace mx::gpu {
+namespace mx {
 
 /// A library opened at run time. It is never closed: drivers leave threads and exit handlers
 /// behind, which would then point at nothing.
@@ -35,4 +35,4 @@ class SharedLibrary {
   std::string path_;
 };
 
-}  // namespace mx::gpu
+}  // namespace mx

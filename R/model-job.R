@@ -1,0 +1,148 @@
+# Training as one rank of a job: its share of the data, and keeping in step with the others.
+
+# Where every rank has the same batches, each takes its own rows of them. Otherwise each takes the
+# whole of its own. The sources gain `is_split`, and `job_rows`, the rows of all the ranks' batches.
+share_sources <- function(sources, job) {
+  if (is.null(job)) {
+    return(sources)
+  }
+  if (!job_agrees(job, sources$levels)) {
+    mx_abort("The ranks' labels have different classes. Make `y` a factor with the same levels.")
+  }
+  if (!job_agrees(job, is.null(sources$eval))) mx_abort("Only some ranks have `eval.data`.")
+  sources$train <- share_source(sources$train, job)
+  if (!is.null(sources$eval)) sources$eval <- share_source(sources$eval, job)
+  sources
+}
+
+share_source <- function(source, job) {
+  own <- source_position(source)
+  # Ranks seldom have the same seed, so they are compared in rank 0's order.
+  common <- job_broadcast(job, own)
+  source$is_split <- job_agrees(job, lapply(first_batch(source, common), fingerprint))
+  seek_source(source, if (source$is_split) common else own)
+  if (source$is_split) source <- own_rows(source, job)
+  source$job_rows <- sum(unlist(job_gather(job, batch_size_of(source))))
+  source
+}
+
+first_batch <- function(source, position) {
+  if (is.null(source$handle)) {
+    return(source$first_batch)
+  }
+  seek_source(source, position)
+  source$iter$reset()
+  source$iter$iter.next()
+  source$iter$value()
+}
+
+fingerprint <- function(x) {
+  if (is_array(x)) c(dim_of(x), native$array_checksum(x))
+}
+
+is_array <- function(x) {
+  is.mx.ndarray(x) || is.numeric(x) || is.logical(x)
+}
+
+# The first of a rank's rows and the one after its last, counting from 0.
+row_range <- function(size, job) {
+  if (size < job$size) {
+    mx_abort(sprintf("A batch of %.0f cannot be split among %d ranks.", size, job$size))
+  }
+  ends <- job$rank + 0:1
+  ends * (size %/% job$size) + pmin(ends, size %% job$size)
+}
+
+own_rows <- function(source, job) {
+  size <- batch_size_of(source)
+  rows <- row_range(size, job)
+  if (is.null(source$handle)) {
+    source$iter <- row_share(source$iter, job)
+  } else {
+    source$handle <- native$iterator_over_rows(source$handle, rows[[1]], rows[[2]])
+  }
+  source$shapes <- lapply(source$shapes, function(dim) {
+    if (last(dim) == size) replace(dim, length(dim), diff(rows)) else dim
+  })
+  source
+}
+
+# As the engine's make_row_share(), for an iterator that is written in R.
+row_share <- function(whole, job) {
+  force(whole)
+  size <- NULL
+  iter <- list2env(list(reset = function() whole$reset(), .bookmark = member(whole, ".bookmark")))
+  iter$iter.next <- function() {
+    has_batch <- whole$iter.next()
+    iter$bucketID <- member(whole, "bucketID")
+    has_batch
+  }
+  iter$value <- function() {
+    batch <- mx.util.filter.null(check_list(whole$value(), "value()"))
+    size <<- sample_count(batch[[1]])
+    rows <- row_range(size, job)
+    lapply(batch, function(x) {
+      if (!is_array(x) || sample_count(x) != size) {
+        return(x)
+      }
+      mx.nd.slice(if (is.mx.ndarray(x)) x else mx.nd.array(x, mx.cpu()), rows[[1]], rows[[2]])
+    })
+  }
+  iter$num.pad <- function() {
+    rows <- row_range(size, job)
+    min(max(whole$num.pad() - (size - rows[[2]]), 0), diff(rows))
+  }
+  iter
+}
+
+# The rows that one update sums over.
+step_rows <- function(source) {
+  if (is.null(source$job_rows)) batch_size_of(source) else source$job_rows
+}
+
+# Gives every rank the parameters of rank 0, and random numbers of its own.
+start_in_step <- function(job, params) {
+  # A state's dim follows the rank's share of the batch.
+  shared <- params$arg.params[!is_state_name(names(params$arg.params))]
+  for (array in c(shared, params$aux.params)) native$job_broadcast_array(array)
+  native$random_resume(rank_random_state(native$random_state(), job$rank))
+}
+
+# As the loop in run_epoch(). A rank that has run out of batches goes on applying the updates.
+step_with_job <- function(runner, before_step, after_step) {
+  load_next <- start_batches(runner)
+  count <- 0
+  padding <- load_next()
+  while (native$job_any(!is.null(padding))) {
+    count <- count + 1
+    runner$is_idle <- is.null(padding)
+    if (!is.null(before_step)) before_step()
+    if (!runner$is_idle) {
+      native$pass_step(runner$pass, padding)
+    } else if (!is.null(runner$learner)) {
+      native$learner_idle(runner$learner)
+    }
+    if (!is.null(after_step)) after_step(count)
+    if (!runner$is_idle) padding <- load_next()
+  }
+  count
+}
+
+# The labels and outputs of the last step on all ranks, as the batches that the data had.
+scored_batches <- function(runner) {
+  own <- if (!isTRUE(runner$is_idle)) native$pass_batch(runner$pass, runner$network$label)
+  batches <- Filter(function(batch) length(batch$pred) > 0, job_gather(runner$job, own))
+  if (length(batches) > 1 && runner$source$is_split) {
+    batches <- list(lapply(c(label = "label", pred = "pred"), function(field) {
+      join_samples(lapply(batches, `[[`, field))
+    }))
+  }
+  batches
+}
+
+join_samples <- function(parts) {
+  values <- unlist(parts)
+  leading <- utils::head(dim(parts[[1]]), -1)
+  if (length(leading) > 0) dim(values) <- c(leading, length(values) / prod(leading))
+  values
+}

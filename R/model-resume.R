@@ -1,0 +1,180 @@
+# Beside a checkpoint's files, `<prefix>-0010.state` holds all else that the next epoch depends on.
+# It is an RDS file of a list:
+#   version    1,
+#   checksums  of the parameters that it belongs to,
+#   has_stopped  whether a callback ended the run there,
+#   optimizer  its `rule`, the `arrays` of a built-in one or the `states` of the user's, and the
+#              `schedule` of its rate,
+#   ranks      for each, the `engine_seed` and `r_seed`, the `positions` of its iterators, and the
+#              `fields` that callbacks keep in `env`.
+
+state_version <- 1
+
+state_path <- function(prefix, iteration) {
+  sub("params$", "state", params_path(prefix, iteration))
+}
+
+source_position <- function(source) {
+  bookmark <- member(source$iter, ".bookmark")
+  if (!is.null(source$handle)) {
+    native$iterator_position(source$handle)
+  } else if (!is.null(bookmark)) {
+    bookmark$get()
+  }
+}
+
+seek_source <- function(source, position) {
+  bookmark <- member(source$iter, ".bookmark")
+  if (is.null(position)) {
+    return()
+  }
+  if (!is.null(source$handle)) {
+    native$iterator_seek(source$handle, position)
+  } else if (!is.null(bookmark)) {
+    bookmark$set(position)
+  }
+}
+
+model_checksums <- function(model) {
+  params <- c(tag_params(model, "arg"), tag_params(model, "aux"))
+  vapply(params, native$array_checksum, 0)
+}
+
+# Every rank calls it, and rank 0 writes a file for each of `prefixes`.
+save_state <- function(run, env, prefixes, iteration, has_stopped) {
+  own_fields <- c("metric", "train.metric", "eval.metric", "model", ".job", ".state_prefixes")
+  ranks <- job_gather(run$job, list(
+    engine_seed = native$random_state(), r_seed = globalenv()[[".Random.seed"]],
+    positions = lapply(list(run$trainer$source, run$validator$source), source_position),
+    fields = mget(setdiff(ls(env, all.names = TRUE), own_fields), envir = env)
+  ))
+  if (!is_first_rank(run$job)) {
+    return()
+  }
+  bytes <- serialize(connection = NULL, list(
+    version = state_version, checksums = model_checksums(env$model), has_stopped = has_stopped,
+    optimizer = run$hooks$state$get(), ranks = ranks
+  ))
+  for (prefix in prefixes) native$write_binary_file(bytes, state_path(prefix, iteration))
+}
+
+# The last checkpoint up to round `limit` that has a state, as its `round`, `params` and `state`.
+# NULL if there is none.
+last_checkpoint <- function(prefix, limit) {
+  stem <- paste0(prefix, "-")
+  files <- list.files(dirname(stem), "-[0-9]{4,}[.]state$", all.files = TRUE)
+  rounds <- as.numeric(sub(".*-([0-9]+)[.]state$", "\\1", files))
+  rounds <- rounds[rounds <= limit]
+  rounds <- rounds[file.exists(vapply(rounds, state_path, "", prefix = prefix))]
+  if (length(rounds) == 0) {
+    return(NULL)
+  }
+  round <- max(rounds)
+  state <- read_state(state_path(prefix, round))
+  model <- mx.model.load(prefix, round)
+  if (!identical(model_checksums(model), state$checksums)) {
+    mx_abort(class = "file", sprintf(
+      "\"%s\" has changed since \"%s\" was saved. Remove the second to resume from an earlier round.",
+      params_path(prefix, round), state_path(prefix, round)
+    ))
+  }
+  list(round = round, params = model[c("arg.params", "aux.params")], state = state)
+}
+
+read_state <- function(path) {
+  refuse <- function(reason) mx_abort(sprintf("Cannot resume from \"%s\": %s", path, reason), "file")
+  state <- tryCatch(readRDS(path), error = function(error) refuse(conditionMessage(error)))
+  if (!is.list(state) || !is.numeric(state[["version"]])) refuse("it is not a training state.")
+  if (state$version > state_version) refuse("a later version of this package wrote it.")
+  state
+}
+
+# The run with only the rounds that are left, and the `checkpoint` that it starts from.
+plan_resumption <- function(run) {
+  if (is.null(run$resume) || is.null(run$rounds)) {
+    return(run)
+  }
+  found <- job_broadcast(run$job, last_checkpoint(run$resume, max(run$rounds)))
+  if (is.null(found)) {
+    return(run)
+  }
+  if (run$verbose) message("Resuming from ", params_path(run$resume, found$round))
+  run$checkpoint <- found
+  run$rounds <- run$rounds[run$rounds > found$round & !found$state$has_stopped]
+  run
+}
+
+# Parameters that were missing would silently start afresh.
+checkpoint_params <- function(run, bucket) {
+  params <- run$checkpoint$params
+  weights <- Filter(is_weight_name, arguments(run$design(bucket)$symbol))
+  lacking <- setdiff(weights, names(params$arg.params))
+  if (length(lacking) > 0) {
+    mx_abort(sprintf(
+      "\"%s\" has no value for %s. Layers need the same names as when it was saved.",
+      params_path(run$resume, run$checkpoint$round), quote_names(lacking)
+    ))
+  }
+  params
+}
+
+# Gives the fields for the callbacks' `env`.
+restore_state <- function(run) {
+  state <- run$checkpoint$state
+  run$hooks$state$set(state$optimizer)
+  rank <- if (is.null(run$job)) 0 else run$job$rank
+  from <- if (rank < length(state$ranks)) rank else 0
+  own <- state$ranks[[from + 1]]
+  native$random_resume(rank_random_state(own$engine_seed, rank, from))
+  if (!is.null(own$r_seed)) assign(".Random.seed", own$r_seed, envir = globalenv())
+  seek_source(run$trainer$source, own$positions[[1]])
+  seek_source(run$validator$source, own$positions[[2]])
+  own$fields
+}
+
+# `get()` and `set()` for the `optimizer` of a state. `restart()` goes on from a restored schedule.
+built_in_state <- function(built_in, learner, restart) {
+  list(
+    get = function() {
+      list(
+        rule = built_in$settings$rule,
+        arrays = copy_params(named_by_position(native$learner_state(learner)), mx.cpu()),
+        schedule = if (!is.null(built_in$scheduler)) as.list(built_in$schedule, all.names = TRUE)
+      )
+    },
+    set = function(saved) {
+      check_same_rule(saved$rule, built_in$settings$rule)
+      native$learner_restore(learner, saved$arrays)
+      if (!is.null(saved$schedule) && !is.null(built_in$scheduler)) {
+        list2env(saved$schedule, built_in$schedule)
+        # The schedule holds the number of the last step.
+        built_in$schedule$num_update <- saved$schedule$num_update + 1
+        restart()
+      }
+    }
+  )
+}
+
+named_by_position <- function(x) {
+  stats::setNames(x, seq_along(x))
+}
+
+user_state <- function(updater) {
+  kept <- environment(updater)
+  list(
+    get = function() list(rule = "custom", states = kept$states),
+    set = function(saved) {
+      check_same_rule(saved$rule, "custom")
+      kept$states <- saved$states
+    }
+  )
+}
+
+check_same_rule <- function(saved, now) {
+  if (!identical(saved, now)) {
+    mx_abort(sprintf(
+      "The checkpoint was trained with the optimizer \"%s\", and cannot resume with \"%s\". %s",
+      saved, now, "To change it, pass the model's parameters as `arg.params`."
+    ))
+  }
+}

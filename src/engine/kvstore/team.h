@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "kvstore/job.h"
+#include "kvstore/kvstore.h"
+#include "runtime/device_group.h"
+
+namespace mx {
+
+/// Who helps to sum a run's gradients. Either may be null.
+struct Team {
+  /// Every rank calls this at once, if the placement is distributed.
+  static Team assemble(const std::vector<Context>& contexts, Placement placement);
+
+  /// Only with several ranks.
+  Job* job = nullptr;
+  /// The cards of every rank.
+  DeviceGroup* cards = nullptr;
+};
+
+}  // namespace mx
