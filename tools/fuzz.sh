@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 
 seconds=${2:-600}
 need_packages clang libclang-rt-dev ccache cmake ninja-build zlib1g-dev
-CXX=clang++ cmake -S tools -B build/fuzz -G Ninja --log-level=WARNING -DMXNET_TESTS=OFF \
+CXX=clang++ cmake -S tools -B build/fuzz -G Ninja --log-level=WARNING -DMXNET_LIBRARY=OFF \
   -DMXNET_FUZZ=ON -DMXNET_SANITIZE=address,undefined -DMXNET_WERROR="${MXNET_WERROR:-OFF}"
 cmake --build build/fuzz --parallel "$cores"
 ((seconds > 0)) || exit 0

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing (Debian, Ubuntu), builds, and runs the tests.
-# Usage: tools/test.sh [configure | r [FILE PATTERN] | engine [GTEST FILTER]]
-# MXNET_SANITIZE=address,undefined builds the engine's tests with those sanitizers.
+# Usage: tools/test.sh [configure | r [FILE PATTERN] | engine [GTEST FILTER] | library]
+# MXNET_SANITIZE=address,undefined or =thread builds the last two with those sanitizers.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . tools/common.sh
@@ -17,12 +17,24 @@ test_r() {
     package = "mxnet", load_package = "installed")' "${1:-.}"
 }
 
-test_engine() {
-  local build=build/engine${MXNET_SANITIZE:+-${MXNET_SANITIZE//,/-}}
-  cmake -S tools -B "$build" -G Ninja --log-level=WARNING \
+build=build/engine${MXNET_SANITIZE:+-${MXNET_SANITIZE//,/-}}
+
+build_target() {
+  cmake -S tools -B "$build" -G Ninja --log-level=WARNING -DMXNET_TESTS=ON \
     -DMXNET_SANITIZE="${MXNET_SANITIZE:-}" -DMXNET_WERROR="${MXNET_WERROR:-OFF}"
-  cmake --build "$build" --parallel "$cores" -- -k 0
+  cmake --build "$build" --parallel "$cores" --target "$1" -- -k 0
+}
+
+test_engine() {
+  build_target engine_tests
   "$build/engine_tests" --gtest_brief=1 --gtest_filter="${1:-*}"
+}
+
+test_library() {
+  build_target library_tests
+  "$build/library_tests" --gtest_brief=1
+  [[ -d $library/mxnet ]] || install_package
+  bash tests/cpp/examples.sh "$build"
 }
 
 # PoCL runs the GPU backend's kernels on the processor.
@@ -45,7 +57,8 @@ case ${1:-all} in
     test_configure
     test_r ''
     test_engine ''
+    test_library
     ;;
-  configure | r | engine) "test_$1" "${2:-}" ;;
+  configure | r | engine | library) "test_$1" "${2:-}" ;;
   *) grep '^# Usage' tools/test.sh >&2 && exit 2 ;;
 esac

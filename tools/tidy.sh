@@ -11,7 +11,7 @@ makevar() {
 
 list_files() {
   makevar MXNET_SOURCES | xargs printf 'src/%s\n'
-  find tests/engine tools/bench -name '*.cpp' -not -path '*/cuda/*'
+  find tests/engine tests/cpp tools/bench tools/cpp -name '*.cpp' -not -path '*/cuda/*'
   if grep -q MXNET_USE_CUDA src/engine/build_config.h; then
     find tests/engine -name '*.cpp' -path '*/cuda/*'
   fi
@@ -33,7 +33,7 @@ tidy_file() {
 ./configure >/dev/null
 declare -a configured
 eval "configured=($(makevar MXNET_CPPFLAGS))"
-flags=(-std=gnu++17 -Isrc -Isrc/engine -Itests/engine "${configured[@]}"
+flags=(-std=gnu++17 -Isrc -Isrc/engine -Itests/engine -Iinst/include "${configured[@]}"
   -isystem "$(Rscript -e 'cat(R.home("include"))')"
   -isystem "$(Rscript -e 'cat(system.file("include", package = "Rcpp"))')"
   -Wall -Wextra -Wpedantic -Wshadow -Wreserved-identifier)

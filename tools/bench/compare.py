@@ -30,6 +30,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--no-tf32", dest="tf32", action="store_false", help="for both sides")
     parser.add_argument("--memory", action="store_true", help="compare peak memory instead")
     parser.add_argument("--layers", action="store_true", help="profile our side instead")
+    parser.add_argument("--ranks", type=int, help="compare that many MPI ranks with one instead")
     parser.add_argument("--apache", metavar="PYTHON", help="a Python that has MXNet 1.9.1, or ''")
     options = parser.parse_args()
     available = [name for name, workload in WORKLOADS.items() if workload.epochs(options.gpu)]
@@ -121,6 +122,26 @@ def compare_memory(name: str, options: argparse.Namespace) -> None:
     print(f"{name:16} {ours:11,.0f} {theirs:11,.0f} {'PyTorch':11}{ours / theirs:7.2f}", flush=True)
 
 
+def compare_ranks(name: str, options: argparse.Namespace) -> None:
+    """The ranks share each batch, and each has `--threads` threads, as the lone process does."""
+    job = job_for(name, options)
+    launch = ["mpirun", "-np", str(options.ranks), *R_SIDE]
+    with tempfile.NamedTemporaryFile("w") as file:
+        json.dump(job | {"kvstore": "dist_sync"}, file)
+        file.flush()
+        speeds = [
+            (ask([*launch, file.name], job)["speed"], ask(R_SIDE, job)["speed"])
+            for _ in range(options.rounds)
+        ]
+    together, alone = (median(side) for side in zip(*speeds, strict=True))
+    ratios = [a / b for a, b in speeds]
+    print(
+        f"{name:16} {together:11,.0f} on {options.ranks} ranks, {alone:,.0f} on one:"
+        f" {together / alone:.2f}  {min(ratios):.2f} to {max(ratios):.2f}",
+        flush=True,
+    )
+
+
 def profile_layers(options: argparse.Namespace) -> None:
     for name in options.workloads:
         limits = layers.measure_limits(options.threads)
@@ -136,6 +157,10 @@ def main() -> None:
     options = parse_options()
     if options.layers:
         profile_layers(options)
+        return
+    if options.ranks:
+        for name in options.workloads:
+            compare_ranks(name, options)
         return
     pytorch.configure(options.threads, options.tf32)
     precision = f", TF32 {'on' if options.tf32 else 'off'}" if options.gpu else ""

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 . tools/common.sh
 
 need_packages g++ ccache cmake ninja-build zlib1g-dev libdnnl-dev >&2
-cmake -S tools -B build/bench -G Ninja --log-level=WARNING -DMXNET_BENCH=ON -DMXNET_TESTS=OFF \
+cmake -S tools -B build/bench -G Ninja --log-level=WARNING -DMXNET_BENCH=ON -DMXNET_LIBRARY=OFF \
   -DMXNET_WITH_CUDA=OFF -DMXNET_WITH_OPENCL=OFF >/dev/null
 cmake --build build/bench --parallel "$cores" >build/bench/log || {
   cat build/bench/log >&2

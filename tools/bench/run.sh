@@ -10,6 +10,7 @@ cd "$(dirname "$0")/../.."
 if [[ -n ${MXNET_BENCH_LIBRARY:-} ]]; then R_LIBS=$MXNET_BENCH_LIBRARY:$R_LIBS; else install_package; fi
 [[ -n ${MXNET_BENCH_PYTHON:-} ]] || need_venv bench torch numpy
 need_packages time
+[[ $* != *--ranks* ]] || need_packages openmpi-bin
 if [[ ! -v MXNET_ORACLE_PYTHON ]]; then
   need_venv oracle mxnet==1.9.1 numpy==1.23.5
   MXNET_ORACLE_PYTHON=$cache/oracle/bin/python

@@ -2,7 +2,9 @@
 # Whole calls are timed, with checking and converting the R arrays, binding and shuffling.
 source("networks.R")
 
-job <- jsonlite::fromJSON(file("stdin"))
+# A launcher passes its input to rank 0 alone, so ranks are given a file.
+job <- jsonlite::fromJSON(file(c(commandArgs(trailingOnly = TRUE), "stdin")[[1]]))
+store <- mx.kv.create(c(job$kvstore, "local")[[1]])
 mx.set.num.threads(job$threads)
 Sys.setenv(MXNET_CUDA_ALLOW_TF32 = as.integer(job$tf32))
 
@@ -24,7 +26,8 @@ train <- function(epochs, ...) {
   model <- mx.model.FeedForward.create(
     symbol, x, y,
     ctx = if (job$gpu) mx.gpu() else mx.cpu(), num.round = epochs, array.batch.size = job$batch,
-    array.layout = "colmajor", initializer = mx.init.Xavier(), verbose = FALSE, ...
+    array.layout = "colmajor", initializer = mx.init.Xavier(), verbose = FALSE,
+    kvstore = store, ...
   )
   # Reading a result waits for the device, and shows that training did not diverge.
   stopifnot(is.finite(as.array(mx.nd.sum(model$arg.params[[1]]))))
@@ -56,4 +59,4 @@ mx.profiler.state(MX.PROF.STATE$STOP)
 is_state <- grepl("_state(_cell)?$", names(model$arg.params))
 weights <- sum(vapply(model$arg.params[!is_state], length, numeric(1)))
 answer <- list(seconds = seconds, weights = weights, symbol = symbol$as.json())
-cat(jsonlite::toJSON(answer, auto_unbox = TRUE, digits = NA))
+if (store$rank == 0) cat(jsonlite::toJSON(answer, auto_unbox = TRUE, digits = NA))

@@ -20,6 +20,8 @@ void set_host(const Host& host) {
   host_thread = std::this_thread::get_id();
 }
 
+bool host::takes_warnings() { return services.warn != nullptr; }
+
 void host::warn(const std::string& message) {
   if (is_callable(services.warn)) services.warn(message);
 }

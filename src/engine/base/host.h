@@ -20,6 +20,7 @@ struct Host {
 void set_host(const Host& host);
 
 namespace host {
+bool takes_warnings();
 void warn(const std::string& message);
 void log(const std::string& message);
 void check_interrupt();

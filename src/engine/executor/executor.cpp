@@ -32,12 +32,14 @@ std::vector<NDArray> zero_auxiliary_states(const Symbol& symbol,
 }  // namespace
 
 Executor::Executor(Symbol symbol, Context context, std::vector<NDArray> arguments,
-                   std::vector<GradReq> requests, std::vector<NDArray> auxiliary_states)
+                   std::vector<GradReq> requests, std::vector<NDArray> auxiliary_states,
+                   const ExecutorOptions& options)
     : symbol_(std::move(symbol)),
       context_(context),
       arguments_(std::move(arguments)),
       requests_(std::move(requests)),
-      auxiliary_states_(std::move(auxiliary_states)) {
+      auxiliary_states_(std::move(auxiliary_states)),
+      packs_weights_(options.packs_weights) {
   const std::vector<std::string> names = symbol_.arguments();
   if (arguments_.size() != names.size() || requests_.size() != names.size()) {
     fail(ErrorKind::kArgument, "The symbol has ", names.size(), " arguments (", quoted_list(names),
@@ -48,8 +50,15 @@ Executor::Executor(Symbol symbol, Context context, std::vector<NDArray> argument
     auxiliary_states_ = zero_auxiliary_states(symbol_, arguments_, context_);
   }
   for (size_t i = 0; i < names.size(); ++i) {
-    const bool is_wanted = requests_[i] != GradReq::kNull;
-    gradients_.push_back(is_wanted ? NDArray::zeros(arguments_[i].shape(), context_) : NDArray());
+    NDArray& gradient = gradients_.emplace_back();
+    if (requests_[i] == GradReq::kNull) continue;
+    const bool is_given = i < options.gradients.size() && options.gradients[i];
+    gradient = is_given ? options.gradients[i] : NDArray::zeros(arguments_[i].shape(), context_);
+    if (!(gradient.type() == TensorType{arguments_[i].shape()}) ||
+        gradient.shares_memory_with(arguments_[i])) {
+      fail(ErrorKind::kShape, "The gradient of \"", names[i],
+           "\" needs a float32 array of its own, of dim ", arguments_[i].shape(), ".");
+    }
   }
   // The likelier mode is compiled now, so that binding reports mistakes and makes the outputs.
   compiled(has_gradients());
@@ -101,6 +110,9 @@ Executor::Compiled& Executor::compiled(bool training) {
   const std::vector<int> head_slots =
       has_gradients() ? record_backward(builder, outputs) : std::vector<int>();
 
+  for (Computation::Slot& slot : builder.computation().slots) {
+    slot.is_steady = packs_weights_ && !has_gradients();
+  }
   Compiled fresh{std::make_unique<Program>(builder, context_),
                  std::vector<NDArray>(outputs_.size())};
   for (size_t i = 0; i < head_slots.size(); ++i) {

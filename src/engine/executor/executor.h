@@ -11,13 +11,21 @@ namespace mx {
 
 enum class GradReq { kNull, kWrite, kAdd };
 
+struct ExecutorOptions {
+  /// Empty, or for each argument the array to take its gradient. An undefined one is made.
+  std::vector<NDArray> gradients;
+  /// If no gradient is wanted: whether the weights seldom change, and may be kept packed.
+  bool packs_weights = false;
+};
+
 /// A symbol bound to arrays, with forward and backward as separate calls.
 class Executor {
  public:
   /// Uses these very arrays, in the order of Symbol::arguments() and auxiliary_states(). With no
   /// auxiliary states given, they start as zeros.
   Executor(Symbol symbol, Context context, std::vector<NDArray> arguments,
-           std::vector<GradReq> requests, std::vector<NDArray> auxiliary_states = {});
+           std::vector<GradReq> requests, std::vector<NDArray> auxiliary_states = {},
+           const ExecutorOptions& options = {});
 
   void forward(bool training);
 
@@ -55,6 +63,7 @@ class Executor {
   /// For prediction and for training. Each is compiled when first needed.
   std::array<Compiled, 2> modes_;
   Compiled* last_forward_ = nullptr;
+  bool packs_weights_;
 };
 
 }  // namespace mx

@@ -36,6 +36,8 @@ std::shared_ptr<Watch> take_readable(bool may_wait) {
 }  // namespace
 
 void schedule(const std::shared_ptr<Watch>& watch) {
+  // Nothing would ever take it off the list.
+  if (!host::takes_warnings()) return;
   const std::lock_guard lock(pending().mutex);
   if (watch->is_pending || watch->was_reported) return;
   pending().watches.push_back(watch);
