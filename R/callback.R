@@ -39,6 +39,7 @@ mx.metric.logger <- setRefClass(
 #' @param prefix The start of the files' names: see [mx.model.save()].
 #' @param save.state Whether to write `<prefix>-0010.state` too, with the optimizer's state, the
 #'   random states and the order of the data, for the `resume` of [mx.model.FeedForward.create()].
+#'   It removes the `.state` files that an earlier run left for later epochs.
 #' @param train.metric,eval.metric Stop once the training or validation score is better than this.
 #' @param bad.steps Stop after this many bad epochs in a row.
 #' @param maximize Whether higher scores are better.
@@ -102,9 +103,11 @@ mx.callback.save.checkpoint <- function(prefix, period = 1, save.state = FALSE) 
   check_count(period, min = 1)
   save.state <- check_flag(save.state)
   function(iteration, nbatch, env, verbose = TRUE) {
+    if (save.state && nbatch > 0) {
+      mx_abort("A state is saved between epochs. Pass this as `epoch.end.callback`.")
+    }
     if (iteration %% period == 0 && is_first_rank(env[[".job"]])) {
-      # It belongs to the weights that are about to be replaced.
-      if (save.state) unlink(path.expand(state_path(prefix, iteration)), expand = FALSE)
+      if (save.state) remove_states_from(prefix, iteration)
       mx.model.save(env$model, prefix, iteration)
       if (save.state) env$.state_prefixes <- c(env[[".state_prefixes"]], prefix)
       if (verbose) message("Model checkpoint saved to ", params_path(prefix, iteration))
@@ -145,6 +148,7 @@ mx.callback.early.stop <- function(train.metric = NULL, eval.metric = NULL, bad.
     if (stops && explains) {
       message("Stopping after epoch ", iteration, ". The best score was ", state$best, ".")
     }
+    if (stops) env$.stops_early <- TRUE
     !stops
   }
 }

@@ -26,6 +26,42 @@ job_agrees <- function(job, value) {
   length(unique(job_gather(job, value))) == 1
 }
 
+# For a function that works with the other ranks. If it ends with no value, their work fails too.
+fail_together <- function(job, frame = parent.frame()) {
+  if (is.null(job)) {
+    return()
+  }
+  # An earlier failure is then forgotten.
+  native$job_any(FALSE)
+  cleanup <- quote(if (is.null(returnValue())) native$job_abandon())
+  do.call(on.exit, list(cleanup, add = TRUE), envir = frame)
+}
+
+random_states <- function() {
+  list(r = globalenv()[[".Random.seed"]], engine = native$random_state())
+}
+
+set_random_states <- function(states) {
+  if (!is.null(states$r)) assign(".Random.seed", states$r, envir = globalenv())
+  native$random_resume(states$engine)
+}
+
+# Random `states` that start as rank 0's, and that only the code given to `use()` draws from.
+common_random <- function(job) {
+  if (is.null(random_states()$r)) set.seed(NULL)
+  common <- list2env(list(states = job_broadcast(job, random_states())))
+  common$use <- function(code) {
+    own <- random_states()
+    set_random_states(common$states)
+    on.exit({
+      common$states <- random_states()
+      set_random_states(own)
+    })
+    code
+  }
+  common
+}
+
 # Evaluates `code`, with the messages of every rank but the first left out.
 logging_once <- function(job, code) {
   if (is_first_rank(job)) code else suppressMessages(code)

@@ -44,6 +44,7 @@ mx.model.buckets <- function(symbol, train.data, eval.data = NULL, metric = NULL
     begin.round, num.round, initializer, metric, epoch.end.callback, batch.end.callback, ctx,
     kvstore, verbose, resume
   )
+  fail_together(run$job)
   # Arguments that draw random numbers themselves do so before the seed is drawn.
   list(train.data, eval.data, arg.params, aux.params)
   draw_seed()

@@ -11,29 +11,38 @@ share_sources <- function(sources, job) {
   }
   if (!job_agrees(job, is.null(sources$eval))) mx_abort("Only some ranks have `eval.data`.")
   sources$train <- share_source(sources$train, job)
-  if (!is.null(sources$eval)) sources$eval <- share_source(sources$eval, job)
+  if (!is.null(sources$eval)) {
+    # Scoring a row on every rank does not change its mean.
+    may_split <- !native$job_any(batch_size_of(sources$eval) < job$size)
+    sources$eval <- share_source(sources$eval, job, may_split)
+  }
   sources
 }
 
-share_source <- function(source, job) {
+share_source <- function(source, job, may_split = TRUE) {
   own <- source_position(source)
-  # Ranks seldom have the same seed, so they are compared in rank 0's order.
-  common <- job_broadcast(job, own)
-  source$is_split <- job_agrees(job, lapply(first_batch(source, common), fingerprint))
-  seek_source(source, if (source$is_split) common else own)
-  if (source$is_split) source <- own_rows(source, job)
+  position <- job_broadcast(job, own)
+  random <- common_random(job)
+  source$is_split <- may_split && has_common_batches(source, job, position, random)
+  seek_source(source, if (source$is_split) position else own)
+  if (source$is_split) source <- own_rows(source, job, random)
   source$job_rows <- sum(unlist(job_gather(job, batch_size_of(source))))
   source
 }
 
-first_batch <- function(source, position) {
-  if (is.null(source$handle)) {
-    return(source$first_batch)
+# Ranks seldom have the same seed, so they are compared in rank 0's order. An iterator of the user's
+# is not reset again without need, since it may count its epochs.
+has_common_batches <- function(source, job, position, random) {
+  seen <- job_gather(job, lapply(source$first_batch, fingerprint))
+  if (length(unique(seen)) == 1 && length(seen[[1]]) > 0) {
+    return(TRUE)
   }
   seek_source(source, position)
-  source$iter$reset()
-  source$iter$iter.next()
-  source$iter$value()
+  batch <- random$use({
+    source$iter$reset()
+    if (has_next_batch(source$iter)) source$iter$value()
+  })
+  job_agrees(job, lapply(batch, fingerprint))
 }
 
 fingerprint <- function(x) {
@@ -53,11 +62,11 @@ row_range <- function(size, job) {
   ends * (size %/% job$size) + pmin(ends, size %% job$size)
 }
 
-own_rows <- function(source, job) {
+own_rows <- function(source, job, random) {
   size <- batch_size_of(source)
   rows <- row_range(size, job)
   if (is.null(source$handle)) {
-    source$iter <- row_share(source$iter, job)
+    source$iter <- row_share(source$iter, job, random)
   } else {
     source$handle <- native$iterator_over_rows(source$handle, rows[[1]], rows[[2]])
   }
@@ -67,18 +76,26 @@ own_rows <- function(source, job) {
   source
 }
 
-# As the engine's make_row_share(), for an iterator that is written in R.
-row_share <- function(whole, job) {
-  force(whole)
+# As the engine's make_row_share(), for an iterator that is written in R. It draws from `random`,
+# or the ranks would cut their rows from different shuffles.
+row_share <- function(whole, job, random) {
+  list(whole, random)
   size <- NULL
-  iter <- list2env(list(reset = function() whole$reset(), .bookmark = member(whole, ".bookmark")))
+  iter <- list2env(list(reset = function() random$use(whole$reset())))
+  iter$.bookmark <- list(
+    get = function() list(source_position(list(iter = whole)), random$states),
+    set = function(position) {
+      seek_source(list(iter = whole), position[[1]])
+      if (is.list(position)) random$states <- position[[2]]
+    }
+  )
   iter$iter.next <- function() {
-    has_batch <- whole$iter.next()
+    has_batch <- random$use(whole$iter.next())
     iter$bucketID <- member(whole, "bucketID")
     has_batch
   }
   iter$value <- function() {
-    batch <- mx.util.filter.null(check_list(whole$value(), "value()"))
+    batch <- mx.util.filter.null(check_list(random$use(whole$value()), "value()"))
     size <<- sample_count(batch[[1]])
     rows <- row_range(size, job)
     lapply(batch, function(x) {
@@ -100,12 +117,34 @@ step_rows <- function(source) {
   if (is.null(source$job_rows)) batch_size_of(source) else source$job_rows
 }
 
+# A state's dim follows the rank's share of the batch.
+common_params <- function(params) {
+  unname(c(params$arg.params[!is_state_name(names(params$arg.params))], params$aux.params))
+}
+
 # Gives every rank the parameters of rank 0, and random numbers of its own.
-start_in_step <- function(job, params) {
-  # A state's dim follows the rank's share of the batch.
-  shared <- params$arg.params[!is_state_name(names(params$arg.params))]
-  for (array in c(shared, params$aux.params)) native$job_broadcast_array(array)
-  native$random_resume(rank_random_state(native$random_state(), job$rank))
+start_in_step <- function(run, params, optimizer, trained) {
+  plan <- list(run$rounds, native_optimizer(optimizer)$settings, names(params$arg.params) %in% trained)
+  if (!job_agrees(run$job, rapply(plan, as.character, how = "list"))) {
+    mx_abort(paste(
+      "The ranks differ in their network, rounds, fixed parameters or optimizer's settings.",
+      "If the script draws those at random, call set.seed() first."
+    ))
+  }
+  for (array in common_params(params)) native$job_broadcast_array(array)
+  native$random_resume(rank_random_state(native$random_state(), run$job$rank))
+}
+
+end_in_step <- function(job, params) {
+  arrays <- common_params(params)
+  if (job_agrees(job, lapply(arrays, native$array_checksum))) {
+    return()
+  }
+  for (array in arrays) native$job_broadcast_array(array)
+  mx_warn(class = "ranks", paste(
+    "The ranks' weights drifted apart, so all return those of rank 0. Every rank needs the same",
+    "optimizer and schedule, and the same kind of device."
+  ))
 }
 
 # As the loop in run_epoch(). A rank that has run out of batches goes on applying the updates.

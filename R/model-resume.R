@@ -2,10 +2,11 @@
 # It is an RDS file of a list:
 #   version    1,
 #   checksums  of the parameters that it belongs to,
-#   has_stopped  whether a callback ended the run there,
+#   trained    the names of the weights that the optimizer has a state for,
+#   has_stopped  whether mx.callback.early.stop() ended the run there,
 #   optimizer  its `rule`, the `arrays` of a built-in one or the `states` of the user's, and the
 #              `schedule` of its rate,
-#   ranks      for each, the `engine_seed` and `r_seed`, the `positions` of its iterators, and the
+#   ranks      for each, its `random` states, the `positions` of its iterators, and the
 #              `fields` that callbacks keep in `env`.
 
 state_version <- 1
@@ -44,28 +45,48 @@ model_checksums <- function(model) {
 save_state <- function(run, env, prefixes, iteration, has_stopped) {
   own_fields <- c("metric", "train.metric", "eval.metric", "model", ".job", ".state_prefixes")
   ranks <- job_gather(run$job, list(
-    engine_seed = native$random_state(), r_seed = globalenv()[[".Random.seed"]],
+    random = random_states(),
     positions = lapply(list(run$trainer$source, run$validator$source), source_position),
     fields = mget(setdiff(ls(env, all.names = TRUE), own_fields), envir = env)
   ))
   if (!is_first_rank(run$job)) {
     return()
   }
-  bytes <- serialize(connection = NULL, list(
-    version = state_version, checksums = model_checksums(env$model), has_stopped = has_stopped,
+  bytes <- serialize(connection = NULL, refhook = refuse_updater, list(
+    version = state_version, checksums = model_checksums(env$model), trained = run$trained,
+    has_stopped = has_stopped,
     optimizer = run$hooks$state$get(), ranks = ranks
   ))
   for (prefix in prefixes) native$write_binary_file(bytes, state_path(prefix, iteration))
 }
 
-# The last checkpoint up to round `limit` that has a state, as its `round`, `params` and `state`.
-# NULL if there is none.
-last_checkpoint <- function(prefix, limit) {
+# Better now than after the crash.
+refuse_updater <- function(reference) {
+  if (inherits(reference, "MXUpdaterHandle")) {
+    mx_abort(class = "unsupported", paste(
+      "The state of a built-in optimizer whose `update` was replaced cannot be saved.",
+      "Use the optimizer as it is, or give it a `create.state` of your own too."
+    ))
+  }
+}
+
+rounds_with_state <- function(prefix) {
   stem <- paste0(prefix, "-")
   files <- list.files(dirname(stem), "-[0-9]{4,}[.]state$", all.files = TRUE)
   rounds <- as.numeric(sub(".*-([0-9]+)[.]state$", "\\1", files))
-  rounds <- rounds[rounds <= limit]
-  rounds <- rounds[file.exists(vapply(rounds, state_path, "", prefix = prefix))]
+  unique(rounds[file.exists(vapply(rounds, state_path, "", prefix = prefix))])
+}
+
+# They are of an earlier run, which this one is replacing.
+remove_states_from <- function(prefix, iteration) {
+  rounds <- rounds_with_state(prefix)
+  file.remove(vapply(rounds[rounds >= iteration], state_path, "", prefix = prefix))
+}
+
+# The last checkpoint that has a state and leads into these rounds, or ends them, as its `round`,
+# `params` and `state`. NULL if there is none.
+last_checkpoint <- function(prefix, planned) {
+  rounds <- intersect(rounds_with_state(prefix), c(planned[[1]] - 1, planned))
   if (length(rounds) == 0) {
     return(NULL)
   }
@@ -94,11 +115,12 @@ plan_resumption <- function(run) {
   if (is.null(run$resume) || is.null(run$rounds)) {
     return(run)
   }
-  found <- job_broadcast(run$job, last_checkpoint(run$resume, max(run$rounds)))
+  found <- job_broadcast(run$job, last_checkpoint(run$resume, run$rounds))
   if (is.null(found)) {
     return(run)
   }
-  if (run$verbose) message("Resuming from ", params_path(run$resume, found$round))
+  ending <- if (found$state$has_stopped) ", where the run stopped early"
+  if (run$verbose) message("Resuming from ", params_path(run$resume, found$round), ending)
   run$checkpoint <- found
   run$rounds <- run$rounds[run$rounds > found$round & !found$state$has_stopped]
   run
@@ -121,12 +143,18 @@ checkpoint_params <- function(run, bucket) {
 # Gives the fields for the callbacks' `env`.
 restore_state <- function(run) {
   state <- run$checkpoint$state
+  if (!identical(state$trained, run$trained) && is_first_rank(run$job)) {
+    mx_abort(sprintf(
+      "The checkpoint's run trained %s, so this one must too. Check `fixed.param`.",
+      quote_names(state$trained)
+    ))
+  }
   run$hooks$state$set(state$optimizer)
   rank <- if (is.null(run$job)) 0 else run$job$rank
   from <- if (rank < length(state$ranks)) rank else 0
   own <- state$ranks[[from + 1]]
-  native$random_resume(rank_random_state(own$engine_seed, rank, from))
-  if (!is.null(own$r_seed)) assign(".Random.seed", own$r_seed, envir = globalenv())
+  own$random$engine <- rank_random_state(own$random$engine, rank, from)
+  set_random_states(own$random)
   seek_source(run$trainer$source, own$positions[[1]])
   seek_source(run$validator$source, own$positions[[2]])
   own$fields

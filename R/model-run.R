@@ -29,9 +29,10 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
   part <- split_source(sources$train, first$roles, length(contexts))[[1]]
   params <- starting_params(first$symbol, part, first$roles, given, run$initializer, contexts[[1]])
   trained <- trained_names(names(params$arg.params), fixed.param)
+  run$trained <- trained
   run$snapshot <- function() run$as_model(params)
 
-  if (!is.null(run$job)) start_in_step(run$job, params)
+  if (!is.null(run$job)) start_in_step(run, params, optimizer, trained)
   on.exit(close_run(run))
   run$replicas <- replicate_params(params, contexts)
   run$learner <- native$learner_create(
@@ -48,6 +49,7 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
     run$validator <- new_runner(sources$eval, bind, run$job)
   }
   train_rounds(run)
+  if (!is.null(run$job)) end_in_step(run$job, params)
   run$snapshot()
 }
 

@@ -50,10 +50,11 @@ average_states <- function(replicas, job) {
   }
   own <- lapply(replicas, function(replica) lapply(replica$params$aux.params, as.array))
   all <- unlist(job_gather(job, own), recursive = FALSE)
-  for (name in names) {
-    average <- Reduce(`+`, lapply(all, `[[`, name)) / length(all)
+  # By position, since ranks may have numbered their layers differently.
+  for (i in seq_along(names)) {
+    average <- Reduce(`+`, lapply(all, `[[`, i)) / length(all)
     for (replica in replicas) {
-      native$overwrite_array(replica$params$aux.params[[name]], average, name)
+      native$overwrite_array(replica$params$aux.params[[i]], average, names[[i]])
     }
   }
 }

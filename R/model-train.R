@@ -161,7 +161,8 @@ finish_round <- function(run, iteration, env) {
   wishes <- job_gather(run$job, list(goes_on = goes_on, prefixes = env$.state_prefixes))
   goes_on <- all(vapply(wishes, `[[`, NA, "goes_on"))
   prefixes <- wishes[[1]]$prefixes
-  if (length(prefixes) > 0) save_state(run, env, prefixes, iteration, !goes_on)
+  has_stopped <- !goes_on && isTRUE(env$.stops_early)
+  if (length(prefixes) > 0) save_state(run, env, prefixes, iteration, has_stopped)
   goes_on
 }
 

@@ -43,6 +43,7 @@
 #'
 #' * Ranks whose first batches are the same split each batch, so the batch size stays that of the
 #'   whole job. Otherwise each rank trains on its own batches, which may differ in number.
+#' * Call [set.seed()] before a script samples its data, or each rank draws other rows.
 #' * All ranks start from rank 0's parameters, and return the same model.
 #' * Metrics cover all ranks. Within an epoch, a built-in one covers the rank's own rows.
 #' * Callbacks run on every rank, and any of them may stop the run. Only rank 0 gives messages and
@@ -106,6 +107,7 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
     begin.round, num.round, initializer, eval.metric, epoch.end.callback, batch.end.callback, ctx,
     kvstore, verbose, resume
   )
+  fail_together(run$job)
   # Arguments that draw random numbers themselves do so before the seed is drawn.
   list(X, y, eval.data, arg.params, aux.params)
   draw_seed()

@@ -34,7 +34,8 @@ callback, logging acts after every epoch.}
 \item{prefix}{The start of the files' names: see \code{\link[=mx.model.save]{mx.model.save()}}.}
 
 \item{save.state}{Whether to write \verb{<prefix>-0010.state} too, with the optimizer's state, the
-random states and the order of the data, for the \code{resume} of \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}}.}
+random states and the order of the data, for the \code{resume} of \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}}.
+It removes the \code{.state} files that an earlier run left for later epochs.}
 
 \item{train.metric, eval.metric}{Stop once the training or validation score is better than this.}
 

@@ -166,6 +166,7 @@ With \code{kvstore = "dist_sync"}, start the script with \verb{mpirun -np 4 Rscr
 \itemize{
 \item Ranks whose first batches are the same split each batch, so the batch size stays that of the
 whole job. Otherwise each rank trains on its own batches, which may differ in number.
+\item Call \code{\link[=set.seed]{set.seed()}} before a script samples its data, or each rank draws other rows.
 \item All ranks start from rank 0's parameters, and return the same model.
 \item Metrics cover all ranks. Within an epoch, a built-in one covers the rank's own rows.
 \item Callbacks run on every rank, and any of them may stop the run. Only rank 0 gives messages and

@@ -27,7 +27,9 @@ build_target() {
 
 test_engine() {
   build_target engine_tests
-  "$build/engine_tests" --gtest_brief=1 --gtest_filter="${1:-*}"
+  # Most tests use one core, so they are dealt out to a process for each.
+  seq 0 $((cores - 1)) | GTEST_TOTAL_SHARDS=$cores xargs -P "$cores" -I {} \
+    env GTEST_SHARD_INDEX={} "$build/engine_tests" --gtest_brief=1 --gtest_filter="${1:-*}"
 }
 
 test_library() {

@@ -64,11 +64,13 @@ SEXP job_broadcast(SEXP bytes) {
   return bytes_to_r(Job::current().broadcast(std::string(as_bytes(bytes, "bytes"))));
 }
 
+void job_abandon() { Job::current().abandon(); }
+
 void job_broadcast_array(SEXP array) { Job::current().broadcast(unwrap_ndarray(array, "array")); }
 
 const Module kModule("kvstore",
                      {MX_FUNCTION(kv_rank), MX_FUNCTION(kv_workers), MX_FUNCTION(job_any),
-                      MX_FUNCTION(job_gather), MX_FUNCTION(job_broadcast),
+                      MX_FUNCTION(job_abandon), MX_FUNCTION(job_gather), MX_FUNCTION(job_broadcast),
                       MX_FUNCTION(job_broadcast_array), MX_FUNCTION(kv_create),
                       MX_FUNCTION(kv_init), MX_FUNCTION(kv_push), MX_FUNCTION(kv_pull)});
 

@@ -33,9 +33,9 @@ int64_t as_count(SEXP value, std::string_view arg, int64_t min = 0,
                  int64_t max = std::numeric_limits<int32_t>::max());
 /// In UTF-8.
 std::string as_string(SEXP value, std::string_view arg);
-/// From a character vector, a list of strings or NULL.
 /// A raw vector's own memory.
 std::string_view as_bytes(SEXP value, std::string_view arg);
+/// From a character vector, a list of strings or NULL.
 std::vector<std::string> as_strings(SEXP value, std::string_view arg);
 /// The position of a string among `choices`.
 size_t as_choice(SEXP value, std::string_view arg, const std::vector<std::string>& choices);

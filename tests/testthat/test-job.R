@@ -100,6 +100,35 @@ test_that("ranks with unequal data of their own sum what they have, and share a 
   expect_equal(job$results[[1]]$weights, weights_of(alone), tolerance = 1e-5)
 })
 
+test_that("an iterator that shuffles itself gives each sample once, whatever else the ranks draw", {
+  skip_without_mpi()
+  results <- job_results(function(rank) {
+    set.seed(rank)
+    inner <- NULL
+    iter <- list_iterator(NULL)
+    iter$reset <- function() {
+      rows <- sample(150)
+      inner <<- mx.io.arrayiter(t(iris_x[rows, ]), rows, 10, shuffle = TRUE)
+    }
+    for (name in c("iter.next", "value", "num.pad")) iter[[name]] <- local({
+      method <- name
+      function() inner[[method]]()
+    })
+    seen <- NULL
+    noting <- mx.metric.custom("noting", function(label, pred) length(seen <<- c(seen, label)))
+    # Rank 0 has numbered one more layer than the other.
+    if (rank == 0) mx.symbol.BatchNorm(dense(1))
+    fit(
+      mx.symbol.LinearRegressionOutput(mx.symbol.BatchNorm(dense(1))), iter,
+      kvstore = "dist_sync", eval.metric = noting,
+      eval.data = mx.io.arrayiter(t(iris_x[1:2, ]), c(0, 0), 1),
+      batch.end.callback = function(iteration, nbatch, env) stats::runif(rank)
+    )
+    seen[seen > 0]
+  })
+  expect_equal(sort(results[[1]]), rep(1:150, each = 2))
+})
+
 test_that("a killed rank ends the job, which then resumes to the weights of an unbroken one", {
   skip_without_mpi()
   train <- function(rank, prefixes, dies) {
@@ -117,7 +146,7 @@ test_that("a killed rank ends the job, which then resumes to the weights of an u
   }
   prefixes <- file.path(withr::local_tempdir(), c("broken", "whole"))
   expect_job_failed(in_job(train, prefixes[[1]], dies = TRUE))
-  expect_identical(last_checkpoint(prefixes[[1]], Inf)$round, 2)
+  expect_identical(last_checkpoint(prefixes[[1]], 1:5)$round, 2)
   results <- job_results(train, prefixes, dies = FALSE)
   expect_identical(results[[1]][[1]], results[[1]][[2]])
   expect_identical(results[[2]], results[[1]])
@@ -131,12 +160,19 @@ test_that("ranks that disagree get errors, and one that fails does not leave the
     report(train(classifier(3 + rank)))
     report(train(y = letters[iris_y + 1 + rank]))
     report(train(array.batch.size = 1))
-    train(batch.end.callback = function(iteration, nbatch, env) if (rank == 1) stop("Disk on fire"))
+    report(train(learning.rate = 0.1 + rank))
+    fails_on_first <- function(iteration, nbatch, env) if (rank == 0) mx_abort("No folder")
+    report(train(epoch.end.callback = fails_on_first))
+    if (identical(weights_of(train(num.round = 0)), weights_of(fit(num.round = 0)))) message("In step")
+    if (rank == 1) stop("Disk on fire")
+    train()
   })
   expect_job_failed(job)
-  for (cause in c("same network", "different classes", "cannot be split", "fire", "1 has left")) {
-    expect_match(job$log, cause)
-  }
+  causes <- c(
+    "same network", "different classes", "cannot be split", "optimizer's settings",
+    "Rank 0 has failed", "In step", "fire", "Rank 1 has left"
+  )
+  for (cause in causes) expect_match(job$log, cause)
 })
 
 test_that("a process that was started alone needs no MPI, and one of several names what it lacks", {

@@ -71,12 +71,37 @@ test_that("early stopping keeps its count, and a run that it ended stays ended",
   expect_equal(visited, 1:4)
 })
 
+test_that("a run that was paused goes on, from its own checkpoints only", {
+  prefix <- local_prefix()
+  visited <- NULL
+  train <- function(..., pause = Inf) {
+    fit_resumably(prefix, iris_x, iris_y, ..., then = function(iteration, ...) {
+      visited <<- c(visited, iteration)
+      iteration != pause
+    })
+  }
+  train(pause = 2)
+  train()
+  expect_equal(visited, 1:5)
+  expect_null(last_checkpoint(prefix, 7:9))
+  fit(epoch.end.callback = mx.callback.save.checkpoint(prefix, save.state = TRUE))
+  expect_identical(last_checkpoint(prefix, 1:5)$round, 2)
+})
+
+test_that("a state that could not be resumed from is refused at once", {
+  save <- mx.callback.save.checkpoint(local_prefix(), save.state = TRUE)
+  expect_error(fit(batch.end.callback = save), "epoch.end.callback")
+  wrapped <- built_in <- mx.opt.create("adam")
+  wrapped$update <- function(...) built_in$update(...)
+  expect_error(fit(optimizer = wrapped, epoch.end.callback = save), class = "mxnet_error_unsupported")
+})
+
 test_that("a state that does not fit is an error, and a checkpoint without one is passed over", {
   prefix <- local_prefix()
   train <- function(..., rounds = 3) fit_resumably(prefix, iris_x, iris_y, ..., rounds = rounds)
   model <- train(rounds = 2)
   expect_error(train(optimizer = "sgd"), "trained with the optimizer \"adamw\"")
-  expect_error(train(fixed.param = "fc_bias"), "arrays of state")
+  expect_error(train(fixed.param = "fc_bias"), "Check `fixed.param`")
   expect_error(fit(regressor(), resume = prefix), class = "mxnet_error")
   expect_error(fit(mx.symbol.SoftmaxOutput(dense(3, "new")), resume = prefix), "same names")
 
@@ -89,5 +114,5 @@ test_that("a state that does not fit is an error, and a checkpoint without one i
   saveRDS(list(version = 2), path)
   expect_error(train(), "later version", class = "mxnet_error_file")
   file.remove(path)
-  expect_identical(last_checkpoint(prefix, 3)$round, 1)
+  expect_identical(last_checkpoint(prefix, 1:3)$round, 1)
 })

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <exception>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "base/host.h"
@@ -73,8 +74,12 @@ std::vector<int64_t> Job::announce(Call call, int64_t value) {
          "This rank was interrupted, or has left the job. Start the job again.");
   }
   exchange({call, value}, true);
+  has_failed_on_all_ = true;
   std::vector<int64_t> values;
   for (const Notice& notice : notices_) {
+    if (notice.call == Call::kAbandon) {
+      fail(ErrorKind::kDevice, "Rank ", values.size(), " has failed. Its own error says why.");
+    }
     if (notice.call == Call::kLeave) {
       fail(ErrorKind::kDevice, "Rank ", values.size(),
            " has left the job. If it failed, its own error says why.");
@@ -86,13 +91,20 @@ std::vector<int64_t> Job::announce(Call call, int64_t value) {
     fail(ErrorKind::kDevice, "Ranks ", rank(), " and ", other,
          " are out of step. Every rank must train and use its store in the same order.");
   }
+  has_failed_on_all_ = false;
   return values;
+}
+
+void Job::abandon() {
+  if (std::exchange(has_failed_on_all_, false) || !mpi_ || is_waiting_) return;
+  if (process_ == getpid() && mpi_->is_open()) exchange({Call::kAbandon, 0}, true);
 }
 
 void Job::announce_size(Call call, int64_t size) {
   const std::vector<int64_t> sizes = announce(call, size);
   for (size_t other = 1; other < sizes.size(); ++other) {
     if (sizes[other] == sizes[0]) continue;
+    has_failed_on_all_ = true;
     fail(ErrorKind::kShape, "An array has ", sizes[0], " bytes on rank 0, but ", sizes[other],
          " on rank ", other, ". Every rank needs the same network.");
   }

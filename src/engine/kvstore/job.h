@@ -25,6 +25,10 @@ class Job {
   int rank() const { return mpi_ ? mpi_->rank() : 0; }
   int size() const { return mpi_ ? mpi_->size() : 1; }
 
+  /// Makes the call that the other ranks are in, or make next, fail. For a rank that gives up some
+  /// joint work but may go on to more: its next calls would otherwise meet their old ones.
+  void abandon();
+
   /// Each rank's number, or its bytes.
   std::vector<int64_t> gather(int64_t own);
   std::vector<std::string> gather(const std::string& own);
@@ -37,7 +41,15 @@ class Job {
   void sum(const NDArray& array);
 
  private:
-  enum class Call : int64_t { kNumbers, kBytes, kBroadcastBytes, kBroadcast, kSum, kLeave };
+  enum class Call : int64_t {
+    kNumbers,
+    kBytes,
+    kBroadcastBytes,
+    kBroadcast,
+    kSum,
+    kAbandon,
+    kLeave
+  };
   struct Notice {
     Call call;
     int64_t value;
@@ -58,6 +70,8 @@ class Job {
   Notice own_{};
   std::vector<Notice> notices_;
   bool is_waiting_ = false;
+  /// Whether the last call failed on every rank, so that there is nothing to tell them.
+  bool has_failed_on_all_ = false;
   /// For arrays that the host cannot reach.
   std::vector<float> staged_;
 };

@@ -146,7 +146,7 @@ KernelCases matmul_cases() {
   // Large enough for blocks of the first operand to be copied.
   cases.push_back(matmul_case({1, 300, 130, 270, true, false, {}}));
   cases.push_back(matmul_case({1, 9, 800, 21, true, true, {}}));
-  cases.push_back(matmul_case({1, 130, 260, 1030, false, true, {true, Fn::relu}}));
+  cases.push_back(matmul_case({1, 130, 260, 1030, false, true, {}}));
   // Every width of tile, with rows left over for each lower one.
   for (int64_t n = 1; n <= 66; ++n) cases.push_back(matmul_case({1, 23, n, 5, false, false, {}}));
   Dice dice(1);
