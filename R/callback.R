@@ -128,7 +128,7 @@ mx.callback.early.stop <- function(train.metric = NULL, eval.metric = NULL, bad.
   is_better <- function(score, other) isTRUE(direction * score > direction * other)
   # The state lives in the run's environment, so that a second run starts afresh. Its name is the
   # same in every process, so that a resumed run finds it.
-  key <- paste(c(".early_stop", list(train.metric, eval.metric, bad.steps, direction)), collapse = " ")
+  key <- toString(list(".early_stop", train.metric, eval.metric, bad.steps, direction))
 
   function(iteration, nbatch, env, verbose = TRUE) {
     train <- current_score(env, "train.metric")$value

@@ -67,7 +67,7 @@ logging_once <- function(job, code) {
   if (is_first_rank(job)) code else suppressMessages(code)
 }
 
-# The engine's random state for a rank, from another's. With one state, all would drop the same units.
+# The engine's random state for a rank, from another's. With one state, all would drop alike.
 rank_random_state <- function(state, rank, from = 0) {
   replace(state, 2, (state[[2]] + rank - from) %% 2^32)
 }

@@ -124,7 +124,8 @@ common_params <- function(params) {
 
 # Gives every rank the parameters of rank 0, and random numbers of its own.
 start_in_step <- function(run, params, optimizer, trained) {
-  plan <- list(run$rounds, native_optimizer(optimizer)$settings, names(params$arg.params) %in% trained)
+  is_trained <- names(params$arg.params) %in% trained
+  plan <- list(run$rounds, native_optimizer(optimizer)$settings, is_trained)
   if (!job_agrees(run$job, rapply(plan, as.character, how = "list"))) {
     mx_abort(paste(
       "The ranks differ in their network, rounds, fixed parameters or optimizer's settings.",

@@ -95,7 +95,7 @@ last_checkpoint <- function(prefix, planned) {
   model <- mx.model.load(prefix, round)
   if (!identical(model_checksums(model), state$checksums)) {
     mx_abort(class = "file", sprintf(
-      "\"%s\" has changed since \"%s\" was saved. Remove the second to resume from an earlier round.",
+      "\"%s\" has changed since \"%s\" was saved. Remove the second to resume from earlier.",
       params_path(prefix, round), state_path(prefix, round)
     ))
   }
@@ -103,7 +103,7 @@ last_checkpoint <- function(prefix, planned) {
 }
 
 read_state <- function(path) {
-  refuse <- function(reason) mx_abort(sprintf("Cannot resume from \"%s\": %s", path, reason), "file")
+  refuse <- function(why) mx_abort(sprintf("Cannot resume from \"%s\": %s", path, why), "file")
   state <- tryCatch(readRDS(path), error = function(error) refuse(conditionMessage(error)))
   if (!is.list(state) || !is.numeric(state[["version"]])) refuse("it is not a training state.")
   if (state$version > state_version) refuse("a later version of this package wrote it.")

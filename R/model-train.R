@@ -147,7 +147,8 @@ should_continue <- function(callback, iteration, env, verbose) {
 
 log_start <- function(run) {
   ranks <- if (!is.null(run$job)) {
-    sharing <- if (run$trainer$source$is_split) "which split each batch" else "each with its own data"
+    is_split <- run$trainer$source$is_split
+    sharing <- if (is_split) "which split each batch" else "each with its own data"
     paste0(" on each of ", run$job$size, " ranks, ", sharing)
   }
   message("Start training with ", length(run$replicas), " devices", ranks)

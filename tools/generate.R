@@ -1,7 +1,8 @@
 # Run through tools/generate.sh. The one argument is the package's directory.
 
 width <- 100
-source("tools/generate-header.R")
+header <- new.env()
+sys.source("tools/generate-header.R", header)
 
 # Opens the library alone: the installed namespace does not load while NAMESPACE is out of date.
 read_registry <- function() {
@@ -223,7 +224,8 @@ main <- function(directory) {
   public <- Map(public_code, operators, topic_names(names(operators)), list(taken))
   write_generated("R/generated-operators.R", unlist(public))
   write_generated("R/generated-internal.R", unlist(lapply(operators, internal_code, taken)))
-  write_header("inst/include/mxnet/op.h", operators)
+  cpp <- header$header_lines(operators[!is_internal(names(operators))])
+  writeLines(cpp, "inst/include/mxnet/op.h", useBytes = TRUE)
   suppressPackageStartupMessages(roxygen2::roxygenise(load_code = load_sources))
 }
 

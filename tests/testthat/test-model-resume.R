@@ -18,7 +18,7 @@ expect_resumes <- function(train) {
 
 test_that("a resumed run equals an unbroken one", {
   on_iris <- function(...) {
-    expect_resumes(function(prefix, rounds) fit_resumably(prefix, iris_x, iris_y, ..., rounds = rounds))
+    expect_resumes(function(prefix, n) fit_resumably(prefix, iris_x, iris_y, ..., rounds = n))
   }
   for (ctx in test_contexts()) on_iris(ctx = ctx)
   on_iris(ctx = list(mx.cpu(0), last(test_contexts())), kvstore = "local_allreduce_cpu")
@@ -60,10 +60,11 @@ test_that("early stopping keeps its count, and a run that it ended stays ended",
   train <- function(rounds) {
     stop_early <- mx.callback.early.stop(bad.steps = 3)
     flat <- mx.metric.custom("flat", function(label, pred) 1)
-    fit_resumably(prefix, iris_x, iris_y, eval.metric = flat, rounds = rounds, then = function(...) {
+    then <- function(...) {
       visited <<- c(visited, ..1)
       stop_early(...)
-    })
+    }
+    fit_resumably(prefix, iris_x, iris_y, eval.metric = flat, rounds = rounds, then = then)
   }
   train(2)
   stopped <- train(9)
@@ -93,7 +94,7 @@ test_that("a state that could not be resumed from is refused at once", {
   expect_error(fit(batch.end.callback = save), "epoch.end.callback")
   wrapped <- built_in <- mx.opt.create("adam")
   wrapped$update <- function(...) built_in$update(...)
-  expect_error(fit(optimizer = wrapped, epoch.end.callback = save), class = "mxnet_error_unsupported")
+  expect_error(fit(optimizer = wrapped, epoch.end.callback = save), "cannot be saved")
 })
 
 test_that("a state that does not fit is an error, and a checkpoint without one is passed over", {

@@ -74,4 +74,5 @@ def report(name: str, kernels: list[Kernel], step_seconds: float, limits: Limits
             f"{k.layer[:48]:49}{k.family:13}{k.seconds * 1e6:8,.0f}{k.seconds / total:9.1%}"
             f"{arithmetic:>9}{k.size / k.seconds / limits.bandwidth:11.0%}"
         )
-    print(", ".join(f"{family} {time / 1e9 / total:.0%}" for family, time in families.most_common()))
+    shares = (f"{family} {time / 1e9 / total:.0%}" for family, time in families.most_common())
+    print(", ".join(shares))
