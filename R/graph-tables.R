@@ -29,16 +29,18 @@ parse_links <- function(json) {
   )
 }
 
+# A bare dim is that of the data.
+input_shapes <- function(symbol, shape) {
+  input <- c(intersect("data", arguments(symbol)), arguments(symbol), "data")[[1]]
+  if (is.list(shape)) shape else stats::setNames(list(shape), input)
+}
+
 link_dims <- function(symbol, shape, links) {
   if (is.null(shape)) {
     return(character(nrow(links)))
   }
-  if (!is.list(shape)) {
-    input <- c(intersect("data", arguments(symbol)), arguments(symbol), "data")[[1]]
-    shape <- stats::setNames(list(shape), input)
-  }
   everything <- internals(symbol)
-  dims <- mx.symbol.infer.shape(everything, shape)$out.shapes
+  dims <- mx.symbol.infer.shape(everything, input_shapes(symbol, shape))$out.shapes
   if (is.null(dims)) {
     mx_abort("`shape` leaves some dims open. Give a named list with every input's dim.", "shape")
   }

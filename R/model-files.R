@@ -4,8 +4,9 @@
 #' `<prefix>-0010.params` for iteration 10. Each is written in full before it replaces an earlier
 #' file, so a full disk or a killed process does no harm.
 #'
-#' The class names in `model$levels` are kept, as an attribute in the symbol file. Fields that you
-#' added to the model are not: [saveRDS()] and [mx.serialize()] keep those.
+#' The class names in `model$levels` are kept, as an attribute in the symbol file. Its history, the
+#' encoding and scaling of [mx.fit()], and fields that you added are not: [saveRDS()] and
+#' [mx.serialize()] keep those.
 #'
 #' @param model A model: a list of `symbol`, `arg.params` and `aux.params`.
 #' @param prefix The start of the files' paths.
@@ -27,6 +28,12 @@ mx.model.save <- function(model, prefix, iteration) {
   # The larger file goes first: if it fails, earlier checkpoints still have their own symbol.
   mx.nd.save(c(tag_params(model, "arg"), tag_params(model, "aux")), path)
   native$write_text_file(json, symbol_path(prefix))
+  if (inherits(model, "MXFit")) {
+    mx_warn(class = "unsaved", paste(
+      "The files hold the network alone, without how mx.fit() encodes and scales the data.",
+      "saveRDS() keeps the whole fit."
+    ))
+  }
   invisible()
 }
 
@@ -102,6 +109,7 @@ convert_model <- function(model, fields, convert) {
   })
   own <- c("symbol", "symbol_json", "is.serialized", names(params))
   result <- c(fields[1], params, fields[-1], unclass(model)[!names(model) %in% own])
+  attr(result, "training") <- attr(model, "training")
   structure(result, class = if (is.object(model)) class(model) else "MXFeedForwardModel")
 }
 

@@ -148,7 +148,7 @@ end_in_step <- function(job, params) {
   ))
 }
 
-# As the loop in run_epoch(). A rank that has run out of batches goes on applying the updates.
+# As step_from_r(). A rank that has run out of batches goes on applying the updates.
 step_with_job <- function(runner, before_step, after_step) {
   load_next <- start_batches(runner)
   count <- 0
@@ -162,7 +162,7 @@ step_with_job <- function(runner, before_step, after_step) {
     } else if (!is.null(runner$learner)) {
       native$learner_idle(runner$learner)
     }
-    if (!is.null(after_step)) after_step(count)
+    after_step(count)
     if (!runner$is_idle) padding <- load_next()
   }
   count

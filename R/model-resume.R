@@ -4,6 +4,7 @@
 #   checksums  of the parameters that it belongs to,
 #   trained    the names of the weights that the optimizer has a state for,
 #   has_stopped  whether mx.callback.early.stop() ended the run there,
+#   history    the columns of mx.model.history() so far,
 #   optimizer  its `rule`, the `arrays` of a built-in one or the `states` of the user's, and the
 #              `schedule` of its rate,
 #   ranks      for each, its `random` states, the `positions` of its iterators, and the
@@ -54,7 +55,7 @@ save_state <- function(run, env, prefixes, iteration, has_stopped) {
   }
   bytes <- serialize(connection = NULL, refhook = refuse_updater, list(
     version = state_version, checksums = model_checksums(env$model), trained = run$trained,
-    has_stopped = has_stopped,
+    has_stopped = has_stopped, history = run$record$history,
     optimizer = run$hooks$state$get(), ranks = ranks
   ))
   for (prefix in prefixes) native$write_binary_file(bytes, state_path(prefix, iteration))

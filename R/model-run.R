@@ -14,7 +14,8 @@ new_run <- function(begin.round, num.round, initializer, metric, epoch.end.callb
     initializer = check_initializer(initializer), metric = metric,
     epoch.end.callback = epoch.end.callback, batch.end.callback = batch.end.callback,
     contexts = check_contexts(ctx), kvstore = kvstore$type, job = job_of(kvstore),
-    verbose = check_flag(verbose), resume = if (!is.null(resume)) check_string(resume)
+    verbose = check_flag(verbose), shows_progress = check_flag(verbose),
+    resume = if (!is.null(resume)) check_string(resume)
   )
 }
 
@@ -30,7 +31,9 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
   params <- starting_params(first$symbol, part, first$roles, given, run$initializer, contexts[[1]])
   trained <- trained_names(names(params$arg.params), fixed.param)
   run$trained <- trained
-  run$snapshot <- function() run$as_model(params)
+  run$record <- new_record(run$checkpoint$state$history)
+  inputs <- fed_shapes(role_feeds(first$roles, sources$train), sources$train$shapes)
+  run$snapshot <- function() with_record(run$as_model(params), run$record$history, inputs)
 
   if (!is.null(run$job)) start_in_step(run, params, optimizer, trained)
   on.exit(close_run(run))
@@ -48,7 +51,8 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
   if (!is.null(sources$eval) && !is.null(run$metric)) {
     run$validator <- new_runner(sources$eval, bind, run$job)
   }
-  train_rounds(run)
+  run$progress <- start_progress(run, sources$train)
+  with_progress(run$progress, train_rounds(run))
   if (!is.null(run$job)) end_in_step(run$job, params)
   run$snapshot()
 }

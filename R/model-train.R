@@ -1,24 +1,50 @@
 # The training loop, over the runners of model-runner.R.
 
-# Steps through every batch. With no R code to run for each, the engine does so alone.
-run_epoch <- function(runner, before_step = NULL, after_step = NULL) {
+# Steps through every batch. With no R code to run for each, the engine does so alone. `advance()`
+# is told now and then how many batches are done.
+run_epoch <- function(runner, before_step = NULL, after_step = NULL, advance = NULL) {
   handle <- runner$source$handle
-  if (!is.null(runner$job)) {
-    count <- step_with_job(runner, before_step, after_step)
-  } else if (!is.null(handle) && is.null(before_step) && is.null(after_step)) {
-    count <- native$pass_run_epoch(runner$pass, handle)
+  finish_step <- function(count) {
+    if (!is.null(after_step)) after_step(count)
+    if (!is.null(advance)) advance(count)
+  }
+  count <- if (!is.null(runner$job)) {
+    step_with_job(runner, before_step, finish_step)
+  } else if (is.null(handle) || !is.null(before_step) || !is.null(after_step)) {
+    step_from_r(runner, before_step, finish_step)
+  } else if (is.null(advance)) {
+    native$pass_run_epoch(runner$pass, handle)
   } else {
-    load_next <- start_batches(runner)
-    count <- 0
-    while (!is.null(padding <- load_next())) {
-      count <- count + 1
-      if (!is.null(before_step)) before_step()
-      native$pass_step(runner$pass, padding)
-      if (!is.null(after_step)) after_step(count)
-    }
+    step_in_stretches(runner, advance)
   }
   if (count == 0) mx_abort("The iterator has no batches after `reset()`.")
   native$report_warnings()
+  count
+}
+
+step_from_r <- function(runner, before_step, after_step) {
+  load_next <- start_batches(runner)
+  count <- 0
+  while (!is.null(padding <- load_next())) {
+    count <- count + 1
+    if (!is.null(before_step)) before_step()
+    native$pass_step(runner$pass, padding)
+    after_step(count)
+  }
+  count
+}
+
+step_in_stretches <- function(runner, advance) {
+  native$batches_reset(runner$source$handle)
+  count <- 0
+  repeat {
+    stretch <- native$pass_run_for(runner$pass, runner$source$handle, progress_period)
+    count <- count + stretch$batches
+    advance(count)
+    if (stretch$is_last) {
+      return(count)
+    }
+  }
 }
 
 # Gives a function that loads the next batch and returns its padding, or NULL at the end.
@@ -56,9 +82,7 @@ start_metric <- function(runner, metric) {
     return(list(state = function() NULL, final = function() NULL))
   }
   if (!is.null(runner$network$score)) {
-    lapply(runner$passes, native$pass_reset_metric)
-    totals <- function() Reduce(`+`, lapply(runner$passes, native$pass_metric_totals))
-    return(list(state = totals, final = function() Reduce(`+`, job_gather(runner$job, totals()))))
+    return(start_totals(runner))
   }
   state <- metric$init()
   list(state = function() state, final = function() state, update = function() {
@@ -66,6 +90,13 @@ start_metric <- function(runner, metric) {
       state <<- metric$update(as_metric_array(batch$label), as_metric_array(batch$pred), state)
     }
   })
+}
+
+# What the engine adds up: a built-in metric, or without one the loss.
+start_totals <- function(runner) {
+  lapply(runner$passes, native$pass_reset_metric)
+  totals <- function() Reduce(`+`, lapply(runner$passes, native$pass_metric_totals))
+  list(state = totals, final = function() Reduce(`+`, job_gather(runner$job, totals())))
 }
 
 # The R code that an optimizer needs `before` and `after` each step, either of which may be NULL,
@@ -92,8 +123,10 @@ optimizer_hooks <- function(optimizer, learner, names) {
   })
 }
 
+# Gives the `name` and the `value` of the epoch's score: the metric, or without one the loss.
 train_epoch <- function(run, iteration, env) {
   metric <- start_metric(run$trainer, run$metric)
+  loss <- if (is.null(run$metric)) start_totals(run$trainer)
   callback <- run$batch.end.callback
   after_step <- function(nbatch) {
     if (!is.null(run$hooks$after)) run$hooks$after()
@@ -106,9 +139,17 @@ train_epoch <- function(run, iteration, env) {
   }
   on.exit(env$train.metric <- metric$state())
   is_needed <- !is.null(c(run$hooks$after, metric$update, callback))
-  run_epoch(run$trainer, run$hooks$before, if (is_needed) after_step)
+  batches <- run_epoch(
+    run$trainer, run$hooks$before, if (is_needed) after_step, run$progress$advance
+  )
+  if (!is.null(run$progress)) run$progress$end_epoch(batches)
   env$train.metric <- metric$final()
   on.exit()
+  if (is.null(loss)) run$metric$get(env$train.metric) else mean_loss(loss$final())
+}
+
+mean_loss <- function(totals) {
+  list(name = "loss", value = totals[[2]] / totals[[1]])
 }
 
 evaluate <- function(runner, metric) {
@@ -117,10 +158,9 @@ evaluate <- function(runner, metric) {
   account$final()
 }
 
-log_metric <- function(run, iteration, set, state) {
+log_metric <- function(run, iteration, set, score) {
   if (run$verbose && !is.null(run$metric)) {
-    result <- run$metric$get(state)
-    message("[", iteration, "] ", set, "-", result$name, "=", result$value)
+    message("[", iteration, "] ", set, "-", score$name, "=", score$value)
   }
 }
 
@@ -179,17 +219,20 @@ train_rounds <- function(run) {
   if (run$verbose) log_start(run)
   if (has_callbacks && !is.null(run$checkpoint)) env$model <- run$snapshot()
   for (iteration in run$rounds) {
-    train_epoch(run, iteration, env)
+    train <- train_epoch(run, iteration, env)
     average_states(run$replicas, run$job)
-    log_metric(run, iteration, "Train", env$train.metric)
+    log_metric(run, iteration, "Train", train)
     if (!has_diverged && native$learner_has_diverged(run$learner, run$trainer$pass)) {
       has_diverged <- TRUE
       warn_diverged(iteration)
     }
+    validation <- NULL
     if (!is.null(run$validator)) {
       env$eval.metric <- evaluate(run$validator, run$metric)
-      log_metric(run, iteration, "Validation", env$eval.metric)
+      validation <- run$metric$get(env$eval.metric)
+      log_metric(run, iteration, "Validation", validation)
     }
+    add_to_history(run$record, iteration, train, validation)
     if (has_callbacks) env$model <- run$snapshot()
     if (!finish_round(run, iteration, env)) break
   }

@@ -66,7 +66,8 @@
 #' @param array.layout `"rowmajor"` if each row of a matrix is a sample, and `"colmajor"` if each
 #'   column is. `"auto"` tells from the sizes, and takes a data frame by row.
 #' @param kvstore Where several devices' gradients meet: see below.
-#' @param verbose Whether to log with [message()].
+#' @param verbose Whether to log with [message()], and to show a progress bar in an interactive
+#'   session. `options(mxnet.progress = FALSE)` hides the bar alone, and `TRUE` shows it in scripts.
 #' @param arg.params,aux.params Named lists of starting values, which are copied.
 #' @param input.names,output.names The variables that take the data and the labels.
 #' @param fixed.param The names of parameters that are not to be trained.
@@ -79,7 +80,8 @@
 #'   If there is none yet, it starts afresh.
 #' @return A list of class `MXFeedForwardModel`, with `symbol`, `arg.params` and `aux.params` (on
 #'   the CPU), and `levels` if `y` was not numeric. It can be kept with [saveRDS()].
-#' @seealso [predict.MXFeedForwardModel()]
+#' @seealso [predict.MXFeedForwardModel()], [mx.model.history()], [summary.MXFeedForwardModel()],
+#'   and [mx.fit()] for data frames.
 #' @examples
 #' net <- mx.symbol.Variable("data") |>
 #'   mx.symbol.FullyConnected(num.hidden = 3) |>
@@ -115,18 +117,24 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
   sources <- training_sources(X, y, eval.data, array.batch.size, check_layout(array.layout))
   sources <- share_sources(sources, run$job)
   optimizer <- resolve_optimizer(optimizer, list(...), step_rows(sources$train))
-  roles <- variable_roles(symbol, sources$train, input.names, output.names)
+  run <- with_symbol(run, symbol, sources, input.names, output.names)
   given <- given_params(symbol, arg.params, aux.params, check_flag(allow.extra.params))
-  run$design <- function(bucket) list(symbol = symbol, roles = roles)
-  run$as_model <- function(params) {
-    new_model(symbol, params$arg.params, params$aux.params, sources$levels)
-  }
   train_network(run, sources, given, optimizer, fixed.param)
 }
 
 #' @rdname mx.model.FeedForward.create
 #' @export
 mx.model.FeedForward <- mx.model.FeedForward.create
+
+# Completes new_run() for a network that is the same for every batch.
+with_symbol <- function(run, symbol, sources, input.names = NULL, output.names = NULL) {
+  roles <- variable_roles(symbol, sources$train, input.names, output.names)
+  run$design <- function(bucket) list(symbol = symbol, roles = roles)
+  run$as_model <- function(params) {
+    new_model(symbol, params$arg.params, params$aux.params, sources$levels)
+  }
+  run
+}
 
 resolve_optimizer <- function(optimizer, settings, batch_size) {
   if (is.character(optimizer)) {

@@ -14,10 +14,12 @@ native <- new.env(parent = emptyenv())
   native$nd_call <- getNativeSymbolInfo("mxnet_call_array_operator", pkgname)
   native$kernel_cache_set(file.path(tools::R_user_dir("mxnet", "cache"), "kernels"))
   reg.finalizer(native, end_session, onexit = TRUE)
+  offer_parsnip_engine()
 }
 
 .onUnload <- function(libpath) {
   end_session(native)
+  withdraw_parsnip_hook()
   # Iterators and updaters that the user still holds call these.
   unloaded <- function(...) mx_abort("The package was unloaded after this object was made.")
   for (name in ls(native)) native[[name]] <- unloaded

@@ -1,8 +1,8 @@
 #' Create arrays
 #'
 #' An `MXNDArray` holds single-precision numbers on a device. It has [dim()], [length()],
-#' [as.array()], [as.matrix()], [as.numeric()] and [all.equal()] methods, and
-#' [arithmetic][mx.arithmetic].
+#' [as.array()], [as.matrix()], [as.numeric()], [t()], [str()] and [all.equal()] methods,
+#' [arithmetic][mx.arithmetic], [mathematical functions][mx.math] and [indexing][mx.indexing].
 #' The `mx.nd.*` functions compute with such arrays, and accept R arrays in their place.
 #'
 #' Assignment does not copy an array, so writing to it with `out =` changes it under every name.
@@ -142,17 +142,23 @@ as.array.MXNDArray <- function(x, ...) {
 
 #' @export
 as.matrix.MXNDArray <- function(x, ...) {
-  if (length(dim(x)) > 2) {
-    mx_abort(class = "shape", sprintf(
-      "`x` has dim %s, so it is no matrix. Use as.array().", paste(dim(x), collapse = " x ")
-    ))
-  }
+  if (length(dim(x)) > 2) abort_no_matrix(x, "as.array()")
   as.matrix(as.array(x))
 }
 
 #' @export
 as.double.MXNDArray <- function(x, ...) {
   as.double(as.array(x))
+}
+
+#' @export
+t.MXNDArray <- function(x) {
+  if (length(dim(x)) > 2) abort_no_matrix(x, "mx.nd.transpose()")
+  if (length(dim(x)) == 1) mx.nd.reshape(x, shape = c(1, length(x))) else mx.nd.transpose(x)
+}
+
+abort_no_matrix <- function(x, advice) {
+  mx_abort(sprintf("`x` has dim %s, so it is no matrix. Use %s.", format_dim(dim(x)), advice), "shape")
 }
 
 #' @export

@@ -188,14 +188,6 @@ symbol_members <- list(
   grep(pattern, names(symbol_members), value = TRUE)
 }
 
-#' @export
-print.Rcpp_MXSymbol <- function(x, ...) {
-  cat("<MXNet symbol>\n")
-  print_names("Arguments", arguments(x))
-  print_names("Outputs", outputs(x))
-  invisible(x)
-}
-
 #' @method all.equal Rcpp_MXSymbol
 #' @export
 all.equal.Rcpp_MXSymbol <- function(target, current, ...) {

@@ -93,7 +93,8 @@ column is. \code{"auto"} tells from the sizes, and takes a data frame by row.}
 
 \item{kvstore}{Where several devices' gradients meet: see below.}
 
-\item{verbose}{Whether to log with \code{\link[=message]{message()}}.}
+\item{verbose}{Whether to log with \code{\link[=message]{message()}}, and to show a progress bar in an interactive
+session. \code{options(mxnet.progress = FALSE)} hides the bar alone, and \code{TRUE} shows it in scripts.}
 
 \item{arg.params, aux.params}{Named lists of starting values, which are copied.}
 
@@ -185,5 +186,6 @@ model <- mx.model.FeedForward.create(
 table(model$levels[max.col(t(predict(model, iris[1:4])))], iris$Species)
 }
 \seealso{
-\code{\link[=predict.MXFeedForwardModel]{predict.MXFeedForwardModel()}}
+\code{\link[=predict.MXFeedForwardModel]{predict.MXFeedForwardModel()}}, \code{\link[=mx.model.history]{mx.model.history()}}, \code{\link[=summary.MXFeedForwardModel]{summary.MXFeedForwardModel()}},
+and \code{\link[=mx.fit]{mx.fit()}} for data frames.
 }

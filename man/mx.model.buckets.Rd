@@ -53,7 +53,8 @@ defaults, with \code{rescale.grad} one over the batch size.}
 
 \item{kvstore}{Where several devices' gradients meet: see below.}
 
-\item{verbose}{Whether to log with \code{\link[=message]{message()}}.}
+\item{verbose}{Whether to log with \code{\link[=message]{message()}}, and to show a progress bar in an interactive
+session. \code{options(mxnet.progress = FALSE)} hides the bar alone, and \code{TRUE} shows it in scripts.}
 
 \item{metric_cpu}{Not used: built-in metrics run on the device, and others get R arrays.}
 

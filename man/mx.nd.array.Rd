@@ -38,8 +38,8 @@ context.
 }
 \description{
 An \code{MXNDArray} holds single-precision numbers on a device. It has \code{\link[=dim]{dim()}}, \code{\link[=length]{length()}},
-\code{\link[=as.array]{as.array()}}, \code{\link[=as.matrix]{as.matrix()}}, \code{\link[=as.numeric]{as.numeric()}} and \code{\link[=all.equal]{all.equal()}} methods, and
-\link[=mx.arithmetic]{arithmetic}.
+\code{\link[=as.array]{as.array()}}, \code{\link[=as.matrix]{as.matrix()}}, \code{\link[=as.numeric]{as.numeric()}}, \code{\link[=t]{t()}}, \code{\link[=str]{str()}} and \code{\link[=all.equal]{all.equal()}} methods,
+\link[=mx.arithmetic]{arithmetic}, \link[=mx.math]{mathematical functions} and \link[=mx.indexing]{indexing}.
 The \verb{mx.nd.*} functions compute with such arrays, and accept R arrays in their place.
 }
 \details{

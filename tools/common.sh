@@ -4,7 +4,7 @@
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/mxnet-dev
 library=$PWD/build/library
 cores=$(getconf _NPROCESSORS_ONLN)
-build_packages=(r-base-core g++ make ccache r-cran-rcpp r-cran-jsonlite
+build_packages=(r-base-core g++ make ccache r-cran-rcpp r-cran-jsonlite r-cran-cli
   r-cran-data.table libopenblas-dev zlib1g-dev libjpeg-dev libpng-dev)
 
 export R_LIBS=$library${R_LIBS:+:$R_LIBS}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing (Debian, Ubuntu), builds, and runs the tests.
-# Usage: tools/test.sh [configure | r [FILE PATTERN] | engine [GTEST FILTER] | library]
+# Usage: tools/test.sh [configure | installed | r [FILE PATTERN] | engine [GTEST FILTER] | library]
 # MXNET_SANITIZE=address,undefined or =thread builds the last two with those sanitizers.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -8,6 +8,10 @@ cd "$(dirname "$0")/.."
 
 test_configure() {
   bash tests/configure/run.sh
+}
+
+test_installed() {
+  bash tests/configure/installed.sh
 }
 
 test_r() {
@@ -58,9 +62,10 @@ case ${1:-all} in
   all)
     test_configure
     test_r ''
+    test_installed
     test_engine ''
     test_library
     ;;
-  configure | r | engine | library) "test_$1" "${2:-}" ;;
+  configure | installed | r | engine | library) "test_$1" "${2:-}" ;;
   *) grep '^# Usage' tools/test.sh >&2 && exit 2 ;;
 esac

@@ -17,6 +17,16 @@ SEXP nd_array(SEXP source, SEXP arg, SEXP ctx) {
   return to_r(is_ndarray(source) ? array.copy_to(context) : std::move(array));
 }
 
+/// Doubles as an array of the type and the device of `like`.
+SEXP nd_array_like(SEXP values, SEXP shape, SEXP like) {
+  const NDArray& model = unwrap_ndarray(like, "x");
+  const NDArray array = NDArray::empty(as_shape(shape, "dim"), model.context(), model.dtype());
+  ensure(TYPEOF(values) == REALSXP && Rf_xlength(values) == array.size(),
+         "the values fill the dim");
+  array.write(REAL(values), DType::kFloat64);
+  return to_r(array);
+}
+
 SEXP nd_zeros(SEXP shape, SEXP ctx) {
   return to_r(NDArray::zeros(as_shape(shape, "shape"), as_context(ctx, "ctx")));
 }
@@ -123,10 +133,10 @@ SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
 }
 
 const Module kModule("ndarray",
-                     {MX_FUNCTION(nd_array), MX_FUNCTION(nd_zeros), MX_FUNCTION(checked_dim),
-                      MX_FUNCTION(nd_values), MX_FUNCTION(nd_dim), MX_FUNCTION(nd_length),
-                      MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice), MX_FUNCTION(nd_save),
-                      MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke)});
+                     {MX_FUNCTION(nd_array), MX_FUNCTION(nd_array_like), MX_FUNCTION(nd_zeros),
+                      MX_FUNCTION(checked_dim), MX_FUNCTION(nd_values), MX_FUNCTION(nd_dim),
+                      MX_FUNCTION(nd_length), MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice),
+                      MX_FUNCTION(nd_save), MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke)});
 
 }  // namespace
 

@@ -158,6 +158,21 @@ SEXP pass_run_epoch(SEXP pass, SEXP batches) {
   return to_r(static_cast<double>(as_pass(pass).run_epoch(as_batches(batches))));
 }
 
+SEXP pass_run_for(SEXP pass, SEXP batches, SEXP seconds) {
+  const Stepper::Stretch stretch =
+      as_pass(pass).run_for(as_batches(batches), as_number(seconds, "seconds"));
+  return Record()
+      .add("batches", to_r(static_cast<double>(stretch.batches)))
+      .add("is_last", to_r(stretch.is_last))
+      .finish();
+}
+
+/// NA if it is not known.
+SEXP batches_count(SEXP batches) {
+  const std::optional<int64_t> count = as_batches(batches).batch_count();
+  return to_r(count ? static_cast<double>(*count) : NA_REAL);
+}
+
 void batches_reset(SEXP batches) { as_batches(batches).reset(); }
 
 /// Loads the next batch and gives its padding, or NULL if there is none.
@@ -195,7 +210,8 @@ const Module kModule("passes", {MX_FUNCTION(arena_create),        MX_FUNCTION(ar
                                 MX_FUNCTION(pass_create),         MX_FUNCTION(predictor_create),
                                 MX_FUNCTION(predictor_is_random), MX_FUNCTION(predictor_results),
                                 MX_FUNCTION(predictor_rest),      MX_FUNCTION(pass_close),
-                                MX_FUNCTION(pass_run_epoch),      MX_FUNCTION(batches_reset),
+                                MX_FUNCTION(pass_run_epoch),      MX_FUNCTION(pass_run_for),
+                                MX_FUNCTION(batches_count),       MX_FUNCTION(batches_reset),
                                 MX_FUNCTION(pass_load_next),      MX_FUNCTION(pass_step),
                                 MX_FUNCTION(pass_batch),          MX_FUNCTION(pass_reset_metric),
                                 MX_FUNCTION(pass_metric_totals),  MX_FUNCTION(report_warnings)});

@@ -6,12 +6,9 @@ top=$(mktemp -d)
 trap 'rm -rf "$top"' EXIT
 work="$top/José's #1 files"
 package=$work/package
-unset CUDA_HOME CUDA_PATH CUDNN_HOME MXNET_CONFIGURE_ARGS R_MAKEVARS_USER
-
-put() {
-  mkdir -p "$(dirname "$1")"
-  printf '%s\n' "${@:2}" >"$1"
-}
+# shellcheck source=tests/configure/harness.sh
+. "$root/tests/configure/harness.sh"
+unset R_MAKEVARS_USER
 
 make_package() {
   mkdir -p "$package"/{tools,src}
@@ -56,9 +53,27 @@ make_png() {
 
 # make_r FOLDER COMPILER: an R whose configuration names this compiler.
 make_r() {
-  put "$1/bin/R" '#!/bin/sh' "[ \"\$3\" = CXX17 ] && echo '$2'" \
+  put_script "$1/bin/R" "[ \"\$3\" = CXX17 ] && echo '$2'" \
     "[ \"\$3\" = CXX17STD ] && echo -std=c++17"
-  chmod +x "$1/bin/R"
+}
+
+# make_wheel PREFIX CUDA: cuDNN as pip installs it.
+make_wheel() {
+  local packages=$1/lib/python3.12/site-packages
+  make_cudnn "$packages/nvidia/cudnn" 9
+  mkdir -p "$packages/nvidia_cudnn_cu$2-9.3.0.dist-info"
+}
+
+# An active environment, whose tools and libraries all fail.
+make_conda() {
+  local tool
+  for tool in x86_64-conda-linux-gnu-c++ pkg-config libpng-config; do
+    put_script "$1/bin/$tool" 'exit 1'
+  done
+  put "$1/include/zlib.h" '#error'
+  put "$1/include/cblas.h" '#error'
+  put "$1/lib/libz.so" 'not a library'
+  put "$1/lib/libopenblas.so" 'not a library'
 }
 
 # Options that come later win, so a test switches on only what it needs.
@@ -66,8 +81,7 @@ configure() {
   "${script:-./configure}" --without-{blas,cuda,opencl,jpeg,png} "$@" >output 2>&1
 }
 
-has() { grep -qF -- "$2" "$1" || { echo "$1 lacks: $2" && false; }; }
-lacks() { ! grep -F -- "$2" "$1"; }
+on_windows() { PATH=$top/rtools:$PATH script=./configure.win "$@"; }
 refuses() { ! configure "${@:2}" && has output "$1"; }
 
 test_nothing_optional_is_needed() {
@@ -87,7 +101,6 @@ test_old_objects_are_removed() {
 test_libraries_in_odd_folders_install_and_load() {
   put src/engine/product.cpp '#include <cblas.h>' 'auto product = cblas_sgemm;' \
     '#include <png.h>' 'auto decoder = png_create_read_struct;'
-  mkdir -p "$top/library"
   MXNET_CONFIGURE_ARGS="--with-blas=\"$work/blas/lib/libmadeup.so\" --with-cuda=\"$work/cuda12\" \
     --with-png=\"$work/png\" --without-cudnn --without-opencl" \
     R CMD INSTALL -l "$top/library" . >output 2>&1
@@ -134,6 +147,67 @@ test_an_old_toolkit_is_passed_over_unless_named() {
   refuses '9 or later' --with-cuda="$work/cuda12" --with-cudnn="$work/cudnn8"
 }
 
+test_toolkits_are_taken_in_the_documented_order() {
+  put_script "$work/cuda13/bin/nvcc" ''
+  PATH=$work/cuda13/bin:$PATH
+  CUDA_HOME=$work/cuda12 CUDA_PATH=$work/cuda13 configure --with-cuda=
+  has output "12.4 in $work/cuda12"
+  CUDA_PATH=$work/cuda12 configure --with-cuda=
+  has output "12.4 in $work/cuda12"
+  lacks src/Makevars cuda13
+  configure --with-cuda=
+  has output "13.0 in $work/cuda13"
+}
+
+test_of_numbered_folders_the_newest_comes_first() {
+  . tools/configure/gpu.sh
+  newest_first /x/cuda-12.9 /x/cuda-12.10 /x/cuda-9.2 /x/cuda-13 /x/cuda-12 | xargs >output
+  has output '/x/cuda-13 /x/cuda-12.10 /x/cuda-12.9 /x/cuda-12 /x/cuda-9.2'
+}
+
+test_a_cudnn_wheel_must_match_the_toolkit() {
+  # The system's own cuDNN would come first.
+  ! compgen -G '/usr/include/*/cudnn_version.h' >/dev/null || return 0
+  [[ ! -e /usr/include/cudnn_version.h && ! -e /usr/local/include/cudnn_version.h ]] || return 0
+  make_wheel "$work/venv" 13
+  make_wheel "$work/env" 12
+  VIRTUAL_ENV=$work/venv CONDA_PREFIX=$work/env configure --with-cuda="$work/cuda12"
+  has output "9.3 in $work/env/lib/python3.12/site-packages/nvidia/cudnn"
+  VIRTUAL_ENV=$work/venv CONDA_PREFIX=$work/env configure --with-cuda="$work/cuda13"
+  has output "9.3 in $work/venv/lib/python3.12/site-packages/nvidia/cudnn"
+}
+
+test_an_active_conda_environment_changes_nothing() {
+  configure --with-blas= --with-png=
+  cp src/Makevars expected
+  local conda=$top/conda
+  make_conda "$conda"
+  PATH=$conda/bin:$PATH CONDA_PREFIX=$conda CXX=x86_64-conda-linux-gnu-c++ \
+    CPPFLAGS="-isystem $conda/include" CXXFLAGS="-isystem $conda/include" LDFLAGS=-L$conda/lib \
+    PKG_CONFIG_PATH=$conda/lib/pkgconfig configure --with-blas= --with-png=
+  has output OpenBLAS
+  lacks output conda
+  diff expected src/Makevars
+}
+
+test_a_second_install_reuses_nothing() {
+  trap 'rm src/engine/flavour.cpp src/engine/last.cpp' EXIT
+  install() {
+    MXNET_CONFIGURE_ARGS="--without-blas --without-opencl $1" R CMD INSTALL -l "$top/library" . \
+      >output 2>&1
+  }
+  put src/engine/flavour.cpp '#include "build_config.h"' '#if MXNET_USE_CUDA' \
+    'const char* flavour = "with a toolkit";' '#else' 'const char* flavour = "plain";' '#endif'
+  put src/engine/last.cpp '#error'
+  install "--with-cuda=\"$work/cuda12\"" && return 1
+  [[ -e src/engine/flavour.o ]]
+  put src/engine/last.cpp ''
+  install --without-cuda
+  lacks "$top/library/mxnet/libs/mxnet.so" 'with a toolkit'
+  install "--with-cuda=\"$work/cuda12\""
+  has "$top/library/mxnet/libs/mxnet.so" 'with a toolkit'
+}
+
 test_an_unknown_option_lists_the_choices() {
   refuses '--with-cuda=DIR' --with-cdua=/opt
 }
@@ -144,11 +218,29 @@ test_no_compiler_and_32_bit_r_say_what_to_do() {
   R_ARCH=/i386 refuses --no-multiarch
 }
 
+test_windows_says_what_to_do_in_one_sentence() {
+  make_r "$top/r" no-such-compiler
+  R_HOME=$top/r on_windows refuses 'install the Rtools that matches your R.'
+  [[ $(wc -l <output) == 1 ]]
+  R_ARCH=/i386 on_windows refuses 'run 64-bit R and install with --no-multiarch.'
+  [[ $(wc -l <output) == 1 ]]
+}
+
+test_windows_finds_cuda_and_the_cudnn_for_it() {
+  make_cudnn "$top/staging" 9
+  mkdir -p "$work/CUDNN/include"
+  mv "$top/staging/include" "$work/CUDNN/include/12.6"
+  put "$work/CUDNN/include/11.8/cudnn_version.h" '#error'
+  CUDA_PATH=$work/cuda12 CUDNN_HOME=$work/CUDNN on_windows configure --with-cuda=
+  has src/engine/build_config.h "MXNET_CUDA_HOME \"$work/cuda12\""
+  has src/Makevars.win CUDNN/include/12.6
+  lacks src/Makevars.win -ldl
+}
+
 test_windows_uses_avx_only_with_a_safe_assembler() {
-  put "$top/old-mingw" '#!/bin/sh' 'case "$*" in *unaligned-vector*) exit 1 ;; esac' 'exec c++ "$@"'
-  chmod +x "$top/old-mingw"
+  put_script "$top/old-mingw" 'case "$*" in *unaligned-vector*) exit 1 ;; esac' 'exec c++ "$@"'
   make_r "$top/r" "$top/old-mingw"
-  R_HOME=$top/r script=./configure.win configure
+  R_HOME=$top/r on_windows configure
   has src/Makevars.win -DMXNET_NO_AVX
   lacks src/Makevars.win unaligned-vector
 }
@@ -163,23 +255,9 @@ make_blas "$work/blas" 6
 make_blas "$work/wrong" 5
 make_png "$work/png" version
 make_png "$work/mismatched" nullptr
+# shellcheck disable=SC2016
+put_script "$top/rtools/cygpath" 'printf "%s\n" "$2"'
+mkdir "$top/library"
 cd "$package"
 
-set +e
-passed=0 failed=0
-for test in $(compgen -A function test_); do
-  (
-    set -e
-    "$test"
-  )
-  status=$?
-  if ((status == 0)); then
-    passed=$((passed + 1))
-  else
-    failed=$((failed + 1))
-    echo "FAILED: $test"
-    cat output
-  fi
-done
-echo "configure: $passed passed, $failed failed"
-((failed == 0))
+run_tests configure

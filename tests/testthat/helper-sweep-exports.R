@@ -119,6 +119,10 @@ special_arguments <- function(good) {
     mx.exec.update.grad.arrays = list(arg.arrays = good$exec$grad.arrays),
     mx.opt.create = list(learning.rate = 1, clip_gradient = 1, lr_scheduler = NULL),
     mx.model.FeedForward.create = list(eval.metric = mx.metric.accuracy, eval.data = good$iter),
+    mx.fit = list(x = iris[1:4], y = iris$Species, epochs = 1),
+    "fit from x" = list(x = iris[1:4], y = iris$Species, epochs = 1, hidden = 2, symbol = NULL),
+    "fit from a formula" = list(data = iris, na.action = na.omit),
+    "predict a fit" = list(newdata = iris),
     "symbol$get.output" = list(i = 1),
     predict = list(object = good$model),
     "store$init" = list(keys = 2, arrays = list(good$nd)),
@@ -154,6 +158,7 @@ reader_arguments <- function() {
 }
 
 returned_functions <- function(good) {
+  fit <- mx.fit(Species ~ ., iris, epochs = 1, hidden = 2)
   store <- mx.kv.create()
   store$init(1, list(good$nd))
   # Where the other operand has arithmetic of its own, R calls neither method.
@@ -173,6 +178,15 @@ returned_functions <- function(good) {
     predict = function(object, X, ctx = NULL, array.batch.size = 2, array.layout = "auto") {
       mxnet:::predict.MXFeedForwardModel(object, X, ctx, array.batch.size, array.layout)
     },
+    "fit from x" = mxnet:::mx.fit.default,
+    "fit from a formula" = function(data, na.action) {
+      mx.fit(Species ~ ., data, epochs = 1, hidden = 2, na.action = na.action)
+    },
+    "predict a fit" = function(newdata, type = "prob", ctx = NULL) predict(fit, newdata, type, ctx),
+    "summary of a model" = function(dim = NULL) summary(good$model, dim),
+    "summary of a symbol" = function(dim = NULL) summary(good$symbol, dim),
+    "array[" = function(i = 1, drop = TRUE) list(good$nd[i, , drop = drop], good$nd[i]),
+    "array[<-" = function(i = 1, value = 1) `[<-`(good$nd, i, value = value),
     "array + " = function(right) good$nd + operand(right),
     "%/% array" = function(left) operand(left) %/% good$nd,
     "symbol + " = function(right) good$symbol + operand(right),

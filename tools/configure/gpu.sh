@@ -27,8 +27,10 @@ END
   return 1
 }
 
+# By the number that each name ends with, so 12.10 comes before 12.9.
 newest_first() {
-  printf '%s\n' "$@" | sort -r
+  printf '%s\n' "$@" | sed 's/^.*[^0-9.]\([0-9.]*\)$/\1.0.0.&/' | sort -t . -k 1,1nr -k 2,2nr |
+    sed 's/^[0-9.]*//'
 }
 
 cuda_places() {

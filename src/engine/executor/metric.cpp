@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 #include "graph/program.h"
+#include "ops/loss_values.h"
 #include "ops/tensor.h"
 
 namespace mx {
 namespace {
 
-constexpr double kLeastProbability = 1e-15;
 constexpr double kSkippedLabel = -1;
 constexpr double kTopClasses = 5;
 
@@ -82,10 +82,6 @@ Tensor top_five(Tensor label, Tensor prediction) {
   return apply(Fn::lesser, place, kTopClasses) * apply(Fn::equal, classes.truth, last_class);
 }
 
-Tensor surprise(Tensor probability) {
-  return -apply(Fn::log, apply(Fn::maximum, probability, kLeastProbability));
-}
-
 Scores cross_entropy(Tensor label, Tensor prediction) {
   const Classes classes(label, prediction);
   const Tensor counted = apply(Fn::not_equal, classes.truth, kSkippedLabel);
@@ -94,8 +90,7 @@ Scores cross_entropy(Tensor label, Tensor prediction) {
 
 Scores log_loss(Tensor label, Tensor prediction) {
   if (label.size() != prediction.size()) return cross_entropy(label, prediction);
-  const Tensor p = paired(label, prediction);
-  return {label * surprise(p) + (1.0 - label) * surprise(1.0 - p), {}};
+  return {binary_cross_entropy(paired(label, prediction), label), {}};
 }
 
 Scores score_batch(Score score, Tensor label, Tensor prediction) {
@@ -149,6 +144,10 @@ Metric::Metric(Score score, Tensor label, Tensor prediction, Context context) {
   mask_ = NDArray::from(host_mask_, {rows}, context);
   scores_.record(scores.values, mask_);
   if (scores.counted) counts_.record(scores.counted, mask_);
+}
+
+Metric::Metric(Tensor value, Context context) : mask_(NDArray::from({1}, {1}, context)) {
+  scores_.record(value, mask_);
 }
 
 Metric::Totals Metric::evaluate(Score score, const NDArray& label, const NDArray& prediction) {

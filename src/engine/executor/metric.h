@@ -33,6 +33,9 @@ class Metric {
   /// Records the scoring of one batch. The label's first axis counts the rows.
   Metric(Score score, Tensor label, Tensor prediction, Context context);
 
+  /// Records the adding up of one element for each batch, which counts as a row without padding.
+  Metric(Tensor value, Context context);
+
   /// Scores one batch on the prediction's device.
   static Totals evaluate(Score score, const NDArray& label, const NDArray& prediction);
 

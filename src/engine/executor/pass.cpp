@@ -5,8 +5,19 @@
 #include <utility>
 
 #include "graph/lower.h"
+#include "ops/tensor.h"
 
 namespace mx {
+namespace {
+
+Tensor total_loss(const Builder& builder) {
+  Tensor total;
+  for (const Builder::Loss& loss : builder.losses())
+    total = total ? total + loss.mean() : loss.mean();
+  return total;
+}
+
+}  // namespace
 
 Pass::Pass(Network network) : Stepper(network.feeds), network_(std::move(network)) {}
 
@@ -17,9 +28,13 @@ void Pass::record_forward(Builder& builder, bool training) {
     outputs_.push_back(NDArray::zeros(output.shape(), network_.context, output.dtype()));
     builder.store(outputs_.back(), output);
   }
-  if (!network_.score) return;
   builder.begin_label("The metric");
-  metric_.emplace(*network_.score, builder.load(network_.label), outputs.front(), network_.context);
+  if (network_.score) {
+    metric_.emplace(*network_.score, builder.load(network_.label), outputs.front(),
+                    network_.context);
+  } else if (training && !builder.losses().empty()) {
+    metric_.emplace(total_loss(builder), network_.context);
+  }
 }
 
 void Pass::compile(Builder& builder) {
@@ -27,7 +42,7 @@ void Pass::compile(Builder& builder) {
 }
 
 void Pass::stage(int64_t padding) {
-  if (metric_) metric_->begin_batch(padding);
+  if (metric_) metric_->begin_batch(network_.score ? padding : 0);
   program_->stage();
 }
 

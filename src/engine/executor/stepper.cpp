@@ -1,6 +1,7 @@
 #include "executor/stepper.h"
 
 #include <chrono>
+#include <limits>
 #include <utility>
 
 #include "base/error.h"
@@ -25,21 +26,29 @@ void Stepper::step(int64_t padding) {
   run(padding);
 }
 
-int64_t Stepper::run_epoch(DataIterator& batches) {
+Stepper::Stretch Stepper::run_for(DataIterator& batches, double seconds) {
   // Asking the host can cost as much as a small network's step, and reading the clock does not.
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kInterruptPeriod{20};
-  Clock::time_point next_check = Clock::now();
+  const Clock::time_point start = Clock::now();
+  Clock::time_point next_check = start;
   int64_t count = 0;
-  for (batches.reset(); batches.next(); ++count) {
+  while (batches.next()) {
     load(batches);
     step(batches.padding());
+    ++count;
     if (const Clock::time_point now = Clock::now(); now >= next_check) {
       host::check_interrupt();
+      if (std::chrono::duration<double>(now - start).count() >= seconds) return {count, false};
       next_check = now + kInterruptPeriod;
     }
   }
-  return count;
+  return {count, true};
+}
+
+int64_t Stepper::run_epoch(DataIterator& batches) {
+  batches.reset();
+  return run_for(batches, std::numeric_limits<double>::infinity()).batches;
 }
 
 NDArray Stepper::without_padding(const NDArray& array) const {

@@ -16,6 +16,11 @@ struct Feed {
 /// The work on batches of one shape, as a loop over them sees it, on one device or on several.
 class Stepper {
  public:
+  struct Stretch {
+    int64_t batches = 0;
+    bool is_last = false;
+  };
+
   Stepper(const Stepper&) = delete;
   Stepper& operator=(const Stepper&) = delete;
   virtual ~Stepper() = default;
@@ -27,8 +32,11 @@ class Stepper {
   /// it neither allocates nor waits, unless it collects outputs.
   void step(int64_t padding);
 
-  /// Resets the iterator and steps through all its batches, checking for interrupts. Returns how
-  /// many there were.
+  /// Steps through the iterator's next batches, checking for interrupts, until they end or at least
+  /// `seconds` have passed.
+  Stretch run_for(DataIterator& batches, double seconds);
+
+  /// Resets the iterator and steps through all its batches. Returns how many there were.
   int64_t run_epoch(DataIterator& batches);
 
   int64_t batch_size() const { return feeds_.front().array.shape().front(); }
@@ -41,7 +49,7 @@ class Stepper {
   virtual NDArray first_output() const = 0;
   virtual bool has_finite_outputs() const = 0;
 
-  /// Without a score, the totals are zero.
+  /// Without a score, training adds up each batch's mean loss, and prediction nothing.
   virtual void reset_metric() = 0;
   virtual Metric::Totals metric_totals() const = 0;
 

@@ -55,6 +55,7 @@ class ArrayIterator final : public DataIterator {
   }
 
   const std::vector<Field>& fields() const override { return fields_; }
+  std::optional<int64_t> batch_count() const override { return ceil_div(rows_, batch_size_); }
 
   void reset() override {
     first_ = -batch_size_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ class DataIterator {
   virtual ~DataIterator() = default;
 
   virtual const std::vector<Field>& fields() const = 0;
+  /// The batches of an epoch, if that is known without reading them.
+  virtual std::optional<int64_t> batch_count() const { return std::nullopt; }
   virtual void reset() = 0;
   /// A reset, for an epoch in which only these rows of each batch need be right.
   virtual void reset_for_rows(int64_t /*begin*/, int64_t /*end*/) { reset(); }

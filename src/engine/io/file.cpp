@@ -38,7 +38,15 @@ bool get_status(const std::string& path, Status& status) {
   return _wstat64(widen(path).c_str(), &status) == 0;
 }
 
-std::FILE* open_existing(const std::string& path) { return _wfopen(widen(path).c_str(), L"rb"); }
+/// Unlike fopen(), it lets the file be replaced while it is read, as other systems do.
+std::FILE* open_existing(const std::string& path) {
+  const HANDLE handle = CreateFileW(widen(path).c_str(), GENERIC_READ,
+                                    FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
+                                    OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, nullptr);
+  errno = EACCES;
+  if (handle == INVALID_HANDLE_VALUE) return nullptr;
+  return _fdopen(_open_osfhandle(reinterpret_cast<intptr_t>(handle), _O_RDONLY | _O_BINARY), "rb");
+}
 
 std::FILE* open_new(const std::string& path) {
   const int flags = _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY;
@@ -63,8 +71,27 @@ void copy_permissions(const Status& /*from*/, std::FILE* /*to*/) {}
 bool reach_disk(std::FILE* stream) { return _commit(_fileno(stream)) == 0; }
 void remove_file(const std::string& path) { _wremove(widen(path).c_str()); }
 
+/// Windows will not rename onto a file that is open, but it will move that file out of the way.
+bool replace_open_file(const std::wstring& from, const std::wstring& to) {
+  const std::wstring aside = from + L".old";
+  if (!MoveFileExW(to.c_str(), aside.c_str(), 0)) return false;
+  if (!MoveFileExW(from.c_str(), to.c_str(), 0)) {
+    MoveFileExW(aside.c_str(), to.c_str(), 0);
+    return false;
+  }
+  DeleteFileW(aside.c_str());
+  return true;
+}
+
+/// Virus scanners and indexers hold a new file for a moment.
 bool replace_file(const std::string& from, const std::string& to) {
-  if (MoveFileExW(widen(from).c_str(), widen(to).c_str(), MOVEFILE_REPLACE_EXISTING)) return true;
+  const std::wstring source = widen(from);
+  const std::wstring target = widen(to);
+  for (DWORD pause = 1; pause < 1000; pause *= 2) {
+    if (MoveFileExW(source.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING)) return true;
+    if (replace_open_file(source, target)) return true;
+    Sleep(pause);
+  }
   errno = EACCES;
   return false;
 }

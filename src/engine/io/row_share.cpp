@@ -17,6 +17,7 @@ class RowShare final : public DataIterator {
   }
 
   const std::vector<Field>& fields() const override { return fields_; }
+  std::optional<int64_t> batch_count() const override { return whole_->batch_count(); }
   void reset() override { whole_->reset_for_rows(begin_, end_); }
   bool next() override { return whole_->next(); }
   Position position() const override { return whole_->position(); }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/launcher.h"
 #include "base/shared_library.h"
@@ -129,8 +130,7 @@ class LoadedMpi final : public Mpi {
 };
 
 std::vector<std::string> candidates_for(Launcher::Kind launcher) {
-  const char* given = std::getenv("MXNET_MPI_LIBRARY");
-  if (given != nullptr && *given != '\0') return {given};
+  if (const std::string given = path_setting("MXNET_MPI_LIBRARY"); !given.empty()) return {given};
 #if defined(_WIN32)
   std::vector<std::string> open_mpi;
   const std::vector<std::string> mpich{"msmpi.dll", "impi.dll"};

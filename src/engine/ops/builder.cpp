@@ -100,8 +100,9 @@ std::pair<Tensor, uint32_t> Builder::random_stream() {
   return {load(computation_.random_key_slot), random_streams_++};
 }
 
-void Builder::add_loss(Tensor input, std::function<Tensor()> gradient) {
-  losses_.push_back({input, std::move(gradient), label_});
+void Builder::add_loss(Tensor input, std::function<Tensor()> gradient,
+                       std::function<Tensor()> mean) {
+  losses_.push_back({input, std::move(gradient), std::move(mean), label_});
 }
 
 void Builder::add_warning(Tensor flag, const std::string& message) {

@@ -128,6 +128,8 @@ class Builder {
   struct Loss {
     Tensor input;
     std::function<Tensor()> gradient;
+    /// The batch's mean loss as one element, for the user to watch. No gradient comes from it.
+    std::function<Tensor()> mean;
     int label = 0;
   };
 
@@ -159,7 +161,7 @@ class Builder {
   /// A RandomKey that is new on each run, and a stream number that is new on each call.
   std::pair<Tensor, uint32_t> random_stream();
 
-  void add_loss(Tensor input, std::function<Tensor()> gradient);
+  void add_loss(Tensor input, std::function<Tensor()> gradient, std::function<Tensor()> mean);
   /// `flag` has one element. The user is warned once if it is ever above zero.
   void add_warning(Tensor flag, const std::string& message);
 

@@ -1,6 +1,7 @@
 // Regression outputs, and the operators that start or stop a gradient.
 
 #include "ops/common.h"
+#include "ops/loss_values.h"
 #include "ops/registry.h"
 
 namespace mx {
@@ -23,8 +24,12 @@ void regression_shapes(const RegressionParams&, ShapeQuery& query) {
                 text("`data` has dim ", *data, ", and each value needs one label"));
 }
 
-/// The gradient of one element's loss with respect to `data`.
-using Residual = Tensor (*)(Tensor output, Tensor label);
+/// One element's loss, or its gradient with respect to `data`.
+using Comparison = Tensor (*)(Tensor output, Tensor label);
+
+Tensor squared_error(Tensor output, Tensor label) { return apply(Fn::square, output - label); }
+
+Tensor absolute_error(Tensor output, Tensor label) { return apply(Fn::abs, output - label); }
 
 Tensor difference(Tensor output, Tensor label) { return output - label; }
 
@@ -38,7 +43,8 @@ void warn_of_improbable_labels(Tensor label) {
           "`y - 1`.");
 }
 
-void add_regression(Registry& ops, const char* name, const char* help, Fn link, Residual residual) {
+void add_regression(Registry& ops, const char* name, const char* help, Fn link, Comparison loss,
+                    Comparison residual) {
   ops.add<RegressionParams>(name, text(help,
                                        " The gradient is averaged over the outputs of a sample, "
                                        "and does not depend on what follows the layer."))
@@ -46,16 +52,19 @@ void add_regression(Registry& ops, const char* name, const char* help, Fn link, 
                {"label", "The target for each value of `data`."}})
       .param("grad_scale", &RegressionParams::grad_scale, any_value(), "Multiplies the gradient.")
       .shapes(regression_shapes)
-      .define([link, residual](const RegressionParams& p, Call& call) {
+      .define([link, loss, residual](const RegressionParams& p, Call& call) {
         const Tensor data = call[0];
         const Tensor label = reshape(call[1], data.shape());
         const Tensor output = link == Fn::identity ? data : apply(link, data);
         const auto outputs = static_cast<double>(element_count(data.shape(), 1, data.rank()));
         const double scale = p.grad_scale / outputs;
-        call.builder.add_loss(data, [=] {
-          if (link == Fn::sigmoid) warn_of_improbable_labels(label);
-          return residual(output, label) * scale;
-        });
+        call.builder.add_loss(
+            data,
+            [=] {
+              if (link == Fn::sigmoid) warn_of_improbable_labels(label);
+              return residual(output, label) * scale;
+            },
+            [=] { return mean_of_all(loss(output, label)); });
         return stop_gradient(output);
       });
 }
@@ -79,7 +88,8 @@ Tensor loss_gradient(const MakeLossParams& p, Tensor loss) {
 
 Tensor make_loss(const MakeLossParams& p, Call& call) {
   const Tensor loss = call[0];
-  call.builder.add_loss(loss, [p, loss] { return loss_gradient(p, loss); });
+  call.builder.add_loss(
+      loss, [p, loss] { return loss_gradient(p, loss); }, [loss] { return mean_of_all(loss); });
   return stop_gradient(loss);
 }
 
@@ -89,15 +99,15 @@ void declare_losses(Registry& ops) {
   add_regression(ops, "LinearRegressionOutput",
                  "The output layer for least squares. It passes `data` on, and gives it the "
                  "gradient `data - label`.",
-                 Fn::identity, difference);
+                 Fn::identity, squared_error, difference);
   add_regression(ops, "LogisticRegressionOutput",
                  "The output layer for yes-or-no targets. It gives `plogis(data)`, and trains by "
                  "cross-entropy, with the gradient `plogis(data) - label`.",
-                 Fn::sigmoid, difference);
+                 Fn::sigmoid, binary_cross_entropy, difference);
   add_regression(ops, "MAERegressionOutput",
                  "The output layer for least absolute error. It passes `data` on, and gives it "
                  "the gradient 1 where it exceeds `label` and -1 elsewhere.",
-                 Fn::identity, direction);
+                 Fn::identity, absolute_error, direction);
 
   ops.add<MakeLossParams>("MakeLoss",
                           "Makes a loss of any expression. It passes `data` on, and training "

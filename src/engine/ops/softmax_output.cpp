@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/common.h"
+#include "ops/loss_values.h"
 #include "ops/registry.h"
 
 namespace mx {
@@ -81,11 +82,25 @@ Tensor targets(const SoftmaxOutputParams& p, Tensor label, int64_t classes) {
 
 Tensor scaled(Tensor x, double factor) { return factor == 1 ? x : x * factor; }
 
+/// With extent 1 along the class axis.
+Tensor class_numbers(Tensor probabilities, Tensor given) {
+  Shape shape = probabilities.shape();
+  shape[1] = 1;
+  return apply(Fn::trunc, reshape(given, shape));
+}
+
+Tensor mean_class_loss(const SoftmaxOutputParams& p, Tensor probabilities, Tensor given) {
+  const Tensor label = class_numbers(probabilities, given);
+  const Tensor losses = surprise(take_along(probabilities, label, 1));
+  if (!p.use_ignore) return mean_of_all(losses);
+  const Tensor counted = apply(Fn::not_equal, label, std::trunc(p.ignore_label));
+  const Tensor count = reduce_all(Reduce::Kind::kSum, counted);
+  return reduce_all(Reduce::Kind::kSum, losses * counted) / apply(Fn::maximum, count, 1.0);
+}
+
 Tensor class_gradient(const SoftmaxOutputParams& p, Tensor probabilities, Tensor given) {
   const int64_t classes = probabilities.dim(1);
-  Shape label_shape = probabilities.shape();
-  label_shape[1] = 1;
-  const Tensor label = apply(Fn::trunc, reshape(given, label_shape));
+  const Tensor label = class_numbers(probabilities, given);
   if (classes > 1) warn_of_unknown_classes(p, label, classes);
 
   const auto counted = [&] { return apply(Fn::not_equal, label, std::trunc(p.ignore_label)); };
@@ -113,7 +128,10 @@ Tensor softmax_output(const SoftmaxOutputParams& p, Call& call) {
   if (p.out_grad) {
     return with_gradient(output, {data}, [=](Tensor g) { return Tensors{gradient() * g}; });
   }
-  call.builder.add_loss(data, gradient);
+  call.builder.add_loss(data, gradient, [=] {
+    if (label.shape() != data.shape()) return mean_class_loss(p, probabilities, label);
+    return mean_of_all(label * surprise(output)) * static_cast<double>(probabilities.dim(1));
+  });
   return stop_gradient(output);
 }
 

@@ -2,9 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include <cstdlib>
+#include <list>
 #include <map>
 #include <tuple>
+
+#include "scoped_setting.h"
 
 namespace mx {
 namespace {
@@ -12,9 +14,9 @@ namespace {
 using Kind = Launcher::Kind;
 
 std::tuple<Kind, int, int> launcher_with(const std::map<const char*, const char*>& variables) {
-  for (const auto& [name, value] : variables) setenv(name, value, 1);
+  std::list<ScopedSetting> settings;
+  for (const auto& [name, value] : variables) settings.emplace_back(name, value);
   const Launcher launcher = Launcher::of_this_process();
-  for (const auto& [name, value] : variables) unsetenv(name);
   return {launcher.kind, launcher.processes, launcher.local_processes};
 }
 

@@ -134,17 +134,4 @@ void StandIn::enqueue(CUstream stream, Work work) {
   reinterpret_cast<Stream*>(stream)->pending.push_back(std::move(work));
 }
 
-ScopedSetting::ScopedSetting(const char* name, const char* value) : name_(name) {
-  if (const char* before = std::getenv(name)) before_ = before;
-  setenv(name, value, 1);
-}
-
-ScopedSetting::~ScopedSetting() {
-  if (before_) {
-    setenv(name_, before_->c_str(), 1);
-  } else {
-    unsetenv(name_);
-  }
-}
-
 }  // namespace mx::gpu::cuda

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backend/gpu/cuda/system.h"
+#include "scoped_setting.h"
 
 namespace mx::gpu::cuda {
 
@@ -101,18 +102,5 @@ Cudnn stand_in_cudnn();
 Cudnn::Ops stand_in_cudnn_ops();
 Cudnn::Adv stand_in_cudnn_adv();
 #endif
-
-/// Sets an environment variable for as long as it lives.
-class ScopedSetting {
- public:
-  ScopedSetting(const char* name, const char* value);
-  ScopedSetting(const ScopedSetting&) = delete;
-  ScopedSetting& operator=(const ScopedSetting&) = delete;
-  ~ScopedSetting();
-
- private:
-  const char* name_;
-  std::optional<std::string> before_;
-};
 
 }  // namespace mx::gpu::cuda

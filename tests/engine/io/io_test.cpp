@@ -1,17 +1,22 @@
 #include <gtest/gtest.h>
-#include <sys/resource.h>
 #include <zlib.h>
+#ifndef _WIN32
+#include <sys/resource.h>
+#endif
 
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <numeric>
+#include <random>
 
 #include "base/error.h"
 #include "io/array_iterator.h"
 #include "io/file.h"
 #include "io/idx_file.h"
 #include "io/params_file.h"
+#include "scoped_setting.h"
 
 namespace mx {
 namespace {
@@ -32,10 +37,8 @@ class Files : public testing::Test {
 
   /// Without the flush to disk, which thousands of cases cannot afford.
   void put(const std::string& bytes) const {
-    fs::remove(path);
-    std::FILE* file = std::fopen(path.c_str(), "wb");
-    std::fwrite(bytes.data(), 1, bytes.size(), file);
-    std::fclose(file);
+    fs::remove(folder / "file");
+    std::ofstream(folder / "file", std::ios::binary) << bytes;
   }
 
   /// A refusal must be a file error that names the file.
@@ -69,8 +72,9 @@ class Files : public testing::Test {
     EXPECT_GT(refused, 500);
   }
 
-  const fs::path folder = fs::path(testing::TempDir()) / text("mx-io-é-", next_random_key()[0]);
-  const std::string path = (folder / "file").string();
+  const fs::path folder =
+      fs::u8path(text(testing::TempDir(), "mx-io-é-数据-", std::random_device()()));
+  const std::string path = (folder / "file").u8string();
 };
 
 template <class... Ts>
@@ -84,6 +88,38 @@ std::string one_array(const std::string& array) {
   return packed(uint64_t{0x112}, uint64_t{0}, uint64_t{1}) + array + packed(uint64_t{0});
 }
 
+TEST_F(Files, AFileIsReplacedEvenWhileItIsRead) {
+  write_file_atomically(path, "first");
+  write_file_atomically(path, "earlier");
+  {
+    InputFile reader(path);
+    write_file_atomically(path, "later");
+    EXPECT_EQ(contents(), "later");
+    std::string seen(reader.remaining(), '\0');
+    reader.read(seen.data(), seen.size());
+    EXPECT_EQ(seen, "earlier");
+  }
+  EXPECT_TRUE(fs::exists(folder / "file"));
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
+  EXPECT_THROW(write_file_atomically(folder.u8string(), ""), Error);
+}
+
+TEST_F(Files, AnAbandonedWriteKeepsTheEarlierFile) {
+  write_file_atomically(path, "earlier");
+  AtomicFile(path).write("later", 5);
+  EXPECT_EQ(contents(), "earlier");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
+}
+
+#ifdef _WIN32
+TEST_F(Files, AFileThatAnotherProgramHoldsIsKept) {
+  write_file_atomically(path, "earlier");
+  const std::ifstream holder(folder / "file");
+  EXPECT_THROW(write_file_atomically(path, "later"), Error);
+  EXPECT_EQ(contents(), "earlier");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
+}
+#else
 TEST_F(Files, AFailedWriteKeepsTheEarlierFile) {
   write_file_atomically(path, "earlier");
   rlimit before{};
@@ -110,8 +146,8 @@ TEST_F(Files, ReplacingFollowsLinksAndKeepsPermissions) {
   file.commit();
   EXPECT_EQ(contents(), "later");
   EXPECT_EQ(fs::status(path).permissions(), mode);
-  EXPECT_THROW(write_file_atomically(folder.string(), ""), Error);
 }
+#endif
 
 TEST_F(Files, EveryTypeOfArrayComesBack) {
   const NDArray values = NDArray::from({0, 1, 2, 3, 4, 100}, {2, 3});
@@ -152,7 +188,11 @@ TEST_F(Files, DamagedIdxFilesAreRefused) {
   expect_survives_damage(read_idx_file, plain);
   EXPECT_TRUE(refuses(read_idx_file, std::string("\0\0\10\2\0\xff\xff\xff\0\xff\xff\xff", 12)));
 
+#ifdef _WIN32
+  gzFile zipped = gzopen_w((folder / "file").c_str(), "wb");
+#else
   gzFile zipped = gzopen(path.c_str(), "wb");
+#endif
   gzwrite(zipped, plain.data(), static_cast<unsigned>(plain.size()));
   gzclose(zipped);
   const ByteArray array = read_idx_file(path);
@@ -215,14 +255,13 @@ TEST(ArrayIterator, GivesAGpuTheSameBatches) {
     GTEST_SKIP() << error.what();
   }
   for (const char* resident : {"0", "1"}) {
-    setenv("MXNET_GPU_RESIDENT_DATA", resident, 1);
+    const ScopedSetting setting("MXNET_GPU_RESIDENT_DATA", resident);
     const auto expected = numbered(50, 3, 8, Shuffle::kAlways);
     const auto actual = numbered(50, 3, 8, Shuffle::kAlways);
     for (int round = 0; round < 3; ++round) {
       EXPECT_EQ(epoch(*actual, on_gpu), epoch(*expected, NDArray::empty({8, 3})));
     }
   }
-  unsetenv("MXNET_GPU_RESIDENT_DATA");
 }
 
 }  // namespace

@@ -102,6 +102,7 @@ class Reader final : public DataIterator {
   }
 
   const std::vector<Field>& fields() const override { return fields_; }
+  std::optional<int64_t> batch_count() const override { return batches_; }
 
   /// An epoch that was not begun does not count, so a spare reset changes nothing.
   void reset() override { reset_for_rows(0, params_.batch_size); }

@@ -1,8 +1,9 @@
 #include "backend/gpu/cuda/libraries.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <filesystem>
 
+#include "base/environment.h"
 #include "base/shared_library.h"
 #include "base/text.h"
 
@@ -11,7 +12,7 @@ namespace {
 
 #ifdef _WIN32
 constexpr const char* kDriverFile = "nvcuda.dll";
-constexpr const char* kUsualHome = nullptr;
+constexpr const char* kUsualHome = "";
 constexpr const char* kLibraryFolders[] = {"/bin/x64/", "/bin/"};
 std::string file_name(const std::string& stem, int major) {
   return text(stem, "64_", major, ".dll");
@@ -33,15 +34,15 @@ std::string builtins_file(int major, int minor) {
 }
 #endif
 
-std::vector<const char*> toolkit_homes() {
-  return {std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), MXNET_CUDA_HOME, kUsualHome};
+std::vector<std::string> toolkit_homes() {
+  return {path_setting("CUDA_HOME"), path_setting("CUDA_PATH"), MXNET_CUDA_HOME, kUsualHome};
 }
 
 /// Prefixes for a file name. The last is empty, which leaves the search to the system.
-std::vector<std::string> folders_under(const std::vector<const char*>& homes) {
+std::vector<std::string> folders_under(const std::vector<std::string>& homes) {
   std::vector<std::string> folders;
-  for (const char* home : homes) {
-    if (home == nullptr || *home == '\0') continue;
+  for (const std::string& home : homes) {
+    if (home.empty()) continue;
     for (const char* below : kLibraryFolders) {
       const std::string folder = text(home, below);
       if (std::count(folders.begin(), folders.end(), folder) == 0) folders.push_back(folder);
@@ -50,6 +51,26 @@ std::vector<std::string> folders_under(const std::vector<const char*>& homes) {
   folders.emplace_back();
   return folders;
 }
+
+#if MXNET_USE_CUDNN
+/// NVIDIA's installer for Windows keeps cuDNN in a folder for each CUDA, such as bin/12.6, or
+/// bin/13.0/x64.
+std::vector<std::string> with_folders_for(int cuda_major, const std::vector<std::string>& folders) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> all;
+  for (const std::string& folder : folders) {
+    all.push_back(folder);
+    std::error_code error;
+    for (fs::directory_iterator it(fs::u8path(folder), error), end; it != end;
+         it.increment(error)) {
+      const std::string name = it->path().filename().u8string();
+      if (name.rfind(text(cuda_major, "."), 0) != 0) continue;
+      all.insert(all.end(), {text(folder, name, "/x64/"), text(folder, name, "/")});
+    }
+  }
+  return all;
+}
+#endif
 
 std::string folder_of(const std::string& path) {
   return path.substr(0, path.find_last_of("/\\") + 1);
@@ -165,8 +186,8 @@ int load_toolkit(const Opener& open, const std::vector<int>& majors, Api& api, C
 }
 
 std::optional<Nccl> load_nccl(const Opener& open, Component& report) {
-  std::vector<const char*> homes = toolkit_homes();
-  homes.insert(homes.begin(), std::getenv("NCCL_HOME"));
+  std::vector<std::string> homes = toolkit_homes();
+  homes.insert(homes.begin(), path_setting("NCCL_HOME"));
   for (const std::string& folder : folders_under(homes)) {
     if (Nccl nccl; load(open, folder + file_name("nccl", 2), nccl, report)) return nccl;
   }
@@ -176,8 +197,8 @@ std::optional<Nccl> load_nccl(const Opener& open, Component& report) {
 #if MXNET_USE_CUDNN
 int load_cudnn(const Opener& open, int cuda_major, Cudnn& cudnn, Component& report) {
   constexpr int kMajor = 9;
-  std::vector<const char*> homes = toolkit_homes();
-  homes.insert(homes.begin(), {std::getenv("CUDNN_HOME"), MXNET_CUDNN_HOME});
+  std::vector<std::string> homes = toolkit_homes();
+  homes.insert(homes.begin(), {path_setting("CUDNN_HOME"), MXNET_CUDNN_HOME});
   const auto has_part = [&](const char* part) {
     return preload(open, file_name(part, kMajor), report).has_value();
   };
@@ -186,7 +207,7 @@ int load_cudnn(const Opener& open, int cuda_major, Cudnn& cudnn, Component& repo
     return library && bind_all(*library, table, report);
   };
   // The graph library and not libcudnn itself, which ends the process if a part is missing.
-  for (const std::string& folder : folders_under(homes)) {
+  for (const std::string& folder : with_folders_for(cuda_major, folders_under(homes))) {
     if (!load(open, folder + file_name("cudnn_graph", kMajor), cudnn, report)) continue;
     const auto version = static_cast<int>(cudnn.cudnnGetVersion());
     report.version = text(version / 10000, ".", version / 100 % 100, ".", version % 100);

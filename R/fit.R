@@ -1,0 +1,130 @@
+#' Fit a neural network to a data frame
+#'
+#' Does what [mx.model.FeedForward.create()] leaves to you. It encodes and scales the data, holds
+#' some rows out, trains a perceptron with AdamW until their loss stops falling, and keeps the best
+#' weights.
+#'
+#' @details
+#' A factor, character or logical target is classified, and a numeric one is regressed on. Several
+#' numeric targets go in a matrix, as in `cbind(a, b) ~ .`.
+#'
+#' Numbers, dates and numeric targets are scaled to a mean of 0 and a standard deviation of 1.
+#' Factors and text get one input for each level. Each variable that a formula mentions is an
+#' input, so `a * b` is the same as `a + b`: the network finds interactions itself.
+#'
+#' [set.seed()] or [mx.set.seed()] makes a fit repeatable. Keep it with [saveRDS()].
+#'
+#' @param formula,data A formula such as `y ~ .`, and a data frame with its variables.
+#' @param na.action What to do with incomplete rows, such as [na.omit]. By default the first is an
+#'   error.
+#' @param x A data frame or matrix with a sample in each row. An array of more dimensions has its
+#'   samples last, and is scaled as a whole.
+#' @param y The target of each sample.
+#' @param symbol A network to use in place of the perceptron. If it does not end in a loss layer,
+#'   the output layer and the loss are added. If it does, its first output must be the prediction.
+#' @param hidden The number of units in each hidden layer. 0 means no layer.
+#' @param activation `"relu"`, `"tanh"`, `"sigmoid"`, `"softrelu"`, `"softsign"`, `"elu"`,
+#'   `"selu"`, `"gelu"` or `"linear"`.
+#' @param dropout The share of each hidden layer's units to drop during training.
+#' @param epochs The most passes over the data.
+#' @param batch.size The number of samples in a step.
+#' @param learning.rate,weight.decay AdamW's settings.
+#' @param validation The share of the rows to hold out, drawn evenly from the classes or from the
+#'   target's range. With 0, or too few rows to hold one out, all epochs run.
+#' @param patience Training stops after this many epochs without a better validation score: the
+#'   log loss of a classifier, or otherwise the root mean squared error of the scaled target.
+#' @param scale Whether to scale the predictors. Those of a `symbol` with an `Embedding` are never
+#'   scaled.
+#' @param ctx The device, or a list of several.
+#' @param verbose Whether to show a progress bar in an interactive session.
+#' @param ... The formula method passes these on to the other, which takes no more.
+#' @return A model of class `MXFit`, for [predict.MXFit()], [plot()][mx.model.history] and
+#'   [summary()][summary.MXFeedForwardModel]. Its `best.epoch` is the one whose weights it has, and
+#'   `validation.rows` are the positions of the samples that were held out.
+#' @examples
+#' set.seed(1)
+#' fit <- mx.fit(Species ~ ., data = iris)
+#' fit
+#' predict(fit, iris[c(1, 51, 101), ])
+#'
+#' body <- mx.symbol.Variable("data") |>
+#'   mx.symbol.FullyConnected(num.hidden = 8) |>
+#'   tanh()
+#' mx.fit(mtcars[-1], mtcars$mpg, symbol = body)
+#' @export
+mx.fit <- function(x, ...) {
+  UseMethod("mx.fit")
+}
+
+#' @rdname mx.fit
+#' @method mx.fit formula
+#' @export
+mx.fit.formula <- function(formula, data = NULL, ..., na.action = stats::na.pass) {
+  if (!is_string(na.action)) check_function(na.action)
+  prepared <- structure(formula_data(formula, data, na.action), class = "mx_fit_data")
+  if (any(c("x", "y") %in% names(list(...)))) mx_abort("Give a formula or `x` and `y`, not both.")
+  mx.fit.default(prepared, prepared$y, ...)
+}
+
+#' @rdname mx.fit
+#' @method mx.fit default
+#' @export
+mx.fit.default <- function(x, y, symbol = NULL, hidden = c(128, 128), activation = "relu",
+                           dropout = 0, epochs = 500, batch.size = 32, learning.rate = 0.002,
+                           weight.decay = 0.01, validation = 0.1, patience = 50, scale = TRUE,
+                           ctx = NULL, verbose = TRUE, ...) {
+  if (missing(x) || missing(y) || inherits(y, "formula")) {
+    mx_abort("Give a formula and then `data`, or the predictors `x` and the target `y`.")
+  }
+  if (...length() > 0) mx_abort(sprintf("Unused arguments: %s.", quote_names(names(list(...)))))
+  if (!is.null(symbol)) check_symbol(symbol)
+  settings <- list(
+    epochs = check_count(epochs, min = 1), batch.size = check_size(batch.size, min = 1),
+    learning.rate = check_number(learning.rate, min = 0), wd = check_number(weight.decay, min = 0),
+    validation = check_number(validation, min = 0, max = 0.9), ctx = ctx,
+    patience = if (identical(patience, Inf)) Inf else check_count(patience, min = 1),
+    verbose = check_flag(verbose)
+  )
+  data <- fit_data(x, y, check_flag(scale) && !has_embedding(symbol))
+  if (is.null(symbol)) symbol <- perceptron_body(hidden, activation, dropout)
+  fit <- train_fit(with_output(symbol, data$target), data, settings)
+  fit$levels <- data$target$levels
+  fit$encoding <- c(data$encoding, list(outcome = data$target[names(data$target) != "label"]))
+  class(fit) <- c("MXFit", class(fit))
+  fit
+}
+
+# The network's input `x`, its `encoding`, and the `target`.
+fit_data <- function(x, y, scale) {
+  given <- if (inherits(x, "mx_fit_data")) x else list(x = x, target = "y")
+  if (is.null(given$encoding)) given$encoding <- start_encoding(x)
+  given$encoding$target <- given$target
+  rows <- if (is_sample_array(given$x)) sample_count(given$x) else NROW(as_table(given$x, "x"))
+  if (rows < 2) mx_abort(sprintf("Fitting needs at least 2 samples, not %d.", rows), "shape")
+  target <- encode_target(y, given$target, rows, if (is.data.frame(given$x)) row.names(given$x))
+  c(learn_encoding(given$x, given$encoding, scale), list(target = target))
+}
+
+# The `label` with samples last, and the `levels` of classes or the `center` and `scale` of numbers.
+encode_target <- function(y, name, rows, row_names) {
+  y <- drop_lone_column(if (is.mx.ndarray(y)) as.array(y) else y)
+  if (is.data.frame(y)) y <- as.matrix(y)
+  levels <- if (NCOL(y) == 1) label_levels(y)
+  if (is.null(levels) && (!is.numeric(y) || is_sample_array(y))) {
+    abort_argument(y, name, "a factor, or numbers with a sample in each row")
+  }
+  if (NROW(y) != rows) {
+    mx_abort(sprintf("`x` has %.0f samples, but `y` has %.0f.", rows, NROW(y)), "shape")
+  }
+  check_complete(structure(
+    stats::setNames(list(y), name),
+    class = "data.frame", row.names = if (is.null(row_names)) seq_len(rows) else row_names
+  ))
+  if (is.null(levels)) {
+    values <- t(matrix(as.double(y), rows))
+    spread <- row_spread(values)
+    return(c(spread, list(label = standardise(values, spread), names = colnames(y))))
+  }
+  if (length(unique(y)) < 2) mx_abort(sprintf("`%s` has only one class.", name))
+  list(label = match(as.character(y), levels) - 1, levels = levels, is_ordered = is.ordered(y))
+}

@@ -1,0 +1,21 @@
+#' Deep learning for R
+#'
+#' An independent implementation of the R interface of Apache MXNet, over its own engine for
+#' processors and GPUs. `vignette("mxnet")` is the way in.
+#'
+#' | To | See |
+#' |---|---|
+#' | fit a data frame | [mx.fit()], [mx.parsnip] |
+#' | build a network | [mx.symbol.Variable()], [mx.operators], [rnn.graph()] |
+#' | train it and predict | [mx.model.FeedForward.create()], [mx.model.buckets()] |
+#' | look at the result | [mx.model.history()], [summary.MXFeedForwardModel()], [graph.viz()] |
+#' | save and load | [mx.model.save()] |
+#' | compute with arrays | [mx.nd.array()], [mx.arithmetic], [mx.indexing], [mx.math] |
+#' | stream data from files | [mx.io.CSVIter()], [mx.io.ImageRecordIter()] |
+#' | write a training loop | [mx.simple.bind()], [mx.opt.get.updater()] |
+#' | use a GPU | [mx.info()], [mx.selftest()], [mx.gpu()] |
+#'
+#' @examples
+#' fit <- mx.fit(Species ~ ., data = iris)
+#' predict(fit, iris[c(1, 51, 101), ])
+"_PACKAGE"

@@ -1,0 +1,167 @@
+seeded_fit <- function(..., epochs = 40, hidden = 16) {
+  mx.set.seed(1)
+  mx.fit(..., epochs = epochs, hidden = hidden, learning.rate = 0.02)
+}
+
+shops <- data.frame(
+  area = seq(1e6, 2e6, length.out = 90), town = c("Évry", "Oslo", "Pune"),
+  is_new = c(TRUE, FALSE), opened = as.Date("2020-01-01") + (1:90 * 37) %% 90, floor = 7
+)
+shops$sales <- shops$area / 10 + 5e4 * (shops$town == "Oslo") + 2e4 * shops$is_new
+
+test_that("a classifier gives classes and probabilities, a row each", {
+  model <- seeded_fit(Species ~ ., data = iris)
+  classes <- predict(model, iris)
+  expect_identical(levels(classes), levels(iris$Species))
+  expect_gt(mean(classes == iris$Species), 0.94)
+  chances <- predict(model, iris, type = "prob")
+  expect_identical(colnames(chances), levels(iris$Species))
+  expect_equal(rowSums(chances), rep(1, 150), tolerance = 1e-6)
+  expect_identical(max.col(chances), as.integer(classes))
+  expect_equal(predict(model, iris[7, 4:1], "prob"), chances[7, , drop = FALSE], tolerance = 1e-5)
+  expect_identical(predict(model, iris[0, ]), classes[0])
+  expect_identical(dim(predict(model, iris[0, ], "prob")), c(0L, 3L))
+  expect_error(predict(model, iris, "numeric"), "\"class\", \"prob\"")
+  expect_output(print(model), "Target: Species\nPredictors: Sepal.Length")
+})
+
+test_that("a regression copes with factors, dates, constants and large units", {
+  model <- seeded_fit(sales ~ ., shops)
+  expect_lt(sqrt(mean((predict(model, shops) - shops$sales)^2)), 0.15 * sd(shops$sales))
+  as_factor <- transform(shops[2:3, ], town = factor(town, c("Pune", "Rome", "Oslo")))
+  expect_equal(predict(model, as_factor), predict(model, shops)[2:3], tolerance = 1e-6)
+  expect_error(predict(model, shops, "prob"), "\"numeric\"")
+})
+
+test_that("a formula, a data frame and a matrix give the same fit", {
+  expected <- predict(seeded_fit(mpg ~ ., mtcars), mtcars)
+  expect_identical(predict(seeded_fit(mtcars[-1], mtcars$mpg), mtcars), expected)
+  expect_identical(predict(seeded_fit(x = mtcars[-1], y = mtcars[1]), mtcars), expected)
+  bare <- unname(as.matrix(mtcars[-1]))
+  model <- seeded_fit(bare, mtcars$mpg)
+  expect_identical(predict(model, bare), expected)
+  expect_error(predict(model, bare[, -1]), "9 columns, but the training data had 10")
+})
+
+test_that("a formula's terms are computed for new rows as they were in training", {
+  power <- 2
+  model <- seeded_fit(cbind(mpg, qsec) ~ poly(wt, power) + log(hp) * factor(cyl), mtcars)
+  all <- predict(model, mtcars)
+  expect_identical(colnames(all), c("mpg", "qsec"))
+  expect_gt(min(diag(cor(all, mtcars[c("mpg", "qsec")]))), 0.7)
+  expect_equal(predict(model, mtcars[5, c("wt", "hp", "cyl")]), all[5, , drop = FALSE], tolerance = 1e-6)
+  expect_length(predict(seeded_fit(mpg ~ . - wt, mtcars), mtcars[-6]), 32)
+})
+
+test_that("text, logical and ordered targets keep their kind", {
+  classes_for <- function(y) predict(seeded_fit(iris[1:4], y), iris[c(1, 150), ])
+  is_first <- iris$Species == "setosa"
+  expect_identical(classes_for(is_first), factor(c(TRUE, FALSE)))
+  expect_identical(classes_for(ifelse(is_first, "a", "b")), factor(c("a", "b")))
+  grades <- ordered(ifelse(is_first, "low", "high"), c("low", "unused", "high"))
+  expect_identical(classes_for(grades), grades[c(1, 150)])
+})
+
+test_that("what is wrong with new data is named, and an incomplete row gives NA", {
+  model <- seeded_fit(sales ~ ., shops, epochs = 1)
+  area <- shops$area
+  expect_error(predict(model, shops[-(1:2)]), "no column \"area\", \"town\"", class = "mxnet_error")
+  expect_error(predict(model, transform(shops, town = "Rome")), "`town` has the new level \"Rome\"")
+  expect_error(predict(model, transform(shops, area = "big")), "`area` must be numeric")
+  expect_error(predict(model, transform(shops, area = factor(area))), "`area` must be numeric")
+  expect_error(predict(model, transform(shops, opened = 1)), "`opened` must be Date")
+  expect_error(predict(model, transform(shops[3, ], area = Inf)), "`area` is Inf in row 3")
+  gaps <- shops[1:4, ]
+  gaps$town[[2]] <- gaps$area[[3]] <- NA
+  expect_equal(predict(model, gaps), replace(predict(model, shops[1:4, ]), 2:3, NA), tolerance = 1e-6)
+  expect_identical(predict(model, transform(shops[1, ], area = NA)), NA_real_)
+})
+
+test_that("what is wrong with training data is named", {
+  expect_error(mx.fit(Temp ~ ., airquality), "`Ozone` is NA in row 5. .*na.omit")
+  expect_error(mx.fit(Ozone ~ Temp, airquality), "`Ozone` is NA in row 5")
+  expect_length(predict(seeded_fit(Ozone ~ ., airquality, na.action = na.omit), airquality), 153)
+  expect_error(mx.fit(mpg ~ log(am), mtcars), "`log(am)` is -Inf in row Hornet 4 Drive", fixed = TRUE)
+  expect_error(mx.fit(mpg ~ weight, mtcars), "weight", class = "mxnet_error")
+  expect_error(mx.fit(~., mtcars), "needs a target")
+  expect_error(mx.fit(mpg ~ 1, mtcars), "no predictors")
+  expect_error(mx.fit(Species ~ ., iris[1:50, ]), "only one class")
+  expect_error(mx.fit(iris[1:4], 1:3), "150 samples, but `y` has 3")
+  expect_error(mx.fit(mpg ~ ., mtcars, num.round = 3), "Unused arguments: \"num.round\"")
+  expect_error(mx.fit(mtcars, mpg ~ .), "a formula and then `data`")
+})
+
+test_that("it stops when patience runs out, and keeps the best epoch's weights", {
+  x <- matrix(sin(1:400 * 1e3), 100)
+  y <- factor(cos(1:100 * 77) > 0)
+  model <- seeded_fit(x, y, epochs = 500, patience = 7, validation = 0.3)
+  history <- mx.model.history(model)
+  expect_identical(model$best.epoch, which.min(history$validation))
+  expect_identical(nrow(history), model$best.epoch + 7L)
+  rows <- model$validation.rows
+  chances <- predict(model, x[rows, ], "prob")[cbind(seq_along(rows), y[rows])]
+  expect_equal(-mean(log(chances)), min(history$validation), tolerance = 1e-5)
+})
+
+test_that("the split is even over classes, and leaves each a row to train on", {
+  model <- seeded_fit(Species ~ ., iris, validation = 0.2, epochs = 1)
+  expect_identical(as.vector(table(iris$Species[model$validation.rows])), rep(10L, 3))
+  expect_length(seeded_fit(1:4, letters[1:4], validation = 0.9, epochs = 1)$validation.rows, 0)
+  whole <- seeded_fit(mpg ~ ., mtcars, validation = 0, epochs = 9, patience = 1)
+  expect_identical(mx.model.history(whole)$validation, rep(NA_real_, 9))
+})
+
+test_that("a symbol is completed if it has no loss, and checked if it has", {
+  accuracy <- function(symbol, y = iris$Species) {
+    mean(predict(seeded_fit(iris[1:4], y, symbol = symbol), iris) == y)
+  }
+  expect_gt(accuracy(tanh(dense(8, "output"))), 0.9)
+  expect_gt(accuracy(classifier()), 0.85)
+  expect_gt(accuracy(mx.symbol.LogisticRegressionOutput(dense(1)), iris$Species == "setosa"), 0.95)
+  expect_error(accuracy(classifier(5)), "5 outputs for each sample, but there are 3 classes")
+  expect_error(accuracy(regressor()), "a factor needs a SoftmaxOutput")
+
+  guess <- mx.symbol.Reshape(dense(1), shape = -1)
+  own <- mx.symbol.MakeLoss(abs(guess - mx.symbol.Variable("label")))
+  model <- seeded_fit(mpg ~ ., mtcars, symbol = mx.symbol.Group(mx.symbol.BlockGrad(guess), own))
+  expect_gt(cor(predict(model, mtcars), mtcars$mpg), 0.8)
+  expect_error(mx.fit(mpg ~ ., mtcars, symbol = own), "BlockGrad of the prediction")
+})
+
+test_that("images have their samples last, and words are not scaled", {
+  y <- factor(rep(c("dark", "light"), 20))
+  images <- array(100 + 20 * sin(1:1440) + 50 * rep(y == "light", each = 36), c(6, 6, 1, 40))
+  body <- mx.symbol.Convolution(mx.symbol.Variable("data"), kernel = c(3, 3), num.filter = 2)
+  model <- seeded_fit(images, y, symbol = body)
+  expect_identical(predict(model, images), y)
+  expect_error(predict(model, images[, , 1, ]), "takes 6 x 6 x 1 x n")
+  expect_error(mx.fit(replace(images, 8, NA), y), "`x[2, 2, 1, 1]` is NA", fixed = TRUE)
+
+  words <- matrix(c(7, 8), 40)
+  body <- mx.symbol.Embedding(mx.symbol.Variable("data"), input_dim = 9, output_dim = 2)
+  expect_identical(predict(seeded_fit(words, y, symbol = body), words), y)
+})
+
+test_that("every activation trains, with dropout too", {
+  for (activation in c("tanh", "softrelu", "elu", "selu", "gelu", "linear")) {
+    model <- seeded_fit(Species ~ ., iris, activation = activation, dropout = 0.1, epochs = 20)
+    expect_gt(mean(predict(model, iris) == iris$Species), 0.85, label = activation)
+  }
+})
+
+test_that("set.seed() repeats a fit, and saveRDS() keeps it whole", {
+  model <- seeded_fit(sales ~ ., shops, epochs = 2)
+  results <- in_new_process(function(model, shops) {
+    library(mxnet)
+    fit_with <- function(seed) {
+      set.seed(seed)
+      predict(mx.fit(mpg ~ ., mtcars, epochs = 2), mtcars)
+    }
+    list(predict(model, shops), fit_with(1), fit_with(1), fit_with(2))
+  }, model, shops)
+  expect_identical(results[[1]], predict(model, shops))
+  expect_identical(results[[2]], results[[3]])
+  expect_false(identical(results[[2]], results[[4]]))
+  expect_identical(predict(mx.serialize(model), shops), results[[1]])
+  expect_warning(mx.model.save(model, withr::local_tempfile(), 1), "saveRDS")
+})
