@@ -20,7 +20,9 @@ formula_data <- function(formula, data, na.action) {
   # The environment may hold large objects, which saving the fit would write.
   env <- if (all(vapply(variables, is.name, NA))) emptyenv() else environment(formula)
   rows <- nrow(frame) + length(attr(frame, "na.action"))
-  is_column <- function(name) name %in% names(data) || NROW(get0(name, environment(formula))) == rows
+  is_column <- function(name) {
+    name %in% names(data) || NROW(get0(name, environment(formula))) == rows
+  }
   columns <- Filter(is_column, unique(unlist(lapply(variables, all.vars))))
   list(
     x = frame[used], y = frame[[1]], target = names(frame)[[1]],

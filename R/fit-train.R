@@ -4,7 +4,8 @@ train_fit <- function(symbol, data, settings) {
   draw_seed()
   label <- data$target$label
   is_classifier <- !is.null(data$target$levels)
-  held_out <- validation_rows(if (is_classifier) label else label[1, ], settings$validation, is_classifier)
+  strata <- if (is_classifier) label else label[1, ]
+  held_out <- validation_rows(strata, settings$validation, is_classifier)
   if (is.matrix(label) && nrow(label) == 1) label <- drop(label)
   part <- function(rows) list(data = take_samples(data$x, rows), label = take_samples(label, rows))
   train <- part(setdiff(seq_len(sample_count(label)), held_out))
@@ -20,7 +21,8 @@ train_fit <- function(symbol, data, settings) {
     if (length(held_out) > 0) keeper$callback, NULL, settings$ctx, "local", FALSE, NULL
   )
   run$shows_progress <- settings$verbose
-  optimizer <- resolve_optimizer("adamw", settings[c("learning.rate", "wd")], step_rows(sources$train))
+  rates <- settings[c("learning.rate", "wd")]
+  optimizer <- resolve_optimizer("adamw", rates, step_rows(sources$train))
   fit <- train_network(with_symbol(run, symbol, sources), sources, list(), optimizer, NULL)
   best <- keeper$best()
   fit[names(best)] <- best

@@ -69,8 +69,8 @@ mx.fit.formula <- function(formula, data = NULL, ..., na.action = stats::na.pass
 #' @rdname mx.fit
 #' @method mx.fit default
 #' @export
-mx.fit.default <- function(x, y, symbol = NULL, hidden = c(128, 128), activation = "relu",
-                           dropout = 0, epochs = 500, batch.size = 32, learning.rate = 0.002,
+mx.fit.default <- function(x, y, symbol = NULL, hidden = c(128, 128), activation = "gelu",
+                           dropout = 0.1, epochs = 500, batch.size = 32, learning.rate = 0.002,
                            weight.decay = 0.01, validation = 0.1, patience = 50, scale = TRUE,
                            ctx = NULL, verbose = TRUE, ...) {
   if (missing(x) || missing(y) || inherits(y, "formula")) {

@@ -33,7 +33,7 @@ plot.MXFeedForwardModel <- function(x, ...) {
   curves <- Filter(function(scores) any(is.finite(scores)), history[c("train", "validation")])
   if (length(curves) == 0) mx_abort("The model's history has no finite score to draw.")
   style <- utils::modifyList(list(
-    type = if (nrow(history) > 25) "l" else "o", lty = 1, lwd = 2, pch = 16, las = 1,
+    type = if (nrow(history) > 25) "l" else "o", lty = 1, lwd = 2, pch = 16,
     col = unname(c(train = "#0072b2", validation = "#d55e00")[names(curves)]),
     xlab = "Epoch", ylab = history$metric[[1]]
   ), list(...))
@@ -66,7 +66,9 @@ label_curves <- function(curves, style, best_epoch) {
 # An environment with the columns of a `history`, which a resumed run starts from.
 new_record <- function(history = NULL) {
   if (is.null(history)) {
-    history <- list(epoch = integer(), metric = character(), train = double(), validation = double())
+    history <- list(
+      epoch = integer(), metric = character(), train = double(), validation = double()
+    )
   }
   list2env(list(history = history), parent = emptyenv())
 }

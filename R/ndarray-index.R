@@ -27,12 +27,16 @@
     return(mx.nd.copyto(x, ctx(x)))
   }
   subscripts <- array_subscripts(environment(), extents)
-  # The engine holds positions as float32.
-  if (length(subscripts) != length(extents) || any(extents > 2^24)) {
-    check_within(subscripts, x)
-    values <- as_mx_error(do.call(`[`, c(list(as.array(x)), subscripts, drop = drop)))
-    return(array_like(x, values))
+  # The engine's operators hold values and positions as float32.
+  if (length(subscripts) == length(extents) && all(extents <= 2^24) && native$nd_is_float32(x)) {
+    return(take_on_device(x, subscripts, drop))
   }
+  check_within(subscripts, x)
+  array_like(x, as_mx_error(do.call(`[`, c(list(as.array(x)), subscripts, drop = drop))))
+}
+
+take_on_device <- function(x, subscripts, drop) {
+  extents <- dim(x)
   positions <- Map(positions_along, subscripts, extents, seq_along(extents))
   for (i in order(lengths(positions) / extents)) {
     if (!identical(positions[[i]], seq_len(extents[[i]]))) {
@@ -116,5 +120,7 @@ array_like <- function(x, values) {
 
 # R's own complaint, without a call that holds the whole array.
 as_mx_error <- function(code) {
-  withCallingHandlers(code, simpleError = function(error) mx_abort(conditionMessage(error)))
+  withCallingHandlers(code, error = function(error) {
+    if (!inherits(error, "mxnet_error")) mx_abort(conditionMessage(error))
+  })
 }

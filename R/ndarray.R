@@ -158,7 +158,9 @@ t.MXNDArray <- function(x) {
 }
 
 abort_no_matrix <- function(x, advice) {
-  mx_abort(sprintf("`x` has dim %s, so it is no matrix. Use %s.", format_dim(dim(x)), advice), "shape")
+  mx_abort(class = "shape", sprintf(
+    "`x` has dim %s, so it is no matrix. Use %s.", format_dim(dim(x)), advice
+  ))
 }
 
 #' @export

@@ -17,6 +17,10 @@ SEXP nd_array(SEXP source, SEXP arg, SEXP ctx) {
   return to_r(is_ndarray(source) ? array.copy_to(context) : std::move(array));
 }
 
+SEXP nd_is_float32(SEXP array) {
+  return to_r(unwrap_ndarray(array, "x").dtype() == DType::kFloat32);
+}
+
 /// Doubles as an array of the type and the device of `like`.
 SEXP nd_array_like(SEXP values, SEXP shape, SEXP like) {
   const NDArray& model = unwrap_ndarray(like, "x");
@@ -135,8 +139,9 @@ SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
 const Module kModule("ndarray",
                      {MX_FUNCTION(nd_array), MX_FUNCTION(nd_array_like), MX_FUNCTION(nd_zeros),
                       MX_FUNCTION(checked_dim), MX_FUNCTION(nd_values), MX_FUNCTION(nd_dim),
-                      MX_FUNCTION(nd_length), MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice),
-                      MX_FUNCTION(nd_save), MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke)});
+                      MX_FUNCTION(nd_length), MX_FUNCTION(nd_is_float32), MX_FUNCTION(nd_context),
+                      MX_FUNCTION(nd_slice), MX_FUNCTION(nd_save), MX_FUNCTION(nd_load),
+                      MX_FUNCTION(nd_invoke)});
 
 }  // namespace
 

@@ -49,7 +49,8 @@ test_that("a formula's terms are computed for new rows as they were in training"
   all <- predict(model, mtcars)
   expect_identical(colnames(all), c("mpg", "qsec"))
   expect_gt(min(diag(cor(all, mtcars[c("mpg", "qsec")]))), 0.7)
-  expect_equal(predict(model, mtcars[5, c("wt", "hp", "cyl")]), all[5, , drop = FALSE], tolerance = 1e-6)
+  fifth <- mtcars[5, c("wt", "hp", "cyl")]
+  expect_equal(predict(model, fifth), all[5, , drop = FALSE], tolerance = 1e-6)
   expect_length(predict(seeded_fit(mpg ~ . - wt, mtcars), mtcars[-6]), 32)
 })
 
@@ -73,7 +74,8 @@ test_that("what is wrong with new data is named, and an incomplete row gives NA"
   expect_error(predict(model, transform(shops[3, ], area = Inf)), "`area` is Inf in row 3")
   gaps <- shops[1:4, ]
   gaps$town[[2]] <- gaps$area[[3]] <- NA
-  expect_equal(predict(model, gaps), replace(predict(model, shops[1:4, ]), 2:3, NA), tolerance = 1e-6)
+  whole <- predict(model, shops[1:4, ])
+  expect_equal(predict(model, gaps), replace(whole, 2:3, NA), tolerance = 1e-6)
   expect_identical(predict(model, transform(shops[1, ], area = NA)), NA_real_)
 })
 
@@ -81,7 +83,7 @@ test_that("what is wrong with training data is named", {
   expect_error(mx.fit(Temp ~ ., airquality), "`Ozone` is NA in row 5. .*na.omit")
   expect_error(mx.fit(Ozone ~ Temp, airquality), "`Ozone` is NA in row 5")
   expect_length(predict(seeded_fit(Ozone ~ ., airquality, na.action = na.omit), airquality), 153)
-  expect_error(mx.fit(mpg ~ log(am), mtcars), "`log(am)` is -Inf in row Hornet 4 Drive", fixed = TRUE)
+  expect_error(mx.fit(mpg ~ log(am), mtcars), "`log\\(am\\)` is -Inf in row Hornet 4 Drive")
   expect_error(mx.fit(mpg ~ weight, mtcars), "weight", class = "mxnet_error")
   expect_error(mx.fit(~., mtcars), "needs a target")
   expect_error(mx.fit(mpg ~ 1, mtcars), "no predictors")

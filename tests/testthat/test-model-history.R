@@ -33,7 +33,9 @@ test_that("without a metric it has the loss of each kind of layer", {
   check(mx.symbol.LogisticRegressionOutput(dense(3)), one_hot, function(p) {
     -mean(stats::dbinom(one_hot, 1, p, log = TRUE))
   })
-  check(mx.symbol.SVMOutput(dense(3)), iris_y, function(p) mean(pmax(1 - p * (2 * one_hot - 1), 0)^2))
+  check(mx.symbol.SVMOutput(dense(3)), iris_y, function(p) {
+    mean(pmax(1 - p * (2 * one_hot - 1), 0)^2)
+  })
   both <- mx.symbol.Group(mx.symbol.MakeLoss(dense(2)^2), mx.symbol.MakeLoss(dense(1, "b") * 0 + 3))
   check(both, NULL, function(p) mean(p) + 3, array.layout = "rowmajor")
 })
@@ -73,7 +75,7 @@ test_that("the plot spans the curves, and takes graphical parameters", {
   limits <- graphics::par("usr")
   expect_identical(history, mx.model.history(model))
   scores <- range(history$train, history$validation)
-  expect_equal(limits, c(grDevices::extendrange(1:6, f = 0.04), grDevices::extendrange(scores, f = 0.04)))
+  expect_equal(limits, c(sapply(list(1:6, scores), grDevices::extendrange, f = 0.04)))
   plot(model, log = "y", col = "red", lty = "dashed", xlab = "Round", xaxt = "n")
   expect_true(graphics::par("ylog"))
   expect_no_error(plot(fit(num.round = 1)))

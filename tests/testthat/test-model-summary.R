@@ -45,7 +45,8 @@ test_that("a model prints in a few lines", {
 
 test_that("a symbol prints its layers, with the middle of a long one left out", {
   expect_identical(capture.output(classifier()), c(
-    "<MXNet symbol: 2 layers>", "  fc       FullyConnected  num_hidden 3", "  softmax  SoftmaxOutput",
+    "<MXNet symbol: 2 layers>", "  fc       FullyConnected  num_hidden 3",
+    "  softmax  SoftmaxOutput",
     "Arguments: data, fc_weight, fc_bias, softmax_label", "Outputs: softmax_output"
   ))
   expect_output(print(mx.symbol.Variable("x")), "0 layers>\nArguments: x")

@@ -9,7 +9,8 @@ test_that("subscripts select what they do in R, on every device", {
   for (ctx in test_contexts()) {
     for (selection in selections) {
       result <- eval(selection, list(x = mx.nd.array(cube, ctx)))
-      expect_identical(as.array(result), eval(selection, list(x = cube)), label = deparse(selection))
+      expected <- eval(selection, list(x = cube))
+      expect_identical(as.array(result), expected, label = deparse(selection))
       expect_identical(ctx(result), ctx)
     }
   }

@@ -24,7 +24,8 @@ test_that("150 epochs with validation and callbacks have flat memory", {
     )
     peaks
   })
-  expect_lt(peaks[[150]], 1.1 * peaks[[75]])
+  # The pool lets garbage reach 256 MiB, but a collection of R's own may come first.
+  expect_lt(peaks[[150]], 1.1 * max(peaks[[75]], 2^28))
 })
 
 test_that("R exits cleanly from within training, and after unloading with an iterator alive", {

@@ -36,10 +36,12 @@ cross_validate <- function(data, target, seed) {
   set.seed(seed)
   y <- data[[target]]
   fold <- integer(length(y))
-  fold[order(y, stats::runif(length(y)))] <- replicate(ceiling(length(y) / 5), sample(5))[seq_along(y)]
+  dealt <- replicate(ceiling(length(y) / 5), sample(5))[seq_along(y)]
+  fold[order(y, stats::runif(length(y)))] <- dealt
   formula <- stats::reformulate(".", target)
   vapply(list(mxnet = mxnet_predictions, nnet = nnet_predictions), function(method) {
-    guesses <- unsplit(lapply(1:5, function(k) method(formula, data[fold != k, ], data[fold == k, ])), fold)
+    predict_fold <- function(k) method(formula, data[fold != k, ], data[fold == k, ])
+    guesses <- unsplit(lapply(1:5, predict_fold), fold)
     if (is.factor(y)) mean(guesses != y) else sqrt(mean((guesses - y)^2))
   }, 0)
 }
