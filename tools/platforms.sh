@@ -48,7 +48,7 @@ check_windows() {
   in_shards wine "$top/windows/engine_tests.exe"
 
   echo "Compiling the bindings"
-  find src/bindings -name '*.cpp' | xargs -P "$cores" -I {} ccache "${compiler/@/g++}" \
+  find src/bindings -name '*.cpp' -print0 | xargs -0 -P "$cores" -I {} ccache "${compiler/@/g++}" \
     -std=gnu++17 -c {} -o /dev/null -Wall -Wextra -Wpedantic -Wshadow -Werror \
     -I"$top/windows/generated" -Isrc -Isrc/engine -isystem "$(Rscript -e 'cat(R.home("include"))')" \
     -isystem "$(Rscript -e 'cat(system.file("include", package = "Rcpp"))')"

@@ -165,6 +165,18 @@ test_of_numbered_folders_the_newest_comes_first() {
   has output '/x/cuda-13 /x/cuda-12.10 /x/cuda-12.9 /x/cuda-12 /x/cuda-9.2'
 }
 
+test_cudnn_brings_no_other_toolkit_along() {
+  make_cuda "$work/bundle13" 13000
+  make_cuda "$work/bundle12" 12060
+  make_cudnn "$work/bundle13" 9
+  make_cudnn "$work/bundle12" 9
+  CUDNN_HOME=$work/bundle13 configure --with-cuda="$work/cuda12"
+  lacks src/Makevars bundle13
+  refuses 'for CUDA 12' --with-cuda="$work/cuda12" --with-cudnn="$work/bundle13"
+  configure --with-cuda="$work/cuda12" --with-cudnn="$work/bundle12"
+  grep -q 'cuda12/include.*bundle12/include' src/Makevars
+}
+
 test_a_cudnn_wheel_must_match_the_toolkit() {
   # The system's own cuDNN would come first.
   ! compgen -G '/usr/include/*/cudnn_version.h' >/dev/null || return 0

@@ -52,7 +52,7 @@ try_cuda() {
 #include <cuda.h>
 #include <nvrtc.h>' "-fsyntax-only $(include_flag "$headers")" || return 1
 
-  use_cuda=true cuda_home=$home cuda_major=$((version / 1000))
+  use_cuda=true cuda_home=$home cuda_headers=$headers cuda_major=$((version / 1000))
   cppflags="$cppflags $(include_flag "$headers")"
   define MXNET_USE_CUDA
   define MXNET_CUDA_HOME "$home"
@@ -89,10 +89,19 @@ try_cudnn() {
   headers=$(header_folder "$home" cudnn_version.h) || return 1
   version=$(macro_value CUDNN_MAJOR "$headers/cudnn_version.h")
   [ "${version:-0}" -ge 9 ] || return 1
+  # One that lies in a toolkit of another major version was built for that toolkit.
+  if [ -f "$headers/cuda.h" ]; then
+    beside=$(macro_value CUDA_VERSION "$headers/cuda.h")
+    [ $((${beside:-0} / 1000)) = "$cuda_major" ] || return 1
+  fi
   compiles '#include <cudnn.h>' "-fsyntax-only $(include_flag "$headers")" || return 1
 
-  # Ahead of the toolkit's folder, which may hold another cuDNN.
-  cppflags="$(include_flag "$headers") $cppflags"
+  # The toolkit's folder may hold another cuDNN, and this folder another toolkit.
+  if [ -f "$cuda_headers/cudnn_version.h" ]; then
+    cppflags="$(include_flag "$headers") $cppflags"
+  else
+    cppflags="$cppflags $(include_flag "$headers")"
+  fi
   define MXNET_USE_CUDNN
   define MXNET_CUDNN_HOME "$home"
   report cuDNN "$version.$(macro_value CUDNN_MINOR "$headers/cudnn_version.h") in $home"
@@ -108,7 +117,7 @@ find_cudnn() {
   case $1 in
     no) report cuDNN off ;;
     '') first_usable try_cudnn "$(cudnn_places)" || report cuDNN "not found (needs 9 or later)" ;;
-    *) try_cudnn "$1" || die "--with-cudnn=$1 does not hold the headers of cuDNN 9 or later." ;;
+    *) try_cudnn "$1" || die "--with-cudnn=$1 does not hold cuDNN 9 or later for CUDA $cuda_major." ;;
   esac
 }
 
