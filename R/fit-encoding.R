@@ -42,7 +42,7 @@ as_table <- function(x, arg) {
   if (is.null(x) || !is.atomic(x) || is_sample_array(x)) {
     abort_argument(x, arg, "a data frame or a matrix, with a sample in each row")
   }
-  if (length(dim(x)) < 2) list2DF(list(V1 = x)) else as.data.frame(x, optional = FALSE)
+  if (length(dim(x)) < 2) list2DF(list(V1 = x)) else as.data.frame.matrix(x)
 }
 
 # For `x` without a formula. Columns go by name if each has its own.
@@ -56,7 +56,7 @@ start_encoding <- function(x) {
 
 predictor_kind <- function(values, name) {
   if (is.factor(values) || is.character(values) && is.null(dim(values))) {
-    return(list(levels = levels(factor(values))))
+    return(list(levels = levels(factor(values, exclude = NULL))))
   }
   if (!is.numeric(unclass(values)) && !is.logical(values)) {
     abort_argument(values, name, "numeric, logical, a factor, text or dates")
@@ -141,7 +141,8 @@ learn_encoding <- function(x, encoding, scale) {
     # A rare level would otherwise give a huge input.
     spread$scale[is_indicator(encoding$kinds)] <- 1
   }
-  spread$scale[!(spread$scale > 0)] <- 1
+  # A constant leaves its weights untrained, so its other values must not reach them.
+  spread$scale[!(spread$scale > 0)] <- Inf
   encoding[c("center", "scale")] <- if (scale) spread else list(0, 1)
   list(encoding = encoding, x = standardise(x, encoding))
 }
@@ -150,7 +151,7 @@ row_spread <- function(x) {
   center <- rowMeans(x)
   scale <- sqrt(rowMeans((x - center)^2))
   # What is left of a constant is rounding.
-  list(center = center, scale = ifelse(scale > 1e-14 * abs(center), scale, 1))
+  list(center = center, scale = ifelse(scale > 1e-14 * abs(center), scale, 0))
 }
 
 standardise <- function(x, spread) {

@@ -18,7 +18,7 @@
 #' @export
 predict.MXFit <- function(object, newdata, type = "response", ctx = NULL, ...) {
   if (missing(newdata)) mx_abort("`newdata`, the data to predict from, is missing.")
-  if (...length() > 0) mx_abort(sprintf("Unused arguments: %s.", quote_names(names(list(...)))))
+  check_no_dots(...)
   outcome <- object$encoding$outcome
   check_choice(type, c("response", if (is.null(outcome$levels)) "numeric" else c("class", "prob")))
   values <- fit_outputs(object, apply_encoding(newdata, object$encoding), ctx)

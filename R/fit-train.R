@@ -17,7 +17,7 @@ train_fit <- function(symbol, data, settings) {
 
   keeper <- best_keeper(settings$patience)
   run <- new_run(
-    1, settings$epochs, mx.init.Xavier(), if (is_classifier) mx.metric.logloss else mx.metric.rmse,
+    1, settings$epochs, mx.init.Xavier(), fit_metric(data$target),
     if (length(held_out) > 0) keeper$callback, NULL, settings$ctx, "local", FALSE, NULL
   )
   run$shows_progress <- settings$verbose
@@ -28,6 +28,16 @@ train_fit <- function(symbol, data, settings) {
   fit[names(best)] <- best
   fit$validation.rows <- held_out
   fit
+}
+
+fit_metric <- function(target) {
+  if (!is.null(target$levels)) {
+    mx.metric.logloss
+  } else if (length(target$scale) > 1) {
+    built_in_metric("scaled rmse", "squared_error", sqrt)
+  } else {
+    built_in_metric("rmse", "squared_error", function(mean) sqrt(mean) * target$scale)
+  }
 }
 
 take_samples <- function(x, rows) {

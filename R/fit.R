@@ -9,8 +9,9 @@
 #' numeric targets go in a matrix, as in `cbind(a, b) ~ .`.
 #'
 #' Numbers, dates and numeric targets are scaled to a mean of 0 and a standard deviation of 1.
-#' Factors and text get one input for each level. Each variable that a formula mentions is an
-#' input, so `a * b` is the same as `a + b`: the network finds interactions itself.
+#' A predictor that is constant in training is ignored. Factors and text get one input for each
+#' level. Each variable that a formula mentions is an input, so `a * b` is the same as `a + b`: the
+#' network finds interactions itself.
 #'
 #' [set.seed()] or [mx.set.seed()] makes a fit repeatable. Keep it with [saveRDS()].
 #'
@@ -32,7 +33,8 @@
 #' @param validation The share of the rows to hold out, drawn evenly from the classes or from the
 #'   target's range. With 0, or too few rows to hold one out, all epochs run.
 #' @param patience Training stops after this many epochs without a better validation score: the
-#'   log loss of a classifier, or otherwise the root mean squared error of the scaled target.
+#'   log loss of a classifier, or otherwise the root mean squared error. That of one target is in
+#'   its own units, and several are scaled first.
 #' @param scale Whether to scale the predictors. Those of a `symbol` with an `Embedding` are never
 #'   scaled.
 #' @param ctx The device, or a list of several.
@@ -53,6 +55,9 @@
 #' mx.fit(mtcars[-1], mtcars$mpg, symbol = body)
 #' @export
 mx.fit <- function(x, ...) {
+  if ("formula" %in% ...names()) {
+    return(if (missing(x)) mx.fit.formula(...) else mx.fit.formula(data = x, ...))
+  }
   UseMethod("mx.fit")
 }
 
@@ -62,7 +67,7 @@ mx.fit <- function(x, ...) {
 mx.fit.formula <- function(formula, data = NULL, ..., na.action = stats::na.pass) {
   if (!is_string(na.action)) check_function(na.action)
   prepared <- structure(formula_data(formula, data, na.action), class = "mx_fit_data")
-  if (any(c("x", "y") %in% names(list(...)))) mx_abort("Give a formula or `x` and `y`, not both.")
+  if (any(c("x", "y") %in% ...names())) mx_abort("Give a formula or `x` and `y`, not both.")
   mx.fit.default(prepared, prepared$y, ...)
 }
 
@@ -76,7 +81,7 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(128, 128), activation
   if (missing(x) || missing(y) || inherits(y, "formula")) {
     mx_abort("Give a formula and then `data`, or the predictors `x` and the target `y`.")
   }
-  if (...length() > 0) mx_abort(sprintf("Unused arguments: %s.", quote_names(names(list(...)))))
+  check_no_dots(...)
   if (!is.null(symbol)) check_symbol(symbol)
   settings <- list(
     epochs = check_count(epochs, min = 1), batch.size = check_size(batch.size, min = 1),
@@ -92,6 +97,16 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(128, 128), activation
   fit$encoding <- c(data$encoding, list(outcome = data$target[names(data$target) != "label"]))
   class(fit) <- c("MXFit", class(fit))
   fit
+}
+
+# Leaves them unevaluated, since `subset` and `weights` may name columns.
+check_no_dots <- function(...) {
+  if (...length() > 0) {
+    given <- as.list(substitute(list(...)))[-1]
+    labels <- vapply(given, function(value) deparse(value, nlines = 1), "")
+    labels[nzchar(names(given))] <- names(given)[nzchar(names(given))]
+    mx_abort(sprintf("Unused arguments: %s.", quote_names(labels)))
+  }
 }
 
 # The network's input `x`, its `encoding`, and the `target`.
@@ -123,6 +138,7 @@ encode_target <- function(y, name, rows, row_names) {
   if (is.null(levels)) {
     values <- t(matrix(as.double(y), rows))
     spread <- row_spread(values)
+    spread$scale[spread$scale == 0] <- 1
     return(c(spread, list(label = standardise(values, spread), names = colnames(y))))
   }
   if (length(unique(y)) < 2) mx_abort(sprintf("`%s` has only one class.", name))

@@ -2,7 +2,8 @@
 #'
 #' A model keeps one score for each epoch: that of its metric, on the training data and on any
 #' validation data. Without a metric it keeps the training loss, which is each loss layer's mean
-#' over the batches, summed over those layers and without `grad_scale`.
+#' over the batches, summed over those layers and without `grad_scale`. Unlike a metric, it covers
+#' the rows that pad a last batch, since the step trains on those too.
 #'
 #' Training scores are taken while the weights move, and with dropout. The history survives
 #' [saveRDS()], [mx.serialize()] and `resume`, but MXNet's files have no place for it, so a model
@@ -39,7 +40,7 @@ plot.MXFeedForwardModel <- function(x, ...) {
   ), list(...))
   draws_axis <- is.null(style$xaxt) && !isFALSE(style$axes)
   if (draws_axis) style$xaxt <- "n"
-  do.call(graphics::matplot, c(list(history$epoch, as.matrix(curves)), style))
+  do.call(graphics::matplot, c(list(history$epoch, as.matrix(curves)), style), quote = TRUE)
   # Epochs are whole.
   if (draws_axis) graphics::axis(1, at = unique(round(graphics::axTicks(1))))
   label_curves(curves, style, x[["best.epoch"]])
@@ -85,9 +86,9 @@ add_to_history <- function(record, epoch, train, validation) {
 }
 
 # An attribute, since scripts take a model's fields to be its symbol and its parameters. `inputs`
-# has the dim of each variable that batches filled.
-with_record <- function(model, history, inputs) {
-  structure(model, training = list(history = history, inputs = inputs))
+# has the dim of each variable that the first batch filled, and `bucket` is that batch's.
+with_record <- function(model, history, inputs, bucket) {
+  structure(model, training = list(history = history, inputs = inputs, bucket = bucket))
 }
 
 # A model equals its checkpoint.

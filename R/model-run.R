@@ -33,7 +33,8 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
   run$trained <- trained
   run$record <- new_record(run$checkpoint$state$history)
   inputs <- fed_shapes(role_feeds(first$roles, sources$train), sources$train$shapes)
-  run$snapshot <- function() with_record(run$as_model(params), run$record$history, inputs)
+  bucket <- sources$train$bucket
+  run$snapshot <- function() with_record(run$as_model(params), run$record$history, inputs, bucket)
 
   if (!is.null(run$job)) start_in_step(run, params, optimizer, trained)
   on.exit(close_run(run))

@@ -20,7 +20,15 @@
 #' @export
 summary.MXFeedForwardModel <- function(object, shape = NULL, ...) {
   model <- check_model(object)
-  if (is.null(shape)) shape <- attr(object, "training")$inputs
+  training <- attr(object, "training")
+  if (is.null(shape) && !is.null(training)) {
+    if (isTRUE(training$bucket %in% names(object$bucket.symbols))) {
+      model$symbol <- object$bucket.symbols[[training$bucket]]
+    }
+    # Users cut a model's symbol short, to take features from it.
+    kept <- training$inputs[names(training$inputs) %in% arguments(model$symbol)]
+    if (length(kept) > 0) shape <- kept
+  }
   layer_table(model$symbol, shape, parameter_sizes(model))
 }
 
@@ -31,7 +39,7 @@ summary.Rcpp_MXSymbol <- function(object, shape = NULL, ...) {
   if (!is.null(shape)) {
     shape <- input_shapes(object, shape)
     dims <- infer_network(object, shape)$arguments
-    is_input <- names(dims) %in% c(names(shape), native$loss_labels(object))
+    is_input <- names(dims) %in% c(names(shape), native$loss_labels(object), "seq.mask")
     is_parameter <- !is_input & !is_label_name(names(dims)) & !is_state_name(names(dims))
     sizes <- vapply(dims[is_parameter], prod, 0)
   }

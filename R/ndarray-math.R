@@ -3,15 +3,18 @@
 #' R's [Math][base::groupGeneric] functions work on arrays with R's meaning, so `round()` takes
 #' halves to the even number and `cumsum()` runs over all the elements. `round()`, `signif()`,
 #' `digamma()`, `trigamma()`, the `*pi()` and the `cum*()` functions are computed by R. The others
-#' run on the array's device, and also work on symbols.
+#' run on the array's device, and also work on symbols. Where R gives `NaN`, `sign(NaN)` is 0 and
+#' `gamma(0)` is infinite.
 #'
-#' `sum()`, `prod()`, `min()`, `max()`, `range()`, `any()`, `all()` and `mean()` give plain R
-#' values. To reduce along an axis or stay on the device, see [mx.nd.sum()] and its relatives.
+#' `sum()`, `prod()`, `min()`, `max()`, `range()`, `any()`, `all()`, `mean()`, `is.na()` and
+#' `anyNA()` give plain R values. To reduce along an axis or stay on the device, see [mx.nd.sum()]
+#' and its relatives.
 #'
 #' @param x An `MXNDArray`, or for the `Math` functions a symbol.
 #' @param ... The function's other arguments, such as `base` or `digits`. For `sum()` and its
 #'   relatives, the arrays and numbers, of which the first is an `MXNDArray`.
 #' @param na.rm Whether to skip `NaN`.
+#' @param recursive Not used.
 #' @return An array or a symbol, or for a summary an R vector.
 #' @examples
 #' x <- mx.nd.array(c(1, 10, 100))
@@ -54,6 +57,18 @@ Summary.MXNDArray <- function(..., na.rm = FALSE) {
 #' @export
 mean.MXNDArray <- function(x, ...) {
   mean(as.array(x), ...)
+}
+
+#' @rdname mx.math
+#' @export
+is.na.MXNDArray <- function(x) {
+  is.na(as.array(x))
+}
+
+#' @rdname mx.math
+#' @export
+anyNA.MXNDArray <- function(x, recursive = FALSE) {
+  anyNA(as.array(x))
 }
 
 math_operators <- c(

@@ -62,7 +62,8 @@ the output layer and the loss are added. If it does, its first output must be th
 target's range. With 0, or too few rows to hold one out, all epochs run.}
 
 \item{patience}{Training stops after this many epochs without a better validation score: the
-log loss of a classifier, or otherwise the root mean squared error of the scaled target.}
+log loss of a classifier, or otherwise the root mean squared error. That of one target is in
+its own units, and several are scaled first.}
 
 \item{scale}{Whether to scale the predictors. Those of a \code{symbol} with an \code{Embedding} are never
 scaled.}
@@ -86,8 +87,9 @@ A factor, character or logical target is classified, and a numeric one is regres
 numeric targets go in a matrix, as in \code{cbind(a, b) ~ .}.
 
 Numbers, dates and numeric targets are scaled to a mean of 0 and a standard deviation of 1.
-Factors and text get one input for each level. Each variable that a formula mentions is an
-input, so \code{a * b} is the same as \code{a + b}: the network finds interactions itself.
+A predictor that is constant in training is ignored. Factors and text get one input for each
+level. Each variable that a formula mentions is an input, so \code{a * b} is the same as \code{a + b}: the
+network finds interactions itself.
 
 \code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a fit repeatable. Keep it with \code{\link[=saveRDS]{saveRDS()}}.
 }

@@ -6,6 +6,8 @@
 \alias{Math.Rcpp_MXSymbol}
 \alias{Summary.MXNDArray}
 \alias{mean.MXNDArray}
+\alias{is.na.MXNDArray}
+\alias{anyNA.MXNDArray}
 \title{Mathematical functions of arrays and symbols}
 \usage{
 \method{Math}{MXNDArray}(x, ...)
@@ -15,6 +17,10 @@
 \method{Summary}{MXNDArray}(..., na.rm = FALSE)
 
 \method{mean}{MXNDArray}(x, ...)
+
+\method{is.na}{MXNDArray}(x)
+
+\method{anyNA}{MXNDArray}(x, recursive = FALSE)
 }
 \arguments{
 \item{x}{An \code{MXNDArray}, or for the \code{Math} functions a symbol.}
@@ -23,6 +29,8 @@
 relatives, the arrays and numbers, of which the first is an \code{MXNDArray}.}
 
 \item{na.rm}{Whether to skip \code{NaN}.}
+
+\item{recursive}{Not used.}
 }
 \value{
 An array or a symbol, or for a summary an R vector.
@@ -31,11 +39,13 @@ An array or a symbol, or for a summary an R vector.
 R's \link[base:groupGeneric]{Math} functions work on arrays with R's meaning, so \code{round()} takes
 halves to the even number and \code{cumsum()} runs over all the elements. \code{round()}, \code{signif()},
 \code{digamma()}, \code{trigamma()}, the \verb{*pi()} and the \verb{cum*()} functions are computed by R. The others
-run on the array's device, and also work on symbols.
+run on the array's device, and also work on symbols. Where R gives \code{NaN}, \code{sign(NaN)} is 0 and
+\code{gamma(0)} is infinite.
 }
 \details{
-\code{sum()}, \code{prod()}, \code{min()}, \code{max()}, \code{range()}, \code{any()}, \code{all()} and \code{mean()} give plain R
-values. To reduce along an axis or stay on the device, see \code{\link[=mx.nd.sum]{mx.nd.sum()}} and its relatives.
+\code{sum()}, \code{prod()}, \code{min()}, \code{max()}, \code{range()}, \code{any()}, \code{all()}, \code{mean()}, \code{is.na()} and
+\code{anyNA()} give plain R values. To reduce along an axis or stay on the device, see \code{\link[=mx.nd.sum]{mx.nd.sum()}}
+and its relatives.
 }
 \examples{
 x <- mx.nd.array(c(1, 10, 100))

@@ -21,7 +21,8 @@ mx.model.history(model)
 \description{
 A model keeps one score for each epoch: that of its metric, on the training data and on any
 validation data. Without a metric it keeps the training loss, which is each loss layer's mean
-over the batches, summed over those layers and without \code{grad_scale}.
+over the batches, summed over those layers and without \code{grad_scale}. Unlike a metric, it covers
+the rows that pad a last batch, since the step trains on those too.
 }
 \details{
 Training scores are taken while the weights move, and with dropout. The history survives

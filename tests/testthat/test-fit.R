@@ -90,7 +90,41 @@ test_that("what is wrong with training data is named", {
   expect_error(mx.fit(Species ~ ., iris[1:50, ]), "only one class")
   expect_error(mx.fit(iris[1:4], 1:3), "150 samples, but `y` has 3")
   expect_error(mx.fit(mpg ~ ., mtcars, num.round = 3), "Unused arguments: \"num.round\"")
+  expect_error(mx.fit(mpg ~ ., mtcars, subset = cyl > 4), "Unused arguments: \"subset\"")
   expect_error(mx.fit(mtcars, mpg ~ .), "a formula and then `data`")
+})
+
+test_that("a named formula may come after the data", {
+  usual <- predict(seeded_fit(mpg ~ wt, mtcars), mtcars)
+  expect_identical(predict(seeded_fit(data = mtcars, formula = mpg ~ wt), mtcars), usual)
+  model <- mtcars |> seeded_fit(formula = mpg ~ wt)
+  expect_identical(predict(model, mtcars), usual)
+  expect_error(predict(model, mtcars, "numeric", NULL, 1 + 2), "Unused arguments: \"1 \\+ 2\"")
+})
+
+test_that("a predictor that was constant has no effect", {
+  model <- seeded_fit(sales ~ ., shops)
+  expect_identical(predict(model, transform(shops, floor = 1000)), predict(model, shops))
+  expect_true(all(is.na(predict(model, transform(shops, floor = NA)))))
+})
+
+test_that("NA can be a level, and a table is a matrix", {
+  x <- data.frame(kind = addNA(factor(rep(c("a", NA), 20))))
+  y <- factor(is.na(as.character(x$kind)))
+  expect_identical(predict(seeded_fit(x, y), x), y)
+  counts <- table(rep(1:20, 3), seq_len(60) %% 7)
+  expect_identical(
+    predict(seeded_fit(counts, 1:20), counts), predict(seeded_fit(unclass(counts), 1:20), counts)
+  )
+})
+
+test_that("the history of one target is in its units", {
+  model <- seeded_fit(sales ~ ., shops)
+  held_out <- shops[model$validation.rows, ]
+  error <- sqrt(mean((predict(model, held_out) - held_out$sales)^2))
+  expect_equal(min(mx.model.history(model)$validation), error, tolerance = 1e-3)
+  both <- seeded_fit(cbind(mpg, hp) ~ wt, mtcars, epochs = 1)
+  expect_identical(mx.model.history(both)$metric, "scaled rmse")
 })
 
 test_that("it stops when patience runs out, and keeps the best epoch's weights", {

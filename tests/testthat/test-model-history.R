@@ -78,5 +78,5 @@ test_that("the plot spans the curves, and takes graphical parameters", {
   expect_equal(limits, c(sapply(list(1:6, scores), grDevices::extendrange, f = 0.04)))
   plot(model, log = "y", col = "red", lty = "dashed", xlab = "Round", xaxt = "n")
   expect_true(graphics::par("ylog"))
-  expect_no_error(plot(fit(num.round = 1)))
+  expect_no_error(plot(fit(num.round = 1), main = bquote(eta == .(0.1))))
 })

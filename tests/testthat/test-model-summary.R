@@ -33,6 +33,31 @@ test_that("a shared weight counts once, and a state not at all", {
   expect_identical(summary(net, c(3, 4, 5))$parameters, 3 * 2 * (3 + 2 + 2))
 })
 
+test_that("a summary follows a symbol that was cut short", {
+  model <- fit(small_convnet(), array(1:480 / 480, c(6, 5, 2, 8)), 1:8, num.round = 1)
+  layers <- internals(model$symbol)
+  model$symbol <- layers[[match("conv_output", outputs(layers))]]
+  expect_identical(summary(model)$output, "4 x 4 x 4 x 8")
+})
+
+test_that("a summary covers a network for each bucket, and lengths are no parameters", {
+  unrolled <- function(length) {
+    rnn.graph.unroll(
+      num_rnn_layer = 1, seq_len = length, input_size = 5, num_embed = 2, num_hidden = 3,
+      num_decode = 2, config = "seq-to-one", loss_output = "softmax"
+    )
+  }
+  bucket <- function(length) list(data = matrix(1, length, 4), label = c(0, 1, 0, 1))
+  batches <- mx.io.bucket.iter(list(`2` = bucket(2), `3` = bucket(3)), batch.size = 4)
+  model <- mx.model.buckets(list(`2` = unrolled(2), `3` = unrolled(3)), batches, verbose = FALSE)
+  expect_identical(sum(summary(model)$parameters), 5 * 2 + 4 * 3 * (2 + 3 + 2) + 2 * (3 + 1))
+  expect_false(anyNA(summary(model)$output))
+
+  masked <- mx.symbol.Variable("data") |>
+    mx.symbol.SequenceMask(mx.symbol.Variable("seq.mask"), use.sequence.length = TRUE)
+  expect_identical(summary(masked, c(3, 4, 5))$parameters, 0)
+})
+
 test_that("a model prints in a few lines", {
   model <- fit(y = iris$Species, eval.metric = mx.metric.accuracy)
   expect_identical(capture.output(model), c(

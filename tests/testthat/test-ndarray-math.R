@@ -36,3 +36,11 @@ test_that("summaries are plain R values", {
   gaps <- mx.nd.array(c(1, NA))
   expect_identical(c(sum(gaps), sum(gaps, na.rm = TRUE), mean(gaps, na.rm = TRUE)), c(NaN, 1, 1))
 })
+
+test_that("is.na() finds NaN, so that it can be replaced", {
+  x <- mx.nd.array(matrix(c(1, NaN, 3, 4), 2))
+  expect_true(anyNA(x))
+  x[is.na(x)] <- 0
+  expect_identical(as.array(x), matrix(c(1, 0, 3, 4), 2))
+  expect_false(anyNA(x))
+})

@@ -10,6 +10,9 @@ using namespace std;
 float choose(bool condition, float x, float y) { return condition ? x : y; }
 float truth(bool condition) { return condition ? 1.0f : 0.0f; }
 
+/// In more bits, since MinGW's tgammaf never returns from a large argument.
+float gamma_of(float x) { return x > 1000 ? INFINITY : static_cast<float>(std::tgammal(x)); }
+
 /// By bisection.
 float erfinv(double y) {
   if (!(fabs(y) <= 1)) return NAN;
@@ -33,6 +36,8 @@ float digamma(double x) {
 }  // namespace
 
 float evaluate(Fn fn, float a, float b, float c) {
+  // A local name hides the library's.
+  const auto tgamma = gamma_of;
   switch (fn) {
 #define MX_CASE(name, formula, ...) \
   case Fn::name:                    \

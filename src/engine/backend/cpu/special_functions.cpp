@@ -17,6 +17,12 @@ double stirling(double x) {
 
 }  // namespace
 
+float gamma_function(float x) {
+  if (x > 100) return kInfinity;
+  if (x < -100 && !is_pole(x)) return 0;
+  return static_cast<float>(std::tgamma(static_cast<double>(x)));
+}
+
 float log_gamma(float x) {
   const double z = x;
   if (is_pole(z) || std::isinf(z)) return kInfinity;

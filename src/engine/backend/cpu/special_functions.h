@@ -2,6 +2,9 @@
 
 namespace mx::cpu {
 
+/// Like tgammaf, which in MinGW never returns from a large argument.
+float gamma_function(float x);
+
 /// Like lgamma, which threads cannot share because it writes a global.
 float log_gamma(float x);
 
