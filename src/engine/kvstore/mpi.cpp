@@ -133,18 +133,18 @@ std::vector<std::string> candidates_for(Launcher::Kind launcher) {
   if (const std::string given = path_setting("MXNET_MPI_LIBRARY"); !given.empty()) return {given};
 #if defined(_WIN32)
   std::vector<std::string> open_mpi;
-  const std::vector<std::string> mpich{"msmpi.dll", "impi.dll"};
+  std::vector<std::string> mpich{"msmpi.dll", "impi.dll"};
 #elif defined(__APPLE__)
   std::vector<std::string> open_mpi{"libmpi.40.dylib", "/opt/homebrew/lib/libmpi.40.dylib"};
-  const std::vector<std::string> mpich{"libmpi.12.dylib", "/opt/homebrew/lib/libmpi.12.dylib"};
+  std::vector<std::string> mpich{"libmpi.12.dylib", "/opt/homebrew/lib/libmpi.12.dylib"};
 #else
   std::vector<std::string> open_mpi{"libmpi.so.40"};
-  const std::vector<std::string> mpich{"libmpi.so.12", "libmpich.so.12"};
+  std::vector<std::string> mpich{"libmpi.so.12", "libmpich.so.12"};
 #endif
   if (launcher == Launcher::Kind::kOpenMpi) return open_mpi;
+  if (launcher != Launcher::Kind::kSlurm) return mpich;
   // Slurm starts either kind.
-  if (launcher != Launcher::Kind::kSlurm) open_mpi.clear();
-  open_mpi.insert(open_mpi.end(), mpich.begin(), mpich.end());
+  for (const std::string& name : mpich) open_mpi.push_back(name);
   return open_mpi;
 }
 

@@ -118,12 +118,18 @@ TEST_F(KernelCache, ReadersSeeWholeEntriesWhileOthersWrite) {
     DiskCache cache(folder);
     for (int i = 0; i < 50; ++i) {
       cache.write("key", value);
-      EXPECT_TRUE(cache.read("key") == value);
+      const std::optional<std::string> found = cache.read("key");
+#ifdef _WIN32
+      // Windows cannot open a file at the moment of its replacement, which makes a miss.
+      if (!found) continue;
+#endif
+      EXPECT_TRUE(found == value);
     }
   };
   std::thread other(churn);
   churn();
   other.join();
+  EXPECT_TRUE(DiskCache(folder).read("key") == value);
 }
 
 }  // namespace

@@ -10,8 +10,11 @@ using namespace std;
 float choose(bool condition, float x, float y) { return condition ? x : y; }
 float truth(bool condition) { return condition ? 1.0f : 0.0f; }
 
-/// In more bits, since MinGW's tgammaf never returns from a large argument.
-float gamma_of(float x) { return x > 1000 ? INFINITY : static_cast<float>(std::tgammal(x)); }
+/// MinGW's tgammaf never returns from a large argument, and its tgammal is infinite at some poles.
+float gamma_of(float x) {
+  if (x < 0 && x == floor(x)) return NAN;
+  return x > 1000 ? INFINITY : static_cast<float>(std::tgammal(x));
+}
 
 /// By bisection.
 float erfinv(double y) {

@@ -19,7 +19,8 @@ double stirling(double x) {
 
 float gamma_function(float x) {
   if (x > 100) return kInfinity;
-  if (x < -100 && !is_pole(x)) return 0;
+  if (x < 0 && is_pole(x)) return std::numeric_limits<float>::quiet_NaN();
+  if (x < -100) return 0;
   return static_cast<float>(std::tgamma(static_cast<double>(x)));
 }
 
