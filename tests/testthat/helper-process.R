@@ -26,6 +26,15 @@ in_new_process <- function(task, ..., setup = NULL, time_limit = 120) {
   readRDS(files[["result"]])
 }
 
+can_limit_memory <- function() nzchar(Sys.which("prlimit"))
+
+# Lets this process map only `bytes` more than it has, as `ulimit -v` would.
+limit_memory <- function(bytes) {
+  size <- grep("^VmSize", readLines("/proc/self/status"), value = TRUE)
+  limit <- 1024 * as.numeric(gsub("\\D", "", size)) + bytes
+  stopifnot(system2("prlimit", sprintf("--pid=%d --as=%.0f", Sys.getpid(), limit)) == 0)
+}
+
 # What is left of a handle that could not be saved.
 dead_handle <- function(x) {
   unserialize(serialize(x, NULL, version = 2))

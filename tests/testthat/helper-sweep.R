@@ -15,10 +15,10 @@ sweep_subjects <- function(maker, directory = testthat::test_path(), time_limit 
   file.create("findings.log", "calls.log")
   done <- 0
   repeat {
-    outcome <- try(silent = TRUE, in_new_process(
-      sweep_child, directory, maker, done,
-      setup = if (can_limit_memory()) "ulimit -v 2000000", time_limit = time_limit
-    ))
+    outcome <- try(
+      in_new_process(sweep_child, directory, maker, done, time_limit = time_limit),
+      silent = TRUE
+    )
     calls <- readLines("calls.log")
     if (!inherits(outcome, "try-error")) break
     reached <- as.numeric(sub(" .*", "", utils::tail(calls, 1)))
@@ -35,13 +35,14 @@ sweep_subjects <- function(maker, directory = testthat::test_path(), time_limit 
   list(findings = readLines("findings.log"), calls = length(calls), subjects = outcome)
 }
 
-# Without a limit, a size that merely fills the machine's memory cannot be tried.
-can_limit_memory <- function() Sys.info()[["sysname"]] == "Linux"
-
 sweep_child <- function(directory, maker, done) {
   library(mxnet)
   helpers <- new.env(parent = asNamespace("mxnet"))
   for (path in dir(directory, "^helper-", full.names = TRUE)) sys.source(path, helpers)
+  # The GPU libraries alone map over a gigabyte, so they are opened before the room is measured.
+  utils::capture.output(mx.info())
+  # Without a limit, a size that merely fills the machine's memory cannot be tried.
+  if (helpers$can_limit_memory()) helpers$limit_memory(1500e6)
   subjects <- helpers[[maker]](directory)
   logs <- lapply(c(calls = "calls.log", findings = "findings.log"), file, "a")
   for (i in setdiff(seq_along(subjects), seq_len(done))) {

@@ -86,3 +86,16 @@ test_that("a damaged array file is an error that names it, before any allocation
   refuses(replace(bytes, 1, as.raw(0)))
   expect_identical(mx.memory()$allocations, allocations)
 })
+
+test_that("a product finishes under a memory limit that leaves a BLAS no room for its buffer", {
+  skip_if_not(can_limit_memory())
+  withr::local_envvar(MXNET_CPU_ISA = "baseline", MXNET_NUM_THREADS = 1, OPENBLAS_NUM_THREADS = 1)
+  environment(limit_memory) <- globalenv()
+  product <- in_new_process(function(limit_memory) {
+    library(mxnet)
+    a <- mx.nd.ones(c(300, 300))
+    limit_memory(30e6)
+    as.array(mx.nd.dot(a, a))
+  }, limit_memory, time_limit = 60)
+  expect_identical(product, matrix(300, 300, 300))
+})

@@ -24,7 +24,7 @@ faulty_subjects <- '
 
 test_that("a sweep names a call that ends R, and goes on", {
   directory <- withr::local_tempdir()
-  file.copy(test_path("helper-sweep.R"), directory)
+  file.copy(test_path(c("helper-sweep.R", "helper-process.R")), directory)
   writeLines(faulty_subjects, file.path(directory, "helper-faulty.R"))
   expect_identical(
     sweep_subjects("faulty_subjects", directory)$findings,

@@ -8,6 +8,9 @@
 #else
 #include <cblas.h>
 #endif
+#ifndef _WIN32
+#include <sys/resource.h>
+#endif
 #include <unistd.h>
 
 #include <mutex>
@@ -53,9 +56,21 @@ auto orientation(const DenseMatrix& matrix) {
   return matrix.transposed ? CblasTrans : CblasNoTrans;
 }
 
+bool memory_is_limited() {
+#ifdef _WIN32
+  return false;
+#else
+  const auto is_limited = [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  };
+  return is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
+#endif
+}
+
 }  // namespace
 
-bool is_usable() { return getpid() == kLoadingProcess; }
+bool is_usable() { return getpid() == kLoadingProcess && !memory_is_limited(); }
 
 void multiply(const DenseMatrix& a, const DenseMatrix& b, float* c, int64_t m, int64_t n, int64_t k,
               bool accumulate) {

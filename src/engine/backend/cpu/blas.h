@@ -22,6 +22,7 @@ struct DenseMatrix {
 namespace blas {
 
 /// False without a CBLAS, and in a forked child, where its threads and locks may be broken.
+/// False under `ulimit -v` or `-d` too: when OpenBLAS is refused a buffer, it asks again for ever.
 bool is_usable();
 
 /// Runs `work` with OpenBLAS kept to the threads that call it, and then restores its setting,
