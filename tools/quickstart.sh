@@ -2,16 +2,20 @@
 # Installs what is missing (Debian, Ubuntu), builds the package and trains a network.
 # Usage: tools/quickstart.sh [FOLDER with Fashion-MNIST's four .gz files]
 set -euo pipefail
-data=$(realpath "${1:-/usr/share/datasets/fashion-mnist}" 2>/dev/null || true)
+data=/usr/share/datasets/fashion-mnist
+if (($# > 0)); then
+  if [[ ! -d $1 ]]; then
+    echo "There is no folder $1." >&2
+    exit 1
+  fi
+  data=$(realpath "$1")
+fi
 cd "$(dirname "$0")/.."
 . tools/common.sh
 
 install_package
 if (($# == 0)); then
   need_packages dataset-fashion-mnist || echo "Fashion-MNIST could not be installed."
-elif [[ ! -d $data ]]; then
-  echo "There is no folder $1." >&2
-  exit 1
 fi
-Rscript tools/quickstart.R "${data:-none}"
-printf '\nTo use this build:  R_LIBS=%q R\nTo install it:      R CMD INSTALL .\n' "$library"
+Rscript tools/quickstart.R "$data"
+printf '\nTo use this build:  R_LIBS=%q R\nTo install it:      tools/install.sh\n' "$library"
