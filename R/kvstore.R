@@ -9,7 +9,7 @@
 #' * `$set.optimizer(optimizer)`, `$type` and `$update.on.kvstore`.
 #' * `$rank`, counting from 0, and `$num.workers`, the number of processes that share the store.
 #'
-#' `priority` has no effect.
+#' `priority` has no effect. Ranks may train on different data once the script has read `$rank`.
 #'
 #' A distributed store is shared by the processes that `mpirun` or `srun` started. `$init()` keeps
 #' rank 0's arrays, and `$push()` sums over all ranks, so every rank must call those two in the same
@@ -47,10 +47,28 @@ mx.kv.create <- function(type = "local") {
       for (i in seq_along(keys)) native$kv_pull(handle, keys[[i]], parts[[i]])
     },
     set.optimizer = function(optimizer) {
-      update <<- keyed_updater(check_list(optimizer))
+      update <<- keyed_updater(optimizer_for_run(optimizer))
       invisible()
     }
   ))
+}
+
+is.MXKVStore <- function(x) {
+  inherits(x, "Rcpp_MXKVStore")
+}
+
+# Training trusts a script that has asked for its rank to give each rank other data on purpose.
+rank_use <- list2env(list(was_read = FALSE), parent = emptyenv())
+
+#' @export
+`$.Rcpp_MXKVStore` <- function(x, name) {
+  x[[name, exact = FALSE]]
+}
+
+#' @export
+`[[.Rcpp_MXKVStore` <- function(x, i, exact = TRUE) {
+  if (identical(i, "rank")) rank_use$was_read <- TRUE
+  .subset2(x, i, exact = exact)
 }
 
 #' @export
@@ -81,14 +99,14 @@ keyed_updater <- function(optimizer) {
   updaters <- list()
   function(key, weight, gradient) {
     key <- sprintf("%.0f", key)
-    if (is.null(updaters[[key]])) updaters[[key]] <<- mx.opt.get.updater(optimizer, list(weight))
+    if (is.null(updaters[[key]])) updaters[[key]] <<- new_updater(optimizer, list(weight))
     updaters[[key]](list(weight), list(gradient))[[1]]
   }
 }
 
 # One device in one process has nothing to share, so it gets no store.
 mx.model.create.kvstore <- function(kvstore, arg.params, ndevice, verbose = TRUE) {
-  if (inherits(kvstore, "Rcpp_MXKVStore")) {
+  if (is.MXKVStore(kvstore)) {
     return(kvstore)
   }
   store <- mx.kv.create(check_string(kvstore))

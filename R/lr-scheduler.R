@@ -6,7 +6,7 @@
 #'
 #' A scheduler is a function of an environment, in which it sets `lr`. The environment also holds
 #' `num_update`, the number of updates made so far, and `count`, which starts at 0 and is the
-#' scheduler's own.
+#' scheduler's own. Each run of training has a new environment.
 #'
 #' @param step A number of updates, or for `MultiFactorScheduler` an increasing vector of them.
 #' @param factor_val The factor, from 0 to 1.
@@ -35,7 +35,7 @@ mx.lr_scheduler.MultiFactorScheduler <- function(step, factor_val, stop_factor_l
   new_scheduler(function(count) min(step[step > count], Inf), factor_val, stop_factor_lr, verbose)
 }
 
-# `count` is the last milestone passed. All state is in the optimizer's environment, so a scheduler
+# `count` is the last milestone passed. All state is in the run's environment, so a scheduler
 # can serve several runs.
 new_scheduler <- function(milestone_after, factor_val, stop_factor_lr, verbose) {
   check_number(factor_val, min = 0, max = 1)
@@ -52,5 +52,53 @@ new_scheduler <- function(milestone_after, factor_val, stop_factor_lr, verbose) 
         }
       }
     }
+  }
+}
+
+first_rate <- function(built_in) {
+  if (built_in$settings$rule == "adadelta") 1 else built_in$settings$learning.rate
+}
+
+# The `schedule` is the scheduler's argument. `calls$last` is the last step that it was called for.
+with_new_schedule <- function(built_in) {
+  start <- list(num_update = 0, count = 0, lr = first_rate(built_in))
+  built_in$schedule <- list2env(start, parent = emptyenv())
+  built_in$calls <- list2env(list(last = -1), parent = emptyenv())
+  built_in
+}
+
+# Gives a function that returns the rate of the next step. Several updaters may share a schedule,
+# one for each weight, so each counts its own steps and the first to reach one calls the scheduler.
+start_schedule <- function(built_in) {
+  schedule <- built_in$schedule
+  if (is.null(built_in$scheduler)) {
+    return(function() schedule$lr)
+  }
+  calls <- built_in$calls
+  step <- schedule$num_update
+  first <- first_rate(built_in)
+  function() {
+    if (step > calls$last) {
+      schedule$num_update <- step
+      result <- withVisible(built_in$scheduler(schedule))
+      check_number(schedule$lr, "lr", min = 0)
+      if (result$visible && schedule$lr == first) check_no_returned_rate(result$value, first)
+      calls$last <- step
+    }
+    step <<- step + 1
+    schedule$lr
+  }
+}
+
+# It is not used as the rate, since a scheduler that does set `lr` may return any other number.
+check_no_returned_rate <- function(value, rate) {
+  if (is_number(value) && value != rate) {
+    mx_abort(sprintf(
+      paste(
+        "`lr_scheduler` returned %s, but left the rate at %s. It must set the rate in its",
+        "argument, as in `function(env) env$lr <- 0.1 * 0.99^env$num_update`."
+      ),
+      format(value), format(rate)
+    ))
   }
 }

@@ -3,8 +3,9 @@
 #' @details
 #' Below, `g` is the gradient times `rescale.grad`, and `lr` is the learning rate.
 #'
-#' * `"sgd"` and `"nag"` take `learning.rate = 0.01, momentum = 0`: gradient descent with plain
-#'   momentum, or with Nesterov's.
+#' * `"sgd"` takes `learning.rate = 0.01, momentum = 0`: gradient descent with momentum.
+#' * `"nag"` takes the same. With momentum it keeps `v = momentum * v + g + wd * weight`, and its
+#'   step is Nesterov's, `lr * (momentum * v + g)`.
 #' * `"rmsprop"` takes `learning.rate = 0.002, centered = TRUE, gamma1 = 0.95, gamma2 = 0.9`, and
 #'   `epsilon = 1e-4`. It divides `g` by its running deviation, with momentum `gamma2`, or if not
 #'   `centered`, by its running root mean square.
@@ -23,12 +24,20 @@
 #' * `clip_gradient = -1`: a bound on each element of `g`. `NULL` or a negative number means none.
 #'   `"rmsprop"` and `"adam"` add the weight decay before clipping, and the others after.
 #' * `lr_scheduler = NULL` (not `"adadelta"`): a function of an environment that holds `num_update`
-#'   (the steps taken so far), `count` and `lr`. It is called before each step and may set `lr`. The
-#'   environment belongs to the optimizer, so a second run with it carries on the schedule.
+#'   (the steps taken so far), `count` and `lr`. It is called before each step and may set `lr`.
+#'   Each run of training, and each [updater][mx.opt.get.updater], starts the schedule afresh.
 #'
-#' An optimizer of your own is a list of two functions. `create.state(index, weight)` gives the
-#' first state of one weight, and `update(index, weight, grad, state)` gives
-#' `list(weight =, state =)`.
+#' A weight's attributes `lr_mult` and `wd_mult` multiply its step and its `wd`.
+#'
+#' @section An optimizer of your own:
+#' It is a list of two functions, in either of MXNet's styles:
+#'
+#' * `create.state(index, weight)` gives the first state of one weight, and
+#'   `update(index, weight, grad, state)` gives `list(weight =, state =)`.
+#' * `create_exec(index, weight_dim, ctx)` gives an object for one weight, usually an executor, and
+#'   `update(index, exec_w, weight, grad)` gets it back and gives the new weight.
+#'
+#' Its steps are multiplied by `lr_mult`. It does any weight decay itself, without `wd_mult`.
 #'
 #' @param name The update rule.
 #' @param ... Its settings.
@@ -112,92 +121,57 @@ new_optimizer <- function(rule, arguments) {
   }
   settings <- c(list(rule = rule), arguments)
   native$optimizer_check(settings)
-  rate <- if (rule == "adadelta") 1 else arguments[["learning.rate"]]
-  schedule <- list2env(list(num_update = 0, count = 0, lr = rate), parent = emptyenv())
-  built_in <- list(settings = settings, scheduler = scheduler, schedule = schedule)
+  built_in_optimizer(with_new_schedule(list(settings = settings, scheduler = scheduler)))
+}
 
+# `built_in` has the `settings`, the `scheduler` or NULL, and what with_new_schedule() adds.
+built_in_optimizer <- function(built_in) {
+  force(built_in)
+  create_state <- function(index, weight) {
+    # The weights of one run share a schedule. A state that is made after a step begins another run.
+    if (built_in$calls$last >= 0) built_in <<- with_new_schedule(built_in)
+    native_updater(built_in)
+  }
   update <- function(index, weight, grad, state) {
+    # In the order of MXNet 1.3, the arguments are the state, the weight and the gradient.
+    if (is.function(weight)) {
+      return(weight(list(grad), list(state))[[1]])
+    }
     list(weight = check_function(state)(list(weight), list(grad))[[1]], state = state)
   }
   # On the function, so that an optimizer whose update() the user replaces counts as the user's.
   attr(update, "native") <- built_in
-  list(create.state = function(index, weight) native_updater(built_in), update = update)
+  list(
+    create.state = create_state, update = update,
+    create_exec = function(index, weight_dim, ctx) create_state(index, NULL)
+  )
 }
 
-# Gives a function that returns the rate of the next step. Each updater counts its own steps, so
-# that several which share an optimizer, one for each weight, do not hurry its schedule.
-start_schedule <- function(built_in) {
-  schedule <- built_in$schedule
-  if (is.null(built_in$scheduler)) {
-    return(function() schedule$lr)
-  }
-  steps <- schedule$num_update
-  function() {
-    schedule$num_update <- max(schedule$num_update, steps)
-    built_in$scheduler(schedule)
-    steps <<- steps + 1
-    check_number(schedule$lr, "lr", min = 0)
-  }
+# NULL for an optimizer that the user wrote.
+native_optimizer <- function(optimizer) {
+  attr(optimizer$update, "native")
 }
 
+# With `$`, as MXNet read them, so that longer names match.
 check_optimizer <- function(optimizer) {
-  has <- function(name) is.function(optimizer[[name]])
-  if (!(is.list(optimizer) && has("create.state") && has("update"))) {
+  is_valid <- (is.list(optimizer) || is.environment(optimizer)) && is.function(optimizer$update) &&
+    (is.function(optimizer$create.state) || is.function(optimizer$create_exec))
+  if (!is_valid) {
     abort_argument(
-      optimizer, "optimizer", "from mx.opt.create(), or a list of `create.state` and `update`"
+      optimizer, "optimizer",
+      "from mx.opt.create(), or a list of `update` and either `create.state` or `create_exec`"
     )
   }
   optimizer
 }
 
-# NULL for an optimizer that the user wrote.
-native_optimizer <- function(optimizer) {
-  attr(optimizer[["update"]], "native")
-}
-
-#' Apply an optimizer in a training loop of your own
-#'
-#' @param optimizer From [mx.opt.create()], or an optimizer of your own as described there.
-#' @param weights A list of the weights, such as an executor's `ref.arg.arrays`.
-#' @param ctx Not used: the optimizer's state is kept on the weights' device.
-#' @return A `function(weight, grad)` of two lists as long as `weights`. It returns the list of new
-#'   weights, with `NULL` where the gradient is `NULL`, and does not change its arguments.
-#' @examples
-#' weights <- list(w = mx.nd.ones(3))
-#' updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), weights)
-#' updater(weights, list(mx.nd.array(1:3)))
-#' @export
-mx.opt.get.updater <- function(optimizer, weights, ctx = NULL) {
+# A copy for one run, whose schedule starts afresh. The multipliers are in the weights' order.
+optimizer_for_run <- function(optimizer, lr_mult = 1, wd_mult = 1) {
   built_in <- native_optimizer(check_optimizer(optimizer))
-  check_list(weights)
-  if (is.null(built_in)) user_updater(optimizer, weights) else native_updater(built_in)
-}
-
-native_updater <- function(built_in) {
-  updater <- native$updater_create(built_in$settings)
-  next_rate <- start_schedule(built_in)
-  function(weight, grad) native$updater_update(updater, weight, grad, next_rate())
-}
-
-user_updater <- function(optimizer, weights) {
-  states <- lapply(seq_along(weights), function(i) {
-    if (!is.null(weights[[i]])) optimizer$create.state(i, weights[[i]])
-  })
-  function(weight, grad) {
-    if (any(lengths(list(check_list(weight), check_list(grad))) != length(states))) {
-      mx_abort(sprintf("`weight` and `grad` must each have %d elements.", length(states)))
-    }
-    updated <- lapply(seq_along(weight), function(i) {
-      if (is.null(grad[[i]])) {
-        return(NULL)
-      }
-      result <- optimizer$update(i, weight[[i]], grad[[i]], states[[i]])
-      if (!is.list(result) || is.null(result[["weight"]])) {
-        mx_abort("The optimizer's `update` must return `list(weight =, state =)`.")
-      }
-      states[i] <<- list(result[["state"]])
-      result[["weight"]]
-    })
-    stats::setNames(updated, names(weight))
+  if (is.null(built_in)) {
+    return(with_scaled_steps(in_state_style(optimizer), lr_mult))
   }
+  if (any(lr_mult != 1)) built_in$settings$lr_mult <- unname(lr_mult)
+  if (any(wd_mult != 1)) built_in$settings$wd_mult <- unname(wd_mult)
+  built_in_optimizer(with_new_schedule(built_in))
 }

@@ -40,3 +40,8 @@ test_that("only several devices get a store", {
   expect_null(mx.model.create.kvstore("local", list(), 1))
   expect_equal(mx.model.create.kvstore("device", list(), 2)$type, "device")
 })
+
+test_that("a store is told from other lists", {
+  expect_true(is.MXKVStore(mx.kv.create()))
+  expect_false(is.MXKVStore(list(type = "local")))
+})

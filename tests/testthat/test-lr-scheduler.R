@@ -29,3 +29,48 @@ test_that("training follows each milestone", {
   )
   expect_equal(c(weights_of(model)$fc_weight), -(8 + 8 + 4 + 4 + 2 + 2))
 })
+
+halving_optimizer <- function() {
+  mx.opt.create("sgd", 8, lr_scheduler = mx.lr_scheduler.FactorScheduler(1, 0.5, verbose = FALSE))
+}
+
+test_that("every run with one optimizer starts its schedule afresh", {
+  net <- mx.symbol.MakeLoss(mx.symbol.FullyConnected(num.hidden = 1, no.bias = TRUE, name = "fc"))
+  optimizer <- halving_optimizer()
+  wrapped <- optimizer
+  wrapped$update <- function(index, weight, grad, state) {
+    optimizer$update(index, weight, grad, state)
+  }
+  for (each in list(optimizer, optimizer, wrapped, wrapped)) {
+    model <- fit(net, 1, NULL, num.round = 4, optimizer = each, initializer = mx.init.uniform(0))
+    expect_equal(c(weights_of(model)$fc_weight), -(8 + 8 + 4 + 2))
+  }
+})
+
+test_that("updaters and stores that share an optimizer each have its whole schedule", {
+  optimizer <- halving_optimizer()
+  ones <- list(mx.nd.ones(1))
+  updaters <- replicate(2, mx.opt.get.updater(optimizer, ones))
+  for (updater in updaters) {
+    expect_equal(replicate(4, 1 - as.array(updater(ones, ones)[[1]])), c(8, 8, 4, 2))
+    store <- mx.kv.create()
+    store$set.optimizer(optimizer)
+    store$init(1:2, c(ones, ones))
+    for (step in 1:4) store$push(1:2, list(c(ones, ones)))
+    values <- replicate(2, mx.nd.zeros(1))
+    store$pull(1:2, list(values))
+    expect_equal(vapply(values, as.array, 0), c(-21, -21))
+  }
+})
+
+test_that("a scheduler that returns its rate is an error, and one that sets it may return it", {
+  steps <- function(scheduler) {
+    ones <- list(mx.nd.ones(1))
+    updater <- mx.opt.get.updater(mx.opt.create("sgd", 8, lr_scheduler = scheduler), ones)
+    replicate(3, 1 - as.array(updater(ones, ones)[[1]]))
+  }
+  expect_error(steps(function(env) 8 / 2^env$num_update), "returned 4", class = "mxnet_error")
+  expect_error(fit(lr_scheduler = function(env) 0.5), "must set the rate", class = "mxnet_error")
+  expect_equal(steps(function(env) (env$lr <- 8 / 2^env$num_update)), c(8, 4, 2))
+  expect_equal(steps(function(env) env$count <- env$count + 1), c(8, 8, 8))
+})

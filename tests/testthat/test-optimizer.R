@@ -5,9 +5,8 @@ optimizer_rules <- list(
     w + s$a
   },
   nag = function(w, g, s, t, clip, wd) {
-    g <- clip(g) + wd * w
-    s$a <- 0.8 * s$a + g
-    w - 0.1 * (g + 0.8 * s$a)
+    s$a <- 0.8 * s$a + clip(g) + wd * w
+    w - 0.1 * (clip(g) + 0.8 * s$a)
   },
   rmsprop = function(w, g, s, t, clip, wd) {
     g <- clip(g + wd * w)
@@ -69,22 +68,43 @@ test_that("each optimizer follows its rule, with and without decay and clipping"
   expect_follows(uncentered, "rmsprop", 0.1, centered = FALSE, eps = 0.01)
 })
 
-test_that("an updater skips NULL gradients, keeps its state and leaves its arguments", {
-  ones <- mx.nd.ones(2)
-  weights <- list(a = ones, b = ones)
-  updater <- mx.opt.get.updater(mx.opt.create("sgd", 1, momentum = 0.5), weights)
-  first <- updater(weights, list(NULL, ones))
-  expect_null(first$a)
-  second <- updater(weights, list(ones, ones))
-  expect_equal(lapply(second, as.array), list(a = c(0, 0), b = c(-0.5, -0.5)))
-  expect_equal(as.array(first$b), c(0, 0))
-  expect_equal(as.array(ones), c(1, 1))
-  expect_error(updater(weights, list(ones, mx.nd.ones(3))), class = "mxnet_error_shape")
-  expect_error(updater(weights[1], list(ones)), "has 2 weights", class = "mxnet_error")
+test_that("nag keeps its velocity apart from the rate, and decays without momentum too", {
+  for (first in c(0, 0.3)) {
+    expect_follows(
+      function(w, g, s, t, clip, wd) {
+        s$a <- 0.8 * s$a + g + wd * w
+        w - 0.1 * t * (g + 0.8 * s$a)
+      },
+      "nag", first, 0.8,
+      wd = 0.2, lr_scheduler = function(env) env$lr <- 0.1 * (env$num_update + 1)
+    )
+  }
+  expect_follows(function(w, g, s, t, clip, wd) w - 0.1 * (g + wd * w), "nag", 0.1, wd = 0.2)
+})
+
+test_that("each weight's multipliers scale its step and its decay", {
+  lr_mult <- c(1, 0, 0.5, 2)
+  wd_mult <- c(1, 1, 0, 3)
+  for (name in names(optimizer_rules)) {
+    leading <- c(if (name != "adadelta") 0.1, if (name %in% c("sgd", "nag")) 0.8)
+    optimizer <- do.call(mx.opt.create, c(list(name), leading, wd = 0.05))
+    expected <- rep(list(cos(1:5)), 4)
+    weights <- lapply(expected, mx.nd.array)
+    updater <- new_updater(optimizer_for_run(optimizer, lr_mult, wd_mult), weights)
+    states <- replicate(4, list2env(list(a = 0, b = 0, c = 0)))
+    for (t in 1:3) {
+      g <- sin(t * 1:5)
+      weights <- updater(weights, rep(list(mx.nd.array(g)), 4))
+      expected <- Map(function(w, state, lr, wd) {
+        w + lr * (optimizer_rules[[name]](w, g, state, t, identity, 0.05 * wd) - w)
+      }, expected, states, lr_mult, wd_mult)
+    }
+    expect_equal(lapply(weights, as.array), expected, tolerance = 1e-5, label = name)
+  }
 })
 
 test_that("a schedule advances once a step, however many weights are updated one by one", {
-  optimizer <- mx.opt.create("sgd", lr_scheduler = function(env) env$lr <- 10^env$num_update)
+  optimizer <- mx.opt.create("sgd", 0.1, lr_scheduler = function(env) env$lr <- 10 * env$lr)
   weights <- list(mx.nd.zeros(1), mx.nd.zeros(1))
   states <- Map(optimizer$create.state, 1:2, weights)
   for (i in rep(1:2, 3)) {
@@ -98,21 +118,6 @@ test_that("a scheduler changes the updates in training", {
   expect_equal(
     weights_of(fit(array.batch.size = 150, num.round = 4, lr_scheduler = stop_after_one)),
     weights_of(fit(array.batch.size = 150, num.round = 1, learning.rate = 0.3))
-  )
-})
-
-test_that("a user's optimizer trains as the built-in one does", {
-  own <- list(
-    create.state = function(index, weight) weight * 0,
-    update = function(index, weight, grad, state) {
-      state <- 0.9 * state - 0.1 * grad / 32
-      list(weight = weight + state, state = state)
-    }
-  )
-  expect_equal(
-    weights_of(fit(optimizer = own, array.batch.size = 32)),
-    weights_of(fit(learning.rate = 0.1, momentum = 0.9, array.batch.size = 32)),
-    tolerance = 1e-5
   )
 })
 

@@ -31,7 +31,13 @@ ParamTable make_table() {
   table.add<P>("beta2", &P::beta2, share, "The decay of adam's average square.");
   table.add<P>("rho", &P::rho, share, "The decay of adadelta's averages.");
   table.add<P>("epsilon", &P::epsilon, size, "Keeps divisors above zero.");
+  table.add<P>("lr_mult", &P::lr_mult, size, "Multiplies each weight's learning rate.");
+  table.add<P>("wd_mult", &P::wd_mult, size, "Multiplies each weight's decay.");
   return table;
+}
+
+double multiplier(const std::vector<double>& multipliers, size_t index) {
+  return index < multipliers.size() ? multipliers[index] : 1;
 }
 
 Tensor scaled(Tensor x, double factor) { return factor == 1 ? x : x * factor; }
@@ -81,13 +87,16 @@ class Optimizer::Formula {
         states_(optimizer.states_[index]),
         weight_(weight),
         gradient_(optimizer.folds_rescale() ? gradient : scaled(gradient, params_.rescale_grad)),
-        step_size_(builder_.load(optimizer.step_size_)) {}
+        lr_mult_(multiplier(params_.lr_mult, index)),
+        wd_(params_.wd * multiplier(params_.wd_mult, index)),
+        step_size_(scaled(builder_.load(optimizer.step_size_), lr_mult_)) {}
 
   Tensor new_weight() {
     switch (params_.rule) {
       case Rule::kSgd:
-      case Rule::kNag:
         return sgd();
+      case Rule::kNag:
+        return params_.momentum == 0 ? sgd() : nag();
       case Rule::kRmsProp:
         return rmsprop();
       case Rule::kAdam:
@@ -106,9 +115,16 @@ class Optimizer::Formula {
   Tensor sgd() {
     const Tensor g = decayed(clipped(gradient_));
     if (params_.momentum == 0) return step_along(g);
-    const Tensor velocity = keep(0, multiply_add(g, step_size_, state(0) * params_.momentum));
-    if (params_.rule == Rule::kSgd) return weight_ + velocity;
-    return add_scaled(params_.momentum, velocity, step_along(g));
+    return weight_ + keep(0, multiply_add(g, step_size_, state(0) * params_.momentum));
+  }
+
+  // v = momentum * v + g + wd * weight, and the step is along momentum * v + g. Saved states hold v
+  // times minus the starting rate, so that is the unit in which it is kept.
+  Tensor nag() {
+    const double unit = params_.learning_rate > 0 ? -params_.learning_rate : -1;
+    const Tensor g = clipped(gradient_);
+    const Tensor velocity = keep(0, add_scaled(unit, decayed(g), state(0) * params_.momentum));
+    return step_along(add_scaled(params_.momentum / unit, velocity, g));
   }
 
   Tensor rmsprop() {
@@ -148,7 +164,7 @@ class Optimizer::Formula {
     const Tensor square = average(0, params_.rho, g * g);
     const Tensor delta = g * root((state(1) + params_.epsilon) / (square + params_.epsilon));
     average(1, params_.rho, delta * delta);
-    return weight_ - decayed(delta);
+    return weight_ - scaled(decayed(delta), lr_mult_);
   }
 
   Tensor clipped(Tensor g) const {
@@ -156,7 +172,7 @@ class Optimizer::Formula {
     return limit < 0 ? g : apply(Fn::clip, g, -limit, limit);
   }
 
-  Tensor decayed(Tensor g) const { return add_scaled(params_.wd, weight_, g); }
+  Tensor decayed(Tensor g) const { return add_scaled(wd_, weight_, g); }
   Tensor step_along(Tensor direction) const { return multiply_add(direction, step_size_, weight_); }
 
   Tensor state(size_t number) { return builder_.load(state_array(number)); }
@@ -185,12 +201,13 @@ class Optimizer::Formula {
   std::vector<NDArray>& states_;
   Tensor weight_;
   Tensor gradient_;
+  double lr_mult_;
+  double wd_;
   Tensor step_size_;
 };
 
 Optimizer::Optimizer(const OptimizerParams& params, Context context)
     : params_(params), context_(context), step_size_(NDArray::zeros({1}, context)) {
-  params_.learning_rate = 0;
   set_learning_rate(params.learning_rate);
   if (params.rule != Rule::kAdamW) return;
   step_number_ = scalar(1, context);
@@ -214,10 +231,10 @@ void Optimizer::count_step(Builder& builder) const {
 }
 
 void Optimizer::set_learning_rate(double rate) {
-  if (rate == params_.learning_rate) return;
+  if (rate == learning_rate_) return;
   const auto step_size = static_cast<float>(-rate * (folds_rescale() ? params_.rescale_grad : 1));
   step_size_.write(&step_size, DType::kFloat32);
-  params_.learning_rate = rate;
+  learning_rate_ = rate;
 }
 
 std::vector<NDArray> Optimizer::state() const {
@@ -229,8 +246,7 @@ std::vector<NDArray> Optimizer::state() const {
 }
 
 bool Optimizer::folds_rescale() const {
-  const bool is_linear = params_.rule == Rule::kSgd || params_.rule == Rule::kNag;
-  return is_linear && params_.wd == 0 && params_.clip_gradient < 0;
+  return params_.rule == Rule::kSgd && params_.wd == 0 && params_.clip_gradient < 0;
 }
 
 }  // namespace mx

@@ -26,6 +26,9 @@ struct OptimizerParams {
   double beta2 = 0.999;
   double rho = 0.9;
   double epsilon = 1e-8;
+  /// Factors on the learning rate and on `wd`, by the weight's index. Beyond their ends they are 1.
+  std::vector<double> lr_mult;
+  std::vector<double> wd_mult;
 
   static const ParamTable& table();
   /// Reads and checks fields by name. `rule` is "sgd", "nag" and so on.
@@ -59,6 +62,8 @@ class Optimizer {
 
   OptimizerParams params_;
   Context context_;
+  /// The rate that step_size_ was last set from.
+  double learning_rate_ = 0;
   /// Minus the learning rate.
   NDArray step_size_;
   /// For adamw: the number of the coming step, and the factors that unbias its two averages.

@@ -1,0 +1,97 @@
+#' Apply an optimizer in a training loop of your own
+#'
+#' @param optimizer From [mx.opt.create()], or an optimizer of your own as described there.
+#' @param weights A list of the weights, such as an executor's `ref.arg.arrays`.
+#' @param ctx Not used: the optimizer's state is kept on the weights' device.
+#' @return A `function(weight, grad)` of two lists as long as `weights`. It returns the list of new
+#'   weights, with `NULL` where the gradient is `NULL`, and does not change its arguments.
+#' @examples
+#' weights <- list(w = mx.nd.ones(3))
+#' updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), weights)
+#' updater(weights, list(mx.nd.array(1:3)))
+#' @export
+mx.opt.get.updater <- function(optimizer, weights, ctx = NULL) {
+  new_updater(optimizer_for_run(optimizer), check_list(weights))
+}
+
+# `optimizer` is from optimizer_for_run().
+new_updater <- function(optimizer, weights) {
+  force(weights)
+  built_in <- native_optimizer(optimizer)
+  if (is.null(built_in)) user_updater(optimizer, weights) else native_updater(built_in)
+}
+
+native_updater <- function(built_in) {
+  updater <- native$updater_create(built_in$settings)
+  next_rate <- start_schedule(built_in)
+  function(weight, grad) native$updater_update(updater, weight, grad, next_rate())
+}
+
+user_updater <- function(optimizer, weights) {
+  states <- lapply(seq_along(weights), function(i) {
+    if (!is.null(weights[[i]])) optimizer$create.state(i, weights[[i]])
+  })
+  function(weight, grad) {
+    if (any(lengths(list(check_list(weight), check_list(grad))) != length(states))) {
+      mx_abort(sprintf("`weight` and `grad` must each have %d elements.", length(states)))
+    }
+    updated <- lapply(seq_along(weight), function(i) {
+      if (is.null(grad[[i]])) {
+        return(NULL)
+      }
+      result <- optimizer$update(i, weight[[i]], grad[[i]], states[[i]])
+      states[i] <<- list(result$state)
+      result$weight
+    })
+    stats::setNames(updated, names(weight))
+  }
+}
+
+# The user's optimizer, of either style, as `create.state` and an `update` with a checked result.
+in_state_style <- function(optimizer) {
+  if (takes_executor(optimizer)) {
+    return(from_executor_style(optimizer))
+  }
+  list(create.state = optimizer$create.state, update = function(index, weight, grad, state) {
+    result <- optimizer$update(index, weight, grad, state)
+    if (!is.list(result) || is.null(result$weight)) {
+      mx_abort("The optimizer's `update` must return `list(weight =, state =)`.")
+    }
+    list(weight = result$weight, state = result$state)
+  })
+}
+
+# A built-in optimizer serves both styles, so an `update` that replaces its own tells which it is.
+takes_executor <- function(optimizer) {
+  is.function(optimizer$create_exec) && (
+    !is.function(optimizer$create.state) || any(grepl("^exec", names(formals(optimizer$update))))
+  )
+}
+
+from_executor_style <- function(optimizer) {
+  list(
+    create.state = function(index, weight) optimizer$create_exec(index, dim(weight), ctx(weight)),
+    update = function(index, weight, grad, state) {
+      result <- optimizer$update(index, state, weight, grad)
+      if (!is_array(result)) mx_abort("The optimizer's `update` must return the new weight.")
+      # It is usually the executor's own output, which the next step overwrites.
+      list(weight = native$parameter_copy(result, ctx(weight), "update()"), state = state)
+    }
+  )
+}
+
+# The rate of the user's optimizer is out of reach, but the step that it takes is not.
+with_scaled_steps <- function(optimizer, lr_mult) {
+  if (all(lr_mult == 1)) {
+    return(optimizer)
+  }
+  list(create.state = optimizer$create.state, update = function(index, weight, grad, state) {
+    if (lr_mult[[index]] == 1) {
+      return(optimizer$update(index, weight, grad, state))
+    }
+    # A copy, since `update` may write into the weight.
+    result <- optimizer$update(index, mx.nd.copyto(weight, ctx(weight)), grad, state)
+    result$weight <- weight + (result$weight - weight) * lr_mult[[index]]
+    result
+  })
+}
