@@ -1,3 +1,5 @@
+# While `is_explicit`, mx.set.seed() rules. It was called in the process `pid`, and `r_state` is R's
+# random state as last seen.
 seeding <- new.env(parent = emptyenv())
 seeding$is_explicit <- FALSE
 
@@ -6,8 +8,13 @@ seeding$is_explicit <- FALSE
 #' The seed fixes initialisation, dropout, shuffling and sampling, on every device and at any number
 #' of threads.
 #'
-#' Until `mx.set.seed()` is called, [set.seed()] does the same: each call that trains, samples or
-#' makes a shuffled iterator then draws one value from R's stream. Afterwards that is left alone.
+#' [set.seed()] does the same: each call that trains, samples or makes a shuffled iterator draws one
+#' value from R's stream. After `mx.set.seed()`, calls leave R's stream alone, until either:
+#'
+#' * One of them follows a later `set.seed()`, with nothing drawn from R's stream in between. That
+#'   is noticed for R's default generator and for `"L'Ecuyer-CMRG"`.
+#' * The process forks, as in `parallel::mclapply()`. Each worker then follows its own R stream, or
+#'   its own call of `mx.set.seed()`.
 #'
 #' @param seed A whole number.
 #' @return `NULL`, invisibly.
@@ -18,22 +25,66 @@ seeding$is_explicit <- FALSE
 mx.set.seed <- function(seed) {
   native$random_seed(seed)
   seeding$is_explicit <- TRUE
+  seeding$pid <- Sys.getpid()
+  seeding$r_state <- note_r_state()
   invisible()
 }
 
 # Every function that trains, samples or makes an iterator calls this first. It marks its caller's
 # frame, so that the functions which that one calls in turn draw nothing more from R's stream.
 draw_seed <- function() {
-  if (seeding$is_explicit) {
+  pid <- Sys.getpid()
+  if (seeding$is_explicit && seeding$pid == pid && !has_new_r_seed()) {
     return(invisible())
   }
+  seeding$is_explicit <- FALSE
   for (frame in sys.frames()) {
-    if (!is.null(frame$.has_drawn_seed)) {
+    if (identical(frame$.has_drawn_seed, pid)) {
       return(invisible())
     }
   }
-  assign(".has_drawn_seed", TRUE, envir = parent.frame())
+  assign(".has_drawn_seed", pid, envir = parent.frame())
   native$random_seed(stats::runif(1) * 2^53)
+}
+
+r_random_state <- function() {
+  globalenv()[[".Random.seed"]]
+}
+
+has_new_r_seed <- function() {
+  state <- r_random_state()
+  if (identical(state, seeding$r_state)) {
+    return(FALSE)
+  }
+  seeding$r_state <- state
+  is_newly_seeded(state)
+}
+
+is_mersenne_twister <- function(state) {
+  state[[1]] %% 100 == 3
+}
+
+# R has no hook on set.seed(), but it fills the state from the sequence x -> 69069 x + 1, which the
+# first draw breaks. The Mersenne Twister's words follow its position.
+is_newly_seeded <- function(state) {
+  if (length(state) < 7) {
+    return(FALSE)
+  }
+  words <- state[if (is_mersenne_twister(state)) 3:8 else 2:7] %% 2^32
+  isTRUE(all((69069 * words[-6] + 1) %% 2^32 == words[-1]))
+}
+
+# Gives R's state, which from now on differs from the one that set.seed() would leave. Scripts often
+# repeat one seed, and the stream stays the same: the Twister ignores its first word's low bits.
+note_r_state <- function() {
+  # Otherwise any package that touches the generator would seed it, which looks like set.seed().
+  if (is.null(r_random_state())) set.seed(NULL)
+  state <- r_random_state()
+  if (is_newly_seeded(state) && is_mersenne_twister(state)) {
+    state[[3]] <- bitwXor(state[[3]], 2L)
+    assign(".Random.seed", state, envir = globalenv())
+  }
+  state
 }
 
 #' Random arrays
