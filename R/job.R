@@ -2,7 +2,7 @@
 # `size`, or NULL for a process that works alone. Every rank makes the same calls in the same order.
 
 job_of <- function(store) {
-  if (isTRUE(store$num.workers > 1)) list(rank = store$rank, size = store$num.workers)
+  if (isTRUE(store$num.workers > 1)) list(rank = unclass(store)$rank, size = store$num.workers)
 }
 
 is_first_rank <- function(job) {
@@ -38,7 +38,7 @@ fail_together <- function(job, frame = parent.frame()) {
 }
 
 random_states <- function() {
-  list(r = globalenv()[[".Random.seed"]], engine = native$random_state())
+  list(r = r_random_state(), engine = native$random_state())
 }
 
 set_random_states <- function(states) {

@@ -11,12 +11,24 @@ share_sources <- function(sources, job) {
   }
   if (!job_agrees(job, is.null(sources$eval))) mx_abort("Only some ranks have `eval.data`.")
   sources$train <- share_source(sources$train, job)
+  if (!sources$train$is_split) check_own_data_is_meant()
   if (!is.null(sources$eval)) {
     # Scoring a row on every rank does not change its mean.
     may_split <- !native$job_any(batch_size_of(sources$eval) < job$size)
     sources$eval <- share_source(sources$eval, job, may_split)
   }
   sources
+}
+
+# Otherwise each rank has sampled its own split, and trains on rows that the others test on.
+check_own_data_is_meant <- function() {
+  if (!native$job_any(rank_use$was_read)) {
+    mx_abort(paste(
+      "The ranks have different training data. If the script samples or shuffles its rows, call",
+      "set.seed() before it does, or each rank trains on what another holds out. To give each",
+      "rank its own part, choose that by `mx.kv.create(\"dist_sync\")$rank`."
+    ))
+  }
 }
 
 share_source <- function(source, job, may_split = TRUE) {
@@ -38,11 +50,18 @@ has_common_batches <- function(source, job, position, random) {
     return(TRUE)
   }
   seek_source(source, position)
-  batch <- random$use({
-    source$iter$reset()
-    if (has_next_batch(source$iter)) source$iter$value()
-  })
-  job_agrees(job, lapply(batch, fingerprint))
+  job_agrees(job, random$use(batch_fingerprints(source)))
+}
+
+# Two splits may begin alike, so arrays in memory are compared whole. Files take too long for that.
+batch_fingerprints <- function(source) {
+  is_in_memory <- !is.null(source$handle) && inherits(source$iter, "Rcpp_MXArrayDataIter")
+  fingerprints <- list()
+  source$iter$reset()
+  while ((is_in_memory || length(fingerprints) == 0) && has_next_batch(source$iter)) {
+    fingerprints[[length(fingerprints) + 1]] <- lapply(source$iter$value(), fingerprint)
+  }
+  fingerprints
 }
 
 fingerprint <- function(x) {

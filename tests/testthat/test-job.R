@@ -100,6 +100,32 @@ test_that("ranks with unequal data of their own sum what they have, and share a 
   expect_equal(job$results[[1]]$weights, weights_of(alone), tolerance = 1e-5)
 })
 
+test_that("ranks that have sampled other rows are stopped, unless the script has read its rank", {
+  skip_without_mpi()
+  results <- job_results(function(rank) {
+    # The script that starts a test's ranks has read it.
+    rank_use$was_read <- FALSE
+    store <- mx.kv.create("dist_sync")
+    train <- function(X, y = NULL, ...) {
+      tryCatch(class(fit(X = X, y = y, ..., kvstore = store)), mxnet_error = conditionMessage)
+    }
+    own <- withr::with_seed(rank, sample(150, 100))
+    all_but_one <- setdiff(1:150, 140 + rank)
+    list(
+      sampled = train(iris_x[own, ], iris_y[own]),
+      alike_at_first = train(mx.io.arrayiter(t(iris_x[all_but_one, ]), iris_y[all_but_one], 10)),
+      common = train(iris_x, iris_y, eval.data = list(data = iris_x[own, ], label = iris_y[own])),
+      by_rank = local({
+        rows <- which(1:150 %% store$num.workers == store$rank)
+        train(iris_x[rows, ], iris_y[rows])
+      })
+    )
+  })
+  expect_identical(results[[2]], results[[1]])
+  expect_match(unlist(results[[1]][1:2]), "call set.seed()", fixed = TRUE)
+  expect_identical(unname(unlist(results[[1]][3:4])), rep("MXFeedForwardModel", 2))
+})
+
 test_that("an iterator that shuffles itself gives each sample once, whatever else the ranks draw", {
   skip_without_mpi()
   results <- job_results(function(rank) {
