@@ -43,8 +43,13 @@ draw_seed <- function() {
       return(invisible())
     }
   }
-  assign(".has_drawn_seed", pid, envir = parent.frame())
-  native$random_seed(stats::runif(1) * 2^53)
+  seed_call(stats::runif(1) * 2^53, parent.frame())
+}
+
+# Seeds the engine for as long as the call of this `frame` lasts, and starts no rule.
+seed_call <- function(seed, frame = parent.frame()) {
+  assign(".has_drawn_seed", Sys.getpid(), envir = frame)
+  native$random_seed(seed)
 }
 
 r_random_state <- function() {

@@ -28,7 +28,7 @@ sums over the devices. The sum replaces the stored value, or with an optimizer i
 \item \verb{$rank}, counting from 0, and \verb{$num.workers}, the number of processes that share the store.
 }
 
-\code{priority} has no effect.
+\code{priority} has no effect. Ranks may train on different data once the script has read \verb{$rank}.
 
 A distributed store is shared by the processes that \code{mpirun} or \code{srun} started. \verb{$init()} keeps
 rank 0's arrays, and \verb{$push()} sums over all ranks, so every rank must call those two in the same

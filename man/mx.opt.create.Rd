@@ -20,8 +20,9 @@ Create an optimizer
 \details{
 Below, \code{g} is the gradient times \code{rescale.grad}, and \code{lr} is the learning rate.
 \itemize{
-\item \code{"sgd"} and \code{"nag"} take \verb{learning.rate = 0.01, momentum = 0}: gradient descent with plain
-momentum, or with Nesterov's.
+\item \code{"sgd"} takes \verb{learning.rate = 0.01, momentum = 0}: gradient descent with momentum.
+\item \code{"nag"} takes the same. With momentum it keeps \code{v = momentum * v + g + wd * weight}, and its
+step is Nesterov's, \code{lr * (momentum * v + g)}.
 \item \code{"rmsprop"} takes \verb{learning.rate = 0.002, centered = TRUE, gamma1 = 0.95, gamma2 = 0.9}, and
 \code{epsilon = 1e-4}. It divides \code{g} by its running deviation, with momentum \code{gamma2}, or if not
 \code{centered}, by its running root mean square.
@@ -41,14 +42,25 @@ After these, each takes:
 \item \code{clip_gradient = -1}: a bound on each element of \code{g}. \code{NULL} or a negative number means none.
 \code{"rmsprop"} and \code{"adam"} add the weight decay before clipping, and the others after.
 \item \code{lr_scheduler = NULL} (not \code{"adadelta"}): a function of an environment that holds \code{num_update}
-(the steps taken so far), \code{count} and \code{lr}. It is called before each step and may set \code{lr}. The
-environment belongs to the optimizer, so a second run with it carries on the schedule.
+(the steps taken so far), \code{count} and \code{lr}. It is called before each step and may set \code{lr}.
+Each run of training, and each \link[=mx.opt.get.updater]{updater}, starts the schedule afresh.
 }
 
-An optimizer of your own is a list of two functions. \code{create.state(index, weight)} gives the
-first state of one weight, and \code{update(index, weight, grad, state)} gives
-\code{list(weight =, state =)}.
+A weight's attributes \code{lr_mult} and \code{wd_mult} multiply its step and its \code{wd}.
 }
+\section{An optimizer of your own}{
+
+It is a list of two functions, in either of MXNet's styles:
+\itemize{
+\item \code{create.state(index, weight)} gives the first state of one weight, and
+\code{update(index, weight, grad, state)} gives \code{list(weight =, state =)}.
+\item \code{create_exec(index, weight_dim, ctx)} gives an object for one weight, usually an executor, and
+\code{update(index, exec_w, weight, grad)} gets it back and gives the new weight.
+}
+
+Its steps are multiplied by \code{lr_mult}. It does any weight decay itself, without \code{wd_mult}.
+}
+
 \examples{
 optimizer <- mx.opt.create("sgd", learning.rate = 0.1, momentum = 0.9, rescale.grad = 1 / 32)
 }

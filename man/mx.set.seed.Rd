@@ -17,8 +17,14 @@ The seed fixes initialisation, dropout, shuffling and sampling, on every device 
 of threads.
 }
 \details{
-Until \code{mx.set.seed()} is called, \code{\link[=set.seed]{set.seed()}} does the same: each call that trains, samples or
-makes a shuffled iterator then draws one value from R's stream. Afterwards that is left alone.
+\code{\link[=set.seed]{set.seed()}} does the same: each call that trains, samples or makes a shuffled iterator draws one
+value from R's stream. After \code{mx.set.seed()}, calls leave R's stream alone, until either:
+\itemize{
+\item One of them follows a later \code{set.seed()}, with nothing drawn from R's stream in between. That
+is noticed for R's default generator and for \code{"L'Ecuyer-CMRG"}.
+\item The process forks, as in \code{parallel::mclapply()}. Each worker then follows its own R stream, or
+its own call of \code{mx.set.seed()}.
+}
 }
 \examples{
 mx.set.seed(1)
