@@ -1,5 +1,7 @@
 #include "bindings/handle.h"
 
+#include <random>
+
 #include "bindings/module.h"
 #include "bindings/values.h"
 
@@ -7,9 +9,10 @@
 #include <R_ext/Altrep.h>
 
 // R saves an external pointer without its address, but with its protected slot. For a persistent
-// kind that slot holds a witness: an empty ALTREP vector that refers back to the pointer, and that
-// R asks for its state when saving. The loaded pointer has that state in the slot, and its first
-// use rebuilds the object.
+// kind that slot holds a witness: an ALTREP vector that refers back to the pointer. Format 3 asks
+// the witness for its state. Format 2, which readr, pins and digest use, knows no ALTREP and reads
+// its bytes, which are the same state packed. The loaded pointer has the state in the slot, and
+// its first use rebuilds the object.
 
 namespace mx::r {
 namespace {
@@ -26,11 +29,24 @@ struct Box {
 Box* newest = nullptr;
 R_altrep_class_t witness_class;
 
+/// The bytes of the witness that was read last. One copy for all keeps a saved model from taking
+/// its memory twice.
+struct {
+  const Box* box = nullptr;
+  SEXP bytes = nullptr;
+} snapshot;
+
+void drop_snapshot() {
+  if (snapshot.bytes != nullptr) R_ReleaseObject(snapshot.bytes);
+  snapshot = {};
+}
+
 Box* box_of(SEXP pointer) { return static_cast<Box*>(R_ExternalPtrAddr(pointer)); }
 
 void finalize(SEXP pointer) {
   const std::unique_ptr<Box> box(box_of(pointer));
   if (!box) return;
+  if (snapshot.box == box.get()) drop_snapshot();
   R_ClearExternalPtr(pointer);
   R_SetExternalPtrProtected(pointer, R_NilValue);
   (box->newer != nullptr ? box->newer->older : newest) = box->older;
@@ -41,6 +57,41 @@ SEXP witness_state(SEXP witness) {
   const Box* box = box_of(R_altrep_data1(witness));
   if (box == nullptr) return R_NilValue;
   return guard_callback([&] { return box->kind->persistence().save(box->object.get()); });
+}
+
+SEXP packed(SEXP state) {
+  Rf_protect(state);
+  SEXP bytes = guard_callback([&] { return call("pack_state", {state}); });
+  Rf_unprotect(1);
+  return bytes;
+}
+
+void take_snapshot(SEXP witness) {
+  SEXP bytes = Rf_protect(packed(witness_state(witness)));
+  R_PreserveObject(bytes);
+  Rf_unprotect(1);
+  drop_snapshot();
+  snapshot = {box_of(R_altrep_data1(witness)), bytes};
+}
+
+/// R asks for the length before it reads, which is the time to see any change to the object.
+R_xlen_t witness_length(SEXP witness) {
+  take_snapshot(witness);
+  return XLENGTH(snapshot.bytes);
+}
+
+void* witness_bytes(SEXP witness) {
+  if (snapshot.box == nullptr || snapshot.box != box_of(R_altrep_data1(witness))) {
+    take_snapshot(witness);
+  }
+  return RAW(snapshot.bytes);
+}
+
+/// A hash cannot see the contents of a kind that is not saved, so it is shown this instead, and
+/// a cache never takes one such object for another.
+SEXP new_identity() {
+  std::random_device source;
+  return to_r(text(source(), "-", source()));
 }
 
 }  // namespace
@@ -80,6 +131,9 @@ SEXP HandleKind::wrap_erased(std::shared_ptr<void> object, SEXP companion) const
   const Protected kept(companion);
   const Protected pointer(R_MakeExternalPtr(nullptr, tag(), kept));
   Rf_setAttrib(pointer, R_ClassSymbol, class_attribute());
+  if (persistence_.save == nullptr) {
+    Rf_setAttrib(pointer, Rf_install("identity"), Protected(new_identity()));
+  }
   adopt(pointer, std::move(object));
   return pointer;
 }
@@ -88,15 +142,17 @@ const std::shared_ptr<void>& HandleKind::unwrap_erased(SEXP value, std::string_v
   if (!is(value)) reject(value, arg, noun_);
   if (box_of(value) != nullptr) return box_of(value)->object;
 
-  SEXP state = R_ExternalPtrProtected(value);
   if (persistence_.restore == nullptr) {
     fail(ErrorKind::kArgument, "`", arg, "` is ", noun_,
          " that no longer exists: it cannot be saved, or outlive the package. Create it again.");
   }
+  SEXP saved = R_ExternalPtrProtected(value);
+  const bool is_packed = TYPEOF(saved) == RAWSXP;
+  const Protected state(is_packed ? call("unpack_state", {saved}) : saved);
   if (TYPEOF(state) != VECSXP) {
     fail(ErrorKind::kArgument, "`", arg, "` is ", noun_, " that has lost its contents: ",
-         TYPEOF(state) == RAWSXP ? "it was saved with `version = 2`. Use the default version, 3."
-                                 : "the package was unloaded after it was made.");
+         is_packed ? "its file is damaged, or release 0.1.0 saved it with `version = 2`."
+                   : "the package was unloaded after it was made.");
   }
   adopt(value, persistence_.restore(state));
   return box_of(value)->object;
@@ -104,13 +160,14 @@ const std::shared_ptr<void>& HandleKind::unwrap_erased(SEXP value, std::string_v
 
 void register_handle_class(DllInfo* library) {
   witness_class = R_make_altraw_class("handle_witness", "mxnet", library);
-  R_set_altrep_Length_method(witness_class, [](SEXP) -> R_xlen_t { return 0; });
-  R_set_altvec_Dataptr_method(witness_class, [](SEXP, Rboolean) -> void* {
-    static Rbyte nothing;
-    return &nothing;
-  });
+  R_set_altrep_Length_method(witness_class, witness_length);
+  R_set_altvec_Dataptr_method(witness_class,
+                              [](SEXP witness, Rboolean) { return witness_bytes(witness); });
+  R_set_altvec_Dataptr_or_null_method(
+      witness_class, [](SEXP witness) -> const void* { return witness_bytes(witness); });
   R_set_altrep_Serialized_state_method(witness_class, witness_state);
-  R_set_altrep_Unserialize_method(witness_class, [](SEXP, SEXP state) { return state; });
+  // Packed, so that an object has one hash before and after its first use.
+  R_set_altrep_Unserialize_method(witness_class, [](SEXP, SEXP state) { return packed(state); });
 }
 
 void release_handles() {

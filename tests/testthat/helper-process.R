@@ -35,7 +35,10 @@ limit_memory <- function(bytes) {
   stopifnot(system2("prlimit", sprintf("--pid=%d --as=%.0f", Sys.getpid(), limit)) == 0)
 }
 
-# What is left of a handle that could not be saved.
+# What is left of a handle that could not be saved, or whose saved state was damaged.
 dead_handle <- function(x) {
-  unserialize(serialize(x, NULL, version = 2))
+  bytes <- serialize(x, NULL, version = 2)
+  header <- pack_state(NULL)[1:14]
+  bytes[grepRaw(header, bytes, offset = 2, fixed = TRUE, all = TRUE)] <- as.raw(0)
+  unserialize(bytes)
 }

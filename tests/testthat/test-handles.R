@@ -32,10 +32,69 @@ test_that("arrays travel to and from a cluster worker", {
   expect_identical(as.array(doubled), c(2, 4, 6))
 })
 
+test_that("a model saved in format 2 is whole in a new process", {
+  x <- matrix(c(1, 2, 3, 5, 8, 13), 2)
+  model <- mx.mlp(x, 1:3, 2, 1,
+    out_activation = "rmse", num.round = 1, array.layout = "colmajor", verbose = FALSE
+  )
+  files <- c(withr::local_tempfile(), withr::local_tempfile(), withr::local_tempfile())
+  saveRDS(model, files[[1]], version = 2)
+  saveRDS(model, files[[2]], version = 2, ascii = TRUE)
+  # Loaded, and saved again before its first use.
+  saveRDS(unserialize(serialize(model, NULL)), files[[3]], version = 2)
+  predictions <- in_new_process(function(files, x) {
+    loadNamespace("mxnet")
+    lapply(files, function(file) predict(readRDS(file), x))
+  }, files, x)
+  expect_equal(predictions, rep(list(predict(model, x)), 3), tolerance = 1e-6)
+})
+
+test_that("format 2 has each array's type and its latest values", {
+  copy <- function(x) unserialize(serialize(x, NULL, version = 2))
+  x <- mx.nd.cast(matrix(1:4, 2), dtype = "uint8")
+  first <- copy(x)
+  mx.nd.square(x, out = x)
+  second <- copy(list(x, x + x))
+  expect_false(native$nd_is_float32(first))
+  expected <- lapply(list(1:4, (1:4)^2, 2 * (1:4)^2), matrix, 2)
+  expect_equal(lapply(c(first, second), as.array), expected)
+})
+
+test_that("readr saves arrays whole", {
+  skip_if_not_installed("readr")
+  file <- withr::local_tempfile()
+  readr::write_rds(mx.nd.array(1:3), file)
+  expect_identical(as.array(readr::read_rds(file)), c(1, 2, 3))
+})
+
+test_that("hashes follow the contents", {
+  skip_if_not_installed("digest")
+  hash <- digest::digest
+  x <- mx.nd.array(1:2)
+  before <- hash(x)
+  expect_identical(hash(mx.nd.array(1:2)), before)
+  for (version in 2:3) {
+    loaded <- unserialize(serialize(x, NULL, version = version))
+    expect_identical(hash(loaded), before)
+    expect_identical(dim(loaded), 2L)
+    expect_identical(hash(loaded), before)
+  }
+  mx.nd.negative(x, out = x)
+  train <- function(seed) {
+    withr::local_seed(seed)
+    mx.mlp(t(1:3), 1:3, 2, 1, out_activation = "rmse", num.round = 1, verbose = FALSE)
+  }
+  others <- list(
+    x, mx.nd.array(c(1, 3)), mx.nd.array(t(1:2)), mx.symbol.Variable("a"), mx.symbol.Variable("b"),
+    train(1)$arg.params, train(2)$arg.params, mx.io.arrayiter(1:2), mx.io.arrayiter(3:4)
+  )
+  expect_false(anyDuplicated(c(before, vapply(others, hash, ""))) > 0)
+})
+
 test_that("what could not be saved says why", {
-  expect_error(dim(dead_handle(mx.nd.ones(1))), "version = 2", class = "mxnet_error")
+  expect_error(dim(dead_handle(mx.nd.ones(1))), "lost its contents", class = "mxnet_error")
   x <- mx.symbol.Variable("x")
-  expect_error(arguments(dead_handle(x)), "version = 2", class = "mxnet_error")
+  expect_error(arguments(dead_handle(x)), "lost its contents", class = "mxnet_error")
   exec <- unserialize(serialize(mx.simple.bind(x + 1, mx.cpu(), x = 1), NULL))
   expect_error(mx.exec.forward(exec), "no longer exists", class = "mxnet_error")
   expect_error(dim(structure(list(), class = "MXNDArray")), class = "mxnet_error_argument")
