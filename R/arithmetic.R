@@ -73,6 +73,7 @@ operate <- function(generic, e1, e2, make) {
 # A parameter cannot be NA, but it can be spelt "nan".
 as_scalar <- function(x, arg) {
   if (!is.numeric(x) && !is.logical(x)) abort_argument(x, arg, "a number, an array or a symbol")
+  if (is.object(x)) x <- plain_numbers(x, arg)
   if (is.na(x)) "nan" else x
 }
 

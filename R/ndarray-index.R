@@ -53,7 +53,7 @@ take_on_device <- function(x, subscripts, drop) {
   if (!is_array(value)) abort_argument(value, "value", "numbers or an MXNDArray")
   subscripts <- array_subscripts(environment(), dim(x))
   check_within(subscripts, x)
-  arguments <- c(list(as.array(x)), subscripts, list(value = as.double(value)))
+  arguments <- c(list(as.array(x)), subscripts, list(value = as.double(plain_numbers(value))))
   array_like(x, as_mx_error(do.call(`[<-`, arguments)))
 }
 
@@ -95,6 +95,7 @@ as_subscript <- function(subscript, length) {
   if (!is.numeric(subscript) && !is.logical(subscript) && !is.null(subscript)) {
     abort_argument(subscript, "subscript", "numbers, logical values or a mask")
   }
+  if (is.object(subscript)) subscript <- plain_numbers(subscript)
   if (anyNA(subscript)) mx_abort("A subscript has NA.")
   if (is.null(subscript)) integer() else subscript
 }

@@ -49,7 +49,9 @@ Math.Rcpp_MXSymbol <- function(x, ...) {
 Summary.MXNDArray <- function(..., na.rm = FALSE) {
   generic <- .Generic # nolint: object_usage_linter.
   convert <- if (generic %in% c("any", "all")) function(x) as.array(x) != 0 else as.array
-  values <- lapply(list(...), function(x) if (is.mx.ndarray(x)) convert(x) else x)
+  values <- lapply(list(...), function(x) {
+    if (is.mx.ndarray(x)) convert(x) else if (is.numeric(x)) plain_numbers(x) else x
+  })
   as_mx_error(do.call(generic, c(values, list(na.rm = na.rm)), envir = baseenv()))
 }
 

@@ -2,14 +2,17 @@
 #'
 #' An `MXNDArray` holds single-precision numbers on a device. It has [dim()], [length()],
 #' [as.array()], [as.matrix()], [as.numeric()], [t()], [str()] and [all.equal()] methods,
-#' [arithmetic][mx.arithmetic], [mathematical functions][mx.math] and [indexing][mx.indexing].
-#' The `mx.nd.*` functions compute with such arrays, and accept R arrays in their place.
+#' [arithmetic][mx.arithmetic], [mathematical functions][mx.math], [indexing][mx.indexing] and
+#' [joining][mx.binding]. The `mx.nd.*` functions compute with such arrays, and accept R arrays in
+#' their place.
 #'
 #' Assignment does not copy an array, so writing to it with `out =` changes it under every name.
-#' Arrays survive [saveRDS()], [save()] and the trip to a cluster worker, and arrive on the CPU.
+#' Arrays survive [saveRDS()] and [save()] in any format, and the trip to a cluster worker. They
+#' arrive on the CPU. A hash, such as that of `digest::digest()`, follows their contents.
 #'
 #' @param src.array,src A numeric or logical vector, matrix or array, or an `MXNDArray`. `NA`
-#'   becomes `NaN`. `is.mx.ndarray()` takes any object.
+#'   becomes `NaN`, and numbers with a class, such as `integer64`, give their values.
+#'   `is.mx.ndarray()` takes any object.
 #' @param shape The dimensions, as [dim()] gives them. Samples run along the last one.
 #' @param ctx A context, or `NULL` for [mx.ctx.default()].
 #' @param nd An `MXNDArray`.
@@ -49,6 +52,13 @@ is.mx.ndarray <- function(src.array) {
   inherits(src.array, "MXNDArray")
 }
 
+# Scripts reach these two through `:::`.
+is.MXNDArray <- is.mx.ndarray
+
+mx.nd.internal.empty <- function(shape, ctx = NULL) {
+  mx.nd.zeros(shape, ctx)
+}
+
 #' @rdname mx.nd.array
 #' @export
 ctx <- function(nd) {
@@ -71,7 +81,8 @@ mx.nd.slice <- function(x, begin, end) {
 
 #' Save and load arrays
 #'
-#' The files have MXNet's `.params` format. A save that fails leaves the earlier file as it was.
+#' The files have the `.params` format of MXNet up to 1.9.1, and not the zipped one of 2.0. A save
+#' that fails leaves the earlier file as it was.
 #'
 #' @param ndarray An array, or a list of arrays with or without names.
 #' @param filename The file's path.
@@ -149,6 +160,22 @@ as.matrix.MXNDArray <- function(x, ...) {
 #' @export
 as.double.MXNDArray <- function(x, ...) {
   as.double(as.array(x))
+}
+
+#' @export
+as.integer.MXNDArray <- function(x, ...) {
+  as.integer(as.array(x))
+}
+
+#' @export
+as.logical.MXNDArray <- function(x, ...) {
+  as.logical(as.array(x))
+}
+
+#' @export
+as.data.frame.MXNDArray <- function(x, ..., nm = deparse1(substitute(x))) {
+  values <- as.array(x)
+  if (is.array(values)) as.data.frame(values, ...) else as.data.frame(values, ..., nm = nm)
 }
 
 #' @export

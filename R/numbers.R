@@ -25,7 +25,8 @@ plain_columns <- function(x, name) {
 
 classed_values <- function(x, name) {
   values <- if (inherits(x, "integer64")) {
-    integer64_values(x)
+    # fread() and readRDS() give such vectors without loading bit64 and its methods.
+    native$number_values(x)
   } else {
     convert <- if (typeof(x) == "logical") as.logical else as.double
     tryCatch(convert(x), error = function(error) abort_argument(x, name, "numeric"))
@@ -33,14 +34,4 @@ classed_values <- function(x, name) {
   kept <- attributes(x)[intersect(c("dim", "dimnames", "names"), names(attributes(x)))]
   attributes(values) <- kept
   values
-}
-
-# By the bits, since fread() and readRDS() give such vectors without loading bit64 and its methods.
-integer64_values <- function(x) {
-  bytes <- writeBin(as.vector(unclass(x)), raw(), endian = "little")
-  digits <- readBin(bytes, "integer", length(bytes) / 2, 2, signed = FALSE, endian = "little")
-  dim(digits) <- c(4, length(digits) / 4)
-  high <- (digits[4, ] - 65536 * (digits[4, ] >= 32768)) * 65536 + digits[3, ]
-  low <- digits[2, ] * 65536 + digits[1, ]
-  ifelse(high == -2^31 & low == 0, NA_real_, high * 2^32 + low)
 }

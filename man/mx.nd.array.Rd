@@ -24,7 +24,8 @@ ctx(nd)
 }
 \arguments{
 \item{src.array, src}{A numeric or logical vector, matrix or array, or an \code{MXNDArray}. \code{NA}
-becomes \code{NaN}. \code{is.mx.ndarray()} takes any object.}
+becomes \code{NaN}, and numbers with a class, such as \code{integer64}, give their values.
+\code{is.mx.ndarray()} takes any object.}
 
 \item{ctx}{A context, or \code{NULL} for \code{\link[=mx.ctx.default]{mx.ctx.default()}}.}
 
@@ -39,12 +40,14 @@ context.
 \description{
 An \code{MXNDArray} holds single-precision numbers on a device. It has \code{\link[=dim]{dim()}}, \code{\link[=length]{length()}},
 \code{\link[=as.array]{as.array()}}, \code{\link[=as.matrix]{as.matrix()}}, \code{\link[=as.numeric]{as.numeric()}}, \code{\link[=t]{t()}}, \code{\link[=str]{str()}} and \code{\link[=all.equal]{all.equal()}} methods,
-\link[=mx.arithmetic]{arithmetic}, \link[=mx.math]{mathematical functions} and \link[=mx.indexing]{indexing}.
-The \verb{mx.nd.*} functions compute with such arrays, and accept R arrays in their place.
+\link[=mx.arithmetic]{arithmetic}, \link[=mx.math]{mathematical functions}, \link[=mx.indexing]{indexing} and
+\link[=mx.binding]{joining}. The \verb{mx.nd.*} functions compute with such arrays, and accept R arrays in
+their place.
 }
 \details{
 Assignment does not copy an array, so writing to it with \verb{out =} changes it under every name.
-Arrays survive \code{\link[=saveRDS]{saveRDS()}}, \code{\link[=save]{save()}} and the trip to a cluster worker, and arrive on the CPU.
+Arrays survive \code{\link[=saveRDS]{saveRDS()}} and \code{\link[=save]{save()}} in any format, and the trip to a cluster worker. They
+arrive on the CPU. A hash, such as that of \code{digest::digest()}, follows their contents.
 }
 \examples{
 x <- mx.nd.array(matrix(1:6, 2))

@@ -18,7 +18,8 @@ mx.nd.load(filename)
 \code{mx.nd.load()} always gives a list, of arrays on the CPU.
 }
 \description{
-The files have MXNet's \code{.params} format. A save that fails leaves the earlier file as it was.
+The files have the \code{.params} format of MXNet up to 1.9.1, and not the zipped one of 2.0. A save
+that fails leaves the earlier file as it was.
 }
 \examples{
 file <- tempfile()

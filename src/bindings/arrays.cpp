@@ -44,6 +44,11 @@ const void* data_of(SEXP vector) {
   return data;
 }
 
+/// A class can give the memory of numbers another meaning.
+SEXP plain(SEXP numbers, std::string_view arg) {
+  return call("plain_numbers", {numbers, Protected(to_r(std::string(arg)))});
+}
+
 }  // namespace
 
 bool is_ndarray(SEXP value) { return kArray.is(value); }
@@ -51,6 +56,7 @@ bool is_ndarray(SEXP value) { return kArray.is(value); }
 const NDArray& unwrap_ndarray(SEXP value, std::string_view arg) { return kArray.get(value, arg); }
 
 void write_values(SEXP values, const NDArray& destination) {
+  if (Rf_isObject(values)) return write_values(Protected(plain(values, "x")), destination);
   ensure(is_numeric(values) && XLENGTH(values) == destination.size(), "R values fit their array");
   if (TYPEOF(values) == REALSXP) return destination.write(data_of(values), DType::kFloat64);
   const auto* begin = static_cast<const int*>(data_of(values));
@@ -66,6 +72,7 @@ NDArray as_ndarray(SEXP value, std::string_view arg, Context context) {
   if (!is_numeric(value) || XLENGTH(value) == 0) {
     reject(value, arg, "an MXNDArray or a numeric array");
   }
+  if (Rf_isObject(value)) return as_ndarray(Protected(plain(value, arg)), arg, context);
   NDArray array = NDArray::empty(shape_of(value), context);
   write_values(value, array);
   return array;

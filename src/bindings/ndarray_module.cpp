@@ -35,6 +35,14 @@ SEXP nd_zeros(SEXP shape, SEXP ctx) {
   return to_r(NDArray::zeros(as_shape(shape, "shape"), as_context(ctx, "ctx")));
 }
 
+/// As doubles, without attributes. Of the classes, it knows only integer64.
+SEXP number_values(SEXP numbers) {
+  if (!is_numeric(numbers)) reject(numbers, "x", "numeric");
+  const Protected values(allocate(REALSXP, XLENGTH(numbers)));
+  for (R_xlen_t i = 0; i < XLENGTH(numbers); ++i) REAL(values)[i] = number_at(numbers, i);
+  return values;
+}
+
 SEXP checked_dim(SEXP shape) { return shape_to_r(as_shape(shape, "shape")); }
 
 SEXP nd_values(SEXP array) {
@@ -141,7 +149,7 @@ const Module kModule("ndarray",
                       MX_FUNCTION(checked_dim), MX_FUNCTION(nd_values), MX_FUNCTION(nd_dim),
                       MX_FUNCTION(nd_length), MX_FUNCTION(nd_is_float32), MX_FUNCTION(nd_context),
                       MX_FUNCTION(nd_slice), MX_FUNCTION(nd_save), MX_FUNCTION(nd_load),
-                      MX_FUNCTION(nd_invoke)});
+                      MX_FUNCTION(nd_invoke), MX_FUNCTION(number_values)});
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace mx::r {
 namespace {
@@ -20,6 +21,13 @@ bool is_string(SEXP value) {
 
 bool is_number(SEXP value) {
   return is_numeric(value) && XLENGTH(value) == 1 && !std::isnan(number_at(value, 0));
+}
+
+/// bit64 keeps the bits of each integer in a double.
+double integer64_value(double bits) {
+  int64_t value = 0;
+  std::memcpy(&value, &bits, sizeof(value));
+  return value == std::numeric_limits<int64_t>::min() ? NA_REAL : static_cast<double>(value);
 }
 
 bool is_whole(double number, int64_t min, int64_t max) {
@@ -41,7 +49,10 @@ bool is_numeric(SEXP value) {
 }
 
 double number_at(SEXP vector, R_xlen_t index) {
-  if (TYPEOF(vector) == REALSXP) return REAL_ELT(vector, index);
+  if (TYPEOF(vector) == REALSXP) {
+    const double number = REAL_ELT(vector, index);
+    return Rf_inherits(vector, "integer64") ? integer64_value(number) : number;
+  }
   const int value =
       TYPEOF(vector) == INTSXP ? INTEGER_ELT(vector, index) : LOGICAL_ELT(vector, index);
   return value == NA_INTEGER ? NA_REAL : value;

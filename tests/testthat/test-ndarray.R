@@ -56,3 +56,14 @@ test_that("files hold one array or a list, named or not", {
   expect_error(mx.nd.save(list(a, "b"), file), "ndarray[[2]]", fixed = TRUE, class = "mxnet_error")
   expect_true(all.equal(mx.nd.load(file), list(a)))
 })
+
+test_that("the internal functions that scripts call exist", {
+  empty <- mx.nd.internal.empty(c(2, 3), mx.cpu(1))
+  expect_identical(list(dim(empty), ctx(empty)), list(2:3, mx.cpu(1)))
+  expect_identical(c(is.MXNDArray(empty), is.MXNDArray(1)), c(TRUE, FALSE))
+})
+
+test_that("MXNet 2.0's zipped arrays are refused by name", {
+  file <- local_text(c(charToRaw("PK"), as.raw(c(3, 4, 20)), raw(40)))
+  expect_error(mx.nd.load(file), "npz format.*MXNet 2.0", class = "mxnet_error_file")
+})

@@ -15,6 +15,7 @@ constexpr uint64_t kFileTag = 0x112;
 constexpr uint32_t kWideDimsTag = 0xF993FAC8;
 constexpr uint32_t kStorageTypeTag = 0xF993FAC9;
 constexpr uint32_t kNumpyShapeTag = 0xF993FACA;
+constexpr uint32_t kZipTag = 0x04034B50;
 constexpr int32_t kDenseStorage = 0;
 /// A rank, one extent, a device and a dtype.
 constexpr uint64_t kLeastArrayBytes = 20;
@@ -24,9 +25,14 @@ class ParamsReader {
   explicit ParamsReader(const std::string& path) : path_(path), file_(path) {}
 
   NamedArrays read() {
-    if (file_.remaining() < sizeof(kFileTag) || take<uint64_t>() != kFileTag) {
-      reject("it is not a file of MXNet arrays");
+    const uint64_t tag = file_.remaining() < sizeof(kFileTag) ? 0 : take<uint64_t>();
+    if (static_cast<uint32_t>(tag) == kZipTag) {
+      reject(
+          "it is a zip archive, such as the .npz format in which MXNet 2.0 saves arrays. Only the "
+          "format of MXNet 1.x is read: save the arrays with `mxnet.ndarray.save()` of 1.9.1, "
+          "after `numpy.load()`");
     }
+    if (tag != kFileTag) reject("it is not a file of MXNet arrays");
     take<uint64_t>();
     const auto count = take<uint64_t>();
     file_.expect(count, kLeastArrayBytes);
