@@ -1,126 +1,176 @@
 # Turns CSV text into numbers for src/bindings/table_module.cpp, which cuts files into chunks. Each
-# line of a chunk ends in a newline, and none is blank.
+# line of a chunk ends in a newline, and none is blank. Only read_rows() accepts numbers: the rest
+# says why it did not.
 
-csv_number <- "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?$"
-csv_missing <- "^([+-]?(na|nan|inf|infinity)|#?n/a|null|none|[?.-]|)$"
 largest_float <- 3.4028235e38
 
-# What the user has said about the format. An environment, because the data file's separator tells
-# how to read a label file of one column.
-csv_settings <- function(sep = NULL, dec = NULL, header = NULL) {
-  if (!is.null(sep)) check_choice(sep, c(",", ";", "\t", "|", " "))
-  if (!is.null(dec)) check_choice(dec, c(".", ","))
-  if (!is.null(header)) header <- check_flag(header)
-  if (identical(sep, ",") && identical(dec, ",")) mx_abort("`sep` and `dec` must differ.")
-  list2env(list(sep = sep, dec = dec, header = header), parent = emptyenv())
-}
-
-# How one file is written, from its first two lines.
-csv_dialect <- function(text, path, width, settings) {
-  lines <- csv_lines(text)
-  sep <- settings$sep
-  if (is.null(sep)) sep <- csv_separator(lines[[length(lines)]], width, settings)
-  settings$last_sep <- sep
-  first <- csv_fields(lines[[1]], sep)
-  # write.csv() leaves the header's cell above the row names empty, and write.table() leaves it out.
-  has_corner <- length(first) == width + 1 && first[[1]] == ""
-  header <- settings$header
-  if (is.null(header)) header <- has_corner || looks_like_names(first)
-  row_names <- header && length(lines) == 2 && (has_corner || length(first) == width) &&
-    length(csv_fields(lines[[2]], sep)) == width + 1
-  list2env(parent = emptyenv(), list(
-    path = path, width = width, sep = sep, dec = settings$dec, header = header,
-    row_names = row_names
-  ))
-}
-
-csv_separator <- function(line, width, settings) {
-  has_decimal_comma <- identical(settings$dec, ",") ||
-    (width == 1 && identical(settings$last_sep, ";"))
-  choices <- c(";", "\t", "|", if (!has_decimal_comma) ",", " ")
-  unquoted <- trimws(gsub("\"[^\"]*\"", "x", line), whitespace = " ")
-  is_used <- vapply(choices, grepl, TRUE, unquoted, fixed = TRUE)
-  c(choices[is_used], if (has_decimal_comma) ";" else ",")[[1]]
-}
-
-# A first row of damaged or missing numbers must be reported, and not taken for a header.
-looks_like_names <- function(fields) {
-  !any(grepl("^[^[:alnum:]]*[0-9]", fields)) && !all(grepl(csv_missing, tolower(fields)))
-}
-
-csv_lines <- function(text) {
-  strsplit(iconv(text, "UTF-8", "UTF-8", sub = "byte"), "\n", fixed = TRUE)[[1]]
-}
-
-csv_fields <- function(line, sep) {
-  # The warning is for a quote that is never closed, which must then stay in its field.
-  split <- function(quote) {
-    scan(
-      text = line, what = "", sep = trimws(sep, whitespace = " "), quote = quote,
-      na.strings = character(), quiet = TRUE, blank.lines.skip = FALSE
-    )
-  }
-  trimws(tryCatch(split("\""), warning = function(warning) split("")))
-}
-
 # The chunk's numbers, row after row. `numbers` are its lines' numbers in the file.
-csv_values <- function(text, numbers, dialect) {
-  # Only semicolons imply decimal commas: between tabs, 1,234 could as well be a whole number.
-  if (is.null(dialect$dec) && dialect$sep == ";" && has_decimal_commas(text)) dialect$dec <- ","
-  values <- read_chunk(text, length(numbers), dialect)
-  if (!is.null(values)) {
-    return(values)
+csv_values <- function(text, numbers, layout) {
+  if (is.null(layout$dec)) layout$dec <- decimal_mark(text, numbers, layout)
+  values <- read_rows(text, length(numbers), layout)
+  if (is.null(values)) {
+    lines <- csv_lines(text)
+    bad <- first_refused(length(lines), function(at) {
+      read_rows(paste0(lines[at], "\n", collapse = ""), length(at), layout)
+    })
+    abort_line(layout, numbers[[bad]], explain_line(lines[[bad]], numbers[[bad]], layout))
   }
-  unlist(Map(read_line, csv_lines(text), numbers, list(dialect)), use.names = FALSE)
-}
-
-has_decimal_commas <- function(text) {
-  grepl("(?m)(^|;)[ \"]*[+-]?[0-9.]*,[0-9]", text, perl = TRUE, useBytes = TRUE)
+  values
 }
 
 # NULL unless every line is a row of finite numbers: fread() passes over lines that do not fit.
-read_chunk <- function(text, rows, dialect) {
+read_rows <- function(text, rows, layout) {
+  sep <- layout$sep
+  dec <- c(layout$dec, ".")[[1]]
+  if (sep == dec) {
+    text <- replace_all(text, "\"[^\"]*\"(*SKIP)(*FAIL)|,", ";")
+    sep <- ";"
+  }
+  if (layout$has_groups) text <- without_groups(text, sep, dec)
+  # Left to choose, fread() makes integer64 of a column in which it meets a large number late.
   columns <- tryCatch(
     suppressWarnings(data.table::fread(
-      text = text, sep = dialect$sep, dec = c(dialect$dec, ".")[[1]], header = FALSE, skip = 0,
-      integer64 = "double", logical01 = FALSE, keepLeadingZeros = FALSE, data.table = FALSE,
-      nThread = 1, showProgress = FALSE, verbose = FALSE
+      text = text, sep = sep, dec = dec, header = FALSE, skip = 0,
+      colClasses = c(if (layout$row_names) "character", rep("double", layout$width)),
+      data.table = FALSE, nThread = 1, showProgress = FALSE, verbose = FALSE
     )),
     error = function(error) data.frame()
   )
-  if (nrow(columns) != rows || length(columns) != dialect$width + dialect$row_names) {
+  if (nrow(columns) != rows || length(columns) != layout$width + layout$row_names) {
     return(NULL)
   }
-  columns <- unclass(columns)[seq_len(dialect$width) + dialect$row_names]
-  if (!all(vapply(columns, is.numeric, TRUE))) {
-    return(NULL)
-  }
-  values <- as.double(unlist(columns, use.names = FALSE))
+  columns <- unclass(columns)[seq_len(layout$width) + layout$row_names]
+  is_text <- !vapply(columns, function(x) is.double(x) && !is.object(x), NA)
+  columns[is_text] <- lapply(columns[is_text], long_numbers, dec)
+  values <- unlist(columns, use.names = FALSE)
   if (isTRUE(max(values, -min(values)) <= largest_float)) t(matrix(values, rows))
 }
 
-# Slow, but it can say what is wrong.
-read_line <- function(line, number, dialect) {
-  fields <- csv_fields(line, dialect$sep)
-  digits <- if (identical(dialect$dec, ",")) chartr(",.", ".,", fields) else fields
-  values <- as.double(ifelse(grepl(csv_number, digits), digits, NA))
-  is_value <- seq_along(fields) > dialect$row_names
-  if (sum(is_value) != dialect$width) {
-    abort_line(dialect, number, describe_width(sum(is_value), dialect))
-  }
-  bad <- match(TRUE, is_value & (is.na(values) | abs(values) > largest_float))
-  if (!is.na(bad)) {
-    advice <- advise_on_field(fields[[bad]], fields, number, dialect)
-    abort_line(dialect, number, c(describe_field(fields[[bad]], bad), advice))
-  }
-  values[is_value]
+# fread() leaves a column as text for a whole number of over 18 digits, or an extreme exponent.
+long_numbers <- function(column, dec) {
+  digits <- as.character(column)
+  values <- if (all(looks_like_number(digits))) utils::type.convert(digits, as.is = TRUE, dec = dec)
+  if (is.numeric(values)) as.double(values) else NA
 }
 
-describe_width <- function(count, dialect) {
-  could_be_decimals <- dialect$sep == "," && dialect$width == 1 && count == 2
+# By bytes, since the names of rows may be in any encoding.
+replace_all <- function(text, pattern, replacement) {
+  gsub(pattern, replacement, text, perl = TRUE, useBytes = TRUE)
+}
+
+# Where the text has a whole field that matches `pattern`, or -1. Between commas, a field that holds
+# a comma is quoted.
+find_field <- function(text, pattern, sep, has_comma = FALSE) {
+  quote <- if (has_comma && sep == ",") "\"" else "\"?"
+  whole <- sprintf("(?<![^%s\n]) *%s[+-]?%s%s *(?![^%1$s\n])", sep, quote, pattern, quote)
+  regexpr(whole, text, perl = TRUE, useBytes = TRUE)[[1]]
+}
+
+# Drops the marks between thousands, from numbers that have them in the right places.
+without_groups <- function(text, sep, dec) {
+  mark <- if (dec == ",") "[.]" else ","
+  opening <- if (mark == sep) "\"" else sprintf("(?<![^%s\n \"])", sep)
+  start <- sprintf("%s[+-]?[1-9][0-9]{0,2}(?=(?:%s[0-9]{3})+(?![0-9]|%2$s))", opening, mark)
+  replace_all(text, sprintf("(?:%s|\\G(?!^)[0-9]{3})\\K%s", start, mark), "")
+}
+
+# NULL while the file has shown none. In 1.250 and 1,250 the mark could be either kind, so those
+# count only where no other number decides.
+decimal_mark <- function(text, numbers, layout) {
+  sep <- layout$sep
+  holds <- function(letter) grepl(letter, text, fixed = TRUE, useBytes = TRUE)
+  if (!holds(".") && !holds(if (sep == ",") "\"" else ",")) {
+    return(NULL)
+  }
+  if (layout$row_names) {
+    text <- replace_all(text, sprintf("(?m)^ *(\"(\\\\.|\"\"|[^\"\n])*+\")?[^%s\n]*", sep), "")
+  }
+  decimal <- paste0("(?!", grouped_number, "(?![0-9eE]))[0-9]*[%1$s][0-9]+([eE][+-]?[0-9]+)?")
+  proofs <- find_marks(text, decimal, sep)
+  if (length(proofs) > 0) names(which.min(proofs)) else unproven_mark(text, numbers, layout)
+}
+
+grouped_number <- "[1-9][0-9]{0,2}[%1$s][0-9]{3}"
+
+# For each mark that fits into `pattern` somewhere, the first such place.
+find_marks <- function(text, pattern, sep) {
+  find <- function(mark) find_field(text, sprintf(pattern, mark), sep, has_comma = mark == ",")
+  places <- vapply(c(".", ","), find, 0)
+  places[places > 0]
+}
+
+# Semicolons go with decimal commas, and other separators with points.
+unproven_mark <- function(text, numbers, layout) {
+  places <- find_marks(text, grouped_number, layout$sep)
+  if (length(places) == 0) {
+    return(NULL)
+  }
+  usual <- if (layout$expects_comma) "," else "."
+  is_padded <- usual == "." && layout$sep != "," && has_padded_thousands(text, layout)
+  doubtful <- places[names(places) != usual | is_padded]
+  if (length(doubtful) > 0) abort_ambiguous_mark(text, min(doubtful), numbers, layout)
+  usual
+}
+
+# A writer that keeps the zero of 1.250 as a decimal would not write 980 without any.
+has_padded_thousands <- function(text, layout) {
+  if (find_field(text, "[0-9]+[.][0-9]{2}0", layout$sep) < 0) {
+    return(FALSE)
+  }
+  columns <- suppressWarnings(data.table::fread(
+    text = text, sep = layout$sep, header = FALSE, colClasses = "character", fill = TRUE,
+    nThread = 1, showProgress = FALSE, verbose = FALSE
+  ))
+  any(vapply(columns, function(x) any(grepl("[.]..0$", x)) && any(grepl("^[0-9-]+$", x)), NA))
+}
+
+abort_ambiguous_mark <- function(text, position, numbers, layout) {
+  bytes <- charToRaw(text)
+  line <- sum(bytes[seq_len(position)] == charToRaw("\n")) + 1
+  rest <- rawToChar(bytes[position:min(position + 40, length(bytes))])
+  number <- regmatches(rest, regexpr("[0-9]+[.,][0-9]{3}", rest, useBytes = TRUE))
+  abort_line(layout, numbers[[line]], c(
+    sprintf("the mark in %s could come before decimals, or group thousands.", number),
+    "Say which is the decimal mark, with `dec = \".\"` or `dec = \",\"`."
+  ))
+}
+
+# The first of `count` things that is to blame when `read()` of their positions gives NULL.
+first_refused <- function(count, read) {
+  at <- seq_len(count)
+  while (length(at) > 1) {
+    half <- at[seq_len(length(at) %/% 2)]
+    at <- if (is.null(read(half))) half else at[-seq_along(half)]
+  }
+  at
+}
+
+explain_line <- function(line, number, layout) {
+  fields <- csv_fields(line, layout$sep)
+  values <- fields[seq_along(fields) > layout$row_names]
+  if (length(values) != layout$width) {
+    return(c(describe_width(length(values), layout), advise_on_line(fields, number, layout)))
+  }
+  column <- list(width = 1, sep = "\t", dec = layout$dec, has_groups = layout$has_groups)
+  column$row_names <- FALSE
+  read <- function(at) read_rows(paste0(values[at], "\n", collapse = ""), length(at), column)
+  bad <- if (any(grepl("\"", values, fixed = TRUE))) {
+    grep("\"", values, fixed = TRUE)[[1]]
+  } else if (is.null(read(seq_along(values)))) {
+    first_refused(length(values), read)
+  }
+  if (is.null(bad)) {
+    return("its quotes or spaces are out of place.")
+  }
+  advice <- c(advise_on_field(values[[bad]], layout), advise_on_line(fields, number, layout))
+  c(describe_field(values[[bad]], bad + layout$row_names), utils::head(advice, 1))
+}
+
+describe_width <- function(count, layout) {
+  could_be_decimals <- layout$sep == "," && layout$width == 1 && count == 2
   paste0(
     sprintf("it has %d field%s, ", count, if (count == 1) "" else "s"),
-    sprintf("but the shape needs %.0f.", dialect$width),
+    sprintf("but the shape needs %.0f.", layout$width),
     if (could_be_decimals) " For decimal commas, give `dec = \",\"`."
   )
 }
@@ -129,24 +179,38 @@ describe_field <- function(field, position) {
   if (!nzchar(field)) {
     return(sprintf("field %d is empty. Every value must be a finite number.", position))
   }
-  shown <- encodeString(substr(field, 1, 40), quote = "\"")
-  sprintf("field %d, %s, is not a finite number in single precision.", position, shown)
+  sprintf("field %d, %s, is not a finite number in single precision.", position, quote_field(field))
 }
 
-# NULL if there is no likely cause to name.
-advise_on_field <- function(field, fields, number, dialect) {
-  if (identical(dialect$dec, ",") && grepl("^[+-]?[0-9]*[.][0-9,]+$", field)) {
-    "This file has decimal commas, so a point has no place in a number."
-  } else if (grepl("^[+-]?[0-9]*,[0-9]+$", field)) {
-    "For decimal commas, give `dec = \",\"` and a separator other than commas."
-  } else if (number == 1) {
-    "If this line is a header, give `header = TRUE`."
-  } else if (dialect$width > 1 && looks_like_names(fields)) {
-    "Only the first line may be a header."
+quote_field <- function(field) {
+  encodeString(substr(field, 1, 40), quote = "\"")
+}
+
+# Both give NULL if there is no likely cause to name.
+
+advise_on_field <- function(field, layout) {
+  if (grepl("^[+-]?[0-9]{1,3}([.][0-9]{3})+(,[0-9]*)?$", field)) {
+    "If points group thousands and decimal commas follow, give `dec = \",\"`."
+  } else if (grepl("^[+-]?[0-9]{1,3}(,[0-9]{3})+([.][0-9]*)?$", field)) {
+    "If commas group thousands, give `dec = \".\"`."
+  } else if (grepl("^[+-]?[0-9]*[.,][0-9]+$", field)) {
+    marks <- if (identical(layout$dec, ",")) "commas" else "points"
+    sprintf("This file is read with decimal %s: see `dec =`.", marks)
+  } else if (grepl("[0-9]", field) && !looks_like_number(field) && !grepl("^[A-Za-z]", field)) {
+    "Write it with plain digits and a leading minus, without units or spaces."
   }
 }
 
-abort_line <- function(dialect, number, sentences) {
+advise_on_line <- function(fields, number, layout) {
+  is_first <- number == layout$first_row
+  if (looks_like_names(fields) && layout$skip > 0 && (layout$width > 1 || is_first)) {
+    "Only one line may be a header, above the rows."
+  } else if (layout$skip == 0 && is_first && !all(looks_like_number(fields))) {
+    "If this line is a header, give `header = TRUE`."
+  }
+}
+
+abort_line <- function(layout, number, sentences) {
   reason <- paste(sentences, collapse = " ")
-  mx_abort(sprintf("Cannot read \"%s\", line %.0f: %s", dialect$path, number, reason), "file")
+  mx_abort(sprintf("Cannot read \"%s\", line %.0f: %s", layout$path, number, reason), "file")
 }

@@ -5,8 +5,8 @@
 #' error that names it, and earlier files of these names then stay as they were.
 #'
 #' @param image_lst A text file with a line for each image: a whole number as its index, its labels,
-#'   and its path. Tabs, spaces, commas or semicolons separate them. Quotes, a header and blank
-#'   lines are passed over.
+#'   and its path. Tabs, spaces, commas or semicolons separate them. Quotes, a title, a header
+#'   and blank lines are passed over, and the file may be gzipped.
 #' @param root The folder that the paths start from, or `""`.
 #' @param output_rec The file to write.
 #' @param label_width The number of labels on each line. With -1 it may vary, as it does for
@@ -22,7 +22,9 @@
 #' @param color_mode 1 for colour, 0 for grey, or -1 for each image's own channels.
 #' @param unchanged Whether to store each file as it is, without cropping, scaling or encoding.
 #' @param inter_method How to scale: see `inter.method` in [mx.io.ImageRecordIter()].
-#' @param encoding `".jpg"` or `".png"`.
+#' @param encoding `".jpg"` or `".png"`. A 16-bit PNG stays one, since a JPEG has only 8 bits.
+#' @param fileEncoding The list's encoding, if it is not UTF-8, such as `"UTF-16"` for Excel's
+#'   Unicode Text.
 #' @return The path of the file of records, invisibly.
 #' @examples
 #' logo <- file.path(R.home("doc"), "html", "logo.jpg")
@@ -39,7 +41,7 @@
 #' @export
 im2rec <- function(image_lst, root, output_rec, label_width = 1L, pack_label = 0L, new_size = -1L,
                    nsplit = 1L, partid = 0L, center_crop = 0L, quality = 95L, color_mode = 1L,
-                   unchanged = 0L, inter_method = 1L, encoding = ".jpg") {
+                   unchanged = 0L, inter_method = 1L, encoding = ".jpg", fileEncoding = "") {
   check_string(image_lst)
   if (dir.exists(check_string(root))) root <- sub("/*$", "/", root)
   if (!nzchar(check_string(output_rec))) abort_argument(output_rec, "output_rec", "a file's path")

@@ -5,15 +5,17 @@
 #' `c(width, height, channels, batch.size)`, with the channels red, green, blue and alpha.
 #'
 #' Every epoch has its own order and augmentation. The seed fixes both, at any number of threads.
-#' The last batch is padded with the epoch's first images. A damaged image makes `$iter.next()` an
-#' error that names the record, and the next call goes on to the following batch.
+#' `predict()` and [mx.io.extract()] keep to the first epoch's order. The last batch is padded with
+#' the epoch's first images. A damaged image makes `$iter.next()` an error that names the record,
+#' and the next call goes on to the following batch.
 #'
 #' @param ... Parameters, by their whole names, with dots or underscores. An unknown one is a
 #'   warning. `path.imgrec`, `data.shape` and `batch.size` are required.
 #' @section Reading:
 #' * `path.imgrec`: the `.rec` file.
 #' * `path.imgidx`: its `.idx` file, which saves a pass over the records' headers.
-#' * `path.imglist`: a [list file][im2rec] whose labels replace the records' own.
+#' * `path.imglist`: a [list file][im2rec] whose labels replace the records' own, and
+#'   `fileEncoding`, its encoding.
 #' * `data.shape`: `c(width, height, channels)`, with 1, 3 or 4 channels.
 #' * `batch.size`, `label.width`: the images in a batch, and the labels of an image.
 #' * `shuffle`: whether to shuffle for each epoch, by default `FALSE`.
@@ -29,7 +31,8 @@
 #' * `round.batch`, `shuffle.chunk.size`, `shuffle.chunk.seed`, `aug.seq`, `ctx`, `device.id`:
 #'   accepted, with no effect.
 #' @section Normalising:
-#' A pixel, from 0 to 255, becomes `(pixel - mean) * scale / std`.
+#' A pixel, from 0 to 255, becomes `(pixel - mean) * scale / std`. Those of a 16-bit PNG have the
+#' same range, in steps of 1/257, so `scale = 257` gives the stored values.
 #' * `mean.r`, `mean.g`, `mean.b`, `mean.a` and `std.r`, `std.g`, `std.b`, `std.a`: by channel. Grey
 #'   uses the first of each.
 #' * `mean.img`: a file with one array of dim `data.shape`, to use as the mean instead. If it does
@@ -60,9 +63,7 @@
 #' @inherit im2rec examples
 #' @export
 mx.io.ImageRecordIter <- function(...) {
-  options <- known_options(list(...), names(native$image_parameters(FALSE)))
-  if (is.null(options[["seed"]])) draw_seed()
-  wrap_iterator(native$iterator_over_images(options), "Rcpp_MXNativeDataIter")
+  image_iterator(list(...), for_detection = FALSE)
 }
 
 #' Iterate over images for object detection
@@ -119,7 +120,14 @@ mx.io.ImageRecordIter <- function(...) {
 #' }
 #' @export
 mx.io.ImageDetRecordIter <- function(...) {
-  options <- known_options(list(...), names(native$image_parameters(TRUE)))
+  image_iterator(list(...), for_detection = TRUE)
+}
+
+image_iterator <- function(options, for_detection) {
+  known <- names(native$image_parameters(for_detection))
+  options <- known_options(options, c(known, "fileEncoding"))
   if (is.null(options[["seed"]])) draw_seed()
-  wrap_iterator(native$iterator_over_detections(options), "Rcpp_MXNativeDataIter")
+  make <- if (for_detection) native$iterator_over_detections else native$iterator_over_images
+  handle <- make(options[names(options) != "fileEncoding"], options[["fileEncoding"]])
+  wrap_iterator(handle, "Rcpp_MXNativeDataIter")
 }

@@ -3,10 +3,11 @@
 #' Reads one sample from each line, a chunk at a time, so the files may be larger than memory. Each
 #' epoch reads them again, in order.
 #'
-#' A header, the row names that [write.csv()] adds, quotes, blank lines and a byte-order mark are
-#' passed over. Fields may be separated by commas, semicolons, tabs, bars or spaces, and with
-#' semicolons the decimal mark may be a comma. Anything else that is not a finite number is an error
-#' that names the file, line and field.
+#' A title, a header, the row names that [write.csv()] adds, quotes, blank lines and a byte-order
+#' mark are passed over, and a file may be gzipped. Fields may be separated by commas, semicolons,
+#' tabs, bars or spaces, and the decimal mark may be a comma. Anything else that is not a finite
+#' number is an error that names the file, line and field. So is a file that can be read in two
+#' ways, until `header` or `dec` settles it.
 #'
 #' @param ... Parameters, by their whole names, with dots or underscores. An unknown one is a
 #'   warning. `data.csv`, `data.shape` and `batch.size` are required.
@@ -19,8 +20,11 @@
 #'   * `round.batch`: `TRUE`, the default, pads the last batch with the first rows. `FALSE` leaves
 #'     the rows that the batch before had in those places. An epoch always starts at row 1.
 #'   * `num.parts`, `part.index`: read only one of several equal parts, counted from 0.
-#'   * `header`, `sep`, `dec`: whether the first line is a header, the separator and the decimal
-#'     mark. They apply to both files, and by default are told from each file.
+#'   * `header`: whether there is a header. Two values are for the data and for the labels.
+#'   * `sep`, `dec`: the separator and the decimal mark, in both files. Given `dec`, the other mark
+#'     may group thousands. By default all three are told from each file.
+#'   * `fileEncoding`: the encoding, if it is not UTF-8, such as `"UTF-16"` for Excel's Unicode
+#'     Text. Two values are for the data and for the labels.
 #'   * `prefetch.buffer`, `ctx`, `dtype`: accepted, with no effect. Batches are float32.
 #' @return An [iterator][is.mx.dataiter] with the fields `data` and `label`.
 #' @seealso [mx.io.LibSVMIter()]
@@ -34,15 +38,18 @@
 #' iter$value()
 #' @export
 mx.io.CSVIter <- function(...) {
-  format <- names(formals(csv_settings))
+  format <- c(names(formals(csv_settings)), "fileEncoding")
   options <- table_options(list(...), c("data_csv", "label_csv", format))
+  encoding <- for_data_and_label(options[["fileEncoding"]], "fileEncoding")
+  settings <- csv_settings(options[["sep"]], options[["dec"]], options[["header"]])
   handle <- native$iterator_over_csv(
-    table_files(options[["data_csv"]], "data.csv"),
-    label_files(options[["label_csv"]], "label.csv"),
-    options[names(options) %in% native$table_parameter_names()],
-    csv_settings(options[["sep"]], options[["dec"]], options[["header"]])
+    table_files(options[["data_csv"]], "data.csv", encoding$data),
+    label_files(options[["label_csv"]], "label.csv", encoding$label),
+    options[names(options) %in% native$table_parameter_names()], settings
   )
-  wrap_iterator(handle, "Rcpp_MXNativeDataIter")
+  is_named <- !is.null(settings$data$names) && length(native$iterator_dims(handle)$data) == 2
+  dimnames <- if (is_named) list(data = list(settings$data$names, NULL))
+  wrap_iterator(handle, "Rcpp_MXNativeDataIter", dimnames)
 }
 
 #' Iterate over LibSVM files
@@ -52,7 +59,8 @@ mx.io.CSVIter <- function(...) {
 #'
 #' Indices count from 0, as in Apache MXNet: for a file that counts from 1, make `data.shape` one
 #' larger. Values that a line leaves out are 0. Blank lines, `qid:` fields and comments after `#`
-#' are passed over. Anything else is an error that names the file, line and field.
+#' are passed over, and a file may be gzipped. Anything else is an error that names the file, line
+#' and field.
 #'
 #' @param ... Parameters, by their whole names, with dots or underscores. An unknown one is a
 #'   warning. `data.libsvm`, `data.shape` and `batch.size` are required.
@@ -62,8 +70,8 @@ mx.io.CSVIter <- function(...) {
 #'   * `label.libsvm`, `label.shape`: for labels of several values, a file or folder whose
 #'     `index:value` pairs give them, and their dim. The numbers that start the lines are then
 #'     ignored.
-#'   * `batch.size`, `round.batch`, `num.parts`, `part.index`, `prefetch.buffer`, `ctx`, `dtype`: as
-#'     for [mx.io.CSVIter()].
+#'   * `batch.size`, `round.batch`, `num.parts`, `part.index`, `fileEncoding`, `prefetch.buffer`,
+#'     `ctx`, `dtype`: as for [mx.io.CSVIter()].
 #' @return An [iterator][is.mx.dataiter] with the fields `data` and `label`.
 #' @examples
 #' file <- tempfile()
@@ -72,10 +80,11 @@ mx.io.CSVIter <- function(...) {
 #' mx.io.extract(iter, "data")
 #' @export
 mx.io.LibSVMIter <- function(...) {
-  options <- table_options(list(...), c("data_libsvm", "label_libsvm"))
+  options <- table_options(list(...), c("data_libsvm", "label_libsvm", "fileEncoding"))
+  encoding <- for_data_and_label(options[["fileEncoding"]], "fileEncoding")
   handle <- native$iterator_over_libsvm(
-    table_files(options[["data_libsvm"]], "data.libsvm"),
-    label_files(options[["label_libsvm"]], "label.libsvm"),
+    table_files(options[["data_libsvm"]], "data.libsvm", encoding$data),
+    label_files(options[["label_libsvm"]], "label.libsvm", encoding$label),
     options[names(options) %in% native$table_parameter_names()]
   )
   wrap_iterator(handle, "Rcpp_MXNativeDataIter")
@@ -90,8 +99,16 @@ table_options <- function(options, own) {
   stats::setNames(options, names)
 }
 
+# One value serves both.
+for_data_and_label <- function(x, arg) {
+  if (!is.null(x) && (!is.atomic(x) || !length(x) %in% 1:2)) {
+    abort_argument(x, arg, "one value, or one for the data and one for the labels")
+  }
+  list(data = x[[1]], label = x[[length(x)]])
+}
+
 # The paths are absolute, since each epoch opens them again, perhaps after setwd().
-table_files <- function(path, arg) {
+table_files <- function(path, arg, encoding) {
   if (!is_string(path) || !nzchar(path)) abort_argument(path, arg, "the path of a file or folder")
   paths <- normalizePath(path, winslash = "/", mustWork = FALSE)
   if (dir.exists(paths)) {
@@ -99,10 +116,10 @@ table_files <- function(path, arg) {
     paths <- sort(paths[!dir.exists(paths)], method = "radix")
     if (length(paths) == 0) mx_abort(sprintf("The folder \"%s\" has no files.", path), "file")
   }
-  list(name = path, paths = as.list(paths))
+  list(name = path, paths = as.list(paths), encoding = encoding)
 }
 
 # MXNet spells the absence of a file "NULL".
-label_files <- function(path, arg) {
-  if (!is.null(path) && !identical(path, "NULL")) table_files(path, arg)
+label_files <- function(path, arg, encoding) {
+  if (!is.null(path) && !identical(path, "NULL")) table_files(path, arg, encoding)
 }

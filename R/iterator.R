@@ -3,7 +3,7 @@
 #' An iterator hands out batches through four methods. `$reset()` goes back to the start,
 #' `$iter.next()` moves to the next batch and says whether there is one, `$value()` gives that batch
 #' as a named list of arrays with the samples last, and `$num.pad()` says how many samples at its
-#' end only fill it up.
+#' end only fill it up. Without that method, none do.
 #'
 #' To write your own, define those methods in a reference class that contains
 #' `"Rcpp_MXArrayDataIter"`, or put that class on a list of functions.
@@ -12,7 +12,8 @@
 #' @param iter An iterator. It is reset before and afterwards.
 #' @param field The name of an array in each batch, such as `"label"`.
 #' @return `is.mx.dataiter()` gives `TRUE` or `FALSE`. `mx.io.extract()` gives an R array of one
-#'   field's samples, in the iterator's order and without the padding.
+#'   field's samples, without the padding. They are in the order that `predict()` gives: for an
+#'   iterator of this package that shuffles each epoch, the order of its first.
 #' @seealso [mx.io.arrayiter()], [mx.io.MNISTIter()]
 #' @examples
 #' Doubled <- setRefClass("Doubled",
@@ -45,17 +46,56 @@ mx.io.extract <- function(iter, field) {
   if (!is.mx.dataiter(iter)) abort_argument(iter, "iter", "a data iterator")
   check_string(field)
   packer <- mx.nd.arraypacker()
-  iter$reset()
-  while (iter$iter.next()) {
-    batch <- iter$value()
-    values <- batch[[check_choice(field, names(batch))]]
-    if (!is.mx.ndarray(values)) values <- native$nd_array(values, field, mx.cpu())
-    samples <- utils::tail(dim(values), 1)
-    padding <- check_count(max(iter$num.pad(), 0), "iter$num.pad()", max = samples)
-    if (padding < samples) packer$push(mx.nd.slice(values, 0, samples - padding))
-  }
+  with_fixed_order(iter, {
+    iter$reset()
+    while (iter$iter.next()) {
+      batch <- iter$value()
+      values <- batch[[check_choice(field, names(batch))]]
+      if (!is.mx.ndarray(values)) values <- native$nd_array(values, field, mx.cpu())
+      samples <- utils::tail(dim(values), 1)
+      padding <- check_count(batch_padding(iter), "iter$num.pad()", max = samples)
+      if (padding < samples) packer$push(mx.nd.slice(values, 0, samples - padding))
+    }
+  })
   iter$reset()
   packer$get()
+}
+
+# MXNet's training never asked for the padding, so users' iterators may lack the method.
+batch_padding <- function(iter) {
+  # A reference object has a method in its environment only after its first use.
+  has_method <- !isS4(iter) || "num.pad" %in% c(ls(iter), ls(iter$getClass()@refMethods))
+  method <- if (has_method) iter$num.pad
+  if (is.function(method)) max(method(), 0) else 0
+}
+
+# The handles that with_fixed_order() has reached, or NULL outside it.
+fixed_order <- new.env(parent = emptyenv())
+
+# Evaluates `code` while the package's iterators keep to the order of their first epoch, so that
+# predictions can be paired with extracted labels. That includes those inside a user's iterator,
+# which join in when they are reset.
+with_fixed_order <- function(iter, code) {
+  if (!is_order_fixed()) {
+    fixed_order$handles <- list()
+    on.exit({
+      handles <- fixed_order$handles
+      fixed_order$handles <- NULL
+      for (handle in handles) native$iterator_fix_order(handle, FALSE)
+    })
+  }
+  handle <- if (is.mx.dataiter(iter)) native_iterator(iter)
+  if (!is.null(handle)) fix_order(handle)
+  code
+}
+
+is_order_fixed <- function() {
+  !is.null(fixed_order$handles)
+}
+
+fix_order <- function(handle) {
+  native$iterator_fix_order(handle, TRUE)
+  fixed_order$handles <- unique(c(fixed_order$handles, handle))
 }
 
 #' Iterate over arrays
@@ -66,8 +106,9 @@ mx.io.extract <- function(iter, field) {
 #' When training on a GPU, data of up to 1 GiB is kept on the card. Set the environment variable
 #' `MXNET_GPU_RESIDENT_DATA` to `0` to send each batch instead.
 #'
-#' @param data,label Vectors, arrays or `MXNDArray`s of finite numbers, with the samples in the last
-#'   dimension. `label` may be `NULL`.
+#' @param data,label Vectors, arrays or `MXNDArray`s, with the samples in the last dimension.
+#'   `label` may be `NULL`. `NA` is carried as `NaN`, for an iterator of your own to fill in: a
+#'   network refuses it.
 #' @param batch.size The number of samples in a batch.
 #' @param shuffle Whether to shuffle the samples. This happens once, so that [mx.io.extract()] and
 #'   `predict()` see the same order.
@@ -80,7 +121,8 @@ mx.io.arrayiter <- function(data, label = NULL, batch.size = 128, shuffle = FALS
   fields <- list(data = data)
   fields$label <- label
   batch.size <- check_size(batch.size, min = 1)
-  array_iterator(fields, batch.size, if (check_flag(shuffle)) "once" else "never")
+  shuffle <- if (check_flag(shuffle)) "once" else "never"
+  array_iterator(fields, batch.size, shuffle, must_be_finite = FALSE)
 }
 
 #' Iterate over files in MNIST's format
@@ -136,21 +178,46 @@ known_options <- function(options, known) {
 # `fields` is a named list of R arrays or MXNDArrays, with the samples last. They are copied,
 # unless `share` allows using an MXNDArray as it is.
 array_iterator <- function(fields, batch_size, shuffle = c("never", "once", "always"),
-                           share = FALSE) {
+                           share = FALSE, must_be_finite = TRUE) {
   shuffle <- shuffle[[1]]
   if (shuffle != "never") draw_seed()
-  handle <- native$iterator_over_arrays(fields, batch_size, shuffle, share)
-  wrap_iterator(handle, "Rcpp_MXArrayDataIter")
+  made <- native$iterator_over_arrays(fields, batch_size, shuffle, share)
+  iter <- wrap_iterator(made$handle, "Rcpp_MXArrayDataIter",
+    dimnames = lapply(fields, sample_dimnames), flaws = stats::setNames(made$flaws, names(fields))
+  )
+  if (must_be_finite) check_finite_fields(iter)
+  iter
+}
+
+# The names of the samples themselves are left out.
+sample_dimnames <- function(x) {
+  names <- dimnames(x)
+  if (!is.null(names)) names[length(names)] <- list(NULL)
+  names
+}
+
+# For the fields that are about to feed a network. An array iterator found their flaws when it was
+# made, and the readers of files have none.
+check_finite_fields <- function(iter, fields = NULL) {
+  flaws <- if (!is.null(native_iterator(iter))) iter[[".flaws"]]
+  if (!is.null(fields)) flaws <- flaws[names(flaws) %in% fields]
+  if (any(nzchar(flaws))) mx_abort(flaws[nzchar(flaws)][[1]])
+  invisible(iter)
 }
 
 # An environment and no reference object, which takes a hundred times as long to make. It is locked
 # because training goes straight to the handle, and would pass over a replaced method.
-wrap_iterator <- function(handle, class) {
+wrap_iterator <- function(handle, class, dimnames = NULL, flaws = NULL) {
   # An unevaluated argument would keep the caller's frame alive, and its copy of the data.
   force(handle)
   iter <- list2env(parent = emptyenv(), list(
     .handle = handle,
-    reset = function() invisible(native$iterator_reset(handle)),
+    .dimnames = dimnames,
+    .flaws = flaws,
+    reset = function() {
+      if (is_order_fixed()) fix_order(handle)
+      invisible(native$iterator_reset(handle))
+    },
     iter.next = function() native$iterator_next(handle),
     value = function() native$iterator_value(handle),
     num.pad = function() native$iterator_padding(handle),

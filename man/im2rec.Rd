@@ -18,13 +18,14 @@ im2rec(
   color_mode = 1L,
   unchanged = 0L,
   inter_method = 1L,
-  encoding = ".jpg"
+  encoding = ".jpg",
+  fileEncoding = ""
 )
 }
 \arguments{
 \item{image_lst}{A text file with a line for each image: a whole number as its index, its labels,
-and its path. Tabs, spaces, commas or semicolons separate them. Quotes, a header and blank
-lines are passed over.}
+and its path. Tabs, spaces, commas or semicolons separate them. Quotes, a title, a header
+and blank lines are passed over, and the file may be gzipped.}
 
 \item{root}{The folder that the paths start from, or \code{""}.}
 
@@ -52,7 +53,10 @@ is larger.}
 
 \item{inter_method}{How to scale: see \code{inter.method} in \code{\link[=mx.io.ImageRecordIter]{mx.io.ImageRecordIter()}}.}
 
-\item{encoding}{\code{".jpg"} or \code{".png"}.}
+\item{encoding}{\code{".jpg"} or \code{".png"}. A 16-bit PNG stays one, since a JPEG has only 8 bits.}
+
+\item{fileEncoding}{The list's encoding, if it is not UTF-8, such as \code{"UTF-16"} for Excel's
+Unicode Text.}
 }
 \value{
 The path of the file of records, invisibly.

@@ -19,13 +19,14 @@ mx.io.extract(iter, field)
 }
 \value{
 \code{is.mx.dataiter()} gives \code{TRUE} or \code{FALSE}. \code{mx.io.extract()} gives an R array of one
-field's samples, in the iterator's order and without the padding.
+field's samples, without the padding. They are in the order that \code{predict()} gives: for an
+iterator of this package that shuffles each epoch, the order of its first.
 }
 \description{
 An iterator hands out batches through four methods. \verb{$reset()} goes back to the start,
 \verb{$iter.next()} moves to the next batch and says whether there is one, \verb{$value()} gives that batch
 as a named list of arrays with the samples last, and \verb{$num.pad()} says how many samples at its
-end only fill it up.
+end only fill it up. Without that method, none do.
 }
 \details{
 To write your own, define those methods in a reference class that contains

@@ -18,8 +18,11 @@ warning. \code{data.csv}, \code{data.shape} and \code{batch.size} are required.
 \item \code{round.batch}: \code{TRUE}, the default, pads the last batch with the first rows. \code{FALSE} leaves
 the rows that the batch before had in those places. An epoch always starts at row 1.
 \item \code{num.parts}, \code{part.index}: read only one of several equal parts, counted from 0.
-\item \code{header}, \code{sep}, \code{dec}: whether the first line is a header, the separator and the decimal
-mark. They apply to both files, and by default are told from each file.
+\item \code{header}: whether there is a header. Two values are for the data and for the labels.
+\item \code{sep}, \code{dec}: the separator and the decimal mark, in both files. Given \code{dec}, the other mark
+may group thousands. By default all three are told from each file.
+\item \code{fileEncoding}: the encoding, if it is not UTF-8, such as \code{"UTF-16"} for Excel's Unicode
+Text. Two values are for the data and for the labels.
 \item \code{prefetch.buffer}, \code{ctx}, \code{dtype}: accepted, with no effect. Batches are float32.
 }}
 }
@@ -31,10 +34,11 @@ Reads one sample from each line, a chunk at a time, so the files may be larger t
 epoch reads them again, in order.
 }
 \details{
-A header, the row names that \code{\link[=write.csv]{write.csv()}} adds, quotes, blank lines and a byte-order mark are
-passed over. Fields may be separated by commas, semicolons, tabs, bars or spaces, and with
-semicolons the decimal mark may be a comma. Anything else that is not a finite number is an error
-that names the file, line and field.
+A title, a header, the row names that \code{\link[=write.csv]{write.csv()}} adds, quotes, blank lines and a byte-order
+mark are passed over, and a file may be gzipped. Fields may be separated by commas, semicolons,
+tabs, bars or spaces, and the decimal mark may be a comma. Anything else that is not a finite
+number is an error that names the file, line and field. So is a file that can be read in two
+ways, until \code{header} or \code{dec} settles it.
 }
 \examples{
 data <- tempfile()

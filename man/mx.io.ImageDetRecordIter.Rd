@@ -66,7 +66,8 @@ proportions and leaves the right or the bottom black. \code{"shrink"} does too, 
 \itemize{
 \item \code{path.imgrec}: the \code{.rec} file.
 \item \code{path.imgidx}: its \code{.idx} file, which saves a pass over the records' headers.
-\item \code{path.imglist}: a \link[=im2rec]{list file} whose labels replace the records' own.
+\item \code{path.imglist}: a \link[=im2rec]{list file} whose labels replace the records' own, and
+\code{fileEncoding}, its encoding.
 \item \code{data.shape}: \code{c(width, height, channels)}, with 1, 3 or 4 channels.
 \item \code{batch.size}, \code{label.width}: the images in a batch, and the labels of an image.
 \item \code{shuffle}: whether to shuffle for each epoch, by default \code{FALSE}.
@@ -86,7 +87,8 @@ accepted, with no effect.
 
 \section{Normalising}{
 
-A pixel, from 0 to 255, becomes \code{(pixel - mean) * scale / std}.
+A pixel, from 0 to 255, becomes \code{(pixel - mean) * scale / std}. Those of a 16-bit PNG have the
+same range, in steps of 1/257, so \code{scale = 257} gives the stored values.
 \itemize{
 \item \code{mean.r}, \code{mean.g}, \code{mean.b}, \code{mean.a} and \code{std.r}, \code{std.g}, \code{std.b}, \code{std.a}: by channel. Grey
 uses the first of each.

@@ -20,15 +20,17 @@ augment them a few batches ahead, so the file may be larger than memory. A batch
 }
 \details{
 Every epoch has its own order and augmentation. The seed fixes both, at any number of threads.
-The last batch is padded with the epoch's first images. A damaged image makes \verb{$iter.next()} an
-error that names the record, and the next call goes on to the following batch.
+\code{predict()} and \code{\link[=mx.io.extract]{mx.io.extract()}} keep to the first epoch's order. The last batch is padded with
+the epoch's first images. A damaged image makes \verb{$iter.next()} an error that names the record,
+and the next call goes on to the following batch.
 }
 \section{Reading}{
 
 \itemize{
 \item \code{path.imgrec}: the \code{.rec} file.
 \item \code{path.imgidx}: its \code{.idx} file, which saves a pass over the records' headers.
-\item \code{path.imglist}: a \link[=im2rec]{list file} whose labels replace the records' own.
+\item \code{path.imglist}: a \link[=im2rec]{list file} whose labels replace the records' own, and
+\code{fileEncoding}, its encoding.
 \item \code{data.shape}: \code{c(width, height, channels)}, with 1, 3 or 4 channels.
 \item \code{batch.size}, \code{label.width}: the images in a batch, and the labels of an image.
 \item \code{shuffle}: whether to shuffle for each epoch, by default \code{FALSE}.
@@ -48,7 +50,8 @@ accepted, with no effect.
 
 \section{Normalising}{
 
-A pixel, from 0 to 255, becomes \code{(pixel - mean) * scale / std}.
+A pixel, from 0 to 255, becomes \code{(pixel - mean) * scale / std}. Those of a 16-bit PNG have the
+same range, in steps of 1/257, so \code{scale = 257} gives the stored values.
 \itemize{
 \item \code{mean.r}, \code{mean.g}, \code{mean.b}, \code{mean.a} and \code{std.r}, \code{std.g}, \code{std.b}, \code{std.a}: by channel. Grey
 uses the first of each.

@@ -15,8 +15,8 @@ warning. \code{data.libsvm}, \code{data.shape} and \code{batch.size} are require
 \item \code{label.libsvm}, \code{label.shape}: for labels of several values, a file or folder whose
 \code{index:value} pairs give them, and their dim. The numbers that start the lines are then
 ignored.
-\item \code{batch.size}, \code{round.batch}, \code{num.parts}, \code{part.index}, \code{prefetch.buffer}, \code{ctx}, \code{dtype}: as
-for \code{\link[=mx.io.CSVIter]{mx.io.CSVIter()}}.
+\item \code{batch.size}, \code{round.batch}, \code{num.parts}, \code{part.index}, \code{fileEncoding}, \code{prefetch.buffer},
+\code{ctx}, \code{dtype}: as for \code{\link[=mx.io.CSVIter]{mx.io.CSVIter()}}.
 }}
 }
 \value{
@@ -29,7 +29,8 @@ time, so the files may be larger than memory. Each epoch reads them again, in or
 \details{
 Indices count from 0, as in Apache MXNet: for a file that counts from 1, make \code{data.shape} one
 larger. Values that a line leaves out are 0. Blank lines, \verb{qid:} fields and comments after \verb{#}
-are passed over. Anything else is an error that names the file, line and field.
+are passed over, and a file may be gzipped. Anything else is an error that names the file, line
+and field.
 }
 \examples{
 file <- tempfile()

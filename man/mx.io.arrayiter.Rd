@@ -7,8 +7,9 @@
 mx.io.arrayiter(data, label = NULL, batch.size = 128, shuffle = FALSE)
 }
 \arguments{
-\item{data, label}{Vectors, arrays or \code{MXNDArray}s of finite numbers, with the samples in the last
-dimension. \code{label} may be \code{NULL}.}
+\item{data, label}{Vectors, arrays or \code{MXNDArray}s, with the samples in the last dimension.
+\code{label} may be \code{NULL}. \code{NA} is carried as \code{NaN}, for an iterator of your own to fill in: a
+network refuses it.}
 
 \item{batch.size}{The number of samples in a batch.}
 

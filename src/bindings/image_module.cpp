@@ -1,3 +1,4 @@
+#include "bindings/encoding.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "io/image/classification.h"
@@ -9,7 +10,7 @@ namespace mx::r {
 namespace {
 
 template <class Params>
-Params as_reader_params(SEXP options, const ParamTable& table) {
+Params as_reader_params(SEXP options, SEXP encoding, const ParamTable& table) {
   Attributes attributes = as_attributes(options, table);
   const std::vector<std::string> names = names_of(options);
   const std::vector<SEXP> values = as_list(options, "...");
@@ -22,17 +23,19 @@ Params as_reader_params(SEXP options, const ParamTable& table) {
   }
   Params params;
   table.parse(attributes, &params);
+  params.list_encoding = as_encoding(encoding);
   return params;
 }
 
-SEXP iterator_over_images(SEXP options) {
-  return kIteratorHandle.wrap(image::make_classification_iterator(
-      as_reader_params<image::ClassificationParams>(options, image::classification_param_table())));
+SEXP iterator_over_images(SEXP options, SEXP encoding) {
+  return kIteratorHandle.wrap(
+      image::make_classification_iterator(as_reader_params<image::ClassificationParams>(
+          options, encoding, image::classification_param_table())));
 }
 
-SEXP iterator_over_detections(SEXP options) {
+SEXP iterator_over_detections(SEXP options, SEXP encoding) {
   return kIteratorHandle.wrap(image::make_detection_iterator(
-      as_reader_params<image::DetectionParams>(options, image::detection_param_table())));
+      as_reader_params<image::DetectionParams>(options, encoding, image::detection_param_table())));
 }
 
 /// The defaults, by name.
@@ -55,6 +58,7 @@ SEXP images_pack(SEXP arguments) {
   };
   image::PackParams params;
   params.list_path = path("image_lst");
+  params.list_encoding = as_encoding(element(arguments, "fileEncoding"));
   if (!as_string(element(arguments, "root"), "root").empty()) params.root = path("root");
   params.records_path = path("output_rec");
   params.index_path = path("output_idx");

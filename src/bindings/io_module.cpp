@@ -55,30 +55,44 @@ NDArray as_field(SEXP value, const std::string& name, bool may_share) {
     field = NDArray::empty(source.shape());
     field.copy_from(source);
   }
+  return field;
+}
+
+/// The message for a field's first value that is not finite, or "". `value` is where it came from.
+std::string describe_flaw(const NDArray& field, SEXP value, const std::string& name) {
   const int64_t bad = first_non_finite(field);
-  if (bad == field.size()) return field;
+  if (bad == field.size()) return "";
 
   double number = 0;
   if (is_ndarray(value)) {
-    source.reshaped({source.size()}).rows(bad, bad + 1).read(&number, DType::kFloat64);
+    unwrap_ndarray(value, name)
+        .reshaped({field.size()})
+        .rows(bad, bad + 1)
+        .read(&number, DType::kFloat64);
   } else {
     number = number_at(value, bad);
   }
-  fail(ErrorKind::kArgument, "`", name, "[", subscripts(bad, field.shape()), "]` is ",
-       describe_non_finite(number), ". Every value must be a finite number.");
+  return text("`", name, "[", subscripts(bad, field.shape()), "]` is ", describe_non_finite(number),
+              ". Every value must be a finite number.");
 }
 
+/// The `handle`, and for each field its entry of `flaws`.
 SEXP iterator_over_arrays(SEXP fields, SEXP batch_size, SEXP shuffle, SEXP share) {
   const int64_t size = as_count(batch_size, "batch.size", 1);
   const auto mode =
       static_cast<Shuffle>(as_choice(shuffle, "shuffle", {"never", "once", "always"}));
   const std::vector<SEXP> values = as_list(fields, "fields");
   NamedArrays arrays{{}, names_of(fields)};
+  std::vector<std::string> flaws;
   for (size_t i = 0; i < values.size(); ++i) {
     arrays.arrays.push_back(as_field(values[i], arrays.names[i], as_flag(share, "share")));
+    flaws.push_back(describe_flaw(arrays.arrays[i], values[i], arrays.names[i]));
   }
   const RandomKey key = mode == Shuffle::kNever ? RandomKey{} : next_random_key();
-  return kIteratorHandle.wrap(make_array_iterator(std::move(arrays), size, mode, key));
+  return Record()
+      .add("handle", kIteratorHandle.wrap(make_array_iterator(std::move(arrays), size, mode, key)))
+      .add("flaws", to_r(flaws))
+      .finish();
 }
 
 SEXP mnist_parameter_names() {
@@ -101,6 +115,9 @@ SEXP iterator_over_rows(SEXP handle, SEXP begin, SEXP end) {
 }
 
 void iterator_reset(SEXP handle) { as_iterator(handle)->reset(); }
+void iterator_fix_order(SEXP handle, SEXP is_fixed) {
+  as_iterator(handle)->fix_order(as_flag(is_fixed, "is_fixed"));
+}
 SEXP iterator_next(SEXP handle) { return to_r(as_iterator(handle)->next()); }
 SEXP iterator_padding(SEXP handle) {
   return to_r(static_cast<int>(as_iterator(handle)->padding()));
@@ -133,7 +150,7 @@ const Module kModule("io", {MX_FUNCTION(iterator_over_arrays), MX_FUNCTION(itera
                             MX_FUNCTION(iterator_over_rows), MX_FUNCTION(mnist_parameter_names),
                             MX_FUNCTION(iterator_reset), MX_FUNCTION(iterator_next),
                             MX_FUNCTION(iterator_padding), MX_FUNCTION(iterator_dims),
-                            MX_FUNCTION(iterator_value)});
+                            MX_FUNCTION(iterator_value), MX_FUNCTION(iterator_fix_order)});
 
 }  // namespace
 }  // namespace mx::r

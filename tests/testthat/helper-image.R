@@ -20,17 +20,22 @@ crc32 <- function(bytes) {
   rev(utils::tail(read_bytes(file), 8)[1:4])
 }
 
-# `pixels` has dim c(width, height, channels). The header may claim another size.
-png_bytes <- function(pixels, size = dim(pixels)[1:2]) {
-  chunk <- function(type, body) {
-    named <- c(charToRaw(type), body)
-    c(big_endian(length(body)), named, crc32(named))
-  }
-  rows <- rbind(0, matrix(aperm(pixels, c(3, 1, 2)), ncol = dim(pixels)[[2]]))
+png_chunk <- function(type, body) {
+  named <- c(charToRaw(type), body)
+  c(big_endian(length(body)), named, crc32(named))
+}
+
+# `pixels` has dim c(width, height, channels). The header may claim another size. `before` and
+# `after` are chunks to put around the pixels.
+png_bytes <- function(pixels, size = dim(pixels)[1:2], bits = 8, before = NULL, after = NULL) {
+  levels <- c(aperm(pixels, c(3, 1, 2)))
+  if (bits == 16) levels <- rbind(levels %/% 256, levels %% 256)
+  rows <- rbind(0, matrix(levels, ncol = dim(pixels)[[2]]))
+  type <- c(0, 4, 2, 6)[[dim(pixels)[[3]]]]
   c(
     as.raw(c(137, 80, 78, 71, 13, 10, 26, 10)),
-    chunk("IHDR", c(big_endian(size), as.raw(c(8, c(0, 4, 2, 6)[[dim(pixels)[[3]]]], 0, 0, 0)))),
-    chunk("IDAT", memCompress(as.raw(rows), "gzip")), chunk("IEND", raw())
+    png_chunk("IHDR", c(big_endian(size), as.raw(c(bits, type, 0, 0, 0)))), before,
+    png_chunk("IDAT", memCompress(as.raw(rows), "gzip")), after, png_chunk("IEND", raw())
   )
 }
 

@@ -32,3 +32,16 @@ read_libsvm <- function(text, ...) {
   iter <- mx.io.LibSVMIter(data.libsvm = local_text(text), data.shape = 3, batch.size = 2, ...)
   list(data = mx.io.extract(iter, "data"), label = mx.io.extract(iter, "label"))
 }
+
+gzipped <- function(lines) {
+  file <- withr::local_tempfile()
+  connection <- gzfile(file, "wb")
+  writeLines(lines, connection)
+  close(connection)
+  read_bytes(file)
+}
+
+# As Excel saves "Unicode Text".
+utf16 <- function(text) {
+  iconv(paste0("\ufeff", text), "UTF-8", "UTF-16LE", toRaw = TRUE)[[1]]
+}

@@ -9,12 +9,18 @@ test_that("a file as people save it gives the same batches as a clean one", {
     semicolons = "a,b;c\n1;2\n-3,5;400\n0,25;6\n",
     semicolons_with_points = "1;2\n-3.5;400\n0.25;6\n",
     quotes = "\"a,1\",\"b;2\"\n\"1\",\"2\"\n\"-3.5\",400\n0.25,\"6\"\n",
-    blank_lines = "\n \n1,2\n\n-3.5,400\n,\n0.25,6\n\n\n",
+    blank_lines = "\n \n1,2\n\n-3.5,400\n \t\n0.25,6\n\n\n",
     spare_cells = "1,2,,\n-3.5,400,,\n0.25,6,,\n,,,\n",
     padded = " 1 , 2\n-3.5,  4e2 \n.25,\t+6.\n",
     tabs = "1\t2\n-3.5\t400\n0.25\t6\n",
     spaces = "# a b\n  1   2\n-3.5 400\n0.25 6\n",
     pandas = ",0,1\n0,1,2\n1,-3.5,400\n2,0.25,6\n",
+    python_on_windows = "a,b\r\r\n1,2\r\r\n-3.5,400\r\r\n0.25,6\r\r\n",
+    title = "Sales; 2020 to 2024\na,b\n1,2\n-3.5,400\n0.25,6\n",
+    details = "Sales,\nExported,2024-01-31\nBy,me\n,\na,b\n1,2\n-3.5,400\n0.25,6\n",
+    named_separator = "sep=;\n1;2\n-3,5;400\n0,25;6\n",
+    tabs_with_commas = "1\t2\n-3,5\t400\n0,25\t6\n",
+    quoted_commas = "a,b\n1,2\n\"-3,5\",400\n\"0,25\",6\n",
     latin1 = c(as.raw(0xe9), charToRaw(",b\n1,2\n-3.5,400\n0.25,6\n"))
   )
   for (name in names(spellings)) expect_equal(read_csv(spellings[[name]]), clean, label = name)
@@ -27,30 +33,126 @@ test_that("what R's own writers save is read, row names and all", {
   for (write in list(utils::write.csv, utils::write.csv2, utils::write.table)) {
     for (row_names in c(TRUE, FALSE)) {
       write(rows, data, row.names = row_names)
-      write(clean[1, ], label, row.names = row_names)
-      iter <- mx.io.CSVIter(data.csv = data, data.shape = 2, label.csv = label, batch.size = 2)
-      expect_equal(mx.io.extract(iter, "data"), clean)
-      expect_equal(mx.io.extract(iter, "label"), clean[1, ])
+      for (write_label in list(utils::write.csv, utils::write.csv2, utils::write.table)) {
+        write_label(clean[1, ], label, row.names = row_names)
+        iter <- mx.io.CSVIter(data.csv = data, data.shape = 2, label.csv = label, batch.size = 2)
+        expect_equal(mx.io.extract(iter, "data"), clean)
+        expect_equal(mx.io.extract(iter, "label"), clean[1, ])
+      }
     }
   }
 })
 
-test_that("data.table and the search line by line agree", {
-  texts <- c("1,2\n-3.5,4e2\n", "1;2\n-3,5;400\n", "\"1\"\t2\n-3.5\t400\n", "1 2\n-3.5 400\n")
-  for (text in texts) {
-    dialect <- csv_dialect(text, "file", 2, csv_settings())
-    expect_equal(c(csv_values(text, 1:2, dialect)), clean[1:4])
-    expect_equal(read_chunk(text, 2, dialect), clean[, 1:2])
-    expect_equal(read_line(csv_lines(text)[[2]], 2, dialect), clean[, 2])
-  }
+test_that("a number keeps its value, however large and however late", {
   extremes <- read_csv("1e-999,12345678901234567890123")
   expect_equal(extremes, matrix(c(0, 1.234568e22)), tolerance = 1e-6)
+  for (row in c(5555, 29001)) {
+    values <- replace(as.double(1:30000), row, 3e9)
+    file <- local_text(sprintf("%.0f,1", values))
+    iter <- mx.io.CSVIter(data.csv = file, data.shape = 2, batch.size = 10000)
+    expect_identical(mx.io.extract(iter, "data")[1, ], values)
+  }
+})
+
+test_that("one column has decimal commas, unless they follow row names", {
+  expect_equal(c(read_csv("\"price\"\n1,5\n2,25", 1)), c(1.5, 2.25))
+  expect_equal(c(read_csv("price\n1,5\n-2,25\n3", 1)), c(1.5, -2.25, 3))
+  expect_equal(c(read_csv("\"price\"\n\"1\",5\n\"2\",25", 1)), c(5, 25))
+  expect_bad_csv("price\n1,5\n2,25", "line 2.*dec = .*sep = ", 1)
+  expect_equal(c(read_csv("price\n1,5\n2,25", 1, sep = ",")), c(5, 25))
+  expect_equal(c(read_csv("price\n1,5\n2,25", 1, dec = ",")), c(1.5, 2.25))
+})
+
+test_that("a row whose values are all missing is an error, since labels would shift", {
+  expect_bad_csv("a,b\n1,1\n,\n3,3", "line 3: the row is empty")
+  expect_bad_csv("\t\n3\t3", "line 1: the row is empty")
+  expect_bad_csv("y\n\n2", "line 2: the row is empty", 1)
+  expect_bad_csv("1,1\n2,2\n,", "line 2: the row is empty", label.csv = local_text("1\n\n3"))
+  expect_equal(c(read_csv("y\r\r\n1\r\r\n2\r\r\n\n", 1)), 1:2)
+  expect_bad_csv("1\r\r3", "line 2: the row is empty", 1)
+})
+
+test_that("a first line that counts from 0 needs `header`", {
+  expect_bad_csv("0,1\n5.5,6.5", "line 1.*header = TRUE")
+  expect_bad_csv("Title\n0,1\n5.5,6.5", "line 2.*header = TRUE")
+  expect_bad_csv("0\n5.5\n6.0", "line 1.*header = TRUE", 1)
+  expect_equal(c(read_csv("Title\n0,1\n5.5,6.5", header = TRUE)), c(5.5, 6.5))
+  expect_equal(c(read_csv("0,1\n5.5,6.5", header = FALSE)), c(0, 1, 5.5, 6.5))
+  expect_equal(c(read_csv("0\n1\n0", 1)), c(0, 1, 0))
+
+  labels <- function(data, label, ...) {
+    iter <- mx.io.CSVIter(
+      data.csv = local_text(data), label.csv = local_text(label), data.shape = 2,
+      batch.size = 1, ...
+    )
+    c(mx.io.extract(iter, "label"))
+  }
+  expect_equal(labels("5,6\n7,8", "0,1\n1,0", label.shape = 2), c(0, 1, 1, 0))
+  expect_equal(labels("0,1\n7,8", "3", header = c(TRUE, FALSE)), 3)
+  expect_error(labels("a,b\n7,8", "0\n3"), "`header`", class = "mxnet_error_file")
+})
+
+test_that("a mark that may group thousands needs `dec`", {
+  for (text in c("a;b\n980;4\n1.250;3", "a\tb\n980\t4\n1.250\t3")) {
+    expect_bad_csv(text, "line 3: the mark in 1.250.*dec = ")
+    expect_equal(c(read_csv(text, dec = ",")), c(980, 4, 1250, 3))
+    expect_equal(c(read_csv(text, dec = ".")), c(980, 4, 1.25, 3))
+  }
+  expect_equal(c(read_csv("1.250;0.5")), c(1.25, 0.5))
+  expect_equal(c(read_csv("1,250;3")), c(1.25, 3))
+  expect_equal(c(read_csv("1.250\t3\n2.000\t4")), c(1.25, 3, 2, 4))
+  expect_equal(c(read_csv("1.250,3\n980,4")), c(1.25, 3, 980, 4))
+  expect_equal(c(read_csv("-1.234.567,5;0,125", dec = ",")), c(-1234567.5, 0.125))
+  expect_bad_csv("\"1,250.5\",100", "field 1.*dec = \".\"")
+  expect_equal(c(read_csv("\"1,250.5\",100\n1,250", dec = ".")), c(1250.5, 100, 1, 250))
+  for (value in c("1.25", "0.125", "1234.567", "1.234.56")) {
+    expect_bad_csv(paste0("1;", value), "line 1: field 2", dec = ",")
+  }
+})
+
+test_that("the files of a folder must name the same columns", {
+  folder <- withr::local_tempdir()
+  read <- function(second) {
+    writeLines(c("a,b", "1,20"), file.path(folder, "1.csv"))
+    writeLines(second, file.path(folder, "2.csv"))
+    c(mx.io.extract(mx.io.CSVIter(data.csv = folder, data.shape = 2, batch.size = 1), "data"))
+  }
+  expect_error(read(c("b,a", "40,3")), "2.csv.*column 1 is \"b\".*1.csv", class = "mxnet_error")
+  expect_equal(read(c("\"\";\"A\";\"b\"", "x;3;40")), c(1, 20, 3, 40))
+  expect_equal(read("3,40"), c(1, 20, 3, 40))
+})
+
+test_that("a gzipped file is read whole, or not at all", {
+  rows <- paste0(1:40000, ",0.5")
+  packed <- c(gzipped(c("a,b", rows[1:30000])), gzipped(rows[-(1:30000)]))
+  read <- function(bytes) {
+    file <- local_text(bytes)
+    mx.io.extract(mx.io.CSVIter(data.csv = file, data.shape = 2, batch.size = 10000), "data")
+  }
+  expect_equal(read(packed), rbind(1:40000, 0.5))
+  for (lost in c(1, 5000)) {
+    expect_error(read(utils::head(packed, -lost)), "cut short", class = "mxnet_error_file")
+  }
+  expect_equal(read_libsvm(gzipped("7 1:2"))$data, matrix(c(0, 2, 0)))
+})
+
+test_that("UTF-16 needs `fileEncoding`, and its error says so", {
+  text <- utf16("Gr\u00f6\u00dfe\tb\r\n1\t2\r\n-3.5\t400\r\n0.25\t6\r\n")
+  expect_bad_csv(text, "fileEncoding = \"UTF-16\"")
+  expect_equal(read_csv(text, fileEncoding = "UTF-16"), clean)
+  expect_equal(read_csv(text, fileEncoding = c("UTF-16LE", ""), label.csv = local_text(1:3)), clean)
+  expect_bad_csv(utils::head(text, -1), "cut short", fileEncoding = "UTF-16")
+  expect_error(read_csv(text, fileEncoding = "Excel"), "iconvlist", class = "mxnet_error_argument")
+  # One of these characters lies across the end of a block.
+  long <- utf16(paste0(strrep("\U1F600", 20000), ",b\n1,2"))
+  expect_equal(c(read_csv(long, fileEncoding = "UTF-16")), 1:2)
+  expect_equal(read_libsvm(utf16("7 1:2"), fileEncoding = "UTF-16")$label, 7)
 })
 
 test_that("what cannot be told from the file is an option", {
   expect_bad_csv("1\n2,5", "line 2: it has 2 fields.*dec = ", 1)
   expect_equal(c(read_csv("1\n2,5", 1, dec = ",")), c(1, 2.5))
-  expect_bad_csv("1,250\t2", "line 1: field 1.*dec = ")
+  expect_bad_csv("1,250\t2", "line 1: the mark in 1,250.*dec = ")
   expect_equal(c(read_csv("1,250\t2", dec = ",")), c(1.25, 2))
   expect_bad_csv("id,2020\n1,2", "header = TRUE")
   expect_equal(c(read_csv("id,2020\n1,2", header = TRUE)), 1:2)
@@ -68,15 +170,18 @@ test_that("anything else is an error with its line and field", {
   expect_bad_csv("1;2,5\n1.250;3", "line 2: field 1.*decimal commas")
   expect_bad_csv(c("1", rep("1,2", 200)), "line 1: it has 1 field, but the shape needs 2")
   expect_bad_csv(c(rep("1,2", 200), "1,2,3"), "line 201: it has 3 fields")
-  expect_bad_csv("Title\na,b\n1,2", "line 2.*Only the first line")
+  expect_bad_csv("a,b\nkg,m\n1,2", "line 2.*Only one line")
+  expect_bad_csv("a,b\nlost\n1,2", "line 2")
+  expect_bad_csv("label\ncat\n1", "line 2", 1)
+  expect_bad_csv("x\n1 250\n2 500", "line 2", 1)
+  expect_bad_csv("Title\n1,x\n1,2", "line 2: field 2")
   for (text in c("", "\n\n", "a,b\n")) expect_bad_csv(text, "no rows")
-  expect_bad_csv(iconv("1,2\n", to = "UTF-16LE", toRaw = TRUE)[[1]], "UTF-16")
   expect_bad_csv(strrep("1", 2^21), "line 1: it is longer than")
 })
 
 test_that("a field is never run as a command or opened as a file", {
   other <- local_text("1,2")
-  expect_bad_csv(c(other, other), "line 2")
+  expect_bad_csv(c(other, other), "line 1", header = FALSE)
   expect_bad_csv("echo 1,2", "line 1")
 })
 

@@ -54,7 +54,8 @@ test_that("a list gives the same records however it was saved", {
   expect_identical(records(quote = FALSE), clean)
   expect_identical(records(sep = ",", eol = "\r\n"), clean)
   expect_identical(records(sep = "; ", quote = FALSE, eol = ";\n\n"), clean)
-  expect_error(records(sep = ";", dec = ","), "line 2: .*point for decimals, not \"0,5\"")
+  expect_identical(records(sep = ";", dec = ","), clean)
+  expect_error(records(sep = "\t", dec = ","), "line 2: .*point for decimals, not \"0,5\"")
   utils::write.table(table, list, sep = "\t")
   expect_error(pack(folder), "line 2: .*Row names", class = "mxnet_error_file")
 })
@@ -81,4 +82,22 @@ test_that("a bad line or image is named, and the earlier files stay", {
   for (bad in list(list(encoding = ".gif"), list(partid = 1), list(quality = NULL))) {
     expect_error(do.call(pack, c(folder, bad)), names(bad), class = "mxnet_error_argument")
   }
+})
+
+test_that("a list may have a title, decimal commas, gzip or UTF-16", {
+  folder <- local_image_folder(list(ramps(2, 2), ramps(2, 2)))
+  records <- file.path(folder, "all.rec")
+  labels <- function(text, ...) {
+    read_labels(im2rec(local_text(text), folder, records, ...), c(2, 2, 3))
+  }
+  rows <- c("0;1,5;0.png", "1;2;1.png")
+  expect_equal(labels(c("sep=;", "Photos of 2024", "", "index;label;path", rows)), c(1.5, 2))
+  expect_equal(labels(gzipped(rows)), c(1.5, 2))
+  wide <- utf16("0\t3\t0.png\r\n1\t4\t1.png\r\n")
+  expect_error(labels(wide), "fileEncoding", class = "mxnet_error_file")
+  expect_equal(labels(wide, fileEncoding = "UTF-16"), 3:4)
+  other <- local_text(utf16("0\t5\t0.png\n1\t6\t1.png"))
+  expect_equal(read_labels(records, c(2, 2, 3), path.imglist = other, fileEncoding = "UTF-16"), 5:6)
+  expect_error(labels(c("x;1;0.png", rows)), "line 1.*index", class = "mxnet_error_file")
+  expect_error(labels(c("label;index;path", "1;0;0.png")), "first column", class = "mxnet_error")
 })

@@ -234,3 +234,47 @@ test_that("live threads survive a fork, unloading and q(), and set.seed() fixes 
   expect_identical(seen$results, rep(seen$results[1], 4))
   expect_equal(seen$dropped, 1)
 })
+
+test_that("a 16-bit PNG keeps its precision, through im2rec() too", {
+  levels <- array(c(0:5, 4097, 65535), c(4, 2, 1))
+  file <- local_records(list(png_bytes(levels, bits = 16)))
+  expect_equal(c(read_images(file, c(4, 2, 1), scale = 257)), c(levels), tolerance = 1e-6)
+  expect_equal(max(read_images(file, c(4, 2, 1))), 255)
+  expect_equal(
+    c(read_images(file, c(4, 2, 4), scale = 257)), c(rep(levels, 3), rep(65535, 8)),
+    tolerance = 1e-6
+  )
+
+  folder <- local_image_folder(list(levels %% 256))
+  writeBin(png_bytes(levels, bits = 16), file.path(folder, "0.png"))
+  packed <- im2rec(file.path(folder, "all.lst"), folder, file.path(folder, "all.rec"), new_size = 4,
+    inter_method = 0
+  )
+  doubled <- levels[rep(1:4, each = 2), rep(1:2, each = 2), ]
+  expect_equal(round(c(read_images(packed, c(8, 4, 1), scale = 257))), c(doubled))
+})
+
+test_that("augmentation means the same in 16 bits as in 8", {
+  pixels <- ramps(12, 10, step = 20)
+  deep <- png_bytes(pixels * 257, bits = 16)
+  settings <- list(
+    list(resize = 7), list(rotate = 30, fill.value = 9), list(pad = 4, rand.crop = TRUE),
+    list(mirror = TRUE, random.h = 30, random.s = 40), list(brightness = 0.5), list(contrast = 0.5),
+    list(saturation = 0.5), list(pca.noise = 0.5)
+  )
+  for (setting in settings) {
+    read <- function(image) do.call(augmented, c(list(image, c(6, 6, 3)), setting))
+    expect_lte(max(abs(read(deep) - read(pixels))), 0.51, label = toString(names(setting)))
+  }
+})
+
+test_that("a PNG is turned upright by its Exif tag, wherever that is", {
+  pixels <- array(1:6, c(3, 2, 1))
+  # One entry: the orientation is 6, a quarter turn clockwise.
+  exif <- png_chunk("eXIf", c(charToRaw("MM"), big_endian(c(42, 0, 8, 1, 0x112, 3, 0, 1, 6, 0), 2)))
+  read <- function(...) c(read_images(local_records(list(png_bytes(...))), c(2, 3, 1)))
+  upright <- c(4, 1, 5, 2, 6, 3)
+  expect_equal(read(pixels, before = exif), upright)
+  expect_equal(read(pixels, after = exif), upright)
+  expect_equal(read(pixels * 257, bits = 16, before = exif), upright)
+})

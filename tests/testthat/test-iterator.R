@@ -40,12 +40,13 @@ test_that("shuffling keeps pairs and one order, and follows set.seed()", {
 })
 
 test_that("bad data is an error with its position", {
+  check <- function(...) check_finite_fields(mx.io.arrayiter(...))
   for (bad in list(NA, NaN, Inf, 1e39)) {
     x <- replace(matrix(0, 3, 5), 8, bad)
-    expect_error(mx.io.arrayiter(x, 1:5), "`data\\[2, 3\\]`", class = "mxnet_error")
+    expect_error(check(x, 1:5), "`data\\[2, 3\\]`", class = "mxnet_error")
   }
-  expect_error(mx.io.arrayiter(1:3, c(1L, NA, 2L)), "`label\\[2\\]` is NA")
-  expect_error(mx.io.arrayiter(mx.nd.array(c(1, Inf))), "`data\\[2\\]` is infinite")
+  expect_error(check(1:3, c(1L, NA, 2L)), "`label\\[2\\]` is NA")
+  expect_error(check(mx.nd.array(c(1, Inf))), "`data\\[2\\]` is infinite")
   expect_error(mx.io.arrayiter(matrix(0, 3, 5), 1:3), "5 samples", class = "mxnet_error_shape")
   expect_error(mx.io.arrayiter(1:3, 1:3, batch.size = 0), "batch.size", class = "mxnet_error")
   expect_error(mx.io.arrayiter(NULL, 1:3), "`data`", class = "mxnet_error")
@@ -102,4 +103,57 @@ test_that("MNIST files are read plain or gzipped", {
   expect_error(mnist(part.index = 1), "num.parts", class = "mxnet_error")
   expect_error(mx.io.MNISTIter(image = label, label = image), class = "mxnet_error_file")
   expect_error(mx.io.MNISTIter(image = image, label = local_idx(1:3, 3)), "3 labels")
+})
+
+test_that("an array iterator carries NA, for another to fill in", {
+  iter <- mx.io.arrayiter(matrix(c(NA, 2, 3, 4), 2), c(0, Inf), batch.size = 2)
+  expect_identical(is.na(c(mx.io.extract(iter, "data"))), c(TRUE, FALSE, FALSE, FALSE))
+  expect_error(check_finite_fields(iter), "`data[1, 1]` is NA", fixed = TRUE)
+  expect_error(check_finite_fields(iter, "label"), "`label[2]` is infinite", fixed = TRUE)
+})
+
+test_that("an iterator without num.pad() has no padding", {
+  inner <- mx.io.arrayiter(1:4, batch.size = 2)
+  methods <- list(
+    reset = function() inner$reset(), iter.next = function() inner$iter.next(),
+    value = function() inner$value()
+  )
+  bare <- setRefClass("Bare",
+    contains = "Rcpp_MXArrayDataIter", fields = "inner", methods = methods, where = environment()
+  )
+  expect_equal(mx.io.extract(bare$new(inner = inner), "data"), 1:4)
+  expect_equal(mx.io.extract(structure(methods, class = "Rcpp_MXArrayDataIter"), "data"), 1:4)
+})
+
+test_that("each shuffling iterator gives mx.io.extract() and predict() one order", {
+  network <- mx.symbol.Flatten(mx.symbol.Variable("data"))
+  model <- structure(list(symbol = network, arg.params = list()), class = "MXFeedForwardModel")
+  values <- as.double(1:11)
+  pixels <- lapply(values, array, c(1, 1, 1))
+  images <- image_iter(local_records(pixels, values), c(1, 1, 1), 4, shuffle = TRUE)
+  boxes <- local_records(pixels, lapply(values, function(x) c(2, 5, x, 0, 0, 1, 1)))
+  digits <- local_text(c(big_endian(c(0x803, 11, 1, 1)), as.raw(values)))
+  classes <- local_text(c(big_endian(c(0x801, 11)), as.raw(values)))
+  iterators <- list(
+    array = mx.io.arrayiter(t(values), values, 4, shuffle = TRUE),
+    training = mx.model.init.iter(t(values), values, 4, is.train = TRUE),
+    mnist = mx.io.MNISTIter(image = digits, label = classes, batch.size = 4, silent = TRUE),
+    images = images,
+    detection = mx.io.ImageDetRecordIter(
+      path.imgrec = boxes, data.shape = c(1, 1, 1), batch.size = 4, shuffle = TRUE
+    ),
+    wrapped = structure(class = "Rcpp_MXArrayDataIter", mget(
+      c("reset", "iter.next", "value", "num.pad"), images
+    ))
+  )
+  for (name in names(iterators)) {
+    iter <- iterators[[name]]
+    order <- c(mx.io.extract(iter, "data"))
+    expect_true(is.unsorted(order), label = name)
+    epochs <- list(epoch_of(iter), epoch_of(iter))
+    shuffles_once <- name %in% c("array", "mnist")
+    expect_identical(identical(epochs[[1]], epochs[[2]]), shuffles_once, label = name)
+    expect_equal(c(predict(model, iter)), order, label = name)
+    expect_equal(c(mx.io.extract(iter, "data")), order, label = name)
+  }
 })

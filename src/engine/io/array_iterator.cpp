@@ -59,7 +59,14 @@ class ArrayIterator final : public DataIterator {
 
   void reset() override {
     first_ = -batch_size_;
-    if (shuffle_ == Shuffle::kAlways) reshuffle();
+    if (shuffle_ == Shuffle::kAlways && !postponed_shuffles_) reshuffle();
+  }
+
+  void fix_order(bool is_fixed) override {
+    if (shuffle_ != Shuffle::kAlways || is_fixed == postponed_shuffles_.has_value()) return;
+    const int64_t shuffles = postponed_shuffles_.value_or(1);
+    postponed_shuffles_ = is_fixed ? std::optional(shuffles_) : std::nullopt;
+    start_over(shuffles);
   }
 
   Position position() const override { return {key_, shuffles_}; }
@@ -141,6 +148,8 @@ class ArrayIterator final : public DataIterator {
   Shuffle shuffle_;
   RandomKey key_;
   int64_t shuffles_ = 0;
+  /// While the order is fixed, the number of shuffles to return to.
+  std::optional<int64_t> postponed_shuffles_;
   std::vector<NDArray> arrays_;
   std::vector<Field> fields_;
   std::vector<int64_t> batch_elements_;

@@ -35,6 +35,9 @@ class DataIterator {
   /// For use between epochs. An iterator whose epochs are all alike has none to speak of.
   virtual Position position() const { return {}; }
   virtual void seek(const Position& /*position*/) {}
+  /// While it is fixed, every epoch has the order of the first, so that two passes can be paired.
+  /// A reset must follow a change.
+  virtual void fix_order(bool /*is_fixed*/) {}
   /// Moves to the next batch. False when there is none.
   virtual bool next() = 0;
   /// How many rows at the end of this batch only fill it up.

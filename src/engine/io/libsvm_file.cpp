@@ -17,8 +17,8 @@ bool is_space(char letter) { return letter == ' ' || letter == '\t'; }
 
 class LibsvmReader final : public RowReader {
  public:
-  LibsvmReader(const std::string& path, int64_t width)
-      : lines_(path, max_line_bytes(width)), width_(width) {}
+  LibsvmReader(const std::string& path, int64_t width, const Encoding& encoding)
+      : lines_(path, max_line_bytes(width), encoding), width_(width) {}
 
   bool read(float* values, float& label) override {
     if (!skip()) return false;
@@ -114,8 +114,9 @@ class LibsvmReader final : public RowReader {
 
 }  // namespace
 
-std::unique_ptr<RowReader> open_libsvm_file(const std::string& path, int64_t width) {
-  return std::make_unique<LibsvmReader>(path, width);
+std::unique_ptr<RowReader> open_libsvm_file(const std::string& path, int64_t width,
+                                            const Encoding& encoding) {
+  return std::make_unique<LibsvmReader>(path, width, encoding);
 }
 
 }  // namespace mx

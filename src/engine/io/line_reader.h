@@ -3,18 +3,17 @@
 #include <cstdint>
 #include <string>
 
-#include "io/file.h"
+#include "io/text_source.h"
 
 namespace mx {
 
-/// Reads text a line at a time, in bounded memory. Lines end in LF, CRLF or CR. It keeps its own
-/// position, so a forked child does not disturb its parent.
+/// Reads text a line at a time, in bounded memory. Lines end in LF, CRLF or CR.
 class LineReader {
  public:
   /// A line longer than `max_line_bytes` is an error, and so is a file that is not text.
-  LineReader(std::string path, uint64_t max_line_bytes);
+  LineReader(std::string path, uint64_t max_line_bytes, const Encoding& encoding = {});
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return source_.path(); }
   /// Of the line last read, from 1.
   int64_t number() const { return number_; }
 
@@ -26,15 +25,15 @@ class LineReader {
 
  private:
   bool has_more();
+  bool take(char letter);
 
-  std::string path_;
-  InputFile file_;
+  TextSource source_;
   uint64_t max_line_bytes_;
-  /// Where the file goes on after `block_`.
-  uint64_t offset_ = 0;
   std::string block_;
   size_t position_ = 0;
   int64_t number_ = 0;
+  /// An empty line that was passed while looking for the end of the one before.
+  bool has_empty_line_ = false;
 };
 
 }  // namespace mx

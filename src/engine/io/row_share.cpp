@@ -22,6 +22,7 @@ class RowShare final : public DataIterator {
   bool next() override { return whole_->next(); }
   Position position() const override { return whole_->position(); }
   void seek(const Position& position) override { whole_->seek(position); }
+  void fix_order(bool is_fixed) override { whole_->fix_order(is_fixed); }
 
   int64_t padding() const override {
     const int64_t rows_after = batches_.front().shape()[0] - end_;

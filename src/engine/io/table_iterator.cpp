@@ -1,6 +1,7 @@
 #include "io/table_iterator.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <utility>
 
@@ -145,7 +146,10 @@ class TableIterator final : public DataIterator {
     const int64_t labels = labels_.has_files() ? labels_.seek(kAllRows) : rows;
     if (labels != rows) {
       fail(ErrorKind::kFile, "\"", data_.name(), "\" has ", rows, " rows, but \"", labels_.name(),
-           "\" has ", labels, ".");
+           "\" has ", labels, ".",
+           std::abs(labels - rows) == 1
+               ? " A header of numbers would be one cause: `header` can say which file has one."
+               : "");
     }
     return rows;
   }

@@ -1,5 +1,7 @@
 #include "io/image/codec.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "build_config.h"
 
@@ -11,14 +13,27 @@ bool starts_with(std::string_view bytes, std::string_view start) {
 }
 
 /// 0 beyond the end.
-size_t tiff_number(std::string_view tiff, size_t at, size_t bytes) {
-  if (at > tiff.size() || bytes > tiff.size() - at) return 0;
-  const bool is_big_endian = tiff[0] == 'M';
+size_t number_at(std::string_view bytes, size_t at, size_t count, bool is_big_endian) {
+  if (at > bytes.size() || count > bytes.size() - at) return 0;
   size_t number = 0;
-  for (size_t i = 0; i < bytes; ++i) {
-    number = number << 8 | static_cast<uint8_t>(tiff[at + (is_big_endian ? i : bytes - 1 - i)]);
+  for (size_t i = 0; i < count; ++i) {
+    number = number << 8 | static_cast<uint8_t>(bytes[at + (is_big_endian ? i : count - 1 - i)]);
   }
   return number;
+}
+
+int tiff_orientation(std::string_view tiff) {
+  constexpr size_t kOrientationTag = 0x112;
+  constexpr size_t kEntryBytes = 12;
+  const auto number = [&](size_t at, size_t count) {
+    return number_at(tiff, at, count, starts_with(tiff, "M"));
+  };
+  const size_t directory = number(4, 4);
+  for (size_t i = 0; i < number(directory, 2); ++i) {
+    const size_t entry = directory + 2 + i * kEntryBytes;
+    if (number(entry, 2) == kOrientationTag) return static_cast<int>(number(entry + 8, 2));
+  }
+  return 0;
 }
 
 }  // namespace
@@ -42,16 +57,19 @@ Image decode(std::string_view bytes, int64_t channels) {
 
 int exif_orientation(std::string_view segment) {
   constexpr std::string_view kStart("Exif\0\0", 6);
-  constexpr size_t kOrientationTag = 0x112;
-  constexpr size_t kEntryBytes = 12;
-  if (!starts_with(segment, kStart)) return 0;
-  const std::string_view tiff = segment.substr(kStart.size());
-  const size_t directory = tiff_number(tiff, 4, 4);
-  for (size_t i = 0; i < tiff_number(tiff, directory, 2); ++i) {
-    const size_t entry = directory + 2 + i * kEntryBytes;
-    if (tiff_number(tiff, entry, 2) == kOrientationTag) {
-      return static_cast<int>(tiff_number(tiff, entry + 8, 2));
-    }
+  return starts_with(segment, kStart) ? tiff_orientation(segment.substr(kStart.size())) : 0;
+}
+
+// The chunk may follow the pixels, where libpng would reach it only in a file without any flaw.
+int png_orientation(std::string_view bytes) {
+  constexpr size_t kSignatureBytes = 8;
+  // A chunk is its length, its type, its contents and a checksum.
+  constexpr size_t kFrameBytes = 12;
+  bytes.remove_prefix(std::min(kSignatureBytes, bytes.size()));
+  while (bytes.size() >= kFrameBytes) {
+    const size_t length = std::min(number_at(bytes, 0, 4, true), bytes.size() - kFrameBytes);
+    if (bytes.substr(4, 4) == "eXIf") return tiff_orientation(bytes.substr(8, length));
+    bytes.remove_prefix(length + kFrameBytes);
   }
   return 0;
 }

@@ -17,19 +17,21 @@ constexpr int64_t kOwnChannels = 0;
 /// Those of "jpeg" and "png" that this build has.
 std::vector<std::string> formats();
 
-/// From a JPEG or PNG file's contents, upright, with 1, 3 or 4 channels.
+/// From a JPEG or PNG file's contents, upright, with 1, 3 or 4 channels. A PNG keeps 16 bits.
 Image decode(std::string_view bytes, int64_t channels);
 
 Image decode_jpeg(std::string_view bytes, int64_t channels);
 Image decode_png(std::string_view bytes, int64_t channels);
 
-/// `quality` is from 0 to 100. Alpha is dropped.
+/// `quality` is from 0 to 100. Alpha is dropped. The image must have 8 bits.
 std::string encode_jpeg(const Image& image, int quality);
 /// `compression` is from 0 to 9.
 std::string encode_png(const Image& image, int compression);
 
 /// From the contents of a JPEG's APP1 segment. 0 if it has none.
 int exif_orientation(std::string_view segment);
+/// From the contents of a PNG file. 0 if it has none.
+int png_orientation(std::string_view bytes);
 
 [[noreturn]] void lack_library(const char* format, const char* debian, const char* fedora);
 

@@ -8,28 +8,31 @@ namespace {
 
 template <class Visit>
 void for_each_pixel(const Image& image, const Visit& visit) {
-  for (int64_t y = 0; y < image.height(); ++y) {
-    for (int64_t x = 0; x < image.width(); ++x) visit(image.pixel(x, y));
-  }
+  with_level_type(image, [&](auto level) {
+    for (int64_t y = 0; y < image.height(); ++y) {
+      for (int64_t x = 0; x < image.width(); ++x) visit(image.pixel<decltype(level)>(x, y));
+    }
+  });
 }
 
 int64_t colours_of(const Image& image) { return std::min<int64_t>(image.channels(), 3); }
 
-float grey_of(const uint8_t* pixel, int64_t colours) {
+template <class Level>
+float grey_of(const Level* pixel, int64_t colours) {
   return colours == 1 ? static_cast<float>(*pixel) : luma(pixel);
 }
 
-void scale_about(uint8_t* pixel, int64_t colours, float center, double factor) {
+template <class Level>
+void scale_about(Level* pixel, int64_t colours, float center, double factor) {
   for (int64_t c = 0; c < colours; ++c) {
-    pixel[c] =
-        saturate(center + static_cast<float>(factor) * (static_cast<float>(pixel[c]) - center));
+    store(pixel[c], center + static_cast<float>(factor) * (static_cast<float>(pixel[c]) - center));
   }
 }
 
 void add(const Image& image, const double (&colour)[3]) {
-  for_each_pixel(image, [&, colours = colours_of(image)](uint8_t* pixel) {
+  for_each_pixel(image, [&, colours = colours_of(image)](auto* pixel) {
     for (int64_t c = 0; c < colours; ++c) {
-      pixel[c] = saturate(static_cast<float>(pixel[c] + colour[c]));
+      store(pixel[c], static_cast<float>(static_cast<float>(pixel[c]) + colour[c]));
     }
   });
 }
@@ -42,8 +45,11 @@ struct Hls {
 /// The widest range between a pixel's channels that this lightness allows.
 float most_chroma(float lightness) { return 255 - std::fabs(2 * lightness - 255); }
 
-Hls to_hls(const uint8_t* pixel) {
-  const float red = pixel[0], green = pixel[1], blue = pixel[2];
+template <class Level>
+Hls to_hls(const Level* pixel) {
+  const auto red = static_cast<float>(pixel[0]);
+  const auto green = static_cast<float>(pixel[1]);
+  const auto blue = static_cast<float>(pixel[2]);
   const auto [low, high] = std::minmax({red, green, blue});
   const float chroma = high - low;
   const float lightness = (high + low) / 2;
@@ -54,13 +60,14 @@ Hls to_hls(const uint8_t* pixel) {
   return {hue, lightness, chroma / most_chroma(lightness)};
 }
 
-void from_hls(const Hls& hls, uint8_t* pixel) {
+template <class Level>
+void from_hls(const Hls& hls, Level* pixel) {
   const float chroma = hls.saturation * most_chroma(hls.lightness);
   for (int c = 0; c < 3; ++c) {
     // A channel is at its highest within a sixth of a turn of its own hue, and lowest beyond two.
     const float turns = (hls.hue - 2 * static_cast<float>(c)) / 6;
     const float distance = 6 * std::fabs(turns - std::floor(turns + 0.5f));
-    pixel[c] = saturate(hls.lightness + chroma * std::clamp(1.5f - distance, -0.5f, 0.5f));
+    store(pixel[c], hls.lightness + chroma * std::clamp(1.5f - distance, -0.5f, 0.5f));
   }
 }
 
@@ -73,20 +80,20 @@ double normal(Dice& dice) {
 }  // namespace
 
 void scale_brightness(const Image& image, double factor) {
-  for_each_pixel(image, [&](uint8_t* pixel) { scale_about(pixel, colours_of(image), 0, factor); });
+  for_each_pixel(image, [&](auto* pixel) { scale_about(pixel, colours_of(image), 0, factor); });
 }
 
 void scale_contrast(const Image& image, double factor) {
   const int64_t colours = colours_of(image);
   double sum = 0;
-  for_each_pixel(image, [&](const uint8_t* pixel) { sum += grey_of(pixel, colours); });
+  for_each_pixel(image, [&](const auto* pixel) { sum += grey_of(pixel, colours); });
   const auto mean = static_cast<float>(sum / static_cast<double>(image.width() * image.height()));
-  for_each_pixel(image, [&](uint8_t* pixel) { scale_about(pixel, colours, mean, factor); });
+  for_each_pixel(image, [&](auto* pixel) { scale_about(pixel, colours, mean, factor); });
 }
 
 void scale_saturation(const Image& image, double factor) {
   if (image.channels() == 1) return;
-  for_each_pixel(image, [&](uint8_t* pixel) { scale_about(pixel, 3, luma(pixel), factor); });
+  for_each_pixel(image, [&](auto* pixel) { scale_about(pixel, 3, luma(pixel), factor); });
 }
 
 void shift_hls(const Image& image, double hue, double lightness, double saturation) {
@@ -94,7 +101,7 @@ void shift_hls(const Image& image, double hue, double lightness, double saturati
   if (image.channels() == 1) return add(image, {lightness});
   const Hls shift{static_cast<float>(hue / 30), static_cast<float>(lightness),
                   static_cast<float>(saturation / 255)};
-  for_each_pixel(image, [&](uint8_t* pixel) {
+  for_each_pixel(image, [&](auto* pixel) {
     const Hls hls = to_hls(pixel);
     from_hls({hls.hue + shift.hue, std::clamp(hls.lightness + shift.lightness, 0.0f, 255.0f),
               std::clamp(hls.saturation + shift.saturation, 0.0f, 1.0f)},

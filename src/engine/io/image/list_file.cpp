@@ -44,8 +44,11 @@ uint64_t whole_number(const std::string& field, const char* role) {
   return static_cast<uint64_t>(number);
 }
 
-float label_in(const std::string& field) {
-  const double number = number_in(field).value_or(NAN);
+/// Semicolons imply decimal commas, as write.csv2() and spreadsheets write them.
+float label_in(const std::string& field, char separator) {
+  std::string digits = field;
+  if (separator == ';') std::replace(digits.begin(), digits.end(), ',', '.');
+  const double number = number_in(digits).value_or(NAN);
   if (!(std::fabs(number) <= FLT_MAX)) {
     refuse("label", "a finite number, with a point for decimals", field);
   }
@@ -62,6 +65,7 @@ class Fields {
     if (!mark.empty()) separator_ = mark[0];
   }
 
+  char separator() const { return separator_; }
   bool is_done() const { return rest_.empty(); }
 
   std::string next() {
@@ -80,10 +84,16 @@ class Fields {
     return path;
   }
 
-  bool is_at_label() const {
+  /// Neither holds for the last field, which is the path.
+  bool is_at_number() const {
     Fields ahead = *this;
-    const bool is_number = number_in(ahead.next()).has_value();
-    return !ahead.is_done() && (is_number || separator_ != ' ');
+    return number_in(ahead.next()) && !ahead.is_done();
+  }
+  bool is_at_label() const {
+    if (separator_ == ' ') return is_at_number();
+    Fields ahead = *this;
+    ahead.next();
+    return !ahead.is_done();
   }
 
  private:
@@ -106,30 +116,59 @@ class Fields {
   char separator_ = ' ';
 };
 
-bool is_header(std::string_view line) {
-  for (Fields fields(line); !fields.is_done();) {
-    if (number_in(fields.next())) return false;
+std::string in_lower_case(std::string_view value) {
+  std::string lower(value);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
   }
-  return true;
+  return lower;
 }
 
-/// Passes over blank lines and a header. `visit` follows `parse`, but its errors are left alone.
-void for_each_row(const std::string& path, FunctionRef<void(Fields&)> parse,
-                  FunctionRef<void(int64_t)> visit) {
-  LineReader reader(path, kMaxLineBytes);
+/// A first row whose index is damaged must be reported, and not taken for a title or a header.
+bool looks_like_row(std::string_view line) {
+  const std::string lower = in_lower_case(line);
+  for (const char* ending : {".jpg", ".jpeg", ".png"}) {
+    if (lower.find(ending) != std::string::npos) return true;
+  }
+  Fields fields(line);
+  return number_in(fields.next()) || (fields.separator() != ' ' && fields.is_at_number());
+}
+
+/// Columns count by position, so labels before the index would be swapped with it.
+void check_header(std::string_view line) {
+  const std::string lower = in_lower_case(line);
+  Fields fields(lower);
+  const std::string first = fields.next();
+  const std::string second = fields.next();
+  if ((first == "label" || first == "class") && (second == "index" || second == "id")) {
+    fail(ErrorKind::kFile, "The index must be the first column, before the labels.");
+  }
+}
+
+/// Passes over blank lines, a title and a header. `visit` follows `parse`, but its errors are left
+/// alone.
+void for_each_row(const std::string& path, const Encoding& encoding,
+                  FunctionRef<void(Fields&)> parse, FunctionRef<void(int64_t)> visit) {
+  LineReader reader(path, kMaxLineBytes, encoding);
   const auto place = [&] { return text("Cannot read \"", path, "\", line ", reader.number()); };
-  int64_t lines = 0, rows = 0;
+  int64_t rows = 0;
   for (std::string whole; reader.next(whole);) {
     whole.resize(whole.find_last_not_of(kSeparators) + 1);
     const std::string_view line = trimmed(whole, " \t");
     if (line.empty()) continue;
-    if (lines++ == 0 && with_label(place, [&] { return is_header(line); })) continue;
+    if (rows == 0 && !with_label(place, [&] { return looks_like_row(line); })) {
+      with_label(place, [&] { check_header(line); });
+      continue;
+    }
     Fields fields(line);
     with_label(place, [&] { parse(fields); });
     ++rows;
     visit(reader.number());
   }
-  if (rows == 0) fail(ErrorKind::kFile, "Cannot read \"", path, "\": it lists no images.");
+  if (rows == 0) {
+    fail(ErrorKind::kFile, "Cannot read \"", path,
+         "\": it lists no images, since no line starts with an index.");
+  }
 }
 
 ListEntry parse_entry(Fields& fields, int64_t label_width) {
@@ -137,7 +176,7 @@ ListEntry parse_entry(Fields& fields, int64_t label_width) {
   entry.id = whole_number(fields.next(), "index");
   const auto count = [&] { return static_cast<int64_t>(entry.labels.size()); };
   while (count() != label_width && fields.is_at_label()) {
-    entry.labels.push_back(label_in(fields.next()));
+    entry.labels.push_back(label_in(fields.next(), fields.separator()));
   }
   entry.path = fields.next_path();
   if (count() < std::max<int64_t>(label_width, 1) || entry.path.empty() || !fields.is_done()) {
@@ -151,11 +190,11 @@ ListEntry parse_entry(Fields& fields, int64_t label_width) {
 
 }  // namespace
 
-void read_list_file(const std::string& path, int64_t label_width,
+void read_list_file(const std::string& path, const Encoding& encoding, int64_t label_width,
                     FunctionRef<void(ListEntry&)> visit) {
   ListEntry entry;
   for_each_row(
-      path, [&](Fields& fields) { entry = parse_entry(fields, label_width); },
+      path, encoding, [&](Fields& fields) { entry = parse_entry(fields, label_width); },
       [&](int64_t line) {
         entry.line = line;
         visit(entry);
@@ -169,7 +208,7 @@ std::vector<uint64_t> read_index_file(const std::string& path) {
     offsets.push_back(whole_number(fields.next(), "offset"));
     if (!fields.is_done()) fail(ErrorKind::kFile, "It must hold only a key and an offset.");
   };
-  for_each_row(path, parse, [](int64_t /*line*/) {});
+  for_each_row(path, {}, parse, [](int64_t /*line*/) {});
   std::sort(offsets.begin(), offsets.end());
   return offsets;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "io/text_source.h"
 
 // The text files that go with a RecordIO file of images. They are read a line at a time, and an
 // error is of kind kFile and names the file and the line.
@@ -23,8 +24,8 @@ struct ListEntry {
 };
 
 /// Fields are separated by whatever follows a line's first: tabs, spaces, commas or semicolons.
-/// They may be quoted, and the file may have a byte order mark, a header and blank lines.
-void read_list_file(const std::string& path, int64_t label_width,
+/// They may be quoted, and the file may have a byte order mark, a title, a header and blank lines.
+void read_list_file(const std::string& path, const Encoding& encoding, int64_t label_width,
                     FunctionRef<void(ListEntry&)> visit);
 
 /// The records' offsets in an `.idx` file, ascending.

@@ -37,7 +37,8 @@ std::string recode(const std::string& bytes, const PackParams& p, int64_t line) 
   if (p.new_size > 0) {
     image = resize_shorter_side(image, p.new_size, choose_filter(p.inter_method, dice));
   }
-  if (!p.is_png) return encode_jpeg(image, p.quality);
+  // A JPEG has only 8 bits.
+  if (!p.is_png && !image.is_16_bit()) return encode_jpeg(image, p.quality);
   return encode_png(image, p.quality <= 9 ? p.quality : kUsualPngCompression);
 }
 
@@ -103,7 +104,8 @@ int64_t pack_images(const PackParams& params) {
   check_inter_method(params.inter_method);
   // This pass also finds a bad line before hours are spent on the images above it.
   int64_t total = 0;
-  read_list_file(params.list_path, params.label_width, [&](ListEntry& /*entry*/) { ++total; });
+  read_list_file(params.list_path, params.list_encoding, params.label_width,
+                 [&](ListEntry& /*entry*/) { ++total; });
   if (params.parts > total) {
     fail(ErrorKind::kArgument, "`nsplit` is ", params.parts, ", but \"", params.list_path,
          "\" lists only ", total, " images.");
@@ -112,7 +114,7 @@ int64_t pack_images(const PackParams& params) {
   const int64_t end = total * (params.part + 1) / params.parts;
   Packer packer(params);
   int64_t position = 0;
-  read_list_file(params.list_path, params.label_width, [&](ListEntry& entry) {
+  read_list_file(params.list_path, params.list_encoding, params.label_width, [&](ListEntry& entry) {
     if (position >= begin && position < end) packer.add(std::move(entry));
     ++position;
   });

@@ -3,11 +3,14 @@
 #include <cstdint>
 #include <string>
 
+#include "io/text_source.h"
+
 namespace mx::image {
 
 /// The arguments of im2rec(), whose help explains them.
 struct PackParams {
   std::string list_path;
+  Encoding list_encoding;
   /// Put before each path in the list.
   std::string root;
   std::string records_path;

@@ -79,17 +79,24 @@ int64_t own_channels(png_structp png, png_infop info) {
   return (type & PNG_COLOR_MASK_COLOR) != 0 ? 3 : 1;
 }
 
+/// A file has the high byte of a 16-bit level first.
+void use_host_byte_order([[maybe_unused]] png_structp png) {
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+  png_set_swap(png);
+#endif
+}
+
 /// libpng skips the conversions that an image does not need.
-void ask_for_bytes(png_structp png, int64_t channels) {
+void ask_for_channels(png_structp png, int64_t channels) {
   png_set_expand(png);
-  png_set_strip_16(png);
+  use_host_byte_order(png);
   if (channels == 1) {
     png_set_rgb_to_gray(png, PNG_ERROR_ACTION_NONE, 0.299, 0.587);
   } else {
     png_set_gray_to_rgb(png);
   }
   if (channels == 4) {
-    png_set_add_alpha(png, 0xFF, PNG_FILLER_AFTER);
+    png_set_add_alpha(png, 0xFFFF, PNG_FILLER_AFTER);
   } else {
     png_set_strip_alpha(png);
   }
@@ -103,6 +110,7 @@ int color_type(int64_t channels) {
 }  // namespace
 
 Image decode_png(std::string_view bytes, int64_t channels) {
+  const int orientation = png_orientation(bytes);
   Codec codec(Codec::kRead);
   png_structp png = codec.png;
   png_infop info = codec.info;
@@ -113,9 +121,10 @@ Image decode_png(std::string_view bytes, int64_t channels) {
     png_read_info(png, info);
   });
   if (channels == kOwnChannels) channels = own_channels(png, info);
-  Image image({png_get_image_width(png, info), png_get_image_height(png, info)}, channels);
+  Image image({png_get_image_width(png, info), png_get_image_height(png, info)}, channels,
+              png_get_bit_depth(png, info) == 16);
   codec.run([&] {
-    ask_for_bytes(png, channels);
+    ask_for_channels(png, channels);
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     ensure(static_cast<int64_t>(png_get_rowbytes(png, info)) == image.row_bytes(),
@@ -124,7 +133,7 @@ Image decode_png(std::string_view bytes, int64_t channels) {
       for (int64_t y = 0; y < image.height(); ++y) png_read_row(png, image.row(y), nullptr);
     }
   });
-  return image;
+  return orient(image, orientation);
 }
 
 std::string encode_png(const Image& image, int compression) {
@@ -134,9 +143,11 @@ std::string encode_png(const Image& image, int compression) {
     png_set_write_fn(codec.png, &bytes, append_bytes, [](png_structp) {});
     png_set_compression_level(codec.png, compression);
     png_set_IHDR(codec.png, codec.info, static_cast<png_uint_32>(image.width()),
-                 static_cast<png_uint_32>(image.height()), 8, color_type(image.channels()),
-                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+                 static_cast<png_uint_32>(image.height()), image.is_16_bit() ? 16 : 8,
+                 color_type(image.channels()), PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
+                 PNG_FILTER_TYPE_DEFAULT);
     png_write_info(codec.png, codec.info);
+    use_host_byte_order(codec.png);
     for (int64_t y = 0; y < image.height(); ++y) png_write_row(codec.png, image.row(y));
     png_write_end(codec.png, nullptr);
   });

@@ -58,13 +58,15 @@ class Normalizer {
       const auto bias = static_cast<float>(keeps_values_ ? 0 : scales_[c] * sample.illumination);
       flat_mean.assign(width, static_cast<float>(keeps_values_ ? 0 : means_[c]));
       for (int64_t y = 0; y < image.height(); ++y, to += width) {
-        const uint8_t* from = image.row(y) + c;
         const float* mean = keeps_values_ || mean_image_.empty()
                                 ? flat_mean.data()
                                 : mean_image_.data() + (c * image.height() + y) * width;
-        for (int64_t x = 0; x < width; ++x) {
-          to[x] = (static_cast<float>(from[x * channels]) - mean[x]) * gain + bias;
-        }
+        with_level_type(image, [&](auto level) {
+          const auto* from = image.row<decltype(level)>(y) + c;
+          for (int64_t x = 0; x < width; ++x) {
+            to[x] = (static_cast<float>(from[x * channels]) - mean[x]) * gain + bias;
+          }
+        });
         if (sample.is_mirrored && !is_raw_) std::reverse(to, to + width);
       }
     }
@@ -124,6 +126,8 @@ class Reader final : public DataIterator {
     epoch_ = static_cast<uint32_t>(position.shuffles);
   }
 
+  void fix_order(bool is_fixed) override { is_order_fixed_ = is_fixed; }
+
   bool next() override {
     has_batch_ = false;
     if (upcoming_ == batches_) return false;
@@ -153,7 +157,7 @@ class Reader final : public DataIterator {
   void begin_epoch() {
     order_.resize(count_);
     std::iota(order_.begin(), order_.end(), static_cast<int32_t>(first_));
-    if (params_.shuffle) shuffle(order_, philox(key_, kOrderStream, epoch_));
+    if (params_.shuffle) shuffle(order_, philox(key_, kOrderStream, is_order_fixed_ ? 0 : epoch_));
     const RandomKey key =
         philox(params_.seed_aug ? key_of(*params_.seed_aug) : key_, kAugmentationStream, epoch_);
     prefetcher_.emplace(
@@ -196,6 +200,7 @@ class Reader final : public DataIterator {
   std::vector<float*> starts_;
 
   uint32_t epoch_ = 0;
+  bool is_order_fixed_ = false;
   int64_t upcoming_ = 0;
   /// The rows of each batch that are decoded.
   int64_t first_row_ = 0;
@@ -262,8 +267,9 @@ std::shared_ptr<const RecordSet> open_records(const ReaderParams& params) {
     fail(ErrorKind::kArgument, "`part.index` counts from 0, so with ", params.num_parts,
          " part(s) it cannot be ", params.part_index, ".");
   }
-  auto records = std::make_shared<const RecordSet>(params.path_imgrec, params.path_imgidx,
-                                                   params.path_imglist, params.label_width);
+  auto records =
+      std::make_shared<const RecordSet>(params.path_imgrec, params.path_imgidx, params.path_imglist,
+                                        params.list_encoding, params.label_width);
   if (params.num_parts > records->size()) {
     fail(ErrorKind::kArgument, "`num.parts` is ", params.num_parts, ", but \"", records->path(),
          "\" has only ", records->size(), " images.");

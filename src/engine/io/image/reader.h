@@ -20,6 +20,7 @@ struct ReaderParams {
   std::string path_imgrec;
   std::string path_imgidx;
   std::string path_imglist;
+  Encoding list_encoding;
   Shape data_shape;
   int64_t batch_size = 0;
   int64_t label_width = 1;

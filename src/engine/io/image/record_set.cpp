@@ -15,7 +15,8 @@ constexpr int64_t kRecordsPerInterruptCheck = 64;
 }  // namespace
 
 RecordSet::RecordSet(const std::string& path, const std::string& index_path,
-                     const std::string& list_path, int64_t label_width)
+                     const std::string& list_path, const Encoding& list_encoding,
+                     int64_t label_width)
     : reader_(path), list_path_(list_path), label_width_(label_width) {
   if (index_path.empty()) {
     find_records();
@@ -27,7 +28,7 @@ RecordSet::RecordSet(const std::string& path, const std::string& index_path,
          size(), ".");
   }
   if (list_path.empty()) return;
-  read_list_file(list_path, label_width, [&](ListEntry& entry) {
+  read_list_file(list_path, list_encoding, label_width, [&](ListEntry& entry) {
     const auto [known, is_new] = listed_labels_.emplace(entry.id, entry.labels);
     if (is_new || known->second == entry.labels) return;
     fail(ErrorKind::kFile, "Cannot read \"", list_path, "\", line ", entry.line, ": The index ",

@@ -6,6 +6,7 @@
 
 #include "base/function_ref.h"
 #include "io/recordio.h"
+#include "io/text_source.h"
 
 namespace mx::image {
 
@@ -15,7 +16,7 @@ class RecordSet {
   /// Without an index, the records are found by one pass over their headers. With a list, labels
   /// come from there. Either path may be empty.
   RecordSet(const std::string& path, const std::string& index_path, const std::string& list_path,
-            int64_t label_width);
+            const Encoding& list_encoding, int64_t label_width);
 
   const std::string& path() const { return reader_.path(); }
   int64_t size() const { return static_cast<int64_t>(offsets_.size()); }

@@ -107,7 +107,8 @@ class Taps {
   std::vector<Tap> taps_;
 };
 
-void add_row(float* __restrict sums, const uint8_t* __restrict row, int64_t count, float weight) {
+template <class Level>
+void add_row(float* __restrict sums, const Level* __restrict row, int64_t count, float weight) {
   // GCC at -O2 vectorises only loops of a known length.
   constexpr int64_t kBlock = 16;
   for (; count >= kBlock; count -= kBlock, sums += kBlock, row += kBlock) {
@@ -117,15 +118,15 @@ void add_row(float* __restrict sums, const uint8_t* __restrict row, int64_t coun
 }
 
 /// Every pixel is blended as four channels, which is one vector, so `sums` has three to spare.
-void blend_across(const float* sums, const Taps& taps, int64_t width, int64_t channels,
-                  uint8_t* to) {
+template <class Level>
+void blend_across(const float* sums, const Taps& taps, int64_t width, int64_t channels, Level* to) {
   for (int64_t x = 0; x < width; ++x) {
     float pixel[4] = {};
     for (const Taps::Tap* tap = taps.of(x); tap != taps.of(x + 1); ++tap) {
       const float* from = sums + tap->source * channels;
       for (int c = 0; c < 4; ++c) pixel[c] += tap->weight * from[c];
     }
-    for (int64_t c = 0; c < channels; ++c) to[x * channels + c] = saturate(pixel[c]);
+    for (int64_t c = 0; c < channels; ++c) store(to[x * channels + c], pixel[c]);
   }
 }
 
@@ -139,7 +140,8 @@ class Sampler {
     }
   }
 
-  void read(double x, double y, uint8_t* to) const {
+  template <class Level>
+  void read(double x, double y, Level* to) const {
     const Span across = span_at(x, image_.width());
     const Span down = span_at(y, image_.height());
     // Differences from the fill are summed, so what lies outside adds nothing.
@@ -147,13 +149,13 @@ class Sampler {
     for (int64_t row = down.begin; row < down.end; ++row) {
       for (int64_t column = across.begin; column < across.end; ++column) {
         const float weight = down.weights[row - down.first] * across.weights[column - across.first];
-        const uint8_t* from = image_.pixel(column, row);
+        const Level* from = image_.pixel<Level>(column, row);
         for (int64_t c = 0; c < image_.channels(); ++c) {
           sums[c] += weight * (static_cast<float>(from[c]) - fill_);
         }
       }
     }
-    for (int64_t c = 0; c < image_.channels(); ++c) to[c] = saturate(sums[c] + fill_);
+    for (int64_t c = 0; c < image_.channels(); ++c) store(to[c], sums[c] + fill_);
   }
 
  private:
@@ -197,17 +199,21 @@ Filter choose_filter(int64_t method, Dice& dice) {
 Image resize(const Image& image, Size size, Filter filter) {
   if (size == image.size()) return image;
   filter = resolve(filter, image.size(), size);
-  Image result(size, image.channels());
+  Image result = image.blank(size);
   const Taps across(image.width(), size.width, filter);
   const Taps down(image.height(), size.height, filter);
-  std::vector<float> sums(image.row_bytes() + 3);
-  for (int64_t y = 0; y < size.height; ++y) {
-    std::fill(sums.begin(), sums.end(), 0.0f);
-    for (const Taps::Tap* tap = down.of(y); tap != down.of(y + 1); ++tap) {
-      add_row(sums.data(), image.row(tap->source), image.row_bytes(), tap->weight);
+  const int64_t levels = image.width() * image.channels();
+  std::vector<float> sums(levels + 3);
+  with_level_type(image, [&](auto level) {
+    using Level = decltype(level);
+    for (int64_t y = 0; y < size.height; ++y) {
+      std::fill(sums.begin(), sums.end(), 0.0f);
+      for (const Taps::Tap* tap = down.of(y); tap != down.of(y + 1); ++tap) {
+        add_row(sums.data(), image.row<Level>(tap->source), levels, tap->weight);
+      }
+      blend_across(sums.data(), across, size.width, image.channels(), result.row<Level>(y));
     }
-    blend_across(sums.data(), across, size.width, image.channels(), result.row(y));
-  }
+  });
   return result;
 }
 
@@ -220,18 +226,21 @@ Image resize_shorter_side(const Image& image, int64_t length, Filter filter) {
 Image warp(const Image& image, const LinearMap& map, double width, double height, int64_t fill,
            Filter filter) {
   const Size canvas{floor_of(width), floor_of(height)};
-  Image result(canvas, image.channels());
+  Image result = image.blank(canvas);
   const Sampler sampler(image, fill, resolve(filter, image.size(), canvas));
   const auto half = [](int64_t extent) { return static_cast<double>(extent) / 2; };
   const double determinant = map.xx * map.yy - map.xy * map.yx;
-  for (int64_t y = 0; y < canvas.height; ++y) {
-    const double down = (static_cast<double>(y) - height / 2) / determinant;
-    for (int64_t x = 0; x < canvas.width; ++x) {
-      const double across = (static_cast<double>(x) - width / 2) / determinant;
-      sampler.read(half(image.width()) + map.yy * across - map.xy * down,
-                   half(image.height()) + map.xx * down - map.yx * across, result.pixel(x, y));
+  with_level_type(image, [&](auto level) {
+    for (int64_t y = 0; y < canvas.height; ++y) {
+      const double down = (static_cast<double>(y) - height / 2) / determinant;
+      for (int64_t x = 0; x < canvas.width; ++x) {
+        const double across = (static_cast<double>(x) - width / 2) / determinant;
+        sampler.read(half(image.width()) + map.yy * across - map.xy * down,
+                     half(image.height()) + map.xx * down - map.yx * across,
+                     result.pixel<decltype(level)>(x, y));
+      }
     }
-  }
+  });
   return result;
 }
 

@@ -1,0 +1,190 @@
+# Tells from a CSV file's first lines where its rows begin and what separates their fields. fread()
+# would guess that too, but it passes over a damaged row near the top as if it were a title.
+
+csv_separators <- c(";", "\t", "|", ",", " ")
+csv_missing <- "^([+-]?(na|nan|inf|infinity)|#?n/a|#[a-z/0]+[!?]|null|none|[?.-]|)$"
+
+# What the user has said about the files of the data and of the labels. Each is an environment,
+# which also remembers what its files must agree on.
+csv_settings <- function(sep = NULL, dec = NULL, header = NULL) {
+  if (!is.null(sep)) check_choice(sep, csv_separators)
+  if (!is.null(dec)) check_choice(dec, c(".", ","))
+  headers <- for_data_and_label(header, "header")
+  settings <- lapply(headers, function(header) {
+    if (!is.null(header)) header <- check_flag(header)
+    list2env(list(sep = sep, dec = dec, header = header), parent = emptyenv())
+  })
+  settings$label$beside <- settings$data
+  settings
+}
+
+# `text` holds the first lines that are not blank, and `numbers` their numbers in the file. The
+# result is an environment, since R/csv.R settles `dec` when it first sees a decimal mark.
+csv_layout <- function(text, numbers, path, width, settings) {
+  layout <- list2env(list(path = path, width = width), parent = emptyenv())
+  lines <- csv_lines(text)
+  # Excel's way to name the separator.
+  named_sep <- sub("^\"?sep=(.).*", "\\1", lines[[1]], ignore.case = TRUE)
+  has_sep_line <- named_sep %in% csv_separators && length(lines) > 1
+  layout$skip <- if (has_sep_line) numbers[[1]] else 0
+  lines <- sub("(?<![ \t,;])[ \t,;]++$", "", lines[numbers > layout$skip], perl = TRUE)
+  numbers <- numbers[numbers > layout$skip]
+
+  known_sep <- c(settings$sep, if (has_sep_line) named_sep)
+  layout$sep <- c(known_sep, usual_separator(lines, width, settings$dec))[[1]]
+  layout$dec <- settings$dec
+  layout$has_groups <- !is.null(settings$dec)
+  at <- header_position(lines, numbers, layout, settings$header)
+  names <- if (at > 0) csv_fields(lines[[at]], layout$sep)
+  if (at > 0) layout$skip <- numbers[[at]]
+  rows <- lines[seq_along(lines) > at]
+  layout$first_row <- numbers[at + 1]
+  if (length(names) < width) check_not_numbered(rows, layout, settings)
+
+  is_beside_semicolons <- isTRUE(settings$beside$expects_comma) && width == 1
+  settings$expects_comma <- layout$expects_comma <- layout$sep == ";" || is_beside_semicolons
+  if (length(known_sep) == 0 && has_one_column(lines[at], names, rows, layout)) layout$sep <- ";"
+  layout$row_names <- has_row_names(names, rows, layout)
+  if (length(names) >= width) check_same_names(utils::tail(names, width), layout, settings)
+  layout
+}
+
+csv_lines <- function(text) {
+  strsplit(iconv(text, "UTF-8", "UTF-8", sub = "byte"), "\n", fixed = TRUE)[[1]]
+}
+
+csv_fields <- function(line, sep) {
+  # The warning is for a quote that is never closed, which must then stay in its field.
+  split <- function(quote) {
+    scan(
+      text = line, what = "", sep = trimws(sep, whitespace = " "), quote = quote,
+      na.strings = character(), quiet = TRUE, blank.lines.skip = FALSE
+    )
+  }
+  trimws(tryCatch(split("\""), warning = function(warning) split("")))
+}
+
+# The one that most lines with digits use. In a tie the later lines win, since titles come first.
+usual_separator <- function(lines, width, dec) {
+  choices <- if (identical(dec, ",")) setdiff(csv_separators, ",") else csv_separators
+  unquoted <- trimws(gsub("\"[^\"]*\"", "x", lines, perl = TRUE))
+  used <- rep(",", length(lines))
+  for (choice in rev(choices)) used[grepl(choice, unquoted, fixed = TRUE)] <- choice
+  has_digits <- grepl("[0-9]", lines)
+  votes <- rev(if (any(has_digits)) used[has_digits] else used)
+  votes[[which.max(tabulate(match(votes, votes)))]]
+}
+
+# A row of damaged or missing numbers must be reported, and not taken for a header.
+looks_like_names <- function(fields) {
+  !any(grepl("^[^[:alnum:]]*[0-9]", fields)) && !all(grepl(csv_missing, tolower(fields)))
+}
+
+looks_like_number <- function(fields) {
+  grepl("^[+-]?[.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?$", fields)
+}
+
+# write.csv() and pandas leave the cell above the row names empty.
+has_corner <- function(names, width) {
+  length(names) == width + 1 && names[[1]] == ""
+}
+
+# The header's place among the lines, or 0. A title that stands alone counts as one.
+header_position <- function(lines, numbers, layout, header) {
+  if (isFALSE(header)) {
+    return(0)
+  }
+  width <- layout$width
+  fields <- lines_above_numbers(lines, layout)
+  counts <- lengths(fields)
+  is_names <- vapply(fields, function(x) has_corner(x, width) || looks_like_names(x), NA)
+  # A line with the header's number of fields may be a row of text, unless it is set apart.
+  is_below_titles <- function(at) {
+    above <- seq_len(at - 1)
+    all(
+      counts[above] < width | counts[above] != counts[[at]] & counts[[at]] >= width |
+        numbers[[at]] - numbers[above] > at - above | startsWith(lines[above], "#")
+    )
+  }
+  at <- max(0, Filter(is_below_titles, which(is_names)))
+  if (isTRUE(header) && (at == 0 || counts[[at]] < width)) {
+    at <- c(which(counts >= width & seq_along(counts) > at), max(at, 1))[[1]]
+  }
+  at
+}
+
+# Their fields, up to and with the first line that starts as a row of numbers does.
+lines_above_numbers <- function(lines, layout) {
+  above <- list()
+  for (line in lines) {
+    fields <- csv_fields(line, layout$sep)
+    above <- c(above, list(fields))
+    is_number <- looks_like_number(fields)
+    if (is_number[[1]] || length(fields) == layout$width + 1 && all(is_number[-1])) break
+  }
+  above
+}
+
+# pandas calls unnamed columns 0, 1, 2 and so on. A lone 0 is more often a sample, unless the others
+# all have the point that pandas gives every real number. Labels need no such check, since their
+# rows are counted against the data's.
+check_not_numbered <- function(rows, layout, settings) {
+  is_open <- is.null(settings$header) && is.null(settings$beside)
+  first <- if (is_open && length(rows) > 1) csv_fields(rows[[1]], layout$sep)
+  is_numbered <- identical(first, as.character(seq_len(layout$width) - 1L))
+  if (is_numbered && (layout$width > 1 || all(grepl(".", rows[-1], fixed = TRUE)))) {
+    abort_line(layout, layout$first_row, c(
+      "it counts up from 0, so it could be a sample or the header that pandas writes.",
+      "Give `header = TRUE` or `header = FALSE`."
+    ))
+  }
+}
+
+# Whether the commas in a file of one value are decimal marks, as from write.csv2(). They could also
+# follow the row names of write.table(), which are quoted if the header is.
+has_one_column <- function(header, names, rows, layout) {
+  is_ruled_out <- c(
+    layout$width > 1, layout$sep != ",", identical(layout$dec, "."), length(names) > 1,
+    grepl("^\".*\",", rows)
+  )
+  if (any(is_ruled_out)) {
+    return(FALSE)
+  }
+  if (identical(layout$dec, ",") || layout$expects_comma) {
+    return(TRUE)
+  }
+  before <- sub(",.*", "", rows)
+  is_column <- length(names) == 1 && looks_like_number(before[1])
+  could_be_names <- all(!startsWith(header, "\""), grepl("^[0-9]+,", rows), !duplicated(before))
+  if (is_column && could_be_names) {
+    abort_line(layout, layout$first_row, c(
+      "the comma could be a decimal mark, or follow a row's name.",
+      "Give `dec = \",\"` or `sep = \",\"`."
+    ))
+  }
+  is_column
+}
+
+# write.table() leaves out the cell above the row names. A number such as 1 250 looks the same.
+has_row_names <- function(names, rows, layout) {
+  width <- layout$width
+  has_spare_field <- length(rows) > 0 && length(csv_fields(rows[[1]], layout$sep)) == width + 1
+  is_grouped <- grepl("^[+-]?[0-9]{1,3}( [0-9]{3})*([.,][0-9]+)?$", rows)
+  has_spare_field && (has_corner(names, width) || length(names) == width) &&
+    !all(width == 1, layout$sep == " ", is_grouped)
+}
+
+# Columns count by position, so the files of a folder must agree on them.
+check_same_names <- function(names, layout, settings) {
+  if (is.null(settings$names) || settings$named_in == layout$path) {
+    settings$names <- names
+    settings$named_in <- layout$path
+  }
+  odd <- match(FALSE, tolower(names) == tolower(settings$names))
+  if (!is.na(odd)) {
+    abort_line(layout, layout$skip, sprintf(
+      "column %d is %s, but in \"%s\" it is %s. Every file must have the same columns, in order.",
+      odd, quote_field(names[[odd]]), settings$named_in, quote_field(settings$names[[odd]])
+    ))
+  }
+}
