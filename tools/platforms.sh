@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Checks the platforms that CI leaves out, from Debian on x86-64. It installs what they need.
-# Usage: tools/platforms.sh [windows | arm | clang | conda]...
-# windows needs the CUDA toolkit's headers, and arm and conda need micromamba on the PATH.
+# Usage: tools/platforms.sh [windows | macos | arm | oldest | clang | conda | oclgrind]...
+# windows needs the CUDA toolkit's headers, and arm, oldest and conda need micromamba on the PATH.
+# macos and oldest only compile, and MXNET_ONLY=PATTERN keeps them to the sources that match.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . tools/common.sh
@@ -15,7 +16,7 @@ cross_build() {
     -DCMAKE_SYSTEM_PROCESSOR="$3" -DCMAKE_CXX_COMPILER="${4/@/g++}" -DCMAKE_C_COMPILER="${4/@/gcc}" \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXE_LINKER_FLAGS=-static -DMXNET_WERROR=ON \
     -DMXNET_TESTS=ON -DMXNET_GTEST_SOURCE=/usr/src/googletest -DMXNET_LIBRARY=OFF \
-    -DMXNET_WITH_BLAS=OFF -DMXNET_WITH_IMAGES=OFF "${@:5}"
+    -DMXNET_WITH_BLAS=OFF -DMXNET_WITH_LAPACK=OFF -DMXNET_WITH_IMAGES=OFF "${@:5}"
   cmake --build "$top/$1" --parallel "$cores" --target engine_tests -- -k 0
 }
 
@@ -29,6 +30,44 @@ in_shards() {
 need_conda() {
   [[ -d $cache/$1/conda-meta ]] ||
     micromamba create --yes --quiet --prefix "$cache/$1" --override-channels -c conda-forge "${@:2}"
+}
+
+# compile_sources NAME COMPILER...: every source but CUDA's, unoptimised, with warnings as errors.
+compile_sources() {
+  need_packages ocl-icd-opencl-dev libclblast-dev "${build_packages[@]}"
+  local folder=$top/$1 headers=$top/$1/include
+  find src -type d -exec mkdir -p "$folder/{}" \;
+  # /usr/include as a whole would bring this system's C library along.
+  mkdir -p "$headers/OpenCL"
+  ln -sf /usr/include/{CL,clblast_c.h,zlib.h,zconf.h,jpeglib.h,jerror.h,jmorecfg.h} \
+    /usr/include/libpng/png*.h /usr/include/x86_64-linux-gnu/jconfig.h "$headers"
+  # Apple's own header is only in its SDK. Khronos's declares the same functions.
+  ln -sf /usr/include/CL/opencl.h "$headers/OpenCL"
+  printf '#define MXNET_%s\n' 'BLAS_NAME "none"' 'USE_JPEG 1' 'USE_PNG 1' 'USE_OPENCL 1' \
+    'OPENCL_HOME "/opt/clblast"' >"$folder/build_config.h"
+  find src -name '*.cpp' -not -path '*/gpu/cuda/*' | grep -E "${MXNET_ONLY:-.}" | sort |
+    xargs -P "$cores" -I {} "${@:2}" -std=gnu++17 -O0 -g0 -c {} -o "$folder/{}.o" \
+      -Wall -Wextra -Wpedantic -Wshadow -Werror -I"$folder" -Isrc -Isrc/engine -isystem "$headers" \
+      -isystem "$(Rscript -e 'cat(R.home("include"))')"
+}
+
+check_macos() {
+  need_venv zig ziglang==0.17.1
+  local processor zig
+  zig=$("$cache/zig/bin/python" -c 'import ziglang; print(ziglang.__path__[0])')/zig
+  for processor in aarch64 x86_64; do
+    echo "Compiling for $processor-macos"
+    compile_sources "macos-$processor" "$zig" c++ -target "$processor-macos" -fno-sanitize=all \
+      -isystem "$(Rscript -e 'cat(system.file("include", package = "Rcpp"))')"
+  done
+}
+
+# The compiler of RHEL 8 and Rtools40, and an Rcpp older than that of Ubuntu 22.04.
+check_oldest() {
+  need_conda gcc8 gxx_impl_linux-64=8
+  need_conda rcpp-1.0.7 --no-deps r-rcpp=1.0.7
+  compile_sources oldest ccache "$cache/gcc8/bin/x86_64-conda-linux-gnu-g++" \
+    -isystem "$cache/rcpp-1.0.7/lib/R/library/Rcpp/include"
 }
 
 check_windows() {
@@ -93,7 +132,11 @@ check_conda() {
   install_and_test "$top/conda" .
 }
 
-(($# > 0)) || set -- windows arm clang conda
+check_oclgrind() {
+  tools/oclgrind.sh
+}
+
+(($# > 0)) || set -- windows macos arm oldest clang conda oclgrind
 mkdir -p "$top"
 for platform; do
   declare -F "check_$platform" >/dev/null || { grep '^# Usage' "$0" >&2 && exit 2; }

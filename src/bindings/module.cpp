@@ -1,4 +1,6 @@
 #define RCPP_NO_SUGAR
+// Before 1.0.10, Rcpp has unwindProtect() only on request.
+#define RCPP_USE_UNWIND_PROTECT
 #include <Rcpp.h>
 
 #include <deque>

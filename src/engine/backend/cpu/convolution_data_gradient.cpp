@@ -84,7 +84,7 @@ class ScatteredGradient final : public Kernel {
     for (int64_t first = 0; first < windows.end; first += step_) {
       const Span now = windows.piece(first, step_);
       const float* next = gradient + now.size() * op_.out_channels;
-      Lookahead lookahead{{{next, next + std::min(step_ * op_.out_channels, end - next)}}};
+      Lookahead lookahead{{{next, next + std::min<int64_t>(step_ * op_.out_channels, end - next)}}};
       scatter(gradient, pointer(args.inputs[1]), now, sums, scratch, lookahead);
       gradient = next;
     }

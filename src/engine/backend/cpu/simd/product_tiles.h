@@ -96,7 +96,7 @@ MX_INLINE const float* take_lookahead(const PanelProduct& p) {
   for (Lookahead::Range& range : p.lookahead->ranges) {
     if (range.begin == range.end) continue;
     const float* begin = range.begin;
-    range.begin += std::min(p.k * kLookaheadStep, range.end - begin);
+    range.begin += std::min<int64_t>(p.k * kLookaheadStep, range.end - begin);
     return begin;
   }
   return p.b;

@@ -115,7 +115,20 @@ MX_INLINE Vec sqrt(Vec a) {
 
 MX_INLINE Words bits_of(Vec a) { return reinterpret_cast<Words>(a); }
 MX_INLINE Vec from_bits(Words a) { return reinterpret_cast<Vec>(a); }
-MX_INLINE Vec to_float(Ints a) { return __builtin_convertvector(a, Vec); }
+
+/// Converts each lane, as static_cast does.
+template <class To, class From>
+MX_INLINE To convert_lanes(From a) {
+#if defined(__clang__) || __GNUC__ >= 9
+  return __builtin_convertvector(a, To);
+#else
+  To result{};
+  for (int i = 0; i < kLanes; ++i) result[i] = a[i];
+  return result;
+#endif
+}
+
+MX_INLINE Vec to_float(Ints a) { return convert_lanes<Vec>(a); }
 
 MX_INLINE Vec fabs(Vec a) { return from_bits(bits_of(a) & 0x7FFFFFFFU); }
 

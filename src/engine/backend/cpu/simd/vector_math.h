@@ -99,7 +99,7 @@ MX_INLINE Vec log1p(Vec x) {
 
 MX_INLINE Vec trunc(Vec x) {
   const Vec size = fabs(x);
-  const Vec whole = to_float(__builtin_convertvector(min(size, broadcast(0x1p23f)), Ints));
+  const Vec whole = to_float(convert_lanes<Ints>(min(size, broadcast(0x1p23f))));
   return size < 0x1p23f ? with_sign_of(whole, x) : x;
 }
 
