@@ -42,8 +42,11 @@ print.MXContext <- function(x, ...) {
 
 #' Set the number of CPU threads
 #'
-#' The number starts as the environment variable `MXNET_NUM_THREADS`, or else as the number of cores
-#' that R may use. It is 1 in a forked process, such as a worker of [parallel::mclapply()].
+#' The number starts as the environment variable `MXNET_NUM_THREADS`. Without that, it is the least
+#' of the cores that R may use, a container's CPU quota, the CPUs that Slurm, Grid Engine, Torque or
+#' LSF granted, `OMP_NUM_THREADS` and `OMP_THREAD_LIMIT`. Ranks on one machine divide what they
+#' share. It is at most 2 under `R CMD check --as-cran`, and 1 in a forked process, such as a worker
+#' of [parallel::mclapply()].
 #'
 #' @param n The number of threads, R's own included.
 #' @return The previous number, invisibly.

@@ -25,6 +25,16 @@ test_that("the thread count can be set and restored", {
   expect_error(mx.set.num.threads(0), class = "mxnet_error_argument")
 })
 
+test_that("a session starts with the least of the limits on its threads", {
+  threads_with <- function(...) {
+    withr::local_envvar(MXNET_NUM_THREADS = NA)
+    withr::local_envvar(...)
+    in_new_process(\() mxnet::mx.set.num.threads(1))
+  }
+  expect_identical(threads_with(OMP_NUM_THREADS = 64, OMP_THREAD_LIMIT = 1), 1L)
+  expect_identical(threads_with(OMP_NUM_THREADS = 1, MXNET_NUM_THREADS = 3), 3L)
+})
+
 test_that("each instruction set can be chosen", {
   sets <- cpu_instruction_sets()
   previous <- set_cpu_instruction_set(sets[[1]])

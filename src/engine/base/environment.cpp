@@ -1,5 +1,7 @@
 #include "base/environment.h"
 
+#include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
 
@@ -12,6 +14,12 @@ std::string path_setting(const char* name) {
   const char* value = std::getenv(name);
 #endif
   return value == nullptr ? "" : std::filesystem::path(value).u8string();
+}
+
+int count_setting(const char* name) {
+  const char* setting = std::getenv(name);
+  if (setting == nullptr) return 0;
+  return static_cast<int>(std::clamp<long>(std::strtol(setting, nullptr, 10), 0, INT_MAX));
 }
 
 }  // namespace mx

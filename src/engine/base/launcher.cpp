@@ -1,20 +1,10 @@
 #include "base/launcher.h"
 
 #include <algorithm>
-#include <climits>
-#include <cstdlib>
+
+#include "base/environment.h"
 
 namespace mx {
-namespace {
-
-/// The number that a variable starts with, or 0 if it is not set.
-int number_in(const char* variable) {
-  const char* setting = std::getenv(variable);
-  if (setting == nullptr) return 0;
-  return static_cast<int>(std::clamp<long>(std::strtol(setting, nullptr, 10), 0, INT_MAX));
-}
-
-}  // namespace
 
 Launcher Launcher::of_this_process() {
   struct Variables {
@@ -28,12 +18,13 @@ Launcher Launcher::of_this_process() {
       {Kind::kHydra, "PMI_SIZE", "MPI_LOCALNRANKS"},
       {Kind::kSlurm, "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"}};
   for (const Variables& variables : kLaunchers) {
-    const int processes = number_in(variables.processes);
-    const int local = number_in(variables.local_processes);
+    const int processes = count_setting(variables.processes);
+    const int local = count_setting(variables.local_processes);
     // `srun --mpi=pmi2` sets PMI_SIZE too.
     const bool is_srun = variables.kind == Kind::kHydra && local == 0 &&
-                         number_in("SLURM_STEP_NUM_TASKS") == processes;
-    if (processes > 0 && !is_srun) return {variables.kind, processes, std::max(local, 1)};
+                         count_setting("SLURM_STEP_NUM_TASKS") == processes;
+    if (processes > 0 && !is_srun)
+      return {variables.kind, processes, std::max(local, 1), variables.processes};
   }
   return {};
 }

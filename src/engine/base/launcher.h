@@ -12,6 +12,8 @@ struct Launcher {
   int processes = 1;
   /// Those of them that share this machine.
   int local_processes = 1;
+  /// An environment variable that it sets for each of them.
+  const char* variable = "";
 };
 
 }  // namespace mx

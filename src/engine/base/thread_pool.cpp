@@ -4,7 +4,6 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -15,13 +14,12 @@
 
 #ifndef _WIN32
 #include <pthread.h>
-#include <sched.h>
 #endif
 
 #include "base/aligned_memory.h"
+#include "base/cpu_limits.h"
 #include "base/error.h"
 #include "base/float_mode.h"
-#include "base/launcher.h"
 
 namespace mx {
 namespace {
@@ -43,22 +41,6 @@ bool spin_briefly(FunctionRef<bool()> done) {
   }
   std::this_thread::yield();
   return false;
-}
-
-int default_thread_count() {
-  long count = std::thread::hardware_concurrency();
-  const int neighbours = Launcher::of_this_process().local_processes;
-  const long share = neighbours > 1 ? count / neighbours : kMaxThreads;
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
-#endif
-  count = std::min(count, share);
-  if (const char* setting = std::getenv("MXNET_NUM_THREADS")) {
-    const long asked = std::strtol(setting, nullptr, 10);
-    if (asked > 0) count = asked;
-  }
-  return static_cast<int>(std::clamp<long>(count, 1, kMaxThreads));
 }
 
 /// About the most that any core's own cache holds.
@@ -191,7 +173,7 @@ ThreadPool* current_pool = nullptr;
 /// Pools are never destroyed: workers may be asleep in one at exit, and after a fork the parent's
 /// has threads that do not exist.
 bool start_pool() {
-  current_pool = new ThreadPool(default_thread_count());
+  current_pool = new ThreadPool(default_thread_count(CpuLimits::of_this_process()));
 #ifndef _WIN32
   pthread_atfork(nullptr, nullptr, [] { current_pool = new ThreadPool(1); });
 #endif

@@ -9,9 +9,9 @@ namespace mx {
 
 constexpr int kMaxThreads = 256;
 
-/// Threads that share CPU work, the caller included. It starts as MXNET_NUM_THREADS or else the
-/// cores that the process may use, up to its share among the ranks on this machine. It is 1 in a
-/// forked child.
+/// Threads that share CPU work, the caller included. It starts as default_thread_count(), of
+/// base/cpu_limits.h. It is 1 in a forked child, whose parent is taken to be running such children
+/// on all its cores.
 int thread_count();
 void set_thread_count(int count);
 
