@@ -18,7 +18,7 @@ namespace {
 
 #ifdef _WIN32
 
-void* load(const std::string& path, std::string& reason) {
+void* load(const std::string& path, SharedLibrary::Scope /*scope*/, std::string& reason) {
   std::wstring wide(path.size() + 1, L'\0');
   MultiByteToWideChar(CP_UTF8, 0, path.c_str(), -1, wide.data(), static_cast<int>(wide.size()));
   std::replace(wide.begin(), wide.end(), L'/', L'\\');
@@ -48,8 +48,9 @@ std::string full_path(void* handle, const std::string& candidate) {
 
 #else
 
-void* load(const std::string& path, std::string& reason) {
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+void* load(const std::string& path, SharedLibrary::Scope scope, std::string& reason) {
+  const int visibility = scope == SharedLibrary::Scope::kGlobal ? RTLD_GLOBAL : RTLD_LOCAL;
+  void* handle = dlopen(path.c_str(), RTLD_NOW | visibility);
   if (handle == nullptr) {
     reason = dlerror();
     if (reason.rfind(path + ": ", 0) == 0) reason.erase(0, path.size() + 2);
@@ -72,11 +73,11 @@ std::string full_path([[maybe_unused]] void* handle, const std::string& candidat
 }  // namespace
 
 SharedLibrary SharedLibrary::open(const std::vector<std::string>& candidates,
-                                  std::vector<std::string>& tried) {
+                                  std::vector<std::string>& tried, Scope scope) {
   SharedLibrary library;
   for (const std::string& candidate : candidates) {
     std::string reason;
-    library.handle_ = load(candidate, reason);
+    library.handle_ = load(candidate, scope, reason);
     tried.push_back(library ? candidate : text(candidate, " (", reason, ")"));
     if (library) {
       library.path_ = full_path(library.handle_, candidate);

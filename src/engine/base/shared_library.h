@@ -9,10 +9,13 @@ namespace mx {
 /// behind, which would then point at nothing.
 class SharedLibrary {
  public:
+  /// Whether libraries that are opened later see its symbols. Windows has no such choice.
+  enum class Scope { kLocal, kGlobal };
+
   /// Opens the first candidate that loads. Each is a path in UTF-8, or a bare file name for the
   /// system to search for. Every attempt is added to `tried`, with the reason if it failed.
   static SharedLibrary open(const std::vector<std::string>& candidates,
-                            std::vector<std::string>& tried);
+                            std::vector<std::string>& tried, Scope scope = Scope::kLocal);
 
   explicit operator bool() const { return handle_ != nullptr; }
 

@@ -178,7 +178,9 @@ std::unique_ptr<Mpi> Mpi::open() {
   const Launcher launcher = Launcher::of_this_process();
   if (launcher.processes == 1) return nullptr;
   std::vector<std::string> tried;
-  const SharedLibrary library = SharedLibrary::open(candidates_for(launcher.kind), tried);
+  // Open MPI's plug-ins expect its symbols to be visible to them.
+  const SharedLibrary library =
+      SharedLibrary::open(candidates_for(launcher.kind), tried, SharedLibrary::Scope::kGlobal);
   if (!library) {
     fail(ErrorKind::kDevice, "This is one of ", launcher.processes,
          " processes, but no MPI library was found. Load its module, or set MXNET_MPI_LIBRARY to "
