@@ -4,6 +4,11 @@
 #include <random>
 #include <utility>
 
+#ifndef _WIN32
+#include <pthread.h>
+#include <unistd.h>
+#endif
+
 namespace mx {
 namespace {
 
@@ -16,6 +21,13 @@ std::atomic<uint64_t>& current_seed() {
 }
 
 std::atomic<uint64_t> draws{0};
+
+#ifndef _WIN32
+/// Forked workers would otherwise all draw the same numbers, such as the masks of dropout.
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] {
+  current_seed() ^= static_cast<uint64_t>(getpid()) * 0x9E3779B97F4A7C15;
+});
+#endif
 
 RandomKey key_of(uint64_t draw) {
   const uint64_t seed = current_seed();
