@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 
 namespace mx {
@@ -24,6 +25,10 @@ bool takes_warnings();
 void warn(const std::string& message);
 void log(const std::string& message);
 void check_interrupt();
+/// For a loop of short steps. A small one never checks.
+inline void check_interrupt_at(size_t step) {
+  if (step % 4096 == 4095) check_interrupt();
+}
 /// False if there was no collector to ask.
 bool collect_garbage(bool full);
 bool reverses_dims();

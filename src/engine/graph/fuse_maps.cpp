@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/host.h"
 #include "graph/rewrites.h"
 
 namespace mx {
@@ -78,6 +79,7 @@ class MapFusion {
 
   void run() {
     for (int i = 0; i < static_cast<int>(computation_.instructions.size()); ++i) {
+      host::check_interrupt_at(i);
       if (!std::holds_alternative<Map>(computation_.instructions[i].primitive)) continue;
       while (absorb_one_producer(i)) {
       }

@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "base/host.h"
 #include "graph/rewrites.h"
 
 namespace mx {
@@ -47,6 +48,7 @@ std::vector<std::vector<int>> readers_of(const Computation& computation) {
   std::vector<std::vector<int>> readers(computation.values.size());
   const int count = static_cast<int>(computation.instructions.size());
   for (int i = 0; i < count; ++i) {
+    host::check_interrupt_at(i);
     for (const int input : computation.instructions[i].inputs) {
       readers[computation.root(input)].push_back(i);
     }
@@ -64,6 +66,7 @@ void remove_emptied(Computation& computation) {
                      instructions.end());
   for (Computation::Value& value : computation.values) value.producer = -1;
   for (int i = 0; i < static_cast<int>(instructions.size()); ++i) {
+    host::check_interrupt_at(i);
     for (const int output : instructions[i].outputs) computation.values[output].producer = i;
   }
 }
