@@ -2,7 +2,7 @@
 # Sourced by the suites in this folder. A test is a function called test_*, which leaves what it ran
 # in the file `output`.
 
-unset CUDA_HOME CUDA_PATH CUDNN_HOME CONDA_PREFIX VIRTUAL_ENV MXNET_CONFIGURE_ARGS
+unset CUDA_HOME CUDA_PATH CUDNN_HOME CONDA_PREFIX VIRTUAL_ENV HOMEBREW_PREFIX MXNET_CONFIGURE_ARGS
 
 put() {
   mkdir -p "$(dirname "$1")"

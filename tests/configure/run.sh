@@ -51,10 +51,18 @@ make_png() {
   ln -s libpng.so.99 "$1/lib/libpng.so"
 }
 
-# make_r FOLDER COMPILER: an R whose configuration names this compiler.
+# make_r FOLDER COMPILER [NAME=VALUE]...: an R with this configuration.
 make_r() {
-  put_script "$1/bin/R" "[ \"\$3\" = CXX17 ] && echo '$2'" \
-    "[ \"\$3\" = CXX17STD ] && echo -std=c++17"
+  local setting lines=()
+  for setting in "CXX17=$2" CXX17STD=-std=c++17 "${@:3}"; do
+    lines+=("[ \"\$3\" = ${setting%%=*} ] && echo '${setting#*=}'")
+  done
+  put_script "$1/bin/R" "${lines[@]}"
+}
+
+# make_clblast PREFIX HEADER: a CLBlast that includes this header of OpenCL.
+make_clblast() {
+  put "$1/include/clblast_c.h" "#include <$2>" '#define MADE_UP_CLBLAST 1'
 }
 
 # make_wheel PREFIX CUDA: cuDNN as pip installs it.
@@ -81,7 +89,13 @@ configure() {
   "${script:-./configure}" --without-{blas,cuda,opencl,jpeg,png} "$@" >output 2>&1
 }
 
+install() {
+  MXNET_CONFIGURE_ARGS="$(echo --without-{blas,cuda,opencl,jpeg,png}) $1" \
+    R CMD INSTALL -l "$top/library" . >output 2>&1
+}
+
 on_windows() { PATH=$top/rtools:$PATH script=./configure.win "$@"; }
+on_macos() { PATH=$top/macos:$PATH "$@"; }
 refuses() { ! configure "${@:2}" && has output "$1"; }
 
 test_nothing_optional_is_needed() {
@@ -189,6 +203,83 @@ test_a_cudnn_wheel_must_match_the_toolkit() {
   has output "9.3 in $work/venv/lib/python3.12/site-packages/nvidia/cudnn"
 }
 
+test_the_systems_opencl_needs_no_folder() {
+  configure --with-opencl=
+  has src/engine/build_config.h MXNET_USE_OPENCL
+  lacks src/engine/build_config.h MXNET_OPENCL_HOME
+  has src/Makevars opencl/queue.cpp
+}
+
+test_a_named_clblast_is_compiled_against_and_recorded() {
+  trap ': >src/engine/backend/gpu/opencl/queue.cpp' EXIT
+  make_clblast "$work/clblast" cstddef
+  put src/engine/backend/gpu/opencl/queue.cpp '#include <clblast_c.h>' \
+    'static_assert(MADE_UP_CLBLAST);'
+  install "--with-opencl=\"$work/clblast\""
+  has output queue.cpp
+  has src/engine/build_config.h "MXNET_OPENCL_HOME \"$work/clblast\""
+  lacks src/Makevars -lclblast
+  refuses 'headers of OpenCL and CLBlast' --with-opencl="$work/blas"
+}
+
+test_macos_finds_its_own_opencl_and_homebrews_clblast() {
+  # A system that has Apple's header, and neither Khronos's nor CLBlast.
+  put "$top/sdk/OpenCL/opencl.h" ''
+  put "$top/sdk/CL/cl.h" '#error'
+  put "$top/sdk/clblast_c.h" '#error'
+  make_clblast "$work/brew/opt/clblast" OpenCL/opencl.h
+  export CPLUS_INCLUDE_PATH=$top/sdk
+  HOMEBREW_PREFIX=$work/nothing on_macos configure --with-opencl=
+  lacks src/engine/build_config.h MXNET_USE_OPENCL
+  HOMEBREW_PREFIX=$work/brew on_macos configure --with-opencl=
+  has src/engine/build_config.h MXNET_USE_OPENCL
+  has src/engine/build_config.h "MXNET_OPENCL_HOME \"$work/brew/opt/clblast\""
+}
+
+test_macos_is_new_enough_for_the_file_system_library() {
+  on_macos configure
+  lacks src/Makevars version-min
+  put "$top/old-sdk/filesystem" '#error'
+  # shellcheck disable=SC2016
+  put_script "$top/apple-clang" 'for flag; do' '  shift' \
+    '  [ "$flag" = -mmacosx-version-min=10.15 ] || set -- "$@" "$flag"' 'done' 'exec c++ "$@"'
+  make_r "$top/r" "$top/apple-clang"
+  R_HOME=$top/r CPLUS_INCLUDE_PATH=$top/old-sdk on_macos configure
+  grep -q 'CXXFLAGS.*version-min=10.15' src/Makevars
+}
+
+test_gcc_8_gets_its_file_system_library_and_older_ones_are_named() {
+  configure
+  lacks src/Makevars stdc++fs
+  put "$top/gcc8/cstddef" '#undef _GLIBCXX_RELEASE' '#define _GLIBCXX_RELEASE 8' '#include <stddef.h>'
+  CPLUS_INCLUDE_PATH=$top/gcc8 configure
+  has src/Makevars -lstdc++fs
+  make_r "$top/r" 'c++ -nostdinc++'
+  R_HOME=$top/r refuses 'needs GCC 8 or later'
+}
+
+test_debug_information_is_dropped_unless_asked_for() {
+  trap ': >src/engine/core.cpp' EXIT
+  put src/engine/core.cpp 'int traceable() { return 1; }'
+  put "$top/Makevars" 'CXX17FLAGS = -g'
+  export R_MAKEVARS_USER=$top/Makevars
+  install ''
+  lacks "$top/library/mxnet/libs/mxnet.so" .debug_info
+  has "$top/library/mxnet/libs/mxnet.so" traceable
+  install --keep-debug-info
+  has "$top/library/mxnet/libs/mxnet.so" .debug_info
+}
+
+test_lapack_is_that_of_r_and_needs_no_fortran_compiler() {
+  trap ': >src/engine/core.cpp' EXIT
+  put src/engine/core.cpp 'extern "C" void dgetrf_();' 'auto routine = dgetrf_;'
+  put "$top/Makevars" 'FLIBS = -lno-such-fortran'
+  R_MAKEVARS_USER=$top/Makevars install ''
+  has output "$(R CMD config LAPACK_LIBS)"
+  make_r "$top/r" c++ LAPACK_LIBS=-lno-such-lapack
+  R_HOME=$top/r refuses 'needs the LAPACK that R uses'
+}
+
 test_an_active_conda_environment_changes_nothing() {
   configure --with-blas= --with-png=
   cp src/Makevars expected
@@ -204,10 +295,6 @@ test_an_active_conda_environment_changes_nothing() {
 
 test_a_second_install_reuses_nothing() {
   trap 'rm src/engine/flavour.cpp src/engine/last.cpp' EXIT
-  install() {
-    MXNET_CONFIGURE_ARGS="--without-blas --without-opencl $1" R CMD INSTALL -l "$top/library" . \
-      >output 2>&1
-  }
   put src/engine/flavour.cpp '#include "build_config.h"' '#if MXNET_USE_CUDA' \
     'const char* flavour = "with a toolkit";' '#else' 'const char* flavour = "plain";' '#endif'
   put src/engine/last.cpp '#error'
@@ -249,6 +336,14 @@ test_windows_finds_cuda_and_the_cudnn_for_it() {
   lacks src/Makevars.win -ldl
 }
 
+test_windows_finds_openblas_where_r_says_that_rtools_is() {
+  local soft=$top/rtools/soft
+  put "$soft/include/openblas/cblas.h" '#include_next <cblas.h>'
+  make_r "$top/r" c++ "R_TOOLS_SOFT=$soft"
+  R_HOME=$top/r on_windows configure --with-blas=
+  has src/Makevars.win "$soft/include/openblas"
+}
+
 test_windows_uses_avx_only_with_a_safe_assembler() {
   put_script "$top/old-mingw" 'case "$*" in *unaligned-vector*) exit 1 ;; esac' 'exec c++ "$@"'
   make_r "$top/r" "$top/old-mingw"
@@ -269,6 +364,7 @@ make_png "$work/png" version
 make_png "$work/mismatched" nullptr
 # shellcheck disable=SC2016
 put_script "$top/rtools/cygpath" 'printf "%s\n" "$2"'
+put_script "$top/macos/uname" 'echo Darwin'
 mkdir "$top/library"
 cd "$package"
 

@@ -60,7 +60,7 @@ try_accelerate() {
 # Fedora and Rtools keep the header in include/openblas; Rtools' library is static.
 try_system_openblas() {
   if on_windows; then
-    try_cblas "$(cblas_include_flag "${R_TOOLS_SOFT:-}")" "-lopenblas $(r_config FLIBS)"
+    try_cblas "$(cblas_include_flag "$(r_config R_TOOLS_SOFT)")" "-lopenblas $(r_config FLIBS)"
   else
     try_cblas "$(cblas_include_flag /usr)" -lopenblas
   fi

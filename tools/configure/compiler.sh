@@ -31,6 +31,7 @@ find_compiler() {
     die "mxnet needs a working C++17 compiler: $(compiler_advice)."
   fi
   compiles 'static_assert(sizeof(void*) == 8);' -c || refuse_32_bits
+  check_standard_library
   report Compiler "$compiler"
 
   if on_windows; then
@@ -38,6 +39,32 @@ find_compiler() {
   elif [ "$(uname)" = Linux ]; then
     libs="$libs -ldl"
   fi
+}
+
+# The newest parts that the engine uses are <charconv> and <filesystem>.
+check_standard_library() {
+  compiles '#if !__has_include(<charconv>) || !__has_include(<filesystem>)
+#error
+#endif' -c || die "$compiler is too old: mxnet needs GCC 8 or later, or clang with as new a C++ library."
+
+  # GCC 8 keeps <filesystem> in a library of its own.
+  if compiles '#include <cstddef>
+static_assert(_GLIBCXX_RELEASE == 8);' -c; then
+    libs="$libs -lstdc++fs"
+  fi
+
+  # R before 4.3 builds for macOS 10.13, and <filesystem> came with 10.15.
+  if [ "$(uname)" = Darwin ] && ! compiles '#include <filesystem>
+std::filesystem::path path;' -c; then
+    cxxflags="$cxxflags -mmacosx-version-min=10.15"
+    libs="$libs -mmacosx-version-min=10.15"
+  fi
+}
+
+# R compiles with -g, after any flag of ours, and that makes up nine tenths of the library. The
+# names of functions stay, for backtraces.
+drop_debug_info() {
+  if compiles 'int main() {}' '' "-Wl,-S $ldflags"; then libs="$libs -Wl,-S"; fi
 }
 
 # MinGW's GCC misaligns the stack for 256-bit spills (GCC bug 54412). AVX is safe only where the

@@ -121,16 +121,43 @@ find_cudnn() {
   esac
 }
 
+# CLBlast's header includes OpenCL's: OpenCL/opencl.h on macOS, and CL/opencl.h elsewhere.
+opencl_compiles() {
+  compiles '#define CL_TARGET_OPENCL_VERSION 120
+#include <clblast_c.h>' "-fsyntax-only $1" || return 1
+  use_opencl=true
+  define MXNET_USE_OPENCL
+}
+
+try_system_opencl() {
+  opencl_compiles '' && report OpenCL "with CLBlast"
+}
+
+try_opencl() {
+  home=$(absolute_path "$1")
+  headers=$home/include
+  [ -f "$headers/clblast_c.h" ] || [ -f "$headers/CL/opencl.h" ] || return 1
+  opencl_compiles "$(include_flag "$headers")" || return 1
+  cppflags="$cppflags $(include_flag "$headers")"
+  define MXNET_OPENCL_HOME "$home"
+  report OpenCL "with CLBlast, in $home"
+}
+
+# Homebrew's folders for CLBlast alone, which bring no other package's headers along.
+clblast_places() {
+  printf '%s/opt/clblast\n' "${HOMEBREW_PREFIX:-/opt/homebrew}" /usr/local
+}
+
 find_opencl() {
-  if [ "$1" = no ]; then
-    report OpenCL off
-  elif compiles '#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-#include <clblast_c.h>' -fsyntax-only; then
-    use_opencl=true
-    define MXNET_USE_OPENCL
-    report OpenCL "with CLBlast"
-  else
-    report OpenCL "not found (needs CL/cl.h and clblast_c.h)"
-  fi
+  case $1 in
+    no) report OpenCL off ;;
+    '')
+      try_system_opencl || first_usable try_opencl "$(clblast_places)" ||
+        report OpenCL "not found (needs the headers of OpenCL and CLBlast)"
+      ;;
+    *)
+      try_opencl "$1" ||
+        die "--with-opencl=$1 does not give the headers of OpenCL and CLBlast (see config.log)."
+      ;;
+  esac
 }

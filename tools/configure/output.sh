@@ -21,6 +21,7 @@ write_makevars() {
   make_variable MXNET_CXXFLAGS "$cxxflags"
   make_variable MXNET_LIBS "$libs"
   make_variable MXNET_SOURCES "$(list_sources)"
+  $fortran_libs_link || echo 'override FLIBS ='
   cat src/Makevars.in
 }
 
