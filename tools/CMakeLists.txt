@@ -13,6 +13,7 @@ option(MXNET_BENCH "Build the kernel benchmark (needs oneDNN 2): see tools/bench
 option(MXNET_WERROR "Treat warnings as errors" OFF)
 set(MXNET_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 option(MXNET_WITH_BLAS "Use OpenBLAS if it is found" ON)
+option(MXNET_WITH_LAPACK "Use LAPACK, for the factorisations, if it is found" ON)
 option(MXNET_WITH_IMAGES "Use libjpeg and libpng if they are found" ON)
 option(MXNET_WITH_CUDA "Build the CUDA runtime if its headers are found" ON)
 option(MXNET_WITH_OPENCL "Build the OpenCL runtime if its headers are found" ON)
@@ -51,6 +52,9 @@ target_include_directories(dependencies INTERFACE "${CMAKE_BINARY_DIR}/generated
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 target_link_libraries(dependencies INTERFACE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
+  target_link_libraries(dependencies INTERFACE stdc++fs)
+endif()
 
 set(MXNET_BLAS_NAME none)
 if(MXNET_WITH_BLAS)
@@ -62,6 +66,18 @@ if(MXNET_WITH_BLAS)
     target_include_directories(dependencies SYSTEM INTERFACE "${CBLAS_HEADERS}")
     target_link_libraries(dependencies INTERFACE "${OPENBLAS_LIBRARY}")
   endif()
+endif()
+
+if(MXNET_WITH_LAPACK)
+  # runtime/lapack.h passes 32-bit integers.
+  set(BLA_SIZEOF_INTEGER 4)
+  find_package(LAPACK)
+endif()
+if(LAPACK_FOUND)
+  target_link_libraries(dependencies INTERFACE ${LAPACK_LINKER_FLAGS} ${LAPACK_LIBRARIES})
+else()
+  set(MXNET_WITHOUT_LAPACK ON)
+  list(FILTER engine_sources EXCLUDE REGEX "/runtime/host_(elimination|orthogonal)")
 endif()
 
 if(MXNET_WITH_IMAGES)
@@ -104,6 +120,7 @@ file(CONFIGURE OUTPUT generated/build_config.h @ONLY CONTENT [[
 #pragma once
 
 #define MXNET_BLAS_NAME "@MXNET_BLAS_NAME@"
+#cmakedefine MXNET_WITHOUT_LAPACK 1
 #cmakedefine MXNET_USE_JPEG 1
 #cmakedefine MXNET_USE_PNG 1
 #cmakedefine MXNET_USE_CUDA 1

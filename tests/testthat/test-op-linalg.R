@@ -139,6 +139,98 @@ test_that("a matrix that cannot be factorised is an error that says which", {
   }
 })
 
+test_that("matrices of several blocks give R's results, at any number of threads", {
+  set.seed(2)
+  a <- matrix(sample(-9:9, 300^2, replace = TRUE), 300)
+  s <- crossprod(a) + diag(1000, 300)
+  results <- function(threads) {
+    previous <- mx.set.num.threads(threads)
+    on.exit(mx.set.num.threads(previous))
+    arrays <- list(
+      mx.nd.linalg.inverse(a), mx.nd.linalg.potrf(s), mx.nd.linalg.trsm(s, a, rightside = TRUE)
+    )
+    arrays <- c(arrays, mx.nd.linalg.slogdet(a), mx.nd.linalg.gelqf(a[, 1:270]))
+    unname(c(lapply(arrays, as.array), eigensystem(s)))
+  }
+  expected <- c(
+    list(solve(a), chol(s), backsolve(s, a), determinant(a)$sign, determinant(a)$modulus),
+    list(qr.Q(qr(a[, 1:270])), qr.R(qr(a[, 1:270]))), ascending_eigen(s)
+  )
+  alone <- results(1)
+  expect_equal(lapply(alone, c), lapply(expected, c), tolerance = 1e-6)
+  expect_identical(results(3), alone)
+})
+
+test_that("a matrix is singular even when rounding hides it", {
+  set.seed(3)
+  x <- matrix(rnorm(200), 50)
+  collinear <- cbind(x, x[, 1] - 0.3 * x[, 2])
+  # Two rows with one entry each, in the same column.
+  sparse <- rbind(c(0.3, 0, 0, 0), c(0.7, 0, 0, 0), c(1.1, 0.2, 0.9, 0.4), c(0.9, 0.8, 0.1, 0.6))
+  singular <- list(
+    matrix(1:9 / 10, 3), tcrossprod(c(0.1, 0.7)), crossprod(collinear), cor(collinear),
+    diag(150) - 1 / 150, matrix(rnorm(200 * 199), 200) %*% matrix(rnorm(200 * 199), 199),
+    sparse, t(sparse), matrix(1:9 / 10, 3) * c(1e-9, 1, 1e9)
+  )
+  for (a in singular) {
+    expect_error(mx.nd.linalg.inverse(a), "is singular", class = "mxnet_error_argument")
+  }
+  for (ratio in c(0.3, 0.7, 1.1, 1.3, 1.7, 1.9)) {
+    expect_error(mx.nd.linalg.potrf(tcrossprod(c(0.1, ratio))), "not positive definite")
+  }
+})
+
+test_that("a matrix is inverted if float32 can tell it from a singular one", {
+  near <- matrix(c(1, 1, 1, 1 + 2^-18), 2)
+  steep <- diag(40) - upper.tri(diag(40))
+  for (a in list(near, kronecker(diag(100), near), steep)) {
+    expect_equal(as.array(mx.nd.linalg.inverse(a)), solve(a), tolerance = 1e-6)
+  }
+  expect_equal(as.array(mx.nd.linalg.potrf(near)), chol(near), tolerance = 1e-6)
+})
+
+test_that("a triangle with a zero on its diagonal is an error, as for backsolve()", {
+  for (ctx in test_contexts()) {
+    stack <- mx.nd.array(array(c(diag(2), 1, 0, 2, 0), c(2, 2, 2)), ctx)
+    expect_error(mx.nd.linalg.potri(stack), "Matrix 2 of 2 is singular", class = "mxnet_error")
+    for (lower in c(TRUE, FALSE)) {
+      expect_error(mx.nd.linalg.trsm(stack, stack, lower = lower), "zero on the diagonal")
+    }
+  }
+})
+
+test_that("a determinant has a gradient where there is too little precision for an inverse", {
+  inputs <- list(op_A = matrix(1:9 / 10, 3))
+  exec <- bind_inputs(op_symbol("_linalg_det", list()), inputs, mx.cpu(), "write")
+  cofactors <- -0.03 * tcrossprod(c(1, -2, 1))
+  expect_equal(run_training(exec, list(1), mx.cpu())[[1]], cofactors, tolerance = 1e-5)
+})
+
+test_that("a factorisation under a memory limit works or is an error, and never hangs", {
+  skip_if_not(can_limit_memory())
+  withr::local_envvar(OPENBLAS_NUM_THREADS = 1)
+  environment(limit_memory) <- globalenv()
+  inverse_with <- function(bytes) {
+    in_new_process(function(limit_memory, bytes) {
+      library(mxnet)
+      a <- mx.nd.array(diag(2, 300))
+      limit_memory(bytes)
+      tryCatch(as.array(mx.nd.linalg.inverse(a)), mxnet_error_memory = \(e) "refused")
+    }, limit_memory, bytes, time_limit = 60)
+  }
+  expect_identical(inverse_with(400e6), diag(0.5, 300))
+  tight <- inverse_with(30e6)
+  expect_true(identical(tight, "refused") || identical(tight, diag(0.5, 300)))
+})
+
+test_that("a forked process factorises", {
+  skip_on_os("windows")
+  a <- diag(300) + 1
+  expected <- as.array(mx.nd.linalg.inverse(a))
+  inverses <- parallel::mclapply(1:2, \(i) as.array(mx.nd.linalg.inverse(a)), mc.cores = 2)
+  expect_identical(inverses, list(expected, expected))
+})
+
 test_that("a singular matrix has a determinant of 0 and no gradient", {
   inputs <- list(op_A = array(c(1, 2, 2, 4, 1, 2, 3, 4), c(2, 2, 2)))
   exec <- bind_inputs(op_symbol("_linalg_det", list()), inputs, mx.cpu(), "write")
@@ -152,6 +244,8 @@ test_that("NaN spreads through a factorisation", {
   expect_true(all(is.nan(unlist(eigensystem(a)))))
   expect_true(all(is.nan(as.array(mx.nd.linalg.inverse(a)))))
   expect_true(is.nan(as.array(mx.nd.linalg.det(a))))
+  expect_true(is.nan(as.array(mx.nd.linalg.det(matrix(c(0, 0, NaN, 1), 2)))))
+  expect_true(all(is.nan(unlist(lapply(mx.nd.linalg.gelqf(a), as.array)))))
   expect_error(mx.nd.linalg.potrf(a), "The matrix is not positive definite")
 })
 

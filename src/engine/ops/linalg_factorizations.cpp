@@ -66,12 +66,13 @@ struct Determinant {
 };
 
 Determinant determinant_of(Tensor a) {
-  square_side("A", a);
+  const int64_t n = square_side("A", a);
   const Tensors parts = factorize(Kind::kLogDeterminant, a, {{1, 1}, {1, 1}, {1, 1}});
   const Tensor sign = stop_gradient(parts[0]);
   const auto of_log_size = [=](Tensor g) {
-    // The identity stands in for a singular matrix, whose gradient is then dropped.
-    return where(sign, g * transposed(inverse_of(where(sign, a, identity_like(a)))), 0.0);
+    // A fourth result is the inverse, or zeros. Unlike inverse_of(), it refuses no matrix.
+    const Tensor inverse = factorize(Kind::kLogDeterminant, a, {{1, 1}, {1, 1}, {1, 1}, {n, n}})[3];
+    return where(sign, g * transposed(inverse), 0.0);
   };
   const auto of_value = [=](Tensor g) { return of_log_size(g * parts[2]); };
   const Shape shape = stack_shape(a, {});

@@ -1,16 +1,29 @@
 #include "runtime/host_factorize.h"
 
+#include <algorithm>
+#include <climits>
 #include <cmath>
 
 #include "base/error.h"
-#include "base/thread_pool.h"
+#include "base/host.h"
+#include "build_config.h"
 #include "runtime/host_matrix.h"
+#include "runtime/openblas.h"
 
 namespace mx {
-namespace {
 
-/// Multiplications that repay waking a thread.
-constexpr int64_t kTaskCost = int64_t{1} << 15;
+#ifdef MXNET_WITHOUT_LAPACK
+
+void factorize_on_host(const Factorize& /*op*/, const std::vector<const float*>& /*inputs*/,
+                       const std::vector<float*>& /*outputs*/) {
+  fail(ErrorKind::kUnsupported,
+       "The library was built without LAPACK, which factorises matrices. Install it "
+       "(libopenblas-dev or liblapack-dev on Debian and Ubuntu), and build again.");
+}
+
+#else
+
+namespace {
 
 /// One matrix of the batch.
 struct Item {
@@ -19,16 +32,18 @@ struct Item {
   const std::vector<float*>& outputs;
   int64_t index;
 
+  /// The transpose of an input that has these `columns`.
   HostMatrix read(size_t input, int64_t columns) const {
-    HostMatrix matrix(op.rows, columns);
+    HostMatrix matrix(static_cast<int>(columns), static_cast<int>(op.rows));
     const int64_t size = op.rows * columns;
-    convert(inputs[input] + index * size, DType::kFloat32, matrix[0], DType::kFloat64, size);
+    std::copy_n(inputs[input] + index * size, size, matrix.values().data());
     return matrix;
   }
 
   void write(size_t output, const HostMatrix& matrix) const {
-    const int64_t size = matrix.rows() * matrix.columns();
-    convert(matrix[0], DType::kFloat64, outputs[output] + index * size, DType::kFloat32, size);
+    const std::vector<double>& values = matrix.values();
+    std::transform(values.begin(), values.end(), outputs[output] + index * values.size(),
+                   [](double value) { return static_cast<float>(value); });
   }
 
   void write(size_t output, double value) const {
@@ -50,29 +65,34 @@ void cholesky(const Item& item) {
 
 void solve_triangular(const Item& item) {
   HostMatrix b = item.read(1, item.op.columns);
-  solve_lower_in_place(item.read(0, item.op.rows), b);
+  if (!solve_upper_in_place(item.read(0, item.op.rows), b)) {
+    item.refuse("singular: its triangle has a zero on the diagonal");
+  }
   item.write(0, b);
 }
 
 void inverse(const Item& item) {
-  const Elimination elimination(item.read(0, item.op.columns));
-  if (elimination.is_singular()) item.refuse("singular, so it has no inverse");
-  item.write(0, elimination.inverse());
+  const std::optional<HostMatrix> result = checked_inverse(item.read(0, item.op.columns));
+  if (!result) item.refuse("singular to the precision of float32, so it has no inverse");
+  item.write(0, *result);
 }
 
 void log_determinant(const Item& item) {
-  const Elimination elimination(item.read(0, item.op.columns));
-  const double sign = elimination.sign();
-  const double log_size = elimination.log_size();
+  const LuFactors factors(item.read(0, item.op.columns));
+  const double sign = factors.sign();
+  const double log_size = factors.log_size();
   item.write(0, sign);
   item.write(1, log_size);
   item.write(2, sign * std::exp(log_size));
+  if (item.outputs.size() < 4) return;
+  const int n = static_cast<int>(item.op.rows);
+  item.write(3, factors.is_singular() ? HostMatrix(n, n) : factors.inverse());
 }
 
 void lq(const Item& item) {
-  const LqFactors factors = lq_factors(item.read(0, item.op.columns));
+  const QrFactors factors = qr_factors(item.read(0, item.op.columns));
   item.write(0, factors.q);
-  item.write(1, factors.l);
+  item.write(1, factors.r);
 }
 
 void symmetric_eigen(const Item& item) {
@@ -102,10 +122,27 @@ void factorize(const Item& item) {
 
 void factorize_on_host(const Factorize& op, const std::vector<const float*>& inputs,
                        const std::vector<float*>& outputs) {
-  const int64_t grain = ceil_div(ceil_div(kTaskCost, op.rows), op.rows * op.columns);
-  parallel_for(op.batch, grain, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) factorize({op, inputs, outputs, index});
+  if (std::max(op.rows, op.columns) > INT_MAX) {
+    fail(ErrorKind::kShape, "A matrix to factorise can have at most ", INT_MAX,
+         " rows or columns.");
+  }
+  // What a call to LAPACK costs whatever the size, in multiplications.
+  constexpr double kCallCost = 2000;
+  constexpr double kLargeCost = 1 << 27;
+  const double cost =
+      kCallCost + static_cast<double>(op.rows) * static_cast<double>(op.rows * op.columns);
+  const auto work_on = [&](int64_t index) { factorize({op, inputs, outputs, index}); };
+  openblas::require_room_for_buffer();
+  openblas::run_single_threaded([&] {
+    if (cost < kLargeCost) return run_interruptibly(op.batch, cost, work_on);
+    // Only this thread can be interrupted, so it takes each large matrix and shares out its blocks.
+    for (int64_t index = 0; index < op.batch; ++index) {
+      if (index > 0) host::check_interrupt();
+      work_on(index);
+    }
   });
 }
+
+#endif
 
 }  // namespace mx

@@ -4,6 +4,7 @@
 
 #include "backend/backends.h"
 #include "base/error.h"
+#include "build_config.h"
 #include "kernels/cases.h"
 #include "runtime/device.h"
 
@@ -19,9 +20,15 @@ TEST(CpuKernels, Reduce) { check_cpu_kernels(reduce_cases()); }
 TEST(CpuKernels, Statistics) { check_cpu_kernels(statistics_cases()); }
 TEST(CpuKernels, Softmax) { check_cpu_kernels(softmax_cases()); }
 TEST(CpuKernels, Sample) { check_cpu_kernels(sample_cases()); }
-TEST(CpuKernels, Factorize) { check_cpu_kernels(factorize_cases()); }
 TEST(CpuKernels, Pool) { check_cpu_kernels(pool_cases()); }
 TEST(CpuKernels, Boxes) { check_cpu_kernels(box_cases()); }
+
+TEST(CpuKernels, Factorize) {
+#ifdef MXNET_WITHOUT_LAPACK
+  GTEST_SKIP() << "The build has no LAPACK.";
+#endif
+  check_cpu_kernels(factorize_cases());
+}
 
 bool makes_denormals() {
   const volatile float smallest = std::numeric_limits<float>::min();

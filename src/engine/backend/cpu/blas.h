@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include "base/function_ref.h"
-
 namespace mx::cpu {
 
 /// Element (i, j) is data[i * stride + j], or data[j * stride + i] if it is transposed.
@@ -24,10 +22,6 @@ namespace blas {
 /// False without a CBLAS, and in a forked child, where its threads and locks may be broken.
 /// False under `ulimit -v` or `-d` too: when OpenBLAS is refused a buffer, it asks again for ever.
 bool is_usable();
-
-/// Runs `work` with OpenBLAS kept to the threads that call it, and then restores its setting,
-/// which R may share.
-void run_single_threaded(FunctionRef<void()> work);
 
 /// Sets the row-major c [m, n] to a [m, k] times b [k, n], or adds that to it. Extents and strides
 /// must fit an int.

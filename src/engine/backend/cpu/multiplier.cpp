@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "base/thread_pool.h"
+#include "runtime/openblas.h"
 
 namespace mx::cpu {
 namespace {
@@ -103,7 +104,7 @@ TaskGrid Multiplier::divide(const ProductShape& shape, int threads) const {
 
 void Multiplier::run_tasks(int count, FunctionRef<void(int)> task) const {
   const auto run = [&] { count == 1 ? task(0) : parallel_tasks(count, task); };
-  prefers_blas_&& blas::is_usable() ? blas::run_single_threaded(run) : run();
+  prefers_blas_&& blas::is_usable() ? openblas::run_single_threaded(run) : run();
 }
 
 void Multiplier::multiply(const Product& product, float* scratch) const {
