@@ -59,7 +59,8 @@ softmax_output_case(images, c(multi_output = TRUE, ignoring), per_valid, 3, labe
 
 op_case("SoftmaxOutput", list(list(c(4, 3), c(4, 3)), list(c(2, 2, 3), c(2, 2, 3))),
   list(grad_scale = 2), \(x, label) over_columns(x),
-  values = list(NULL, draw_between(0, 1)), gradient = \(x, label) 2 * (over_columns(x) - label)
+  values = list(NULL, \(n) proportions(matrix(runif(n), 4), 2)),
+  gradient = \(x, label) 2 * (over_columns(x) - label)
 )
 
 test_that("SoftmaxOutput with out_grad scales its gradient by the head's", {
@@ -69,20 +70,23 @@ test_that("SoftmaxOutput with out_grad scales its gradient by the head's", {
   expect_equal(gradients$op_data, matrix(c(-0.5, 1, 1.5, -2), 2))
 })
 
-test_that("SoftmaxOutput warns of labels that match no class, once, and only when it learns", {
+test_that("SoftmaxOutput refuses labels that match no class, only when it learns", {
   inputs <- list(op_data = matrix(0, 3, 3), op_label = 1:3)
   for (ctx in test_contexts()) {
     exec <- bind_inputs(op_symbol("SoftmaxOutput", list()), inputs, ctx, "write")
     expect_silent(mx.exec.forward(exec, is.train = FALSE))
-    expect_warning(run_training(exec, list(), ctx), "outside 0 to 2.*`y - 1`")
-    expect_silent(run_training(exec, list(), ctx))
+    for (attempt in 1:2) {
+      expect_error(run_training(exec, list(), ctx), "from 0 to 2.*`y - 1`", class = "mxnet_error")
+    }
+    mx.exec.update.arg.arrays(exec, list(op_label = mx.nd.array(0:2)), match.name = TRUE)
+    expect_equal(run_training(exec, list(), ctx)$op_data, 1 / 3 - diag(3), tolerance = 1e-6)
   }
 })
 
-test_that("SoftmaxOutput warns that a single unit cannot learn", {
+test_that("SoftmaxOutput refuses to learn with a single unit", {
   inputs <- list(op_data = matrix(0, 1, 3), op_label = c(0, 1, 1))
   exec <- bind_inputs(op_symbol("SoftmaxOutput", list()), inputs, mx.cpu(), "write")
-  expect_warning(run_training(exec, list(), mx.cpu()), "softmax over one unit")
+  expect_error(run_training(exec, list(), mx.cpu()), "softmax over one unit", class = "mxnet_error")
 })
 
 test_that("a loss layer gives its label a dim, and refuses another", {

@@ -1,6 +1,5 @@
-# In the middle of their steps, so that they truncate and have a slope of zero.
-labels <- list(NULL, draw_from(0:3 + 0.5))
-is_labelled <- function(x, label) slice.index(x, 1) - 1 == rep(floor(label), each = nrow(x))
+labels <- list(NULL, draw_from(0:3))
+is_labelled <- function(x, label) slice.index(x, 1) - 1 == rep(round(label), each = nrow(x))
 
 for (linear in c(TRUE, FALSE)) {
   params <- list(margin = 0.7, regularization_coefficient = 3, use_linear = linear)
@@ -25,7 +24,7 @@ test_that("a hopeless sample has a capped cross-entropy, and still a gradient", 
   expect_close(exec$outputs, list(-log(1e-8)), "The loss")
 })
 
-test_that("SVMOutput trains a classifier, and warns of labels that count from 1", {
+test_that("SVMOutput trains a classifier, and refuses labels that count from 1", {
   withr::local_seed(1)
   x <- t(scale(iris[1:4]))
   scores <- mx.symbol.FullyConnected(mx.symbol.Variable("data"), num_hidden = 3)
@@ -37,7 +36,7 @@ test_that("SVMOutput trains a classifier, and warns of labels that count from 1"
   }
   y <- as.integer(iris$Species)
   expect_gt(mean(max.col(t(predict(fit(y - 1), x, array.layout = "colmajor"))) == y), 0.9)
-  expect_warning(fit(y), "y - 1", fixed = TRUE)
+  expect_error(fit(y), "y - 1", class = "mxnet_error")
 })
 
 op_case("IdentityAttachKLSparseReg", list(c(5, 3)), list(penalty = 0), \(x, average) x,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "base/random.h"
 #include "graph/memory_plan.h"
 #include "graph/packed_weights.h"
@@ -80,6 +81,7 @@ struct Program::State {
     std::vector<std::unique_ptr<Kernel>> kernels;
     std::vector<size_t> workspace_bytes;
     for (const Computation::Instruction& instruction : computation.instructions) {
+      host::check_interrupt_at(kernels.size());
       KernelSpec spec = spec_of(computation, instruction);
       spec.has_steady_weights = rewrites.packing && has_steady_weights(computation, instruction);
       kernels.push_back(with_label([&] { return computation.labels[instruction.label]; },
@@ -98,6 +100,7 @@ struct Program::State {
       return first;
     };
     for (size_t i = 0; i < kernels.size(); ++i) {
+      host::check_interrupt_at(i);
       const Computation::Instruction& instruction = computation.instructions[i];
       const size_t inputs = add_places(instruction.inputs);
       const size_t outputs = add_places(instruction.outputs);
@@ -128,7 +131,8 @@ struct Program::State {
     }
     for (size_t i = watches.size(); i < warnings.size(); ++i) {
       const NDArray& flag = slots[warnings[i].slot].array = NDArray::zeros({1}, context);
-      watches.push_back(std::make_shared<Watch>(Watch{flag, warnings[i].message}));
+      watches.push_back(
+          std::make_shared<Watch>(Watch{flag, warnings[i].message, warnings[i].is_error}));
     }
     base = arena_address();
     for (size_t i = 0; i < places.size(); ++i) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/host.h"
 
 namespace mx {
 
@@ -23,6 +24,7 @@ int Computation::root(int value) const {
 }
 
 Tensor Builder::add_value(Computation::Value value) {
+  host::check_interrupt_at(computation_.values.size());
   const Shape& shape = value.type.shape;
   if (shape.size() > size_t{2} * kMaxRank) {
     fail(ErrorKind::kShape, "An array can have at most ", kMaxRank, " dimensions.");
@@ -105,12 +107,13 @@ void Builder::add_loss(Tensor input, std::function<Tensor()> gradient,
   losses_.push_back({input, std::move(gradient), std::move(mean), label_});
 }
 
-void Builder::add_warning(Tensor flag, const std::string& message) {
+void Builder::add_warning(Tensor flag, const std::string& message, bool is_error) {
   const int slot = add_slot(TensorType{{1}, DType::kFloat32});
   const Map raise{{}, {{Fn::maximum, {0, 1, 0}}}, {2}};
   store(slot, emit(raise, {load(slot), view(flag, {1})}, {TensorType{{1}}})[0]);
   const std::string& label = computation_.labels[label_];
-  computation_.warnings.push_back({slot, label.empty() ? message : text(label, ": ", message)});
+  computation_.warnings.push_back(
+      {slot, label.empty() ? message : text(label, ": ", message), is_error});
 }
 
 void Builder::begin_label(std::string label) {

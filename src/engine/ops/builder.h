@@ -90,6 +90,7 @@ struct Computation {
   struct Warning {
     int slot = 0;
     std::string message;
+    bool is_error = false;
   };
 
   std::deque<Value> values;
@@ -162,8 +163,9 @@ class Builder {
   std::pair<Tensor, uint32_t> random_stream();
 
   void add_loss(Tensor input, std::function<Tensor()> gradient, std::function<Tensor()> mean);
-  /// `flag` has one element. The user is warned once if it is ever above zero.
-  void add_warning(Tensor flag, const std::string& message);
+  /// `flag` has one element. The user is warned once if it is ever above zero, or gets an error
+  /// each time that it is.
+  void add_warning(Tensor flag, const std::string& message, bool is_error = false);
 
   /// Attributes what follows to a layer, for errors and profiles.
   void begin_label(std::string label);

@@ -4,6 +4,7 @@
 // on. At each step a path stays, moves one place, or jumps the blank between different classes.
 
 #include "ops/common.h"
+#include "ops/label_checks.h"
 #include "ops/registry.h"
 #include "ops/sequences.h"
 
@@ -64,14 +65,13 @@ struct Chains {
     const int64_t last = first + call[0].dim(2) - 2;
     const Tensor place = iota(call.builder, 2 * call[1].dim(1) + 1);
     const Tensor is_class = apply(Fn::mod, place, 2.0) * apply(Fn::lesser, place, length * 2.0);
-    const Tensor given = apply(Fn::trunc, take(call[1], place * 0.5, 1));
-    const Tensor known =
-        apply(Fn::clip, given, static_cast<double>(first), static_cast<double>(last));
-    warn_if(
-        is_class * apply(Fn::not_equal, given, known),
-        text("Some labels are outside ", first, " to ", last, ", and were clipped to that range."));
+    const Tensor given = take(call[1], place * 0.5, 1);
+    fail_if(is_class * is_no_class(given, first, last),
+            text("Some labels are not whole numbers from ", first, " to ", last,
+                 ", so they match no class. `data` needs one unit for each class, and one for the "
+                 "blank."));
 
-    classes = where(is_class, known, static_cast<double>(first == 1 ? 0 : last + 1));
+    classes = where(is_class, given, static_cast<double>(first == 1 ? 0 : last + 1));
     const Tensor repeats = is_class * apply(Fn::equal, classes, shifted(classes, 2, -1));
     can_jump_to = is_class - repeats;
     fewest_steps = length + sum(repeats, {1});

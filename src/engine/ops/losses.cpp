@@ -1,6 +1,7 @@
 // Regression outputs, and the operators that start or stop a gradient.
 
 #include "ops/common.h"
+#include "ops/label_checks.h"
 #include "ops/loss_values.h"
 #include "ops/registry.h"
 
@@ -37,12 +38,6 @@ Tensor direction(Tensor output, Tensor label) {
   return where(apply(Fn::greater, output, label), 1.0, -1.0);
 }
 
-void warn_of_improbable_labels(Tensor label) {
-  warn_if(apply(Fn::not_equal, label, apply(Fn::clip, label, 0.0, 1.0)),
-          "Some labels are outside 0 to 1, which the output never is. If yours are 1 and 2, use "
-          "`y - 1`.");
-}
-
 void add_regression(Registry& ops, const char* name, const char* help, Fn link, Comparison loss,
                     Comparison residual) {
   ops.add<RegressionParams>(name, text(help,
@@ -61,7 +56,7 @@ void add_regression(Registry& ops, const char* name, const char* help, Fn link, 
         call.builder.add_loss(
             data,
             [=] {
-              if (link == Fn::sigmoid) warn_of_improbable_labels(label);
+              if (link == Fn::sigmoid) check_probabilities(label);
               return residual(output, label) * scale;
             },
             [=] { return mean_of_all(loss(output, label)); });

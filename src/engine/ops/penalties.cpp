@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/common.h"
+#include "ops/label_checks.h"
 #include "ops/loss_values.h"
 #include "ops/registry.h"
 
@@ -18,21 +19,11 @@ void require_labels(ShapeQuery& query) {
                 text("`data` has dim ", *data, ", and each column needs one label"));
 }
 
-void warn_of_unknown_labels(Tensor scores, Tensor label) {
-  const int64_t classes = scores.dim(-1);
-  const Tensor known =
-      apply(Fn::greater, label, -1.0) * apply(Fn::lesser, label, static_cast<double>(classes));
-  warn_if(apply(Fn::logical_not, known),
-          text("Some labels are outside 0 to ", classes - 1,
-               ". Classes count from 0, so labels from 1 need `y - 1`."));
-}
-
 /// 1 for the score of each label, and 0 for the others.
 Tensor marks_of(Tensor scores, Tensor label) {
   Shape column = label.shape();
   column.push_back(1);
-  return apply(Fn::equal, reshape(apply(Fn::trunc, label), column),
-               iota(scores.builder(), scores.dim(-1)));
+  return apply(Fn::equal, reshape(label, column), iota(scores.builder(), scores.dim(-1)));
 }
 
 struct SvmParams {
@@ -45,7 +36,7 @@ Tensor svm_output(const SvmParams& p, Call& call) {
   const Tensor scores = call[0];
   const Tensor label = call[1];
   const auto gradient = [=] {
-    warn_of_unknown_labels(scores, label);
+    check_class_numbers(label, scores.dim(-1));
     const Tensor target = where(marks_of(scores, label), 1.0, -1.0);
     const Tensor shortfall = apply(Fn::relu, p.margin - target * scores);
     return target * (p.is_linear ? apply(Fn::sign, shortfall) : shortfall * 2.0) * -p.weight;
@@ -61,7 +52,7 @@ Tensor svm_output(const SvmParams& p, Call& call) {
 Tensor softmax_cross_entropy(const NoParams&, Call& call) {
   constexpr double kLeastProbability = 1e-8;
   const Tensor logs = softmax(call[0], -1, true);
-  warn_of_unknown_labels(logs, call[1]);
+  check_class_numbers(call[1], logs.dim(-1));
   const Tensor marks = marks_of(logs, call[1]);
   const Tensor losses = where(marks, apply(Fn::minimum, -logs, -std::log(kLeastProbability)), 0.0);
   // A sample whose loss is capped still learns.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/common.h"
+#include "ops/label_checks.h"
 #include "ops/loss_values.h"
 #include "ops/registry.h"
 
@@ -54,20 +55,21 @@ void softmax_output_shapes(const SoftmaxOutputParams& p, ShapeQuery& query) {
                                      : ""));
 }
 
-void warn_of_unknown_classes(const SoftmaxOutputParams& p, Tensor label, int64_t classes) {
-  Tensor unknown =
-      apply(Fn::not_equal, label, apply(Fn::clip, label, 0.0, static_cast<double>(classes - 1)));
-  if (p.use_ignore) unknown = unknown * apply(Fn::not_equal, label, std::trunc(p.ignore_label));
-  warn_if(unknown,
-          text("Some labels are outside 0 to ", classes - 1,
-               ", so they match no output. Classes count from 0: if yours count from 1, "
-               "use `y - 1`. Otherwise give the layer before it one unit for each class."));
-}
-
-void warn_of_single_class(Builder& builder) {
-  warn_if(constant(builder, 1, {1}),
-          "A softmax over one unit is always 1, so the network cannot learn. Give the layer before "
-          "it one unit for each class, or use LogisticRegressionOutput.");
+void check_labels(const SoftmaxOutputParams& p, Tensor probabilities, Tensor label,
+                  bool are_classes) {
+  if (probabilities.dim(1) == 1) {
+    fail_if(
+        constant(label.builder(), 1, {1}),
+        "A softmax over one unit is always 1, so the network cannot learn. Give the layer before "
+        "it one unit for each class, or use LogisticRegressionOutput.");
+  } else if (are_classes) {
+    check_class_numbers(label, probabilities.dim(1),
+                        p.use_ignore ? std::optional(std::trunc(p.ignore_label)) : std::nullopt,
+                        " To skip a label, set `ignore_label` and `use_ignore = TRUE`. "
+                        "Probabilities need the dim of the output.");
+  } else {
+    check_distributions(reshape(label, probabilities.shape()));
+  }
 }
 
 /// What each class's probability should be. `label` has extent 1 along the class axis.
@@ -86,7 +88,7 @@ Tensor scaled(Tensor x, double factor) { return factor == 1 ? x : x * factor; }
 Tensor class_numbers(Tensor probabilities, Tensor given) {
   Shape shape = probabilities.shape();
   shape[1] = 1;
-  return apply(Fn::trunc, reshape(given, shape));
+  return reshape(given, shape);
 }
 
 Tensor mean_class_loss(const SoftmaxOutputParams& p, Tensor probabilities, Tensor given) {
@@ -101,8 +103,6 @@ Tensor mean_class_loss(const SoftmaxOutputParams& p, Tensor probabilities, Tenso
 Tensor class_gradient(const SoftmaxOutputParams& p, Tensor probabilities, Tensor given) {
   const int64_t classes = probabilities.dim(1);
   const Tensor label = class_numbers(probabilities, given);
-  if (classes > 1) warn_of_unknown_classes(p, label, classes);
-
   const auto counted = [&] { return apply(Fn::not_equal, label, std::trunc(p.ignore_label)); };
   Tensor gradient = probabilities - targets(p, label, classes);
   if (p.use_ignore) gradient = where(counted(), gradient, 0.0);
@@ -121,7 +121,7 @@ Tensor softmax_output(const SoftmaxOutputParams& p, Call& call) {
   const Tensor probabilities = softmax(reshape(data, by_class(p, data.shape())), 1);
   const Tensor output = reshape(probabilities, data.shape());
   const auto gradient = [=] {
-    if (probabilities.dim(1) == 1) warn_of_single_class(data.builder());
+    check_labels(p, probabilities, label, label.shape() != data.shape());
     if (label.shape() == data.shape()) return scaled(output - label, p.grad_scale);
     return reshape(class_gradient(p, probabilities, label), data.shape());
   };
@@ -146,8 +146,9 @@ void declare_softmax_output(Registry& ops) {
       .alias("Softmax")
       .inputs({{"data", "The scores, of dim `c(classes, samples)`."},
                {"label",
-                "Class numbers that count from 0, or probabilities with the dim of `data`. "
-                "Probabilities are never ignored, smoothed or normalised."}})
+                "Class numbers that count from 0, or probabilities with the dim of `data`, which "
+                "sum to 1. Training on any others is an error. Probabilities are never ignored, "
+                "smoothed or normalised."}})
       .param("grad_scale", &P::grad_scale, any_value(), "Multiplies the gradient.")
       .param("ignore_label", &P::ignore_label, any_value(),
              "The label that `use_ignore` skips, and that `\"valid\"` does not count.")

@@ -98,5 +98,7 @@ Tensor stop_gradient(Tensor x);
 Tensor with_gradient(Tensor result, Tensors sources, Builder::GradientRule rule);
 /// Warns the user once if any element of `condition` is ever above zero.
 void warn_if(Tensor condition, const std::string& message);
+/// The same with an error, which comes after the work: as soon as the host waits for the device.
+void fail_if(Tensor condition, const std::string& message);
 
 }  // namespace mx

@@ -119,4 +119,8 @@ void warn_if(Tensor condition, const std::string& message) {
   condition.builder().add_warning(reduce_all(Reduce::Kind::kMax, condition), message);
 }
 
+void fail_if(Tensor condition, const std::string& message) {
+  condition.builder().add_warning(reduce_all(Reduce::Kind::kMax, condition), message, true);
+}
+
 }  // namespace mx

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/error.h"
 #include "base/host.h"
 
 namespace mx {
@@ -45,14 +46,21 @@ void schedule(const std::shared_ptr<Watch>& watch) {
 }
 
 void report_watches(bool may_wait) {
-  while (const std::shared_ptr<Watch> watch = take_readable(may_wait)) {
+  std::shared_ptr<Watch> error;
+  // After an error all are read, or the same one from another device would stop some later call.
+  while (const std::shared_ptr<Watch> watch = take_readable(may_wait || error)) {
     float flag = 0;
     watch->flag.read(&flag, DType::kFloat32);
-    if (flag > 0) {
+    if (!(flag > 0)) continue;
+    if (watch->is_error) {
+      watch->flag.fill_zero();
+      error = watch;
+    } else {
       watch->was_reported = true;
       host::warn(watch->message);
     }
   }
+  if (error) fail(ErrorKind::kArgument, error->message);
 }
 
 }  // namespace mx

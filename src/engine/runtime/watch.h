@@ -7,11 +7,12 @@
 
 namespace mx {
 
-/// A warning that a kernel raises by setting a flag in device memory. Reading the flag would stall
-/// an asynchronous queue, so it is read when the host waits anyway.
+/// A warning or error that a kernel raises by setting a flag in device memory. Reading the flag
+/// would stall an asynchronous queue, so it is read when the host waits anyway.
 struct Watch {
   NDArray flag;
   std::string message;
+  bool is_error = false;
   bool is_pending = false;
   bool was_reported = false;
 };
@@ -19,8 +20,8 @@ struct Watch {
 /// Notes that work which may set the flag has been queued.
 void schedule(const std::shared_ptr<Watch>& watch);
 
-/// Warns, once for each Watch, about the flags that are set. Unless `may_wait`, it leaves those on
-/// asynchronous devices for later.
+/// Warns, once for each Watch, about the flags that are set, or throws for those of errors. Unless
+/// `may_wait`, it leaves those on asynchronous devices for later.
 void report_watches(bool may_wait);
 
 }  // namespace mx
