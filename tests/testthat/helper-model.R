@@ -14,7 +14,8 @@ iris_x <- scale(as.matrix(datasets::iris[1:4]))
 iris_y <- as.integer(datasets::iris$Species) - 1
 
 # Trains quietly from a fixed seed, by default on iris.
-fit <- function(symbol = classifier(), X = iris_x, y = iris_y, ..., num.round = 2) {
+fit <- function(symbol = classifier(), X = iris_x, y = if (!is.mx.dataiter(X)) iris_y, ...,
+                num.round = 2) {
   mx.set.seed(1)
   mx.model.FeedForward.create(symbol, X, y, ..., num.round = num.round, verbose = FALSE)
 }
@@ -39,4 +40,29 @@ list_iterator <- function(batches, padding = rep(0, length(batches))) {
     value = function() batches[[position]],
     num.pad = function() padding[[position]]
   ))
+}
+
+# Losses of the user's that add up or average over samples, in each way that a batch can be split.
+sample_losses <- function() {
+  weight <- mx.symbol.Variable("fc_weight")
+  output <- mx.symbol.Variable("data") |>
+    mx.symbol.FullyConnected(weight = weight, num.hidden = 1, name = "fc") |>
+    mx.symbol.Reshape(shape = -1)
+  error <- output - mx.symbol.Variable("label")
+  squares <- mx.symbol.square(error)
+  penalty <- mx.symbol.sum(mx.symbol.square(weight - 1))
+  loss <- mx.symbol.MakeLoss
+  list(
+    mean = loss(mx.symbol.mean(squares)),
+    old_mean = mx.symbol.make_loss(mx.symbol.mean(squares)),
+    batch_mean = loss(mx.symbol.mean(squares), normalization = "batch", grad_scale = 2),
+    sum = loss(mx.symbol.sum(squares) / 17),
+    batch_sum = loss(mx.symbol.sum(squares) / 17, normalization = "batch"),
+    dot = loss(mx.symbol.dot(error, error) / 17),
+    norm = loss(mx.symbol.square(mx.symbol.norm(error)) / 17),
+    mixed = loss(mx.symbol.mean(squares) + mx.symbol.sum(mx.symbol.abs(error)) / 17 + penalty),
+    penalty = mx.symbol.Group(loss(squares / 17), loss(penalty)),
+    each = loss(mx.symbol.broadcast_add(squares, penalty) / 17),
+    row = loss(mx.symbol.Reshape(squares / 17, shape = c(-1, 1)), normalization = "batch")
+  )
 }

@@ -114,3 +114,31 @@ test_that("what cannot be split is refused, and prediction says that it uses one
   expect_error(fit(ctx = cpus(2), kvstore = "dist_async"), class = "mxnet_error_unsupported")
   expect_warning(predict(fit(), iris_x, cpus(2)), "only the first")
 })
+
+test_that("sums, means and penalties in MakeLoss take the steps of one device", {
+  for (net in sample_losses()) {
+    one <- fit_on(mx.cpu(), net)
+    for (count in c(2, 17)) expect_close_weights(fit_on(cpus(count), net), one)
+  }
+})
+
+test_that("a mean takes one device's steps in a network with its batch size built in", {
+  mean_loss <- function(rows) {
+    error <- mx.symbol.Reshape(dense(1), shape = rows) - mx.symbol.Variable("label")
+    mx.symbol.MakeLoss(mx.symbol.mean(mx.symbol.square(error)))
+  }
+  expect_close_weights(
+    fit_on(cpus(2), mean_loss(8), array.batch.size = 16),
+    fit_on(mx.cpu(), mean_loss(16), array.batch.size = 16)
+  )
+})
+
+test_that("ranks take the steps of one device on sums, means and penalties", {
+  skip_without_mpi()
+  train <- function(rank, kvstore) {
+    lapply(sample_losses()[c("mean", "mixed", "penalty")], function(net) {
+      weights_of(fit(net, array.batch.size = 17, learning.rate = 1, kvstore = kvstore))
+    })
+  }
+  expect_equal(job_results(train, "dist_sync")[[2]], train(0, "local"), tolerance = 1e-4)
+})

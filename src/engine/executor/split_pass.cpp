@@ -1,49 +1,15 @@
 #include "executor/split_pass.h"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include "base/error.h"
 #include "base/thread_pool.h"
+#include "executor/part_losses.h"
 #include "executor/predictor.h"
 #include "executor/trainer.h"
-#include "graph/infer_shapes.h"
 
 namespace mx {
-namespace {
-
-/// Whether the node is a loss that divides its gradient by the number of its rows or labels.
-bool averages_over_batch(const std::shared_ptr<Node>& node, const Network& network) {
-  const auto normalization = node->attributes.find("normalization");
-  if (node->is_variable() || !node->op->params.find("grad_scale") ||
-      normalization == node->attributes.end() || normalization->second == "null") {
-    return false;
-  }
-  if (node->op->name != "SoftmaxOutput") return true;
-  // It does not if its labels are probabilities, which their shape tells.
-  const std::vector<std::string> names = network.symbol.arguments();
-  std::map<std::string, Shape> known;
-  for (size_t i = 0; i < names.size(); ++i) known[names[i]] = network.arguments[i].shape();
-  const Symbol probe = Symbol::group({Symbol(node->inputs), network.symbol});
-  const std::vector<Shape> shapes = infer_shapes(probe, known).outputs;
-  return shapes[0] != shapes[1];
-}
-
-/// The parts' gradients are summed, so each part's averages count by its `share` of the rows.
-void weigh_losses(Network& network, double share) {
-  network.symbol = network.symbol.substitute({}, "");
-  for (const std::shared_ptr<Node>& node : Topology(network.symbol).nodes) {
-    if (!averages_over_batch(node, network)) continue;
-    double scale = 1;
-    if (const auto given = node->attributes.find("grad_scale"); given != node->attributes.end()) {
-      param_codec::parse(*node->op->params.find("grad_scale"), given->second, scale);
-    }
-    Symbol({{node, 0}}).set_attributes({{"grad_scale", text(scale * share)}});
-  }
-}
-
-}  // namespace
 
 SplitPass::SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
                      std::shared_ptr<Learner> learner, double share)
@@ -56,8 +22,9 @@ SplitPass::SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
     begin += rows;
     part.rows_after = batch_size() - begin;
     const bool is_synchronous = device_for(network.context).is_synchronous();
+    network.symbol = weigh_losses(
+        network, share * static_cast<double>(rows) / static_cast<double>(batch_size()));
     if (learner_) {
-      weigh_losses(network, share * static_cast<double>(rows) / static_cast<double>(batch_size()));
       part.pass = std::make_unique<Trainer>(std::move(network), *learner_, parts_.size());
     } else {
       part.pass = std::make_unique<Predictor>(std::move(network), false);
