@@ -12,6 +12,15 @@
 #' Xavier's scale is `sqrt(magnitude / factor)`. The fan-out is a weight's last dimension, and the
 #' fan-in is the product of the others.
 #'
+#' @section What a network says itself:
+#' In training and in [mx.model.init.params()], a layer's parameter whose name has no rule goes by
+#' its use, so that a variable `w` which is given as a `weight` is random.
+#'
+#' A variable's `__init__` attribute comes before the initializer. It names one of the rules of
+#' MXNet's Python package, alone or as JSON with its settings: `"ones"`, or
+#' `'["constant", {"value": 2}]'`. The rules are `zeros`, `ones`, `constant`, `uniform`, `normal`,
+#' `xavier`, `msraprelu`, `orthogonal`, `bilinear`, `lstmbias` and `fusedrnn`.
+#'
 #' @param scale Weights are uniform between `-scale` and `scale`.
 #' @param sd Weights are normal with this standard deviation.
 #' @param rnd_type `"uniform"` or `"gaussian"`.
@@ -45,13 +54,17 @@ mx.init.Xavier <- function(rnd_type = "uniform", factor_type = "avg", magnitude 
   check_number(magnitude, min = 0)
   new_initializer(function(shape, ctx) {
     fans <- c(`in` = prod(shape[-length(shape)]), out = shape[[length(shape)]])
-    scale <- sqrt(magnitude / if (factor_type == "avg") mean(fans) else fans[[factor_type]])
-    if (rnd_type == "uniform") {
-      mx.runif(shape, -scale, scale, ctx)
-    } else {
-      mx.rnorm(shape, 0, scale, ctx)
-    }
+    draw_by_fans(shape, ctx, fans, rnd_type, factor_type, magnitude)
   })
+}
+
+draw_by_fans <- function(shape, ctx, fans, rnd_type, factor_type, magnitude) {
+  factors <- c(avg = mean(fans), fans)
+  scale <- sqrt(magnitude / factors[[check_choice(factor_type, names(factors))]])
+  switch(check_choice(rnd_type, c("uniform", "gaussian")),
+    uniform = mx.runif(shape, -scale, scale, ctx),
+    gaussian = mx.rnorm(shape, 0, scale, ctx)
+  )
 }
 
 #' @rdname mx.init.uniform

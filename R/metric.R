@@ -74,7 +74,7 @@ native_score <- function(metric) {
 }
 
 check_metric <- function(metric, arg = deparse(substitute(metric))) {
-  has <- function(name) is.function(metric[[name]])
+  has <- function(name) is.function(metric[[name, exact = FALSE]])
   if (!is.null(metric) && !(is.list(metric) && has("init") && has("update") && has("get"))) {
     abort_argument(metric, arg, "a metric such as mx.metric.accuracy")
   }
@@ -84,6 +84,7 @@ check_metric <- function(metric, arg = deparse(substitute(metric))) {
 # the class makes as.array() give a plain vector for one dimension, as it does for an MXNDArray.
 as_metric_array <- function(x) {
   if (is.mx.ndarray(x)) x <- as.array(x)
+  if (is.numeric(x) && is.object(x) && !inherits(x, "mx_metric_array")) x <- plain_numbers(x)
   if (is.numeric(x) && !is.object(x)) class(x) <- c("mx_metric_array", class(x))
   x
 }

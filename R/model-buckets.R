@@ -11,7 +11,7 @@
 #' @param train.data,eval.data Iterators, such as [mx.io.bucket.iter()] gives. With a list of
 #'   networks, `names(iter$bucketID)` must give the bucket of each batch.
 #' @param metric A metric, such as [mx.metric.Perplexity].
-#' @param fixed.params The names of parameters that are not to be trained.
+#' @param fixed.params As `fixed.param` of [mx.model.FeedForward.create()].
 #' @param optimizer An optimizer from [mx.opt.create()], or its name. A name stands for its
 #'   defaults, with `rescale.grad` one over the batch size.
 #' @return An `MXFeedForwardModel`, for [mx.infer.rnn()]. From a list of networks, its `symbol` is
@@ -90,7 +90,7 @@ longest_symbol <- function(symbol) {
     abort_argument(symbol, "symbol", "a symbol, or a list of symbols named by bucket")
   }
   weights <- lapply(symbol, function(each) {
-    c(Filter(is_weight_name, arguments(each)), each$auxiliary.states)
+    c(variables_of(each, "parameter"), each$auxiliary.states)
   })
   unshared <- setdiff(unlist(weights), Reduce(intersect, weights))
   if (length(unshared) > 0) {

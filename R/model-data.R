@@ -2,6 +2,8 @@
 #   iter    the iterator,
 #   handle  the same for C++ to drive, or NULL if the user wrote it,
 #   shapes  the dim of each field of a batch, by name,
+#   columns the names along the dimensions of those that have any: see model-columns.R,
+#   is_given  TRUE if the user made the handle, so that its values have not been checked,
 #   first_batch  of an iterator that the user wrote,
 #   varies  TRUE if those dims may change from batch to batch,
 #   bucket  the name of the bucket that they belong to, if the iterator gives one.
@@ -9,7 +11,9 @@
 iterator_source <- function(iter, arg) {
   handle <- native_iterator(iter)
   if (!is.null(handle)) {
-    return(list(iter = iter, handle = handle, shapes = native$batch_shapes(handle)))
+    columns <- lapply(member(iter, ".dimnames"), without_samples)
+    shapes <- native$batch_shapes(handle)
+    return(list(iter = iter, handle = handle, shapes = shapes, columns = columns, is_given = TRUE))
   }
   iter$reset()
   if (!has_next_batch(iter)) mx_abort(sprintf("The iterator `%s` has no batches.", arg))
@@ -30,8 +34,8 @@ has_next_batch <- function(iter) {
   check_flag(iter$iter.next(), "iter.next()")
 }
 
-# `data` and `label` come from as_fields(). The iterator knows each field by the user's name for it,
-# which is the one that its errors should give.
+# `data` and `label` come from orient_fields(). The iterator knows each field by the user's name
+# for it, which is the one that its errors should give.
 array_source <- function(data, label, batch_size, shuffle) {
   fields <- c(data, label)
   args <- c(attr(data, "args"), attr(label, "args"))
@@ -46,10 +50,12 @@ array_source <- function(data, label, batch_size, shuffle) {
   iter <- array_iterator(stats::setNames(fields, args), batch_size, shuffle, share = TRUE)
   source <- iterator_source(iter, args[[1]])
   names(source$shapes) <- names(fields)
+  source$columns <- c(attr(data, "columns"), attr(label, "columns"))
+  source$is_given <- NULL
   source
 }
 
-# A named list of arrays with samples last, from one array or a named list of them.
+# A named list of arrays, from one array or a named list of them.
 as_fields <- function(x, arg, field, convert) {
   if (is.null(x)) {
     return(list())
@@ -66,26 +72,35 @@ as_fields <- function(x, arg, field, convert) {
 
 data_fields <- function(x, arg, layout) {
   if (is.null(x)) abort_argument(x, arg, "a numeric array, a data frame or an iterator")
-  as_fields(x, arg, "data", function(x, arg) {
-    check_samples(x, arg)
-    samples_last(x, arg, by_row = layout == "rowmajor")
-  })
+  orient_fields(as_fields(x, arg, "data", check_samples), layout == "rowmajor")
 }
 
 label_fields <- function(y, arg, count, levels) {
-  as_fields(y, arg, "label", function(y, arg) {
-    y <- check_samples(encode_label(y, arg, levels), arg, "a vector, an array or a data frame")
-    by_row <- is.data.frame(y) && nrow(y) == count || sample_count(y) != count
-    samples_last(y, arg, by_row = by_row && dim_of(y)[[1]] == count)
+  fields <- as_fields(y, arg, "label", function(y, arg) {
+    check_samples(encode_label(y, arg, levels), arg, "a vector, an array or a data frame")
   })
+  orient_fields(fields, vapply(fields, function(y) {
+    dim_of(y)[[1]] == count && (is.data.frame(y) || sample_count(y) != count)
+  }, NA))
+}
+
+# With the samples last, and the `columns` of each.
+orient_fields <- function(fields, by_row) {
+  if (length(fields) == 0) {
+    return(list())
+  }
+  args <- attr(fields, "args")
+  structure(
+    Map(samples_last, fields, args, by_row),
+    args = args, columns = Map(column_names, fields, by_row)
+  )
 }
 
 check_samples <- function(x, arg, expected = "a numeric array, a data frame or an iterator") {
-  if (!(is.numeric(x) || is.logical(x) || is.data.frame(x) || is.mx.ndarray(x))) {
-    abort_argument(x, arg, expected)
-  }
+  is_numbers <- typeof(x) %in% c("double", "integer", "logical") && !is.factor(x)
+  if (!(is_numbers || is.data.frame(x) || is.mx.ndarray(x))) abort_argument(x, arg, expected)
   if (any(dim_of(x) == 0)) mx_abort(sprintf("`%s` is empty.", arg), "shape")
-  x
+  plain_numbers(x, arg)
 }
 
 # Only a table can have a sample in each row: scripts say "rowmajor" of image arrays too.
@@ -99,44 +114,12 @@ samples_last <- function(x, arg, by_row) {
   }
 }
 
-# The classes of a factor, character or logical label, and NULL for any other.
-label_levels <- function(y) {
-  y <- drop_lone_column(y)
-  if (is.factor(y) || is.character(y)) {
-    levels(as.factor(y))
-  } else if (is.logical(y)) {
-    c("FALSE", "TRUE")
-  }
-}
-
-encode_label <- function(y, arg, levels) {
-  y <- drop_lone_column(y)
-  if (!is.factor(y) && !is.character(y)) {
-    return(y)
-  }
-  if (is.null(levels)) {
-    mx_abort(sprintf("`%s` must be numeric: only a single training label can set classes.", arg))
-  }
-  codes <- match(y, levels) - 1L
-  unseen <- which(is.na(codes) & !is.na(y))
-  if (length(unseen) > 0) {
-    mx_abort(sprintf(
-      "`%s[%.0f]` is \"%s\", which is not a class of the training label.",
-      arg, unseen[[1]], as.character(y[[unseen[[1]]]])
-    ))
-  }
-  structure(codes, dim = dim(y))
-}
-
-drop_lone_column <- function(y) {
-  if (is.data.frame(y) && ncol(y) == 1) y[[1]] else y
-}
-
-# The sources for training and validation, and the label's classes.
+# The sources for training and validation, the label's classes, and the fields that `y` gave.
 training_sources <- function(X, y, eval.data, batch_size, layout) {
-  levels <- NULL
+  levels <- label <- NULL
   if (is.mx.dataiter(X)) {
     train <- iterator_source(X, "X")
+    if (!is.null(y)) check_y_beside_iterator(X, train, y)
   } else {
     if (layout == "auto") layout <- mx.model.select.layout.train(X, y)
     levels <- label_levels(y)
@@ -145,7 +128,11 @@ training_sources <- function(X, y, eval.data, batch_size, layout) {
     label <- label_fields(y, "y", count, levels)
     train <- array_source(data, label, min(batch_size, count), "always")
   }
-  list(train = train, eval = validation_source(eval.data, train, layout, levels), levels = levels)
+  list(
+    train = train, eval = validation_source(eval.data, train, layout, levels), levels = levels,
+    # An autoencoder has its target already.
+    y = if (!identical(X, y)) names(label)
+  )
 }
 
 # It keeps the training batch size, which a symbol may have built in.
@@ -156,32 +143,26 @@ validation_source <- function(eval.data, train, layout, levels) {
   if (is.mx.dataiter(eval.data)) {
     return(iterator_source(eval.data, "eval.data"))
   }
-  if (!is_array_list(eval.data) || is.null(eval.data[["data"]])) {
-    abort_argument(eval.data, "eval.data", "an iterator or `list(data =, label =)`")
-  }
-  if (layout == "auto") {
-    layout <- mx.model.select.layout.train(eval.data[["data"]], eval.data[["label"]])
-  }
-  if (is.null(eval.data[["label"]]) && "label" %in% names(train$shapes)) {
+  # MXNet read these with `$`, so scripts have `labels =` too.
+  X <- if (is_array_list(eval.data)) eval.data[["data", exact = FALSE]]
+  if (is.null(X)) abort_argument(eval.data, "eval.data", "an iterator or `list(data =, label =)`")
+  y <- eval.data[["label", exact = FALSE]]
+  if (layout == "auto") layout <- mx.model.select.layout.train(X, y)
+  if (is.null(y) && "label" %in% names(train$shapes)) {
     mx_abort("`eval.data` has no `label`, but the training data has.")
   }
-  data <- data_fields(eval.data[["data"]], "eval.data$data", layout)
-  label <- label_fields(eval.data[["label"]], "eval.data$label", sample_count(data[[1]]), levels)
+  data <- data_fields(X, "eval.data$data", layout)
+  label <- label_fields(y, "eval.data$label", sample_count(data[[1]]), levels)
   array_source(data, label, batch_size_of(train), "never")
 }
 
-mx.model.init.iter <- function(X, y, batch.size, is.train) {
-  if (is.mx.dataiter(X)) {
-    return(X)
+# The source, ready to fill the variables of `feeds`. `columns` are those of the training data.
+prepare_source <- function(source, symbol, feeds, columns, arg) {
+  if (isTRUE(source$is_given)) {
+    checked <- feeds[!names(feeds) %in% variables_with_gaps(symbol)]
+    check_finite_fields(source$iter, names(source$shapes)[checked])
   }
-  is.train <- check_flag(is.train)
-  count <- sample_count(check_samples(X, "X"))
-  if (is.null(y) && is.train) mx_abort("Training on an array needs the labels, `y`.")
-  label <- if (is.null(y)) numeric(count) else encode_label(y, "y", label_levels(y))
-  array_iterator(
-    list(data = X, label = label), min(check_size(batch.size, min = 1), count),
-    if (is.train) "always" else "never"
-  )
+  match_columns(source, feeds, columns, arg)
 }
 
 batch_size_of <- function(source) {

@@ -4,9 +4,9 @@
 #' `<prefix>-0010.params` for iteration 10. Each is written in full before it replaces an earlier
 #' file, so a full disk or a killed process does no harm.
 #'
-#' The class names in `model$levels` are kept, as an attribute in the symbol file. Its history, the
-#' encoding and scaling of [mx.fit()], and fields that you added are not: [saveRDS()] and
-#' [mx.serialize()] keep those.
+#' The class names in `model$levels` and the names of the training columns are kept, as attributes
+#' in the symbol file. The model's history, the encoding and scaling of [mx.fit()], and fields that
+#' you added are not: [saveRDS()] and [mx.serialize()] keep those.
 #'
 #' @param model A model: a list of `symbol`, `arg.params` and `aux.params`.
 #' @param prefix The start of the files' paths.
@@ -24,7 +24,7 @@
 mx.model.save <- function(model, prefix, iteration) {
   model <- mx.unserialize(model)
   path <- params_path(prefix, iteration)
-  json <- json_with_levels(model[["symbol"]], model[["levels"]])
+  json <- json_with_notes(model[["symbol"]], model_notes(model))
   # The larger file goes first: if it fails, earlier checkpoints still have their own symbol.
   mx.nd.save(c(tag_params(model, "arg"), tag_params(model, "aux")), path)
   native$write_text_file(json, symbol_path(prefix))
@@ -41,7 +41,7 @@ mx.model.save <- function(model, prefix, iteration) {
 #' @export
 mx.model.load <- function(prefix, iteration) {
   path <- params_path(prefix, iteration)
-  graph <- take_levels(mx.symbol.load(symbol_path(prefix)), symbol_path(prefix))
+  graph <- take_notes(mx.symbol.load(symbol_path(prefix)), symbol_path(prefix))
   arrays <- mx.nd.load(path)
   model <- list(
     symbol = graph$symbol,
@@ -53,8 +53,9 @@ mx.model.load <- function(prefix, iteration) {
       "Read it with mx.nd.load()."
     ))
   }
-  model$levels <- graph$levels
-  structure(model, class = "MXFeedForwardModel")
+  model$levels <- unlist(lapply(graph$notes$levels, function(level) c(level, NA)[[1]]))
+  columns <- lapply(graph$notes$columns, lapply, function(names) as.character(unlist(names)))
+  with_columns(structure(model, class = "MXFeedForwardModel"), columns)
 }
 
 #' Turn a model into plain R data
@@ -109,12 +110,12 @@ convert_model <- function(model, fields, convert) {
   })
   own <- c("symbol", "symbol_json", "is.serialized", names(params))
   result <- c(fields[1], params, fields[-1], unclass(model)[!names(model) %in% own])
-  attr(result, "training") <- attr(model, "training")
+  for (name in c("training", "columns")) attr(result, name) <- attr(model, name)
   structure(result, class = if (is.object(model)) class(model) else "MXFeedForwardModel")
 }
 
 model_params <- function(model, kind) {
-  params <- model[[paste0(kind, ".params")]]
+  params <- model[[paste0(kind, ".params"), exact = FALSE]]
   if (length(params) > 0 && (!is.list(params) || sum(nzchar(names(params))) < length(params))) {
     abort_argument(params, sprintf("model$%s.params", kind), "a named list of arrays")
   }
@@ -139,35 +140,44 @@ params_path <- function(prefix, iteration) {
   sprintf("%s-%04d.params", check_string(prefix), check_count(iteration))
 }
 
-# Every version of MXNet carries a node's attribute of this form along, and ignores it.
-levels_attribute <- "__class_levels__"
+# What a checkpoint keeps besides the network, as JSON in attributes of the last node. Every version
+# of MXNet carries an attribute of this form along, and ignores it.
+note_attributes <- c(levels = "__class_levels__", columns = "__column_names__")
 
-json_with_levels <- function(symbol, levels) {
-  graph <- without_levels(native$symbol_columns(symbol))
-  if (is.atomic(levels) && length(levels) > 0) {
+model_notes <- function(model) {
+  levels <- model[["levels"]]
+  notes <- list(levels = if (is.atomic(levels)) levels, columns = attr(model, "columns"))
+  notes[lengths(notes) > 0]
+}
+
+json_with_notes <- function(symbol, notes) {
+  graph <- without_notes(native$symbol_columns(symbol))
+  for (name in names(notes)) {
     graph$attribute_node <- c(graph$attribute_node, length(graph$op))
-    graph$attribute_key <- c(graph$attribute_key, levels_attribute)
-    graph$attribute_value <- c(graph$attribute_value, jsonlite::toJSON(levels, digits = NA))
+    graph$attribute_key <- c(graph$attribute_key, note_attributes[[name]])
+    graph$attribute_value <- c(graph$attribute_value, jsonlite::toJSON(notes[[name]], digits = NA))
   }
   format_graph(graph)
 }
 
-# The symbol as it was before saving, and the levels or NULL.
-take_levels <- function(symbol, path) {
+# The `symbol` as it was before saving, and its `notes`.
+take_notes <- function(symbol, path) {
   graph <- native$symbol_columns(symbol)
-  json <- graph$attribute_value[graph$attribute_key == levels_attribute]
-  if (length(json) == 0) {
-    return(list(symbol = symbol, levels = NULL))
-  }
-  if (!jsonlite::validate(json[[1]])) {
-    mx_abort(sprintf("Cannot read \"%s\": its class levels are corrupt.", path), "file")
-  }
-  levels <- lapply(jsonlite::parse_json(json[[1]]), function(level) c(level, NA)[[1]])
-  list(symbol = mx.symbol.load.json(format_graph(without_levels(graph))), levels = unlist(levels))
+  found <- match(note_attributes, graph$attribute_key)
+  texts <- stats::setNames(graph$attribute_value[found], names(note_attributes))[!is.na(found)]
+  notes <- Map(function(json, name) {
+    if (!jsonlite::validate(json)) {
+      what <- if (name == "levels") "class levels" else "column names"
+      mx_abort(sprintf("Cannot read \"%s\": its %s are corrupt.", path, what), "file")
+    }
+    jsonlite::parse_json(json)
+  }, texts, names(texts))
+  if (length(notes) > 0) symbol <- mx.symbol.load.json(format_graph(without_notes(graph)))
+  list(symbol = symbol, notes = notes)
 }
 
-without_levels <- function(graph) {
+without_notes <- function(graph) {
   columns <- c("attribute_node", "attribute_key", "attribute_value")
-  graph[columns] <- lapply(graph[columns], `[`, graph$attribute_key != levels_attribute)
+  graph[columns] <- lapply(graph[columns], `[`, !graph$attribute_key %in% note_attributes)
   graph
 }

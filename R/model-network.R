@@ -1,47 +1,7 @@
 # Matches a symbol's variables with the fields of a batch and with parameters.
 
-is_label_name <- function(names) {
-  endsWith(names, "label")
-}
-
-is_state_name <- function(names) {
-  grepl("state([._]cell)?$|^init_.*[0-9]_[ch]$", names)
-}
-
-# The names that initializers know how to fill.
-is_weight_name <- function(names) {
-  grepl("(weight|bias|beta|gamma|(moving|running)_(mean|var))$", names)
-}
-
 quote_names <- function(names) {
   toString(dQuote(names, FALSE), width = 200)
-}
-
-mx.model.check.arguments <- function(symbol) {
-  names <- arguments(check_symbol(symbol))
-  label <- names[is_label_name(names)]
-  if (length(label) > 1) {
-    mx_abort(sprintf("The network has several labels: %s.", quote_names(label)))
-  }
-  c(lone_input(names), label)
-}
-
-# The variable that a field called "data" is meant for.
-lone_input <- function(names) {
-  found <- names[endsWith(names, "data")]
-  if (length(found) == 0) {
-    found <- names[!is_label_name(names) & !is_state_name(names) & !is_weight_name(names)]
-  }
-  if (length(found) != 1) {
-    mx_abort(sprintf(
-      paste(
-        "Cannot tell which of the network's variables the data is for: %s.",
-        "Give a list or an iterator whose fields have the inputs' names."
-      ),
-      quote_names(if (length(found) > 0) found else names)
-    ))
-  }
-  found
 }
 
 check_variables <- function(names, variables, arg) {
@@ -55,44 +15,87 @@ check_variables <- function(names, variables, arg) {
   }
 }
 
-# Each of these gives the positions of fields, named by the variables that they feed.
+# The names of the variables that batches fill.
+variable_roles <- function(symbol, source, input.names, output.names) {
+  kinds <- variable_kinds(symbol)
+  fields <- names(source$shapes)
+  check_variables(input.names, names(kinds), "input.names")
+  check_variables(output.names, names(kinds), "output.names")
+  labels <- output.names
+  if (is.null(labels)) labels <- fed_labels(setdiff(of_kind(kinds, "label"), input.names), fields)
+  if (length(input.names) == 0) input.names <- fed_inputs(kinds[!names(kinds) %in% labels], fields)
+  roles <- list(inputs = setdiff(input.names, labels), labels = labels)
+  role_feeds(roles, source)
+  roles
+}
 
-input_feeds <- function(variables, fields, input.names = NULL) {
-  if (is.null(input.names)) {
-    input.names <- intersect(fields[!is_label_name(fields)], variables)
-    if (length(input.names) == 0 || "data" %in% fields && any(endsWith(variables, "data"))) {
-      input.names <- union(if (!"data" %in% variables) lone_input(variables), input.names)
+fed_inputs <- function(kinds, fields) {
+  inputs <- intersect(fields[fields != "label"], names(kinds))
+  needs_data <- length(inputs) == 0 || "data" %in% fields && "data" %in% kinds
+  if (needs_data && !"data" %in% inputs) union(lone_input(kinds), inputs) else inputs
+}
+
+# A label whose name does not say so takes the field of its own name, or else the data's one label,
+# if it is the only one that could.
+fed_labels <- function(labels, fields) {
+  named <- labels[is_label_name(labels)]
+  others <- setdiff(labels, named)
+  spare <- label_field(fields)
+  if (is.na(spare)) {
+    c(intersect(others, fields), named)
+  } else if (length(named) == 0 && length(others) == 1 && !others %in% fields[-spare]) {
+    others
+  } else {
+    named
+  }
+}
+
+# The field for a label that has none of its own name. MXNet read `$label`, which finds "labels".
+label_field <- function(fields) {
+  for (is_label in list(fields == "label", is_label_name(fields), startsWith(fields, "label"))) {
+    if (any(is_label)) {
+      return(if (sum(is_label) == 1) which(is_label) else NA_integer_)
     }
   }
-  feeds <- match(input.names, fields)
-  if (sum(is.na(feeds)) == 1 && !"data" %in% input.names) {
-    feeds[is.na(feeds)] <- match("data", fields)
-  }
-  check_feeds(feeds, input.names, fields)
+  NA_integer_
 }
 
-label_feeds <- function(variables, fields, output.names = NULL) {
-  if (is.null(output.names)) output.names <- variables[is_label_name(variables)]
-  feeds <- match(output.names, fields)
-  feeds[is.na(feeds)] <- label_field(fields)
-  check_feeds(feeds, output.names, fields)
+# Each of these gives the positions of fields, named by the variables that they feed.
+
+role_feeds <- function(roles, source) {
+  fields <- names(source$shapes)
+  c(input_feeds(roles$inputs, fields), label_feeds(roles$labels, fields))
 }
 
-# The field for a label that has none of its own name.
-label_field <- function(fields) {
-  found <- if ("label" %in% fields) match("label", fields) else which(is_label_name(fields))
-  if (length(found) == 1) found else NA_integer_
+input_feeds <- function(inputs, fields) {
+  feeds <- match(inputs, fields)
+  if (sum(is.na(feeds)) == 1 && !"data" %in% inputs) feeds[is.na(feeds)] <- match("data", fields)
+  check_feeds(feeds, inputs, fields)
+}
+
+label_feeds <- function(labels, fields) {
+  feeds <- match(labels, fields)
+  spare <- label_field(fields)
+  # A field that is named after one label is not meant for the others.
+  if (!fields[spare] %in% setdiff(labels, "label")) feeds[is.na(feeds)] <- spare
+  check_feeds(feeds, labels, fields)
 }
 
 check_feeds <- function(feeds, variables, fields) {
-  if (anyNA(feeds)) {
-    missing <- variables[is.na(feeds)]
-    mx_abort(sprintf(
-      "The network needs %s, but the data has only %s.%s", quote_names(missing),
-      quote_names(fields), if (any(is_label_name(missing))) " Give the labels as `y`." else ""
-    ))
-  }
+  if (anyNA(feeds)) abort_unfed(variables[is.na(feeds)], fields)
   stats::setNames(feeds, variables)
+}
+
+abort_unfed <- function(variables, fields) {
+  advice <- if (any(is_label_name(variables)) && is.na(label_field(fields))) {
+    "Give the labels as `y`."
+  } else {
+    "For several inputs or labels, give `X` or `y` as a list named by variable."
+  }
+  mx_abort(sprintf(
+    "The network needs %s, but the data has only %s. %s",
+    quote_names(variables), quote_names(fields), advice
+  ))
 }
 
 fed_shapes <- function(feeds, shapes) {
@@ -114,63 +117,6 @@ infer_network <- function(symbol, known, hints = list()) {
     ))
   }
   shapes
-}
-
-# `arg.params` or `aux.params` as the user gave it, without NULLs.
-check_params <- function(params, arg) {
-  if (!is.null(params) && !is_named_list(params)) {
-    abort_argument(params, arg, "a named list of arrays")
-  }
-  mx.util.filter.null(as.list(params))
-}
-
-check_no_extras <- function(params, variables, arg) {
-  extra <- setdiff(names(params), variables)
-  if (length(extra) > 0) {
-    mx_abort(sprintf(
-      "`%s` has %s, which the network does not use. Set `allow.extra.params = TRUE` to skip them.",
-      arg, quote_names(extra)
-    ))
-  }
-}
-
-check_param_dims <- function(params, shapes, arg) {
-  for (name in intersect(names(params), names(shapes))) {
-    value <- params[[name]]
-    if (!is.mx.ndarray(value) && !is.numeric(value)) {
-      abort_argument(value, paste0(arg, "$", name), "an MXNDArray or a numeric array")
-    }
-    if (!identical(as.numeric(dim_of(value)), as.numeric(shapes[[name]]))) {
-      mx_abort(class = "shape", sprintf(
-        "`%s$%s` has dim %s, but with this data the network needs dim %s.",
-        arg, name, format_dim(dim_of(value)), format_dim(shapes[[name]])
-      ))
-    }
-  }
-}
-
-# Private copies on `ctx` of the `given` parameters, and `fill(name, shape)` for the others. Where
-# that is NULL, zeros.
-place_params <- function(shapes, given, ctx, fill) {
-  values <- Map(
-    function(name, shape) if (is.null(given[[name]])) fill(name, shape) else given[[name]],
-    names(shapes), shapes
-  )
-  is_blank <- vapply(values, is.null, logical(1))
-  suspects <- names(shapes)[is_blank & !is_state_name(names(shapes))]
-  if (length(suspects) > 0) {
-    mx_warn(class = "unfilled", sprintf(
-      "Zeros stand in for %s: no data, parameter or initializer gives a value.",
-      quote_names(suspects)
-    ))
-  }
-  values[is_blank] <- lapply(shapes[is_blank], mx.nd.zeros, ctx = ctx)
-  check_param_dims(values, shapes, "initializer")
-  copy_params(values, ctx)
-}
-
-copy_params <- function(params, ctx) {
-  Map(function(value, name) native$parameter_copy(value, ctx, name), params, names(params))
 }
 
 # What the engine needs to run `symbol` on the batches of `source`. `feeds` has the label last, if

@@ -4,6 +4,11 @@
 #' networks stay compiled while their models exist, so repeated calls with one size of batch are
 #' quick.
 #'
+#' Columns that have the names of the training columns are matched by name, in any order. Columns
+#' with other names, or with none, go by position. If only some of the names are the training ones,
+#' and those have moved, that is an error. For an iterator, the samples come in the order that
+#' [mx.io.extract()] gives.
+#'
 #' @param object,model The model, under either name: from [mx.model.FeedForward.create()],
 #'   [mx.model.load()] or [mx.serialize()], or a list of the same form.
 #' @param X A numeric array with samples last, a matrix or data frame (see `array.layout`), a list
@@ -36,25 +41,33 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   all.outputs <- check_flag(all.outputs)
   ctx <- first_context(ctx)
   array.batch.size <- check_size(array.batch.size, min = 1)
-  source <- prediction_source(X, model, array.batch.size, check_layout(array.layout))
-
-  bind <- function() {
-    check_model(model, allow.extra.params)
-    plan <- withCallingHandlers(
-      prediction_plan(model, source$shapes),
-      mxnet_error_shape = function(error) explain_lone_sample(X, error)
-    )
-    bind_predictor(model, ctx, source, plan)
-  }
-  signature <- list(allow.extra.params, predictor_signature(model, ctx, source$shapes))
-  outputs <- with_predictor(signature, bind, function(predictor) {
-    if (native$predictor_is_random(predictor$pass)) draw_seed()
-    run_epoch(list(source = source, network = predictor$network, pass = predictor$pass))
-    results <- native$predictor_results(predictor$pass)
-    check_joined(if (all.outputs) results else results[1], predictor$unjoinable)
+  layout <- check_layout(array.layout)
+  outputs <- with_fixed_order(X, {
+    source <- prediction_source(X, model, array.batch.size, layout)
+    bind <- function() {
+      check_model(model, allow.extra.params)
+      plan <- withCallingHandlers(
+        prediction_plan(model, source$shapes),
+        mxnet_error_shape = function(error) explain_lone_sample(X, error)
+      )
+      bind_predictor(model, ctx, source, plan)
+    }
+    signature <- list(allow.extra.params, predictor_signature(model, ctx, source$shapes))
+    with_predictor(signature, bind, function(predictor) {
+      run_predictor(predictor, source, attr(object, "columns"), all.outputs)
+    })
   })
   if (is.mx.dataiter(X)) X$reset()
   if (all.outputs) outputs else outputs[[1]]
+}
+
+run_predictor <- function(predictor, source, columns, all_outputs) {
+  network <- predictor$network
+  source <- prepare_source(source, network$symbol, network$fields, columns, "X")
+  if (native$predictor_is_random(predictor$pass)) draw_seed()
+  run_epoch(list(source = source, network = network, pass = predictor$pass))
+  results <- native$predictor_results(predictor$pass)
+  check_joined(if (all_outputs) results else results[1], predictor$unjoinable)
 }
 
 explain_lone_sample <- function(X, error) {
@@ -74,10 +87,7 @@ check_model <- function(model, allow_extra = TRUE) {
     abort_argument(model, "model", "a model: a list of `symbol`, `arg.params` and `aux.params`")
   }
   symbol <- model[["symbol"]]
-  c(
-    list(symbol = symbol),
-    given_params(symbol, model[["arg.params"]], model[["aux.params"]], allow_extra)
-  )
+  c(list(symbol = symbol), given_params(symbol, model$arg.params, model$aux.params, allow_extra))
 }
 
 prediction_source <- function(X, model, batch_size, layout) {
@@ -91,19 +101,18 @@ prediction_source <- function(X, model, batch_size, layout) {
 
 # As param_plan(), with the `feeds` for batches of these dims, and the `labels` that are left blank.
 prediction_plan <- function(model, batch_shapes) {
-  variables <- arguments(model$symbol)
+  kinds <- variable_kinds(model$symbol)
   fields <- names(batch_shapes)
-  # An autoencoder's input is also its label.
-  targets <- setdiff(native$loss_labels(model$symbol), variables[[1]])
-  labels <- union(variables[is_label_name(variables)], targets)
+  # A conditional network takes a label as an input.
+  inputs <- setdiff(fields, c("label", native$loss_labels(model$symbol)))
+  labels <- setdiff(of_kind(kinds, "label"), inputs)
   model$arg.params[labels] <- NULL
   # A model may hold stale inputs, if it was made from all of an executor's arrays.
-  open <- variables[!variables %in% names(model$arg.params) | variables %in% fields |
-    endsWith(variables, "data")]
-  feeds <- input_feeds(setdiff(open, labels), fields)
+  is_open <- !names(kinds) %in% names(model$arg.params) | names(kinds) %in% fields | kinds == "data"
+  feeds <- input_feeds(fed_inputs(kinds[is_open & !names(kinds) %in% labels], fields), fields)
   plan_with <- function(label_shape) {
     hints <- stats::setNames(rep(list(label_shape), length(labels)), labels)
-    param_plan(model$symbol, feeds, batch_shapes, model, hints)
+    param_plan(model$symbol, feeds, batch_shapes, model, hints, kinds)
   }
   label_shape <- batch_shapes[[label_field(fields)]]
   if (is.null(label_shape)) label_shape <- last(batch_shapes[[feeds[[1]]]])
@@ -123,7 +132,11 @@ prediction_plan <- function(model, batch_shapes) {
 
 prediction_params <- function(plan, ctx) {
   place_plan(plan, ctx, function(name, shape) {
-    if (is_weight_name(name)) mx_abort(sprintf("The model has no value for \"%s\".", name))
-    if (name %in% plan$labels) mx.nd.zeros(shape, ctx)
+    if (name %in% plan$labels) {
+      return(mx.nd.zeros(shape, ctx))
+    }
+    if (is_weight_name(name) || name %in% of_kind(plan$kinds, "parameter")) {
+      mx_abort(sprintf("The model has no value for \"%s\".", name))
+    }
   })
 }

@@ -75,11 +75,12 @@ bind_predictor <- function(model, ctx, source, plan) {
   copies <- unlist(recursive = FALSE, Map(planned_copies, params, given[names(params)]))
   params$arg.params <- c(params$arg.params, shared)
   network <- bind_network(model$symbol, ctx, source, plan$feeds, params)
+  is_weight <- names(params$arg.params) %in% of_kind(plan$kinds, "parameter")
   # A state that starts as zeros has no array to be restored from.
   is_repeatable <- all(names(params$aux.params) %in% names(given$aux.params))
   list(
     network = network, pass = native$predictor_create(network, TRUE), copies = copies,
-    unjoinable = unjoinable_outputs(network, c(params$arg.params, params$aux.params)),
+    unjoinable = unjoinable_outputs(network, c(params$arg.params[is_weight], params$aux.params)),
     anchor = if (is_repeatable) Find(is.mx.ndarray, weights)
   )
 }
@@ -92,7 +93,7 @@ planned_copies <- function(placed, given) {
 
 # The dims of the outputs that grow with the batch, but not in their last dimension.
 unjoinable_outputs <- function(network, params) {
-  fixed <- lapply(params[is_weight_name(names(params))], dim)
+  fixed <- lapply(params, dim)
   outputs_at <- function(batches) {
     fed <- lapply(network$fed, function(x) replace(dim(x), length(dim(x)), batches * last(dim(x))))
     native$network_shapes(network$symbol, c(fed, fixed))$outputs

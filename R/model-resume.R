@@ -63,6 +63,12 @@ save_state <- function(run, env, prefixes, iteration, has_stopped) {
 
 # Better now than after the crash.
 refuse_updater <- function(reference) {
+  if (inherits(reference, "Rcpp_MXExecutor")) {
+    mx_abort(class = "unsupported", paste(
+      "An optimizer or a callback keeps an executor as its state, which cannot be saved.",
+      "Keep arrays there, or leave out `save.state`."
+    ))
+  }
   if (inherits(reference, "MXUpdaterHandle")) {
     mx_abort(class = "unsupported", paste(
       "The state of a built-in optimizer whose `update` was replaced cannot be saved.",
@@ -85,7 +91,7 @@ remove_states_from <- function(prefix, iteration) {
 }
 
 # The last checkpoint that has a state and leads into these rounds, or ends them, as its `round`,
-# `params` and `state`. NULL if there is none.
+# `params`, `state` and `columns`. NULL if there is none.
 last_checkpoint <- function(prefix, planned) {
   rounds <- intersect(rounds_with_state(prefix), c(planned[[1]] - 1, planned))
   if (length(rounds) == 0) {
@@ -100,7 +106,8 @@ last_checkpoint <- function(prefix, planned) {
       params_path(prefix, round), state_path(prefix, round)
     ))
   }
-  list(round = round, params = model[c("arg.params", "aux.params")], state = state)
+  params <- model[c("arg.params", "aux.params")]
+  list(round = round, params = params, state = state, columns = attr(model, "columns"))
 }
 
 read_state <- function(path) {
@@ -130,7 +137,8 @@ plan_resumption <- function(run) {
 # Parameters that were missing would silently start afresh.
 checkpoint_params <- function(run, bucket) {
   params <- run$checkpoint$params
-  weights <- Filter(is_weight_name, arguments(run$design(bucket)$symbol))
+  design <- run$design(bucket)
+  weights <- setdiff(variables_of(design$symbol, "parameter"), design$roles$inputs)
   lacking <- setdiff(weights, names(params$arg.params))
   if (length(lacking) > 0) {
     mx_abort(sprintf(

@@ -24,17 +24,36 @@ train_network <- function(run, ...) {
 }
 
 train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
-  if (!is.null(run$checkpoint)) given <- checkpoint_params(run, sources$train$bucket)
-  contexts <- utils::head(run$contexts, batch_size_of(sources$train))
   first <- run$design(sources$train$bucket)
+  fixed.param <- check_fixed(fixed.param)
+  freezing <- freezing_names(first$symbol, fixed.param, given)
+  feeds <- role_feeds(first$roles, sources$train)
+  columns <- fed_columns(sources$train, feeds)
+  if (!is.null(run$checkpoint)) {
+    given <- checkpoint_params(run, sources$train$bucket)
+    columns[names(run$checkpoint$columns)] <- run$checkpoint$columns
+  }
+  prepare <- function(source, arg) {
+    prepare_source(source, first$symbol, role_feeds(first$roles, source), columns, arg)
+  }
+  sources$train <- prepare(sources$train, "X")
+  is_validated <- !is.null(sources$eval) && !is.null(run$metric)
+  if (is_validated) sources$eval <- prepare(sources$eval, "eval.data")
+
+  contexts <- utils::head(run$contexts, batch_size_of(sources$train))
   part <- split_source(sources$train, first$roles, length(contexts))[[1]]
   params <- starting_params(first$symbol, part, first$roles, given, run$initializer, contexts[[1]])
-  trained <- trained_names(names(params$arg.params), fixed.param)
+  trained <- trained_names(first$symbol, names(params$arg.params), fixed.param)
+  multipliers <- weight_multipliers(first$symbol, trained)
+  optimizer <- optimizer_for_run(optimizer, multipliers$lr_mult, multipliers$wd_mult)
+  run$states <- variables_of(first$symbol, "state")
   run$trained <- trained
   run$record <- new_record(run$checkpoint$state$history)
-  inputs <- fed_shapes(role_feeds(first$roles, sources$train), sources$train$shapes)
-  bucket <- sources$train$bucket
-  run$snapshot <- function() with_record(run$as_model(params), run$record$history, inputs, bucket)
+  run$snapshot <- function() {
+    inputs <- fed_shapes(feeds, sources$train$shapes)
+    model <- with_record(run$as_model(params), run$record$history, inputs, sources$train$bucket)
+    with_columns(model, columns[names(columns) %in% first$roles$inputs])
+  }
 
   if (!is.null(run$job)) start_in_step(run, params, optimizer, trained)
   on.exit(close_run(run))
@@ -46,12 +65,12 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
   run$hooks <- optimizer_hooks(optimizer, run$learner, trained)
   share <- if (!is.null(run$job)) batch_size_of(sources$train) / step_rows(sources$train)
   bind <- function(source) {
-    bind_replicas(run$design(source$bucket), source, run$replicas, run$metric, share)
+    design <- run$design(source$bucket)
+    design$symbol <- native$symbol_freeze(design$symbol, freezing)
+    bind_replicas(design, source, run$replicas, run$metric, share)
   }
   run$trainer <- new_runner(sources$train, bind, run$job, run$learner)
-  if (!is.null(sources$eval) && !is.null(run$metric)) {
-    run$validator <- new_runner(sources$eval, bind, run$job)
-  }
+  if (is_validated) run$validator <- new_runner(sources$eval, bind, run$job)
   run$progress <- start_progress(run, sources$train)
   with_progress(run$progress, train_rounds(run))
   if (!is.null(run$job)) end_in_step(run$job, params)

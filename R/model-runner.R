@@ -94,7 +94,7 @@ bind_replicas <- function(design, source, replicas, metric, share) {
   }
   fed <- lapply(source$shapes[first$fields], mx.nd.zeros, ctx = mx.cpu())
   list(
-    parts = parts, fields = first$fields, fed = fed, score = first$score,
+    parts = parts, symbol = design$symbol, fields = first$fields, fed = fed, score = first$score,
     label = if (!is.null(first$label)) last(fed), share = if (is.null(share)) 1 else share
   )
 }
@@ -109,5 +109,5 @@ bind_replica <- function(design, source, replica, metric) {
   params$aux.params <- params$aux.params[names(plan$aux_shapes)]
   has_label <- length(design$roles$labels) > 0
   network <- bind_network(design$symbol, replica$ctx, source, feeds, params, metric, has_label)
-  c(network, list(arena = replica$arena))
+  c(network, list(arena = replica$arena, checks_labels = TRUE))
 }

@@ -39,9 +39,8 @@ summary.Rcpp_MXSymbol <- function(object, shape = NULL, ...) {
   if (!is.null(shape)) {
     shape <- input_shapes(object, shape)
     dims <- infer_network(object, shape)$arguments
-    is_input <- names(dims) %in% c(names(shape), native$loss_labels(object), "seq.mask")
-    is_parameter <- !is_input & !is_label_name(names(dims)) & !is_state_name(names(dims))
-    sizes <- vapply(dims[is_parameter], prod, 0)
+    others <- c(names(shape), variables_of(object, c("label", "state")), "seq.mask")
+    sizes <- vapply(dims[!names(dims) %in% others], prod, 0)
   }
   layer_table(object, shape, sizes)
 }
@@ -96,7 +95,7 @@ print.MXLayerTable <- function(x, ...) {
 
 parameter_sizes <- function(model) {
   sizes <- vapply(model$arg.params, function(x) as.double(length(x)), 0)
-  sizes[names(sizes) %in% arguments(model$symbol) & !is_state_name(names(sizes))]
+  sizes[names(sizes) %in% setdiff(arguments(model$symbol), variables_of(model$symbol, "state"))]
 }
 
 # `sizes` has the number of values in each parameter, by name.

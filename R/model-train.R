@@ -10,7 +10,7 @@ run_epoch <- function(runner, before_step = NULL, after_step = NULL, advance = N
   }
   count <- if (!is.null(runner$job)) {
     step_with_job(runner, before_step, finish_step)
-  } else if (is.null(handle) || !is.null(before_step) || !is.null(after_step)) {
+  } else if (is.null(handle) || !is.null(c(before_step, after_step, runner$source$orders))) {
     step_from_r(runner, before_step, finish_step)
   } else if (is.null(advance)) {
     native$pass_run_epoch(runner$pass, handle)
@@ -52,7 +52,11 @@ start_batches <- function(runner) {
   source <- runner$source
   if (!is.null(source$handle)) {
     native$batches_reset(source$handle)
-    return(function() native$pass_load_next(runner$pass, source$handle))
+    return(function() {
+      padding <- native$pass_load_next(runner$pass, source$handle)
+      if (!is.null(padding)) reorder_columns(runner$network, source$orders)
+      padding
+    })
   }
   source$iter$reset()
   function() {
@@ -67,11 +71,30 @@ start_batches <- function(runner) {
     }
     fed <- runner$network$fed
     fields <- names(source$shapes)[runner$network$fields]
+    padding <- batch_padding(source$iter)
     for (i in seq_along(fed)) {
-      native$overwrite_array(fed[[i]], batch[[fields[[i]]]], paste0("value()$", fields[[i]]))
+      arg <- paste0("value()$", fields[[i]])
+      if (!native$feed_array(fed[[i]], batch[[fields[[i]]]], arg)) {
+        refuse_gaps(runner, i, arg, padding)
+      }
     }
-    padding <- source$iter$num.pad()
-    if (is.null(padding)) 0 else padding
+    padding
+  }
+}
+
+# For a fed array with a value that is not finite. Only training uses the rows that pad a batch.
+refuse_gaps <- function(runner, position, arg, padding) {
+  network <- runner$network
+  if (names(network$fields)[[position]] %in% c("", variables_with_gaps(network$symbol))) {
+    return()
+  }
+  values <- as.array(network$fed[[position]])
+  at <- arrayInd(which(!is.finite(values))[[1]], dim_of(values))
+  if (!is.null(runner$learner) || last(at) <= sample_count(values) - padding) {
+    mx_abort(sprintf(
+      "The iterator's `%s[%s]` is %s. Every value that reaches the network must be finite.",
+      arg, toString(at), if (is.na(values[at])) "NA or NaN" else "infinite"
+    ))
   }
 }
 

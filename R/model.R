@@ -1,9 +1,24 @@
 #' Train a network
 #'
 #' @details
-#' The data goes to the variable whose name ends in `data`, and the label to each whose name ends in
-#' `label`. For several inputs or labels, give `X` or `y` as a list named by variable, or use an
-#' iterator whose fields have those names.
+#' The data goes to the variable whose name ends in `data`. The label goes to each whose name ends
+#' in `label`, or else to the loss's label, whatever its name. For several inputs or labels, give
+#' `X` or `y` as a list named by variable, or use an iterator whose fields have those names. Named
+#' columns of `eval.data`, and later of the data for `predict()`, are matched with those of `X`.
+#'
+#' Labels that the loss cannot represent are an error, within the first epoch that has them:
+#'
+#' | Loss | Takes |
+#' |---|---|
+#' | `SoftmaxOutput` | whole numbers from 0, or probabilities in the output's dim that sum to 1 |
+#' | the same with `use_ignore = TRUE` | `ignore_label` too |
+#' | `SVMOutput` | whole numbers from 0 |
+#' | `LogisticRegressionOutput` | numbers from 0 to 1, or two classes |
+#' | other regressions | numbers, but no text or factor |
+#'
+#' A parameter's `lr_mult` and `wd_mult` attributes multiply its learning rate and its weight decay,
+#' and its `__init__` [gives its first value][mx.init.uniform]. The first states of recurrent layers
+#' are not trained.
 #'
 #' Arrays are reshuffled in every epoch, and validation data never is. The last batch is filled up
 #' with other rows, which are trained on but not scored. [set.seed()] or [mx.set.seed()] makes a run
@@ -24,7 +39,8 @@
 #' * BatchNorm normalises each part alone, and its moving statistics are averaged after each epoch.
 #' * Dropout draws other units.
 #' * A loss with `normalization = "valid"` counts the labels of each part alone.
-#' * A layer that reduces over samples, such as a mean inside `MakeLoss`, sees only its part.
+#' * A loss that is not a weighted total of sums and means over samples, such as the root of a mean,
+#'   is estimated from each part alone.
 #'
 #' | `kvstore` | Sums on | Updates on |
 #' |---|---|---|
@@ -41,9 +57,10 @@
 #' With `kvstore = "dist_sync"`, start the script with `mpirun -np 4 Rscript train.R` or `srun`.
 #' `"dist_device_sync"` also uses NCCL between the cards of all ranks.
 #'
-#' * Ranks whose first batches are the same split each batch, so the batch size stays that of the
-#'   whole job. Otherwise each rank trains on its own batches, which may differ in number.
-#' * Call [set.seed()] before a script samples its data, or each rank draws other rows.
+#' * Ranks with the same data split each batch, so the batch size stays that of the whole job.
+#' * Different data is an error, unless the script has read `kv$rank` to choose it. Each rank then
+#'   trains on its own batches, which may differ in number. To sample the same rows on every rank,
+#'   call [set.seed()] first.
 #' * All ranks start from rank 0's parameters, and return the same model.
 #' * Metrics cover all ranks. Within an epoch, a built-in one covers the rank's own rows.
 #' * Callbacks run on every rank, and any of them may stop the run. Only rank 0 gives messages and
@@ -70,7 +87,9 @@
 #'   session. `options(mxnet.progress = FALSE)` hides the bar alone, and `TRUE` shows it in scripts.
 #' @param arg.params,aux.params Named lists of starting values, which are copied.
 #' @param input.names,output.names The variables that take the data and the labels.
-#' @param fixed.param The names of parameters that are not to be trained.
+#' @param fixed.param The names of parameters that are not to be trained. A BatchNorm with both its
+#'   `gamma` and its `beta` among them uses its moving statistics and keeps them. It gathers new
+#'   ones only if `arg.params` has its `beta` and `aux.params` lacks its statistics.
 #' @param allow.extra.params Whether to skip given parameters that the network does not have.
 #' @param metric_cpu Not used: built-in metrics run on the device, and others get R arrays.
 #' @param ... Settings for an `optimizer` given by name, such as `learning.rate`. `rescale.grad`
@@ -119,7 +138,10 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
   optimizer <- resolve_optimizer(optimizer, list(...), step_rows(sources$train))
   run <- with_symbol(run, symbol, sources, input.names, output.names)
   given <- given_params(symbol, arg.params, aux.params, check_flag(allow.extra.params))
-  train_network(run, sources, given, optimizer, fixed.param)
+  withCallingHandlers(
+    train_network(run, sources, given, optimizer, fixed.param),
+    mxnet_error_argument = function(error) explain_levels(error, sources$levels)
+  )
 }
 
 #' @rdname mx.model.FeedForward.create
@@ -129,6 +151,8 @@ mx.model.FeedForward <- mx.model.FeedForward.create
 # Completes new_run() for a network that is the same for every batch.
 with_symbol <- function(run, symbol, sources, input.names = NULL, output.names = NULL) {
   roles <- variable_roles(symbol, sources$train, input.names, output.names)
+  check_y_is_used(sources, roles, run$metric)
+  check_takes_classes(symbol, roles$labels, sources$levels)
   run$design <- function(bucket) list(symbol = symbol, roles = roles)
   run$as_model <- function(params) {
     new_model(symbol, params$arg.params, params$aux.params, sources$levels)
@@ -150,80 +174,6 @@ resolve_optimizer <- function(optimizer, settings, batch_size) {
   optimizer
 }
 
-# The names of the variables that batches fill.
-variable_roles <- function(symbol, source, input.names, output.names) {
-  variables <- arguments(symbol)
-  fields <- names(source$shapes)
-  check_variables(input.names, variables, "input.names")
-  check_variables(output.names, variables, "output.names")
-  if (length(input.names) == 0) input.names <- NULL
-  labels <- names(label_feeds(setdiff(variables, input.names), fields, output.names))
-  inputs <- names(input_feeds(setdiff(variables, labels), fields, input.names))
-  list(inputs = setdiff(inputs, labels), labels = labels)
-}
-
-role_feeds <- function(roles, source) {
-  fields <- names(source$shapes)
-  c(input_feeds(NULL, fields, roles$inputs), label_feeds(character(), fields, roles$labels))
-}
-
-given_params <- function(symbol, arg.params, aux.params, allow_extra) {
-  given <- list(
-    arg.params = check_params(arg.params, "arg.params"),
-    aux.params = check_params(aux.params, "aux.params")
-  )
-  if (!allow_extra) {
-    check_no_extras(given$arg.params, arguments(symbol), "arg.params")
-    check_no_extras(given$aux.params, symbol$auxiliary.states, "aux.params")
-  }
-  given
-}
-
-# The dims of the variables that `feeds` leaves, checked against the `given` parameters. A state's
-# dim follows the batch size, so one that does not fit is dropped from `given`.
-param_plan <- function(symbol, feeds, batch_shapes, given, hints = list()) {
-  hints <- c(lapply(given$arg.params, dim_of), hints)
-  shapes <- infer_network(symbol, fed_shapes(feeds, batch_shapes), hints)
-  arg_shapes <- shapes$arguments[!names(shapes$arguments) %in% names(feeds)]
-  for (name in intersect(names(given$arg.params), names(arg_shapes))) {
-    if (is_state_name(name) && length(given$arg.params[[name]]) != prod(arg_shapes[[name]])) {
-      given$arg.params[[name]] <- NULL
-    }
-  }
-  check_param_dims(given$arg.params, arg_shapes, "arg.params")
-  check_param_dims(given$aux.params, shapes$aux, "aux.params")
-  list(arg_shapes = arg_shapes, aux_shapes = shapes$aux, given = given)
-}
-
-place_plan <- function(plan, ctx, fill) {
-  list(
-    arg.params = place_params(plan$arg_shapes, plan$given$arg.params, ctx, fill),
-    aux.params = place_params(plan$aux_shapes, plan$given$aux.params, ctx, fill)
-  )
-}
-
-starting_params <- function(symbol, source, roles, given, initializer, ctx) {
-  plan <- param_plan(symbol, role_feeds(roles, source), source$shapes, given)
-  place_plan(plan, ctx, function(name, shape) {
-    mx.init.create(initializer, stats::setNames(list(shape), name), ctx)[[name]]
-  })
-}
-
-trained_names <- function(names, fixed.param) {
-  fixed.param <- unlist(fixed.param)
-  if (!is.null(fixed.param) && !is.character(fixed.param)) {
-    abort_argument(fixed.param, "fixed.param", "a character vector")
-  }
-  unknown <- setdiff(fixed.param, names)
-  if (length(unknown) > 0) {
-    mx_warn(class = "unused", sprintf(
-      "`fixed.param` names %s, but the network's parameters are %s.",
-      quote_names(unknown), quote_names(names)
-    ))
-  }
-  names[!names %in% fixed.param & !is_state_name(names)]
-}
-
 new_model <- function(symbol, arg.params, aux.params, levels = NULL) {
   model <- list(
     symbol = symbol,
@@ -232,22 +182,6 @@ new_model <- function(symbol, arg.params, aux.params, levels = NULL) {
   )
   model$levels <- levels
   structure(model, class = "MXFeedForwardModel")
-}
-
-# Frozen weights are kept. With several executors, each parameter is their mean.
-mx.model.extract.model <- function(symbol, train.execs) {
-  check_symbol(symbol)
-  if (length(check_list(train.execs)) == 0) mx_abort("`train.execs` is empty.")
-  average <- function(field, names) {
-    copies <- lapply(train.execs, function(exec) copy_params(exec[[field]][names], mx.cpu()))
-    lapply(Reduce(function(a, b) Map(`+`, a, b), copies), `/`, length(copies))
-  }
-  gradients <- train.execs[[1]]$ref.grad.arrays
-  is_param <- !vapply(gradients, is.null, logical(1)) | is_weight_name(names(gradients))
-  new_model(
-    symbol, average("ref.arg.arrays", names(gradients)[is_param]),
-    average("ref.aux.arrays", symbol$auxiliary.states)
-  )
 }
 
 #' Initialise a network's parameters
@@ -269,18 +203,18 @@ mx.model.init.params <- function(symbol, input.shape, output.shape = NULL, initi
     if (!missing(initializer)) ctx <- initializer
     return(mx.model.init.params(symbol, input.shape, NULL, output.shape, ctx))
   }
-  variables <- arguments(check_symbol(symbol))
-  check_initializer(if (!missing(initializer)) initializer)
+  kinds <- variable_kinds(check_symbol(symbol))
+  initializer <- network_initializer(symbol, if (!missing(initializer)) initializer)
   ctx <- check_context(ctx)
   if (!is.list(input.shape)) {
-    input.shape <- stats::setNames(list(input.shape), lone_input(variables))
+    input.shape <- stats::setNames(list(input.shape), lone_input(kinds))
   }
   if (!is.list(output.shape)) {
-    labels <- variables[is_label_name(variables)]
+    labels <- of_kind(kinds, "label")
     output.shape <- stats::setNames(rep(list(output.shape), length(labels)), labels)
   }
   shapes <- infer_network(symbol, c(input.shape, output.shape))
-  is_param <- !variables %in% names(c(input.shape, output.shape))
+  is_param <- !names(kinds) %in% names(c(input.shape, output.shape))
   draw_seed()
   list(
     arg.params = mx.init.create(initializer, shapes$arguments[is_param], ctx),

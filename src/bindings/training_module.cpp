@@ -9,6 +9,8 @@
 #include "bindings/objects.h"
 #include "bindings/training_rows.h"
 #include "bindings/training_values.h"
+#include "executor/frozen.h"
+#include "executor/pass.h"
 #include "executor/updater.h"
 #include "graph/infer_shapes.h"
 
@@ -33,18 +35,60 @@ SEXP network_shapes(SEXP symbol, SEXP known) {
       .finish();
 }
 
-/// The variables that layers take as their `label`, whatever they are called.
+/// The variables that reach the outputs only through layers' `label`, whatever they are called.
 SEXP loss_labels(SEXP symbol) {
-  std::vector<std::string> names;
-  for (const auto& node : Topology(as_symbol(symbol, "symbol")).nodes) {
-    if (node->is_variable()) continue;
-    const std::vector<std::string> roles = node->op->input_names(node->params);
+  const Symbol& network = as_symbol(symbol, "symbol");
+  const Topology graph(network);
+  std::vector<bool> reaches_output(graph.nodes.size());
+  const auto mark = [&](const Entry& entry) {
+    reaches_output[graph.position.at(entry.node.get())] = true;
+  };
+  for (const Entry& head : network.heads()) mark(head);
+  for (size_t at = graph.nodes.size(); at-- > 0;) {
+    const Node& node = *graph.nodes[at];
+    if (node.is_variable() || !reaches_output[at]) continue;
+    const std::vector<std::string> roles = node.op->input_names(node.params);
     for (size_t i = 0; i < roles.size(); ++i) {
-      const Node& input = *node->inputs.at(i).node;
-      if (roles[i] == "label" && input.is_variable()) names.push_back(input.name);
+      if (roles[i] != "label") mark(node.inputs.at(i));
     }
   }
+  std::vector<std::string> names;
+  for (const int at : graph.arguments) {
+    if (!reaches_output[at]) names.push_back(graph.nodes[at]->name);
+  }
   return to_r(names);
+}
+
+/// Columns with a row for each input of each layer: the `layer`'s position, its `op`, the input's
+/// `role` there, and the `variable` that it is, or "" for another layer's output.
+SEXP layer_inputs(SEXP symbol) {
+  const Topology graph(as_symbol(symbol, "symbol"));
+  std::vector<double> layers;
+  std::vector<std::string> ops;
+  std::vector<std::string> roles;
+  std::vector<std::string> variables;
+  for (size_t at = 0; at < graph.nodes.size(); ++at) {
+    const Node& node = *graph.nodes[at];
+    if (node.is_variable()) continue;
+    const std::vector<std::string> names = node.op->input_names(node.params);
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Node& input = *node.inputs.at(i).node;
+      layers.push_back(static_cast<double>(at + 1));
+      ops.push_back(node.op->name);
+      roles.push_back(names[i]);
+      variables.push_back(input.is_variable() ? input.name : "");
+    }
+  }
+  return Record()
+      .add("layer", to_r(layers))
+      .add("op", to_r(ops))
+      .add("role", to_r(roles))
+      .add("variable", to_r(variables))
+      .finish();
+}
+
+SEXP symbol_freeze(SEXP symbol, SEXP fixed) {
+  return to_r(freeze_statistics(as_symbol(symbol, "symbol"), as_strings(fixed, "fixed.param")));
 }
 
 SEXP batch_shapes(SEXP batches) {
@@ -79,15 +123,26 @@ SEXP parameter_is_usable(SEXP value, SEXP ctx) {
               &array.device() == &device_for(as_context(ctx, "ctx")));
 }
 
-void overwrite_array(SEXP destination, SEXP value, SEXP arg) {
-  const std::string name = as_string(arg, "arg");
-  const NDArray& to = unwrap_ndarray(destination, "destination");
-  const NDArray from = as_ndarray(value, name, to.context());
+void overwrite(const NDArray& to, const NDArray& from, const std::string& name) {
   if (from.shape() != to.shape()) {
     fail(ErrorKind::kShape, "`", name, "` has dim ", from.shape(), ", but had dim ", to.shape(),
          " at first.");
   }
   to.copy_from(from);
+}
+
+void overwrite_array(SEXP destination, SEXP value, SEXP arg) {
+  const std::string name = as_string(arg, "arg");
+  const NDArray& to = unwrap_ndarray(destination, "destination");
+  overwrite(to, as_ndarray(value, name, to.context()), name);
+}
+
+/// As overwrite_array(), and gives whether every value is finite.
+SEXP feed_array(SEXP destination, SEXP value, SEXP arg) {
+  // The values are looked at where they lie, so that a device need not be waited for.
+  const NDArray from = as_ndarray(value, as_string(arg, "arg"), Context{});
+  overwrite(unwrap_ndarray(destination, "destination"), from, as_string(arg, "arg"));
+  return to_r(is_finite(from));
 }
 
 /// A permutation of 1 to `count` that follows from the two numbers alone.
@@ -123,11 +178,13 @@ SEXP updater_update(SEXP updater, SEXP weight, SEXP grad, SEXP rate) {
 }
 
 const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(loss_labels),
-                                  MX_FUNCTION(batch_shapes), MX_FUNCTION(samples_from_rows),
-                                  MX_FUNCTION(parameter_copy), MX_FUNCTION(parameter_is_usable),
-                                  MX_FUNCTION(overwrite_array), MX_FUNCTION(seeded_order),
-                                  MX_FUNCTION(metric_totals), MX_FUNCTION(optimizer_check),
-                                  MX_FUNCTION(updater_create), MX_FUNCTION(updater_update)});
+                                  MX_FUNCTION(layer_inputs), MX_FUNCTION(symbol_freeze),
+                                  MX_FUNCTION(feed_array), MX_FUNCTION(batch_shapes),
+                                  MX_FUNCTION(samples_from_rows), MX_FUNCTION(parameter_copy),
+                                  MX_FUNCTION(parameter_is_usable), MX_FUNCTION(overwrite_array),
+                                  MX_FUNCTION(seeded_order), MX_FUNCTION(metric_totals),
+                                  MX_FUNCTION(optimizer_check), MX_FUNCTION(updater_create),
+                                  MX_FUNCTION(updater_update)});
 
 }  // namespace
 }  // namespace mx::r

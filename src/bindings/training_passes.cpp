@@ -64,6 +64,9 @@ Network as_network(SEXP list) {
     network.score = score_named(as_string(score, "score"));
     network.label = unwrap_ndarray(element(list, "label"), "label");
   }
+  if (SEXP checks = element(list, "checks_labels"); checks != R_NilValue) {
+    network.checks_labels = as_flag(checks, "checks_labels");
+  }
   if (SEXP arena = element(list, "arena"); arena != R_NilValue) {
     network.arena = kArena.share(arena, "arena");
   }

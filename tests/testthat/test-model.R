@@ -90,7 +90,7 @@ test_that("bad data is refused before training, with its position", {
   refuses("softmax_label", y = NULL, array.layout = "rowmajor")
   refuses("array.batch.size", array.batch.size = 0)
   refuses("local", kvstore = "remote")
-  refuses("no loss", dense(3))
+  refuses("no loss", dense(3), y = NULL, array.layout = "rowmajor")
   refuses("`X`", X = NULL)
   refuses("`eval.data` has no `label`", eval.data = list(data = iris_x))
   refuses("`initializer`.*call it first", initializer = mx.init.Xavier)
@@ -105,12 +105,8 @@ test_that("likely mistakes give one warning, and training goes on", {
     expect_match(warnings, pattern)
     expect_s3_class(model, "MXFeedForwardModel")
   }
-  warns_once("y - 1", y = iris_y + 1)
-  logistic <- mx.symbol.LogisticRegressionOutput(dense(1))
-  warns_once("outside 0 to 1.*y - 1", logistic, y = 1 + (iris_y > 0))
   embedded <- mx.symbol.Embedding(mx.symbol.Variable("data"), input_dim = 2, output_dim = 3)
   warns_once("Embedding", mx.symbol.SoftmaxOutput(embedded), iris_y, array.batch.size = 10)
-  warns_once("one unit", classifier(1), y = 0 * iris_y)
   warns_once(
     "in epoch 1\\. Lower `learning.rate`", regressor(), iris_x * 100, iris_y * 1e5,
     learning.rate = 0.1, array.batch.size = 5
@@ -191,19 +187,4 @@ test_that("mx.model.init.params() takes the old and the new forms", {
   expect_equal(dims(c(4, 8), NULL, init, mx.cpu()), expected)
   expect_equal(dims(c(4, 8), init, mx.cpu()), expected)
   expect_equal(dims(c(4, 8), initializer = init, ctx = mx.cpu()), expected)
-})
-
-test_that("the helpers that scripts reach with ::: work", {
-  expect_equal(mx.model.check.arguments(classifier()), c("data", "softmax_label"))
-  expect_equal(mx.model.select.layout.train(iris_x, iris_y), "rowmajor")
-  expect_equal(mx.model.select.layout.predict(t(iris_x), fit()), "colmajor")
-  iter <- mx.model.init.iter(t(iris_x), iris_y, 500, is.train = FALSE)
-  expect_equal(mx.io.extract(iter, "label"), iris_y)
-  execs <- lapply(1:2, function(value) {
-    exec <- mx.simple.bind(classifier(), mx.cpu(), "write", "fc_bias", data = c(4, 2))
-    mx.exec.update.arg.arrays(exec, list(fc_bias = mx.nd.ones(3) * value), match.name = TRUE)
-    exec
-  })
-  model <- mx.model.extract.model(classifier(), execs)
-  expect_equal(weights_of(model), list(fc_weight = matrix(0, 4, 3), fc_bias = rep(1.5, 3)))
 })

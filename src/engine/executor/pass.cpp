@@ -1,6 +1,7 @@
 #include "executor/pass.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -15,6 +16,20 @@ Tensor total_loss(const Builder& builder) {
   for (const Builder::Loss& loss : builder.losses())
     total = total ? total + loss.mean() : loss.mean();
   return total;
+}
+
+/// Zero times a number is NaN unless the number is finite. Separate sums let the loop be
+/// vectorised.
+bool all_finite(const float* values, int64_t count) {
+  constexpr int64_t kLanes = 16;
+  std::array<float, kLanes> sums{};
+  const int64_t whole = count / kLanes * kLanes;
+  for (int64_t i = 0; i < whole; i += kLanes) {
+    for (int64_t lane = 0; lane < kLanes; ++lane) sums[lane] += 0 * values[i + lane];
+  }
+  const auto is_number = [](float x) { return std::isfinite(x); };
+  return std::all_of(sums.begin(), sums.end(), is_number) &&
+         std::all_of(values + whole, values + count, is_number);
 }
 
 }  // namespace
@@ -65,8 +80,12 @@ Metric::Totals Pass::metric_totals() const {
 }
 
 bool is_finite(const NDArray& array) {
-  const std::vector<float> values = array.to_vector();
-  return std::all_of(values.begin(), values.end(), [](float x) { return std::isfinite(x); });
+  if (array.context().type == DeviceType::kCpu && array.dtype() == DType::kFloat32) {
+    return all_finite(
+        static_cast<const float*>(array.device().host_pointer(array.address_to_read())),
+        array.size());
+  }
+  return all_finite(array.to_vector().data(), array.size());
 }
 
 }  // namespace mx

@@ -23,6 +23,8 @@ struct Network {
   /// If set, the first output is scored against `label`, which is one of the fed arrays.
   std::optional<Score> score;
   NDArray label;
+  /// Whether prediction too checks the labels against the losses, as training does.
+  bool checks_labels = false;
   /// If set, it is shared with the networks for other shapes of batch.
   std::shared_ptr<Arena> arena;
 };

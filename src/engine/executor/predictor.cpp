@@ -8,6 +8,13 @@ namespace mx {
 Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
   Builder builder;
   record_forward(builder, false);
+  if (network().checks_labels) {
+    // Nothing uses these gradients, so only the checks that they begin with are compiled.
+    for (const Builder::Loss& loss : builder.losses()) {
+      builder.resume_label(loss.label);
+      loss.gradient();
+    }
+  }
   is_random_ = builder.computation().random_key_slot >= 0;
   for (Computation::Slot& slot : builder.computation().slots) {
     const auto fills_slot = [&](const Feed& feed) {

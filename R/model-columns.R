@@ -1,0 +1,89 @@
+# Matches the named columns of new data with those that a model was trained on. An array's `columns`
+# are its dimnames without the samples', in the network's order, or NULL if it has none.
+
+column_names <- function(x, by_row = FALSE) {
+  if (is.data.frame(x) && by_row) {
+    return(list(names(x)))
+  }
+  names <- if (is.data.frame(x)) dimnames(as.matrix(x[0])) else if (is.array(x)) dimnames(x)
+  without_samples(if (by_row && length(names) == 2) rev(names) else names)
+}
+
+without_samples <- function(dimnames) {
+  columns <- lapply(unname(utils::head(as.list(dimnames), -1)), as.character)
+  if (any(lengths(columns) > 0)) columns
+}
+
+# By variable, for the `feeds` that have any.
+fed_columns <- function(source, feeds) {
+  columns <- lapply(feeds, function(field) source$columns[[names(source$shapes)[[field]]]])
+  columns <- lapply(mx.util.filter.null(columns), lapply, spell_columns)
+  if (length(columns) > 0) columns
+}
+
+# As a checkpoint gives them back.
+spell_columns <- function(names) {
+  enc2utf8(paste0(names))
+}
+
+# An attribute, since scripts take a model's fields to be its symbol and its parameters.
+with_columns <- function(model, columns) {
+  structure(model, columns = if (length(columns) > 0) columns)
+}
+
+# The source gains `orders`: for each variable, how to reorder each dimension of its batches.
+match_columns <- function(source, feeds, trained, arg) {
+  if (is.null(trained)) {
+    return(source)
+  }
+  own <- fed_columns(source, feeds)
+  for (name in intersect(names(own), names(trained))) {
+    if (length(own[[name]]) != length(trained[[name]])) next
+    orders <- Map(column_order, own[[name]], trained[[name]], arg)
+    if (any(lengths(orders) > 0)) source$orders[[name]] <- orders
+  }
+  source
+}
+
+# NULL to take the columns as they come.
+column_order <- function(names, trained, arg) {
+  if (length(names) != length(trained) || identical(names, trained)) {
+    return(NULL)
+  }
+  order <- match(trained, names)
+  if (!anyNA(order) && !anyDuplicated(order)) {
+    return(order)
+  }
+  check_none_moved(names, trained, arg)
+  NULL
+}
+
+# Names that are mostly the training ones, but not in their places, cannot go by position.
+check_none_moved <- function(names, trained, arg) {
+  order <- match(trained, names)
+  is_shared <- !is.na(order) & nzchar(trained)
+  moved <- which(is_shared & names != trained)
+  # V2 to V5 after V1 to V4, or a later window of years.
+  is_renumbered <- identical(gsub("[0-9]+", "", names), gsub("[0-9]+", "", trained)) &&
+    !is.unsorted(order[is_shared], strictly = TRUE)
+  if (length(moved) > 0 && mean(is_shared) >= 0.5 && !is_renumbered) {
+    mx_abort(sprintf(
+      paste(
+        "`%s` has the columns %s, but the model was trained on %s. \"%s\" has moved, and the names",
+        "do not match one to one. Give the training columns, or use unname() to go by position."
+      ),
+      arg, quote_names(names), quote_names(trained), trained[[moved[[1]]]]
+    ))
+  }
+}
+
+# Within the arrays that a batch has just filled.
+reorder_columns <- function(network, orders) {
+  for (name in names(orders)) {
+    fed <- network$fed[[match(name, names(network$fields))]]
+    for (dimension in which(lengths(orders[[name]]) > 0)) {
+      order <- mx.nd.array(orders[[name]][[dimension]] - 1, ctx(fed))
+      native$overwrite_array(fed, mx.nd.take(fed, order, axis = length(dim(fed)) - dimension), name)
+    }
+  }
+}
