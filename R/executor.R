@@ -13,12 +13,14 @@
 #' @param symbol A symbol.
 #' @param ctx A context, or `NULL` for [mx.ctx.default()].
 #' @param grad.req,grad.reqs What to do with gradients: `"null"` computes none, `"write"` replaces
-#'   the last ones and `"add"` adds to them. Give one for all the arguments, or one for each.
+#'   the last ones and `"add"` adds to them. Give one for all the arguments, one for each, or
+#'   some by name, which leaves the others `"null"`.
 #' @param fixed.param The names of arguments that get no gradient. Nor do those whose names end in
-#'   `data` or `label`.
+#'   `data` or `label`, unless they are a layer's weights.
 #' @param ... The dimensions of the inputs, by name.
-#' @param arg.arrays,aux.arrays Lists of arrays, in the order of the symbol's `$arguments` and
-#'   `$auxiliary.states`, whatever their names. With `aux.arrays = NULL`, those start as zeros.
+#' @param arg.arrays,aux.arrays Lists of arrays for the symbol's `$arguments` and
+#'   `$auxiliary.states`. They are matched by name if their names are those, and otherwise by
+#'   position. Surplus states are skipped, and with `aux.arrays = NULL` they start as zeros.
 #' @return An executor.
 #' @seealso [mx.exec.forward()]
 #' @aliases Rcpp_MXExecutor
@@ -50,9 +52,10 @@ seeded <- function(exec) {
 #'
 #' @param exec An executor, from [mx.simple.bind()] or [mx.symbol.bind()].
 #' @param is.train Whether layers such as Dropout and BatchNorm act as in training.
-#' @param ... The gradients of the outputs, in order. Loss layers need none.
+#' @param ... The gradients of the outputs, in order or by the outputs' names. Loss layers need none.
 #' @param arg.arrays A list of arrays.
-#' @param match.name Whether the list holds some of the arrays, by name, and not all, in order.
+#' @param match.name Whether the list holds only some of the arrays, by name. Otherwise it holds all,
+#'   and is matched as in [mx.symbol.bind()].
 #' @param skip.null Whether a `NULL` in the list leaves its array as it is.
 #' @return `NULL`, invisibly.
 #' @examples

@@ -5,7 +5,19 @@
 #' the trip to a cluster worker.
 #'
 #' A node without a `name` is called after its operator, with a counter: `fullyconnected0`. An input
-#' that is left out becomes a variable, such as `fullyconnected0_weight`.
+#' that is left out becomes a variable, such as `fullyconnected0_weight`. The counter passes over a
+#' name whose variables the node's inputs already have, as when a loaded network is extended.
+#'
+#' Within a network, one name is one variable, so layers with the same `name` share their weights.
+#' Training refuses to share moving statistics in that way. To share those, give both layers the
+#' same variables.
+#'
+#' @section Training hints:
+#' The attributes `lr_mult` and `wd_mult` multiply a weight's learning rate and weight decay, and
+#' `__init__` names its initializer, as in `'["constant", {"value": 2}]'`. Give them to a variable,
+#' or to a layer for all of its weights: `mx.symbol.FullyConnected(x, num_hidden = 8, lr_mult = 0)`.
+#' A variable's own value comes first, and then that of the first layer that uses it. They are kept
+#' as `__lr_mult__`, `__wd_mult__` and `__init__`, and saved on the variables, where MXNet reads them.
 #'
 #' @section Fields and methods:
 #' * `$arguments`, `$outputs`, `$auxiliary.states`: names.
@@ -18,6 +30,7 @@
 #' * `$debug.str()`: a description of every node.
 #'
 #' @param name The variable's name.
+#' @param lr_mult,wd_mult Training hints, or `NULL`.
 #' @param ... Symbols, or one list of them.
 #' @param x Any object.
 #' @return A symbol. That of `mx.symbol.Group()` has the outputs of all its arguments.
@@ -29,8 +42,11 @@
 #' layer$arguments
 #' mx.symbol.Group(data, layer)[[2]]
 #' @export
-mx.symbol.Variable <- function(name) {
-  native$symbol_variable(name)
+mx.symbol.Variable <- function(name, lr_mult = NULL, wd_mult = NULL) {
+  variable <- native$symbol_variable(name)
+  if (!is.null(lr_mult)) native$symbol_set_attributes(variable, list(lr_mult = check_number(lr_mult)))
+  if (!is.null(wd_mult)) native$symbol_set_attributes(variable, list(wd_mult = check_number(wd_mult)))
+  variable
 }
 
 #' @rdname mx.symbol.Variable
@@ -44,6 +60,8 @@ mx.symbol.Group <- function(...) {
 is.mx.symbol <- function(x) {
   inherits(x, "Rcpp_MXSymbol")
 }
+
+is.MXSymbol <- is.mx.symbol
 
 #' Join symbols along an axis
 #'
@@ -146,6 +164,14 @@ children <- function(x) {
 #' @export
 mx.symbol.infer.shape <- function(symbol, ...) {
   native$symbol_infer_shapes(symbol, dots_or_list(...))
+}
+
+# The values of one attribute, named by the variables that have it. A layer's `__lr_mult__`,
+# `__wd_mult__` and `__init__` count as its weights'.
+variable_attribute <- function(symbol, key) {
+  graph <- native$symbol_columns(symbol)
+  found <- graph$attribute_key == key & graph$op[graph$attribute_node] == "null"
+  stats::setNames(graph$attribute_value[found], graph$name[graph$attribute_node[found]])
 }
 
 symbol_members <- list(

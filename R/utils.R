@@ -2,6 +2,10 @@ mx.util.filter.null <- function(lst) {
   lst[!vapply(lst, is.null, logical(1))]
 }
 
+mx.util.str.endswith <- function(name, suffix) {
+  endsWith(name, suffix)
+}
+
 # The registry, by operator name.
 operator_table <- function() {
   native$operator_table()

@@ -16,15 +16,17 @@ mx.symbol.bind(symbol, ctx, arg.arrays, aux.arrays = NULL, grad.reqs = "null")
 \item{ctx}{A context, or \code{NULL} for \code{\link[=mx.ctx.default]{mx.ctx.default()}}.}
 
 \item{grad.req, grad.reqs}{What to do with gradients: \code{"null"} computes none, \code{"write"} replaces
-the last ones and \code{"add"} adds to them. Give one for all the arguments, or one for each.}
+the last ones and \code{"add"} adds to them. Give one for all the arguments, one for each, or
+some by name, which leaves the others \code{"null"}.}
 
 \item{fixed.param}{The names of arguments that get no gradient. Nor do those whose names end in
-\code{data} or \code{label}.}
+\code{data} or \code{label}, unless they are a layer's weights.}
 
 \item{...}{The dimensions of the inputs, by name.}
 
-\item{arg.arrays, aux.arrays}{Lists of arrays, in the order of the symbol's \verb{$arguments} and
-\verb{$auxiliary.states}, whatever their names. With \code{aux.arrays = NULL}, those start as zeros.}
+\item{arg.arrays, aux.arrays}{Lists of arrays for the symbol's \verb{$arguments} and
+\verb{$auxiliary.states}. They are matched by name if their names are those, and otherwise by
+position. Surplus states are skipped, and with \code{aux.arrays = NULL} they start as zeros.}
 }
 \value{
 An executor.

@@ -7,7 +7,7 @@
 \alias{is.mx.symbol}
 \title{Symbols}
 \usage{
-mx.symbol.Variable(name)
+mx.symbol.Variable(name, lr_mult = NULL, wd_mult = NULL)
 
 mx.symbol.Group(...)
 
@@ -15,6 +15,8 @@ is.mx.symbol(x)
 }
 \arguments{
 \item{name}{The variable's name.}
+
+\item{lr_mult, wd_mult}{Training hints, or \code{NULL}.}
 
 \item{...}{Symbols, or one list of them.}
 
@@ -31,8 +33,22 @@ the trip to a cluster worker.
 }
 \details{
 A node without a \code{name} is called after its operator, with a counter: \code{fullyconnected0}. An input
-that is left out becomes a variable, such as \code{fullyconnected0_weight}.
+that is left out becomes a variable, such as \code{fullyconnected0_weight}. The counter passes over a
+name whose variables the node's inputs already have, as when a loaded network is extended.
+
+Within a network, one name is one variable, so layers with the same \code{name} share their weights.
+Training refuses to share moving statistics in that way. To share those, give both layers the
+same variables.
 }
+\section{Training hints}{
+
+The attributes \code{lr_mult} and \code{wd_mult} multiply a weight's learning rate and weight decay, and
+\verb{__init__} names its initializer, as in \code{'["constant", {"value": 2}]'}. Give them to a variable,
+or to a layer for all of its weights: \code{mx.symbol.FullyConnected(x, num_hidden = 8, lr_mult = 0)}.
+A variable's own value comes first, and then that of the first layer that uses it. They are kept
+as \verb{__lr_mult__}, \verb{__wd_mult__} and \verb{__init__}, and saved on the variables, where MXNet reads them.
+}
+
 \section{Fields and methods}{
 
 \itemize{

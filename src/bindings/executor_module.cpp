@@ -1,11 +1,15 @@
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
 #include <unordered_map>
 
 #include "bindings/module.h"
+#include "bindings/name_matching.h"
 #include "bindings/objects.h"
 #include "executor/executor.h"
 #include "graph/infer_shapes.h"
+#include "graph/training_hints.h"
 
 namespace mx::r {
 namespace {
@@ -46,16 +50,40 @@ const std::vector<std::string>& field_names() {
   return names;
 }
 
+bool has_multipliers(const Symbol& symbol) {
+  const std::vector<Attributes> attributes = resolved_attributes(Topology(symbol));
+  return std::any_of(attributes.begin(), attributes.end(), [](const Attributes& each) {
+    return each.count("__lr_mult__") + each.count("__wd_mult__") > 0;
+  });
+}
+
 /// The live lists are made once, so that a training loop pays nothing to look at them.
 SEXP wrap(const std::shared_ptr<Bound>& bound) {
   const Protected lists(make_list(bound->groups.size(), [&](size_t i) {
     return to_r(bound->groups[i].arrays, bound->groups[i].names);
   }));
+  // mx.opt.get.updater() is given only the arguments' list, and finds the multipliers through it.
+  if (has_multipliers(bound->executor.symbol())) {
+    const Protected symbol(to_r(bound->executor.symbol()));
+    unwind_protect(
+        [&] { return Rf_setAttrib(VECTOR_ELT(lists, 0), Rf_install("symbol"), symbol); });
+  }
   return kExecutor.wrap(bound, lists);
 }
 
-/// One for all the arguments, or one each. TRUE and FALSE are the spelling of early versions.
-std::vector<GradReq> as_requests(SEXP value, const char* arg, size_t count) {
+bool is_among(const std::string& name, const std::vector<std::string>& known) {
+  return std::find(known.begin(), known.end(), name) != known.end();
+}
+
+bool are_all_among(const std::vector<std::string>& names, const std::vector<std::string>& known) {
+  return std::all_of(names.begin(), names.end(),
+                     [&](const std::string& name) { return is_among(name, known); });
+}
+
+/// One for all the arguments, one each, or some by name. TRUE and FALSE are the spelling of early
+/// versions.
+std::vector<GradReq> as_requests(SEXP value, const char* arg,
+                                 const std::vector<std::string>& arguments) {
   const Protected list(Rf_isVector(value) && !Rf_isFactor(value) ? Rf_coerceVector(value, VECSXP)
                                                                  : R_NilValue);
   std::vector<GradReq> requests;
@@ -64,15 +92,20 @@ std::vector<GradReq> as_requests(SEXP value, const char* arg, size_t count) {
                                                 ? static_cast<size_t>(as_flag(each, arg))
                                                 : as_choice(each, arg, {"null", "write", "add"})));
   }
-  if (requests.size() == 1) requests.resize(count, GradReq{requests[0]});
-  if (requests.size() != count) reject(value, arg, text("one request, or ", count, " of them"));
-  return requests;
-}
-
-std::vector<NDArray> copies_of(SEXP list, const char* arg, Context context) {
-  std::vector<NDArray> arrays = as_ndarrays(list, arg, false, context);
-  for (NDArray& array : arrays) array = array.copy_to(context);
-  return arrays;
+  const size_t count = arguments.size();
+  const std::vector<std::string> names = names_of(list);
+  const bool is_some = !names.empty() && names.size() < count && are_all_among(names, arguments);
+  if (!is_some && requests.size() == 1) {
+    requests.resize(count, GradReq{requests[0]});
+    return requests;
+  }
+  if (!is_some && requests.size() != count) {
+    reject(value, arg, text("one request, ", count, " of them, or some by name"));
+  }
+  std::vector<GradReq> ordered(count, GradReq::kNull);
+  const std::vector<size_t> places = places_by_name(names, arguments, arg);
+  for (size_t i = 0; i < places.size(); ++i) ordered[places[i]] = requests[i];
+  return ordered;
 }
 
 void require_count(const char* arg, size_t given, const std::vector<std::string>& names) {
@@ -81,15 +114,66 @@ void require_count(const char* arg, size_t given, const std::vector<std::string>
        names.size(), names.empty() ? "" : ": ", quoted_list(names), ".");
 }
 
+std::vector<NDArray> copies_in_order(const std::vector<NDArray>& arrays,
+                                     const std::vector<size_t>& places, Context context) {
+  std::vector<NDArray> copies(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) copies[places[i]] = arrays[i].copy_to(context);
+  return copies;
+}
+
+/// Scripts pass a whole model's states for a part of its network, and MXNet took the first few.
+std::vector<NDArray> bound_states(SEXP list, const std::vector<std::string>& expected,
+                                  Context context) {
+  std::vector<NDArray> arrays = as_ndarrays(list, "aux.arrays", false, context);
+  if (arrays.empty()) return arrays;
+  std::vector<std::string> names = names_of(list);
+  if (arrays.size() > expected.size() && are_all_among(expected, names)) {
+    for (size_t i = names.size(); i-- > 0;) {
+      if (is_among(names[i], expected)) continue;
+      arrays.erase(arrays.begin() + static_cast<std::ptrdiff_t>(i));
+      names.erase(names.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+  }
+  if (arrays.size() < expected.size()) require_count("aux.arrays", arrays.size(), expected);
+  // The surplus gets places of its own, so that an expected name there counts as out of place.
+  std::vector<std::string> padded = expected;
+  padded.resize(arrays.size(), "(surplus)");
+  arrays = copies_in_order(arrays, places_by_name(names, padded, "aux.arrays"), context);
+  arrays.resize(expected.size());
+  return arrays;
+}
+
 SEXP exec_bind(SEXP handle, SEXP ctx, SEXP arg_arrays, SEXP aux_arrays, SEXP requests) {
   const Symbol& symbol = as_symbol(handle, "symbol");
   const Context context = as_context(ctx, "ctx");
-  const std::vector<NDArray> arguments = copies_of(arg_arrays, "arg.arrays", context);
-  const std::vector<NDArray> states = copies_of(aux_arrays, "aux.arrays", context);
-  require_count("arg.arrays", arguments.size(), symbol.arguments());
-  if (!states.empty()) require_count("aux.arrays", states.size(), symbol.auxiliary_states());
-  return wrap(std::make_shared<Bound>(
-      symbol, context, arguments, as_requests(requests, "grad.reqs", arguments.size()), states));
+  const std::vector<std::string> names = symbol.arguments();
+  const std::vector<NDArray> given = as_ndarrays(arg_arrays, "arg.arrays", false, context);
+  require_count("arg.arrays", given.size(), names);
+  const std::vector<size_t> places = places_by_name(names_of(arg_arrays), names, "arg.arrays");
+  const std::vector<GradReq> wanted = as_requests(requests, "grad.reqs", names);
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (wanted[places[i]] == wanted[i] || are_all_among(names_of(requests), names)) continue;
+    fail(ErrorKind::kArgument, "`arg.arrays` is not in the order of the symbol's arguments, so ",
+         "`grad.reqs` could follow either. Name its elements too.");
+  }
+  return wrap(
+      std::make_shared<Bound>(symbol, context, copies_in_order(given, places, context), wanted,
+                              bound_states(aux_arrays, symbol.auxiliary_states(), context)));
+}
+
+/// The variables that layers use as weights, whatever they are called.
+std::set<std::string> layer_weights(const Symbol& symbol) {
+  const std::vector<std::string> weight_roles{"weight", "bias", "gamma", "beta", "parameters"};
+  std::set<std::string> weights;
+  for (const std::shared_ptr<Node>& node : Topology(symbol).nodes) {
+    if (node->is_variable()) continue;
+    const std::vector<std::string> roles = node->op->input_names(node->params);
+    for (size_t i = 0; i < roles.size(); ++i) {
+      const Node& input = *node->inputs[i].node;
+      if (input.is_variable() && is_among(roles[i], weight_roles)) weights.insert(input.name);
+    }
+  }
+  return weights;
 }
 
 SEXP exec_simple_bind(SEXP handle, SEXP ctx, SEXP request, SEXP fixed_param, SEXP known) {
@@ -97,17 +181,17 @@ SEXP exec_simple_bind(SEXP handle, SEXP ctx, SEXP request, SEXP fixed_param, SEX
   const Context context = as_context(ctx, "ctx");
   const std::vector<std::string> names = symbol.arguments();
   const std::vector<std::string> fixed = as_strings(fixed_param, "fixed.param");
-  std::vector<GradReq> requests = as_requests(request, "grad.req", names.size());
+  std::vector<GradReq> requests = as_requests(request, "grad.req", names);
   const InferredShapes shapes = infer_shapes(symbol, as_named_shapes(known, "..."));
   shapes.require_complete();
 
+  const std::set<std::string> weights = layer_weights(symbol);
   std::vector<NDArray> arguments;
   for (size_t i = 0; i < names.size(); ++i) {
     arguments.push_back(NDArray::zeros(shapes.arguments[i], context));
-    if (ends_with(names[i], "data") || ends_with(names[i], "label") ||
-        std::find(fixed.begin(), fixed.end(), names[i]) != fixed.end()) {
-      requests[i] = GradReq::kNull;
-    }
+    const bool is_fed = (ends_with(names[i], "data") || ends_with(names[i], "label")) &&
+                        weights.count(names[i]) == 0;
+    if (is_fed || is_among(names[i], fixed)) requests[i] = GradReq::kNull;
   }
   return wrap(
       std::make_shared<Bound>(symbol, context, arguments, requests, std::vector<NDArray>{}));
@@ -125,8 +209,24 @@ void exec_forward(SEXP handle, SEXP training) {
 }
 
 void exec_backward(SEXP handle, SEXP gradients) {
-  Executor& executor = kExecutor.get(handle, "exec").executor;
-  executor.backward(as_ndarrays(gradients, "list(...)", false, executor.context()));
+  Bound& bound = kExecutor.get(handle, "exec");
+  std::vector<NDArray> heads = as_ndarrays(gradients, "list(...)", false, bound.executor.context());
+  const std::vector<std::string>& outputs = bound.groups.back().names;
+  if (heads.size() > 1 && heads.size() <= outputs.size()) {
+    // Names matter only if each is one output's. Loss layers may be left out, so only the order
+    // does.
+    const std::vector<std::string> names = names_of(gradients);
+    std::map<size_t, NDArray> by_output;
+    for (size_t i = 0; i < heads.size(); ++i) {
+      if (std::count(outputs.begin(), outputs.end(), names[i]) != 1) break;
+      by_output[bound.groups.back().positions.at(names[i])] = heads[i];
+    }
+    if (by_output.size() == heads.size()) {
+      heads.clear();
+      for (const auto& head : by_output) heads.push_back(head.second);
+    }
+  }
+  bound.executor.backward(heads);
 }
 
 SEXP exec_field_names() { return to_r(field_names()); }
@@ -177,15 +277,29 @@ void exec_update(SEXP handle, SEXP which, SEXP list, SEXP match_name, SEXP skip_
   const bool by_name = as_flag(match_name, "match.name");
   const bool skips_null = as_flag(skip_null, "skip.null");
   const std::vector<SEXP> values = as_list(list, "arg.arrays");
-  const std::vector<std::string> names = by_name ? names_of(list) : std::vector<std::string>{};
+  const std::vector<std::string> names = names_of(list);
   if (!by_name) require_count("arg.arrays", values.size(), group.names);
+  const std::vector<size_t> places =
+      by_name ? std::vector<size_t>{} : places_by_name(names, group.names, "arg.arrays");
 
   std::vector<std::pair<size_t, NDArray>> copies;
+  std::vector<SEXP> given(group.names.size(), R_NilValue);
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i] == R_NilValue && skips_null) continue;
-    const size_t to = by_name ? position_of(group, names[i], arg) : i;
+    const size_t to = by_name ? position_of(group, names[i], arg) : places[i];
+    if (given[to] != R_NilValue && given[to] != values[i])
+      reject_repeated_name(names[i], "arg.arrays");
+    given[to] = values[i];
     if (values[i] == R_NilValue && !group.arrays[to]) continue;
     copies.emplace_back(to, source_for(group.arrays[to], values[i], group.names[to]));
+  }
+  // A source may be one of the executor's own arrays, which an earlier copy would overwrite.
+  for (auto copy = copies.begin(); copy != copies.end(); ++copy) {
+    NDArray& source = copy->second;
+    const auto overwrites = [&](const auto& earlier) {
+      return group.arrays[earlier.first].shares_memory_with(source);
+    };
+    if (std::any_of(copies.begin(), copy, overwrites)) source = source.copy_to(source.context());
   }
   for (const auto& [to, source] : copies) group.arrays[to].copy_from(source);
 }

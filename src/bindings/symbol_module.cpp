@@ -1,6 +1,5 @@
-#include <algorithm>
-
 #include "bindings/module.h"
+#include "bindings/name_matching.h"
 #include "bindings/objects.h"
 #include "bindings/operator_call.h"
 #include "graph/infer_shapes.h"
@@ -35,9 +34,10 @@ SEXP symbol_create(SEXP operator_name, SEXP arguments) {
       fail(ErrorKind::kArgument, "`", input.name, "` is given twice, by name or by position.");
     }
   }
-  std::string name = call.extra_value == R_NilValue ? "" : as_string(call.extra_value, "name");
-  if (name.empty()) name = next_node_name(call.called_as);
-  return to_r(Symbol::apply(call.op, name, std::move(call.attributes), positional, named));
+  const std::string name =
+      call.extra_value == R_NilValue ? "" : as_string(call.extra_value, "name");
+  return to_r(
+      Symbol::apply(call.op, name, std::move(call.attributes), positional, named, call.called_as));
 }
 
 SEXP symbol_next_name(SEXP stem) { return to_r(next_node_name(as_string(stem, "stem"))); }
@@ -55,8 +55,8 @@ SEXP symbol_substitute(SEXP handle, SEXP list) {
       positional.push_back(as_symbol(values[i], text("..", i + 1)));
     } else if (names[i] == "name" && !is_symbol(values[i])) {
       head = as_string(values[i], "name");
-    } else {
-      variables[names[i]] = as_symbol(values[i], names[i]);
+    } else if (!variables.emplace(names[i], as_symbol(values[i], names[i])).second) {
+      reject_repeated_name(names[i], "...");
     }
   }
   size_t used = 0;
@@ -87,13 +87,7 @@ SEXP symbol_output(SEXP handle, SEXP index) {
     const auto count = static_cast<int64_t>(symbol.heads().size());
     return to_r(symbol.output(as_count(index, "i", 1, count) - 1));
   }
-  const std::string name = as_string(index, "i");
-  const std::vector<std::string> outputs = symbol.outputs();
-  const auto found = std::find(outputs.begin(), outputs.end(), name);
-  if (found == outputs.end()) {
-    fail(ErrorKind::kArgument, "The symbol has no output \"", name, "\".", suggest(name, outputs));
-  }
-  return to_r(symbol.output(found - outputs.begin()));
+  return to_r(symbol.output_named(as_string(index, "i")));
 }
 
 SEXP symbol_attributes(SEXP symbol) { return to_r(as_symbol(symbol, "x").head().attributes); }
@@ -124,6 +118,13 @@ SEXP symbol_infer_shapes(SEXP handle, SEXP known) {
       .finish();
 }
 
+/// Each output's dim, which is empty if it does not follow from the shapes given.
+SEXP symbol_output_shapes(SEXP handle, SEXP known) {
+  const Symbol& symbol = as_symbol(handle, "symbol");
+  return named_shapes(symbol.outputs(),
+                      infer_shapes(symbol, as_named_shapes(known, "shape")).outputs);
+}
+
 SEXP symbol_columns(SEXP symbol) { return to_r(to_node_table(as_symbol(symbol, "symbol"))); }
 
 SEXP symbol_from_document(SEXP document) { return to_r(from_node_table(as_node_table(document))); }
@@ -145,16 +146,17 @@ void write_text_file(SEXP contents, SEXP path) {
   write_file_atomically(as_path(path, "filename"), as_string(contents, "text"));
 }
 
-const Module kModule("symbol", {MX_FUNCTION(symbol_variable), MX_FUNCTION(symbol_group),
-                                MX_FUNCTION(symbol_create), MX_FUNCTION(symbol_next_name),
-                                MX_FUNCTION(symbol_substitute), MX_FUNCTION(symbol_arguments),
-                                MX_FUNCTION(symbol_outputs), MX_FUNCTION(symbol_states),
-                                MX_FUNCTION(symbol_internals), MX_FUNCTION(symbol_debug),
-                                MX_FUNCTION(symbol_children), MX_FUNCTION(symbol_output),
-                                MX_FUNCTION(symbol_attributes), MX_FUNCTION(symbol_set_attributes),
-                                MX_FUNCTION(symbol_infer_shapes), MX_FUNCTION(symbol_columns),
-                                MX_FUNCTION(symbol_from_document), MX_FUNCTION(read_symbol_file),
-                                MX_FUNCTION(write_text_file)});
+const Module kModule("symbol",
+                     {MX_FUNCTION(symbol_variable),     MX_FUNCTION(symbol_group),
+                      MX_FUNCTION(symbol_create),       MX_FUNCTION(symbol_next_name),
+                      MX_FUNCTION(symbol_substitute),   MX_FUNCTION(symbol_arguments),
+                      MX_FUNCTION(symbol_outputs),      MX_FUNCTION(symbol_states),
+                      MX_FUNCTION(symbol_internals),    MX_FUNCTION(symbol_debug),
+                      MX_FUNCTION(symbol_children),     MX_FUNCTION(symbol_output),
+                      MX_FUNCTION(symbol_attributes),   MX_FUNCTION(symbol_set_attributes),
+                      MX_FUNCTION(symbol_infer_shapes), MX_FUNCTION(symbol_output_shapes),
+                      MX_FUNCTION(symbol_columns),      MX_FUNCTION(symbol_from_document),
+                      MX_FUNCTION(read_symbol_file),    MX_FUNCTION(write_text_file)});
 
 }  // namespace
 }  // namespace mx::r

@@ -1,3 +1,4 @@
+#include "bindings/name_matching.h"
 #include "bindings/objects.h"
 
 namespace mx::r {
@@ -125,7 +126,8 @@ std::map<std::string, Shape> as_named_shapes(SEXP list, std::string_view arg) {
     if (names[i].empty()) {
       fail(ErrorKind::kArgument, "Give each shape its variable's name, as in `data = c(10, 32)`.");
     }
-    shapes[names[i]] = as_shape(values[i], names[i]);
+    const Shape shape = as_shape(values[i], names[i]);
+    if (shapes.emplace(names[i], shape).first->second != shape) reject_repeated_name(names[i], arg);
   }
   return shapes;
 }

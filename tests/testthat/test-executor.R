@@ -34,7 +34,7 @@ test_that("a hand-written loop learns", {
 test_that("bind copies by position, and only `ref` fields are live", {
   a <- mx.nd.array(c(1, 2))
   net <- mx.symbol.Variable("a") * mx.symbol.Variable("b")
-  exec <- mx.symbol.bind(net, mx.cpu(), list(b = a, a = 3:4), NULL, grad.req = list("add", "null"))
+  exec <- mx.symbol.bind(net, mx.cpu(), list(p = a, q = 3:4), NULL, grad.req = list("add", "null"))
   mx.nd.negative(a, out = a)
   live <- exec$ref.outputs[[1]]
   copy <- exec$outputs[[1]]
@@ -67,4 +67,70 @@ test_that("an update that does not fit writes nothing", {
   expect_error(update(data = NULL), "skip.null", class = "mxnet_error_argument")
   expect_error(mx.exec.update.arg.arrays(exec, list(1)), class = "mxnet_error_argument")
   expect_identical(as.array(exec$arg.arrays$fc_bias), 0)
+})
+
+difference <- function() mx.symbol.Variable("a") - mx.symbol.Variable("b")
+
+values_of <- function(arrays) lapply(mx.util.filter.null(arrays), as.array)
+
+test_that("the arguments' names decide, in whatever order they come", {
+  bound <- function(...) values_of(mx.symbol.bind(difference(), mx.cpu(), list(...))$arg.arrays)
+  expect_identical(bound(b = 1, a = 10), list(a = 10, b = 1))
+  expect_identical(bound(b = 1, 10), list(a = 10, b = 1))
+  expect_identical(bound(a = 10, other = 1), list(a = 10, b = 1))
+  expect_error(bound(b = 1, other = 10), "\"b\" is out of place", class = "mxnet_error_argument")
+  expect_error(bound(a = 1, a = 10), "\"a\" is given twice", class = "mxnet_error_argument")
+
+  exec <- mx.simple.bind(difference(), mx.cpu(), a = 1)
+  mx.exec.update.arg.arrays(exec, list(b = 2, a = 20))
+  expect_identical(values_of(exec$arg.arrays), list(a = 20, b = 2))
+  expect_error(mx.exec.update.arg.arrays(exec, list(a = 1, a = 2), TRUE), "\"a\" is given twice")
+  expect_identical(values_of(exec$arg.arrays), list(a = 20, b = 2))
+})
+
+test_that("requests and the outputs' gradients are matched by name", {
+  wanted <- function(...) {
+    names(values_of(mx.symbol.bind(difference(), mx.cpu(), list(b = 1, a = 10), NULL, ...)$grad.arrays))
+  }
+  expect_identical(wanted(c(b = "write", a = "null")), "b")
+  expect_identical(wanted(list(b = "write")), "b")
+  expect_identical(wanted(c("write", "write")), c("a", "b"))
+  expect_error(wanted(c("write", "null")), "could follow either", class = "mxnet_error_argument")
+
+  copy <- function(name) mx.symbol.identity(mx.symbol.Variable(name), name = toupper(name))
+  exec <- mx.simple.bind(mx.symbol.Group(copy("a"), copy("b")), mx.cpu(), "write", a = 1, b = 1)
+  mx.exec.forward(exec)
+  mx.exec.backward(exec, B_output = 2, A_output = 1)
+  expect_identical(values_of(exec$grad.arrays), list(a = 1, b = 2))
+})
+
+test_that("an executor's own arrays can be swapped", {
+  exec <- mx.symbol.bind(difference(), mx.cpu(), list(a = 1, b = 10))
+  own <- exec$ref.arg.arrays
+  mx.exec.update.arg.arrays(exec, list(a = own$b, b = own$a), match.name = TRUE)
+  expect_identical(values_of(own), list(a = 10, b = 1))
+  mx.exec.update.arg.arrays(exec, list(5, own$a))
+  expect_identical(values_of(own), list(a = 5, b = 10))
+})
+
+test_that("surplus states are skipped", {
+  net <- mx.symbol.BatchNorm(mx.symbol.Variable("data"), name = "bn")
+  states <- function(...) {
+    values_of(mx.symbol.bind(net, mx.cpu(), list(matrix(3), 1, 0), list(...))$aux.arrays)
+  }
+  expected <- list(bn_moving_mean = 1, bn_moving_var = 4)
+  expect_identical(states(1, 4, 9), expected)
+  expect_identical(states(p = 1, q = 4, r = 9), expected)
+  expect_identical(states(other = 9, bn_moving_var = 4, bn_moving_mean = 1), expected)
+  expect_error(states(p = 9, q = 9, bn_moving_mean = 1), "out of place", class = "mxnet_error")
+  expect_error(states(1), "has 1 arrays", class = "mxnet_error_argument")
+})
+
+test_that("a weight gets a gradient, whatever its name ends in", {
+  net <- mx.symbol.FullyConnected(
+    mx.symbol.Variable("data"), mx.symbol.Variable("metadata"), mx.symbol.Variable("b_label"),
+    num_hidden = 1
+  )
+  exec <- mx.simple.bind(net, mx.cpu(), "write", data = c(2, 3))
+  expect_named(values_of(exec$grad.arrays), c("metadata", "b_label"))
 })

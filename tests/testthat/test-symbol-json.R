@@ -74,3 +74,17 @@ test_that("a file beyond the limit is refused unread", {
   })
   expect_error(mx.symbol.load(file), "at most 256 MiB", class = "mxnet_error_file")
 })
+
+test_that("an attribute that MXNet ignores is a note, and any other is refused", {
+  load <- function(op, attributes, inputs = "[0, 0]") {
+    node <- sprintf('{"op": "%s", "name": "o", "attrs": {%s}, "inputs": [%s]}', op, attributes, inputs)
+    mx.symbol.load.json(graph_json(node, '[[1, 0]], "attrs": {"mxnet_version": ["int", 10901]}'))
+  }
+  exec <- mx.simple.bind(load("ones_like", '"dtype": "int64"'), mx.cpu(), x = 2)
+  mx.exec.forward(exec)
+  expect_identical(as.array(exec$outputs[[1]] / 2), c(0.5, 0.5))
+  loss <- load("LinearRegressionOutput", '"grad_scale": "2", "units": "m"', "[0, 0], [0, 0]")
+  expect_identical(loss$attributes, list(`__units__` = "m", grad_scale = "2"))
+  expect_error(load("softmax", '"axes": "0"'), "axes", class = "mxnet_error_file")
+  expect_error(load("_linalg_potrf", '"lower": "False"'), "lower", class = "mxnet_error_file")
+})

@@ -46,9 +46,8 @@ Symbol Operator::CreateSymbol(const std::string& name) const {
   for (const Symbol& symbol : symbols_) positional.push_back(unwrap(symbol));
   std::map<std::string, mx::Symbol> named;
   for (const auto& [input, symbol] : named_symbols_) named[input] = unwrap(symbol);
-  return wrap(mx::Symbol::apply(checked(name_, settings_),
-                                name.empty() ? mx::next_node_name(name_) : name, settings_.values(),
-                                positional, named));
+  return wrap(mx::Symbol::apply(checked(name_, settings_), name, settings_.values(), positional,
+                                named, name_));
 }
 
 std::vector<NDArray> Operator::Invoke() const { return run({}); }

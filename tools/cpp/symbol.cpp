@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "graph/infer_shapes.h"
 #include "internals.h"
 #include "mxnet/executor.h"
@@ -64,13 +62,7 @@ Symbol Symbol::GetInternals() const { return wrap(unwrap(*this).internals()); }
 Symbol Symbol::operator[](int output) const { return wrap(unwrap(*this).output(output)); }
 
 Symbol Symbol::operator[](const std::string& output) const {
-  const std::vector<std::string> names = ListOutputs();
-  const auto found = std::find(names.begin(), names.end(), output);
-  if (found == names.end()) {
-    mx::fail(mx::ErrorKind::kArgument, "The symbol has no output \"", output, "\".",
-             mx::suggest(output, names));
-  }
-  return (*this)[static_cast<int>(found - names.begin())];
+  return wrap(unwrap(*this).output_named(output));
 }
 
 Symbol Symbol::operator+(const Symbol& other) const { return combine("_Plus", *this, other); }

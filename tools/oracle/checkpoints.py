@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import mxnet as mx
+import recurrent
 
 # Published models: the symbol, the weights (random ones where there are none), the input's shape,
 # and its largest value.
@@ -70,6 +71,16 @@ def export_artefacts(folder: Path, exchange: Path) -> None:
         write_sample(prefix, data)
 
 
+def export_recurrent(exchange: Path) -> None:
+    for name, symbol, shape in recurrent.networks():
+        prefix = exchange / f"theirs-{name}"
+        shapes = zip(symbol.list_arguments(), symbol.infer_shape(data=shape)[0])
+        weights = {key: mx.nd.random.uniform(-0.5, 0.5, each) for key, each in shapes}
+        data = weights.pop("data")
+        mx.model.save_checkpoint(str(prefix), 0, symbol, weights, {})
+        write_sample(prefix, data)
+
+
 def main(exchange: Path) -> int:
     errors = []
     for file in sorted(exchange.glob("ours-*.sample")):
@@ -85,6 +96,7 @@ def main(exchange: Path) -> int:
         data = mx.nd.random.uniform(shape=shape)
         train_and_save(prefix, network(), data, epochs=20)
         write_sample(prefix, data)
+    export_recurrent(exchange)
     if folder := os.environ.get("MXNET_TEST_ARTEFACTS"):
         export_artefacts(Path(folder), exchange)
     return 0 if errors and all(error < 1e-4 for error in errors) else 1

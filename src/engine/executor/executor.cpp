@@ -61,7 +61,8 @@ Executor::Executor(Symbol symbol, Context context, std::vector<NDArray> argument
     }
   }
   // The likelier mode is compiled now, so that binding reports mistakes and makes the outputs.
-  compiled(has_gradients());
+  // A graph that repeats a name may refuse to train, and still give the gradient of a prediction.
+  compiled(has_gradients() && Topology(symbol_).namesakes.empty());
 }
 
 bool Executor::has_gradients() const {

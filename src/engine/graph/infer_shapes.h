@@ -13,7 +13,9 @@ struct InferredShapes {
   std::vector<Shape> arguments;
   std::vector<Shape> auxiliary_states;
   std::vector<Shape> outputs;
-  /// The variables whose shapes do not follow from those given.
+  /// What the layers that left their shapes open are to give: see open_extents.h.
+  std::map<const Node*, Shape> open_layers;
+  /// The variables, and such layers, whose shapes do not follow from those given.
   std::vector<std::string> unknown;
 
   bool is_complete() const { return unknown.empty(); }

@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/error.h"
+#include "graph/training_hints.h"
 #include "ops/registry.h"
 
 namespace mx {
@@ -24,12 +25,20 @@ bool is_unmarked_user_attribute(const std::string& name) {
                      [&](const char* ending) { return ends_with(name, ending); });
 }
 
+/// MXNet passes over whatever attributes these have, and writes them to its files. The Cholesky
+/// operators list no parameters there, but do read their attributes.
+bool ignores_unknown_attributes(const Operator& op) {
+  const bool is_cholesky = op.name == "_linalg_potrf" || op.name == "_linalg_potri";
+  return (op.params.infos().empty() && !is_cholesky) || ends_with(op.name, "RegressionOutput");
+}
+
 Attributes upgraded(const Operator& op, const Attributes& stored, int64_t version) {
   Attributes attributes;
   for (const auto& [name, value] : stored) {
     // Parameters that no longer exist are kept as notes.
     const bool is_note = !op.params.find(name) &&
-                         (version < kFirstStampedVersion || is_unmarked_user_attribute(name));
+                         (version < kFirstStampedVersion || is_unmarked_user_attribute(name) ||
+                          ignores_unknown_attributes(op));
     attributes[is_note ? as_user_attribute(name) : name] = value;
   }
   if (version < kNegativeAxisVersion && (op.name == "argmax" || op.name == "argmin")) {
@@ -78,20 +87,36 @@ Symbol build_row(const NodeTable::Row& row, const std::vector<Symbol>& built, in
 
 NodeTable to_node_table(const Symbol& symbol) {
   const Topology graph(symbol);
-  const auto link_to = [&](const Entry& entry) {
-    return NodeTable::Link{graph.position.at(entry.node.get()), entry.index};
-  };
+  const std::vector<Attributes> attributes = resolved_attributes(graph);
   NodeTable table;
-  for (const std::shared_ptr<Node>& node : graph.nodes) {
-    NodeTable::Row& row = table.rows.emplace_back();
+  std::unordered_map<const Node*, int64_t> rows;
+  const auto link_to = [&](const Entry& entry) {
+    return NodeTable::Link{rows.at(graph.nodes[graph.position.at(entry.node.get())].get()),
+                           entry.index};
+  };
+  // States that share only a name keep a row each, so that lower() still refuses to train them.
+  const auto link_to_state = [&](const Entry& entry) {
+    const auto next_row = static_cast<int64_t>(table.rows.size());
+    const auto [row, is_new] = rows.emplace(entry.node.get(), next_row);
+    if (is_new) table.rows.push_back({"null", entry.node->name, entry.node->attributes, {}});
+    return NodeTable::Link{row->second, entry.index};
+  };
+  for (size_t position = 0; position < graph.nodes.size(); ++position) {
+    const Node* node = graph.nodes[position].get();
+    NodeTable::Row row;
     row.op = node->is_variable() ? "null" : node->op->name;
     row.name = node->name;
-    for (const auto& [name, value] : node->attributes) {
+    for (const auto& [name, value] : attributes[position]) {
       // MXNet refuses an operator's attribute that is neither a parameter nor marked as the user's.
       const bool is_note = node->op && !node->op->params.find(name);
       row.attributes[is_note ? as_user_attribute(name) : name] = value;
     }
-    for (const Entry& input : node->inputs) row.inputs.push_back(link_to(input));
+    for (const Entry& input : node->inputs) {
+      const bool is_state = node->op->is_auxiliary(row.inputs.size());
+      row.inputs.push_back(is_state ? link_to_state(input) : link_to(input));
+    }
+    rows[node] = static_cast<int64_t>(table.rows.size());
+    table.rows.push_back(std::move(row));
   }
   for (const Entry& head : symbol.heads()) table.heads.push_back(link_to(head));
   return table;

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/open_extents.h"
+#include "graph/training_hints.h"
 
 namespace mx {
 namespace {
@@ -36,12 +38,46 @@ std::vector<Entry> match_inputs(const Node& node, const std::vector<Symbol>& pos
   auto next = positional.begin();
   for (const std::string& name : names) {
     const auto given = named.find(name);
-    const Symbol input = given != named.end()       ? given->second
-                         : next != positional.end() ? *next++
-                                                    : Symbol::variable(text(node.name, "_", name));
+    const Symbol input =
+        given != named.end() ? given->second
+        : next != positional.end()
+            ? *next++
+            : Symbol::variable(text(node.name, "_", name), hints_for_input(node, inputs.size()));
     inputs.push_back(only_output(input, text("`", name, "`")));
   }
   return inputs;
+}
+
+/// An open shape is parsed with 1 for each open extent, which checks the other parameters.
+ParsedParams parse_params(const Node& node, const Attributes& params) {
+  std::optional<Shape> open = open_shape(node);
+  if (!open) return node.op->parse(params);
+  std::replace(open->begin(), open->end(), 0, 1);
+  return params_for_shape(node, *open);
+}
+
+/// Whether a variable that the node made for itself has the name of one that its inputs had.
+bool repeats_variable(const Node& node, const std::vector<Symbol>& positional,
+                      const std::map<std::string, Symbol>& named) {
+  if (node.inputs.size() == positional.size() + named.size()) return false;
+  std::vector<const Node*> stack;
+  std::unordered_set<const Node*> seen;
+  const auto visit = [&](const Entry& entry) {
+    if (seen.insert(entry.node.get()).second) stack.push_back(entry.node.get());
+  };
+  for (const Symbol& input : positional) visit(input.heads()[0]);
+  for (const auto& input : named) visit(input.second.heads()[0]);
+  std::vector<std::string> made;
+  for (const Entry& input : node.inputs) {
+    if (seen.count(input.node.get()) == 0) made.push_back(input.node->name);
+  }
+  while (!stack.empty()) {
+    const Node& next = *stack.back();
+    stack.pop_back();
+    if (next.is_variable() && std::count(made.begin(), made.end(), next.name) > 0) return true;
+    std::for_each(next.inputs.begin(), next.inputs.end(), visit);
+  }
+  return false;
 }
 
 std::vector<std::string> names_at(const Topology& graph, const std::vector<int>& positions) {
@@ -54,6 +90,7 @@ std::vector<std::string> names_at(const Topology& graph, const std::vector<int>&
 std::string output_name(const Entry& entry) {
   const Node& node = *entry.node;
   if (node.is_variable()) return node.name;
+  if (entry.has_former_name) return text(node.name, entry.index == 1 ? "_state" : "_state_cell");
   return text(node.name, "_", node.op->output_names(node.params)[entry.index]);
 }
 
@@ -78,7 +115,7 @@ std::string Node::label() const {
 Symbol Symbol::variable(const std::string& name, Attributes attributes) {
   auto node = std::make_shared<Node>();
   node->name = name;
-  node->attributes = std::move(attributes);
+  node->attributes = with_marked_hints(std::move(attributes));
   return Symbol({{std::move(node), 0}});
 }
 
@@ -92,18 +129,24 @@ Symbol Symbol::group(const std::vector<Symbol>& symbols) {
 
 Symbol Symbol::apply(const Operator& op, const std::string& name, Attributes attributes,
                      const std::vector<Symbol>& positional,
-                     const std::map<std::string, Symbol>& named) {
+                     const std::map<std::string, Symbol>& named, const std::string& stem) {
   auto node = std::make_shared<Node>();
   node->op = &op;
-  node->name = name;
+  const bool is_unnamed = name.empty() && !stem.empty();
+  node->name = is_unnamed ? next_node_name(stem) : name;
   node->attributes = std::move(attributes);
   with_label([&] { return node->label(); },
              [&] {
                op.count_variadic_inputs(node->attributes, positional.size() + named.size());
-               node->params = op.parse(node->attributes);
+               node->params = parse_params(*node, node->attributes);
                node->output_count = static_cast<int>(op.output_names(node->params).size());
                node->inputs = match_inputs(*node, positional, named);
              });
+  // A network from a file or from another process has names that this process has not counted.
+  while (is_unnamed && repeats_variable(*node, positional, named)) {
+    node->name = next_node_name(stem);
+    node->inputs = match_inputs(*node, positional, named);
+  }
   std::vector<Entry> heads(node->output_count);
   for (int i = 0; i < node->output_count; ++i) heads[i] = {node, i};
   return Symbol(std::move(heads));
@@ -132,11 +175,34 @@ Symbol Symbol::output(int64_t index) const {
   return Symbol({heads_[index]});
 }
 
+Symbol Symbol::output_named(const std::string& name) const {
+  const std::vector<std::string> names = outputs();
+  const auto first = std::find(names.begin(), names.end(), name);
+  if (first == names.end()) {
+    fail(ErrorKind::kArgument, "The symbol has no output \"", name, "\".", suggest(name, names));
+  }
+  const Entry& found = heads_[first - names.begin()];
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Entry& other = heads_[i];
+    if (names[i] != name || other.node == found.node) continue;
+    if (other.node->is_variable() && found.node->is_variable()) continue;
+    fail(ErrorKind::kArgument, "Several layers have an output \"", name,
+         "\". Pick one by its position among the symbol's outputs.");
+  }
+  return Symbol({found});
+}
+
 Symbol Symbol::internals() const {
   const Topology graph(*this);
   std::vector<Entry> heads;
   for (const std::shared_ptr<Node>& node : graph.nodes) {
     for (int i = 0; i < node->output_count; ++i) heads.push_back({node, i});
+    if (node->is_variable() || node->op->name != "RNN") continue;
+    for (int i = 1; i < node->output_count; ++i) {
+      // The variables that the layer makes for its first states have these very names.
+      const Entry former{node, i, true};
+      if (node->inputs[i + 1].node->name != output_name(former)) heads.push_back(former);
+    }
   }
   return Symbol(std::move(heads));
 }
@@ -169,7 +235,7 @@ Symbol Symbol::substitute(const std::map<std::string, Symbol>& variables,
     const auto given = node.is_variable() ? variables.find(node.name) : variables.end();
     if (given != variables.end()) {
       entry = only_output(given->second, text("`", node.name, "`"));
-    } else {
+    } else if (graph.nodes[graph.position.at(&node)] == entry.node) {
       entry.node = copies[graph.position.at(&node)];
     }
   };
@@ -198,18 +264,27 @@ const Node& Symbol::head() const {
 
 void Symbol::set_attributes(const Attributes& attributes) const {
   Node changed = head();
-  for (const auto& [name, value] : attributes) changed.attributes[name] = value;
+  for (const auto& [name, value] : with_marked_hints(attributes)) changed.attributes[name] = value;
   if (const Operator* op = changed.op) {
     Attributes params;
     for (const auto& attribute : changed.attributes) {
       if (op->params.find(attribute.first)) params.insert(attribute);
     }
     op->count_variadic_inputs(params, changed.inputs.size());
-    changed.params = op->parse(params);
+    changed.params = parse_params(changed, params);
     if (op->input_names(changed.params).size() != changed.inputs.size() ||
         static_cast<int>(op->output_names(changed.params).size()) != changed.output_count) {
       fail(ErrorKind::kArgument, changed.label(),
            ": attributes cannot change the number of inputs or outputs.");
+    }
+  }
+  // A variable's own hint outranks its layer's, so a new one on the layer must replace it.
+  for (size_t i = 0; i < changed.inputs.size(); ++i) {
+    Node& input = *changed.inputs[i].node;
+    if (!input.is_variable()) continue;
+    Attributes before = hints_for_input(head(), i);
+    for (const auto& [name, value] : hints_for_input(changed, i)) {
+      if (before[name] != value && input.attributes.count(name) > 0) input.attributes[name] = value;
     }
   }
   heads_[0].node->attributes = std::move(changed.attributes);
@@ -230,18 +305,30 @@ std::string Symbol::debug_string() const {
 Topology::Topology(const Symbol& symbol) {
   // Each frame is a node and the number of its inputs visited so far.
   std::vector<std::pair<const std::shared_ptr<Node>*, size_t>> stack;
+  std::unordered_map<std::string_view, int> variables;
   const auto visit = [&](const Entry& entry) {
-    if (position.emplace(entry.node.get(), -1).second) stack.emplace_back(&entry.node, 0);
+    const Node& node = *entry.node;
+    const auto [place, is_new] = position.emplace(&node, static_cast<int>(nodes.size()));
+    if (!is_new) return;
+    if (node.is_variable() && !variables.emplace(node.name, place->second).second) {
+      place->second = variables.at(node.name);
+      namesakes.push_back(&node);
+    } else {
+      stack.emplace_back(&entry.node, 0);
+    }
   };
-  std::unordered_set<const Node*> written;
+  std::unordered_set<int> written;
   for (const Entry& head : symbol.heads()) {
     visit(head);
     while (!stack.empty()) {
       const std::shared_ptr<Node>& node = *stack.back().first;
       const size_t input = stack.back().second++;
       if (input < node->inputs.size()) {
-        if (node->op->is_auxiliary(input)) written.insert(node->inputs[input].node.get());
-        visit(node->inputs[input]);
+        const Entry& entry = node->inputs[input];
+        visit(entry);
+        if (node->op->is_auxiliary(input) && entry.node->is_variable()) {
+          written.insert(position.at(entry.node.get()));
+        }
       } else {
         position[node.get()] = static_cast<int>(nodes.size());
         nodes.push_back(node);
@@ -251,8 +338,13 @@ Topology::Topology(const Symbol& symbol) {
   }
   for (int i = 0; i < static_cast<int>(nodes.size()); ++i) {
     if (!nodes[i]->is_variable()) continue;
-    (written.count(nodes[i].get()) ? auxiliary_states : arguments).push_back(i);
+    (written.count(i) ? auxiliary_states : arguments).push_back(i);
   }
+}
+
+bool Topology::is_repeated(int at) const {
+  return std::any_of(namesakes.begin(), namesakes.end(),
+                     [&](const Node* namesake) { return position.at(namesake) == at; });
 }
 
 namespace {

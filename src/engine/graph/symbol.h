@@ -16,6 +16,8 @@ struct Node;
 struct Entry {
   std::shared_ptr<Node> node;
   int index = 0;
+  /// Whether it goes by the name that earlier versions of MXNet gave this output.
+  bool has_former_name = false;
 };
 
 struct Node {
@@ -39,6 +41,8 @@ struct Node {
 };
 
 /// A list of outputs of a graph of operators. Graphs share nodes, and only their attributes change.
+///
+/// Within a graph, one name is one variable, however many nodes were made under that name.
 class Symbol {
  public:
   Symbol() = default;
@@ -48,10 +52,12 @@ class Symbol {
   static Symbol group(const std::vector<Symbol>& symbols);
 
   /// Applies an operator. Positional inputs take the places that named ones leave, and the rest
-  /// become variables called `<name>_<input>`.
+  /// become variables called `<name>_<input>`. An empty `name` asks for the next of `stem`'s names
+  /// that gives them none of the inputs' variables.
   static Symbol apply(const Operator& op, const std::string& name, Attributes attributes,
                       const std::vector<Symbol>& positional,
-                      const std::map<std::string, Symbol>& named = {});
+                      const std::map<std::string, Symbol>& named = {},
+                      const std::string& stem = "");
 
   const std::vector<Entry>& heads() const { return heads_; }
   std::vector<std::string> arguments() const;
@@ -60,7 +66,10 @@ class Symbol {
 
   /// Counting from 0.
   Symbol output(int64_t index) const;
-  /// Every output of every node, variables included.
+  /// Throws unless exactly one output has the name.
+  Symbol output_named(const std::string& name) const;
+  /// Every output of every node, variables included. The last states of RNN appear under the names
+  /// of two eras.
   Symbol internals() const;
   /// The inputs of the head nodes.
   Symbol children() const;
@@ -83,7 +92,13 @@ class Symbol {
 struct Topology {
   explicit Topology(const Symbol& symbol);
 
+  /// Whether several variables were made under the name of the one at this position.
+  bool is_repeated(int at) const;
+
+  /// Of the variables that share a name, only the first.
   std::vector<std::shared_ptr<Node>> nodes;
+  /// The others, which have the first one's position.
+  std::vector<const Node*> namesakes;
   std::unordered_map<const Node*, int> position;
   /// Positions in `nodes`.
   std::vector<int> arguments;

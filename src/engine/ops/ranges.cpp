@@ -64,7 +64,7 @@ void declare_ranges(Registry& ops) {
       .param("step", &RangeParams::step, any_value(), "The distance between numbers.")
       .param("repeat", &RangeParams::repeat, at_least(1), "How often each number appears.")
       .param("infer_range", &RangeParams::infer_range, any_value(),
-             "If `TRUE`, `stop` must be given.")
+             "In a symbol without `stop`, whether the layers that use it settle its length.")
       .ignored_param("ctx", ParamKind::kText)
       .param("dtype", &RangeParams::dtype, one_of(dtype_names()), "The storage type.")
       .handles_dtypes()
