@@ -7,14 +7,16 @@
 #'   `c(length, samples)`, or `c(features, length, samples)`. `label` has the samples last, and may
 #'   be left out. Sequences that are shorter than their bucket end in `data.mask.element`.
 #' @param batch.size The number of samples in a batch.
-#' @param data.mask.element The value that marks a step as padding. With features, all of a step's
-#'   must have it.
-#' @param shuffle Whether each reset reorders the batches and the samples of each bucket. Leave it
-#'   off to match predictions with labels.
+#' @param data.mask.element The value that pads the end of a sequence. With features, all of a
+#'   step's must have it. Before the last real step it is an ordinary value.
+#' @param shuffle Whether each reset reorders the batches and the samples of each bucket.
 #' @param seed The orders follow from this number alone.
-#' @return An [iterator][is.mx.dataiter] with the fields `data`, `label` and `seq.mask`, which is
-#'   each sample's number of steps that are not padding. `$bucketID` is the batch's number within
-#'   its bucket, named by the bucket. `$batch` counts batches, up to `$batch.per.epoch`.
+#' @return An [iterator][is.mx.dataiter] whose batches have `data`, `label` and `seq.mask`, which is
+#'   the position of each sample's last real step. It has a field for each argument, and these:
+#'   * `$bucket.names`, and named by those, `$batch.per.bucket` and `$last.batch.pad`.
+#'   * `$bucketID`: the batch's number within its bucket, named by the bucket. `$bucket.plan` has
+#'     that of each batch of this pass.
+#'   * `$batch` counts batches, up to `$batch.per.epoch`, and `$epoch` counts passes from 1.
 #' @seealso [mx.model.buckets()]
 #' @examples
 #' iter <- mx.io.bucket.iter(batch.size = 2, list(
@@ -28,23 +30,31 @@ mx.io.bucket.iter <- function(buckets, batch.size, data.mask.element = 0, shuffl
   check_count(batch.size, min = 1)
   check_number(data.mask.element)
   check_count(seed, min = -Inf)
-  draws <- 0
-  arrange <- if (check_flag(shuffle)) {
-    function(count) native$seeded_order(count, seed, draws <<- draws + 1)
-  } else {
-    seq_len
-  }
-  iter <- bucket_iterator(tidy_buckets(buckets, data.mask.element), batch.size, arrange)
-  iter$.bookmark <- list(get = function() draws, set = function(position) draws <<- position[[1]])
-  iter
+  iter <- list2env(list(
+    buckets = buckets, bucket.names = names(buckets), batch.size = batch.size,
+    data.mask.element = data.mask.element, shuffle = check_flag(shuffle), seed = seed
+  ))
+  bucket_iterator(iter, tidy_buckets(buckets, data.mask.element))
 }
 
-# `arrange(count)` gives the order in which to visit that many things.
-bucket_iterator <- function(buckets, batch_size, arrange) {
-  sizes <- vapply(buckets, function(bucket) length(bucket$seq.mask), 0)
-  turns <- rep(names(buckets), ceiling(sizes / batch_size))
-  iter <- list2env(list(batch.size = batch_size, batch.per.epoch = length(turns)))
-  plan <- orders <- NULL
+# Adds the methods and the counts to `iter`, which has the user's arguments.
+bucket_iterator <- function(iter, buckets) {
+  batch_size <- iter$batch.size
+  sizes <- stats::setNames(numeric(length(iter$bucket.names)), iter$bucket.names)
+  sizes[names(buckets)] <- vapply(buckets, function(bucket) length(bucket$seq.mask), 0)
+  iter$batch.per.bucket <- ceiling(sizes / batch_size)
+  iter$last.batch.pad <- iter$batch.per.bucket * batch_size - sizes
+  turns <- rep(names(sizes), iter$batch.per.bucket)
+  iter$batch.per.epoch <- length(turns)
+  iter$epoch <- 1
+  iter$batch <- 0
+  orders <- NULL
+  draws <- 0
+  iter$.bookmark <- list(get = function() draws, set = function(position) draws <<- position[[1]])
+  # The order in which to visit that many things.
+  arrange <- function(count) {
+    if (iter$shuffle) native$seeded_order(count, iter$seed, draws <<- draws + 1) else seq_len(count)
+  }
   # The positions in the bucket's order that this batch covers, padding included.
   positions <- function() {
     if (is.null(iter$bucketID)) {
@@ -53,16 +63,24 @@ bucket_iterator <- function(buckets, batch_size, arrange) {
     (iter$bucketID - 1) * batch_size + seq_len(batch_size)
   }
   iter$reset <- function() {
+    if (is_order_fixed()) {
+      drawn <- draws
+      on.exit(draws <<- drawn)
+      draws <<- 0
+    } else if (iter$batch > 0) {
+      iter$epoch <- iter$epoch + 1
+    }
     shuffled <- turns[arrange(length(turns))]
-    plan <<- stats::setNames(stats::ave(seq_along(turns), shuffled, FUN = seq_along), shuffled)
-    orders <<- lapply(sizes, arrange)
+    numbers <- stats::ave(seq_along(turns), shuffled, FUN = seq_along)
+    iter$bucket.plan <- stats::setNames(numbers, shuffled)
+    orders <<- lapply(sizes[names(buckets)], arrange)
     iter$batch <- 0
     iter$bucketID <- NULL
     invisible()
   }
   iter$iter.next <- function() {
     iter$batch <- iter$batch + 1
-    iter$bucketID <- if (iter$batch <= length(plan)) plan[iter$batch]
+    iter$bucketID <- if (iter$batch <= length(turns)) iter$bucket.plan[iter$batch]
     !is.null(iter$bucketID)
   }
   iter$value <- function() {
@@ -110,11 +128,18 @@ tidy_buckets <- function(buckets, mask) {
 }
 
 bucket_fields <- function(bucket, arg) {
-  if (!is_array_list(bucket) || !"data" %in% names(bucket)) {
-    abort_argument(bucket, arg, "`list(data =, label =)`")
-  }
-  fields <- mx.util.filter.null(bucket[intersect(c("data", "label"), names(bucket))])
+  fields <- sequence_fields(bucket, arg, "data")
   lapply(fields, function(x) if (is.mx.ndarray(x)) as.array(x) else x)
+}
+
+# MXNet read such a list with `$`, so a longer name, such as `labels`, matches too.
+sequence_fields <- function(x, arg, needed) {
+  fields <- if (is_array_list(x)) {
+    lapply(c(data = "data", label = "label"), function(name) x[[name, exact = FALSE]])
+  }
+  fields <- mx.util.filter.null(as.list(fields))
+  if (!all(needed %in% names(fields))) abort_argument(x, arg, "`list(data =, label =)`")
+  Map(plain_numbers, fields, paste0(arg, "$", names(fields)))
 }
 
 complete_bucket <- function(bucket, name, arg, rank, mask) {
@@ -130,7 +155,9 @@ complete_bucket <- function(bucket, name, arg, rank, mask) {
   check_arrays(bucket, arg)
   is_step <- bucket$data != mask
   if (rank > 2) is_step <- colSums(is_step, dims = rank - 2) > 0
-  c(bucket, list(seq.mask = unname(colSums(is_step))))
+  # An earlier step counts, whatever it holds, so each real step overwrites the length so far.
+  real <- which(is_step, arr.ind = TRUE)
+  c(bucket, list(seq.mask = replace(numeric(ncol(is_step)), real[, 2], real[, 1])))
 }
 
 # That the fields of `arg` hold finite numbers for the same samples, as an iterator demands.

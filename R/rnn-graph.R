@@ -26,17 +26,19 @@
 #' @param num_decode The number of classes, or of values to predict.
 #' @param dropout The rate of dropout between recurrent layers.
 #' @param ignore_label A class number that the softmax does not train on.
-#' @param bidirectional Whether each layer also reads the sequence backward, padding first.
+#' @param bidirectional Whether each layer also reads the sequence backward.
 #' @param loss_output `"softmax"`, `"linear"`, `"logistic"` or `"MAE"`. With `NULL` there is no
 #'   decoder, and the output is the top layer's state: of dim `c(units, batch)` for seq-to-one, and
 #'   `c(units, length, batch)` for one-to-one.
 #' @param config `"seq-to-one"` decodes the last step, and `"one-to-one"` every step.
 #' @param cell_type `"lstm"` or `"gru"`, or for a plain layer `"rnn_tanh"` or `"rnn_relu"`.
 #' @param masking Whether sequences end where `seq.mask` says. Seq-to-one then decodes each sample's
-#'   own last step, and one-to-one decodes zeros after it: label those steps `ignore_label`.
+#'   own last step, and one-to-one decodes zeros after it: label those steps `ignore_label`. The
+#'   padding reaches neither a backward layer nor the last states.
 #' @param output_last_state Whether to expose the last states. `rnn.graph()` then has
-#'   `RNN_state_output` and `RNN_statecell_output` among its [internals()]. `rnn.graph.unroll()`
-#'   gives them as further outputs, by layer, with an LSTM's cell after its state.
+#'   `RNN_state_output` and `RNN_statecell_output` among its [internals()], also under their earlier
+#'   names `RNN_state` and `RNN_state_cell`. `rnn.graph.unroll()` gives them as further outputs, by
+#'   layer, with an LSTM's cell after its state.
 #' @param rnn.state,rnn.state.cell Symbols for the first states, such as an encoder's last ones.
 #' @param prefix Goes before the name of every node, parameter and state.
 #' @return A symbol.
@@ -58,13 +60,19 @@ rnn.graph <- function(num_rnn_layer, input_size = NULL, num_embed = NULL, num_hi
     if (is.null(given)) mx.symbol.Variable(named(name)) else check_symbol(given, name)
   }
   inputs <- embed_steps(mx.symbol.Variable("data"), input_size, num_embed, named)
+  bidirectional <- check_flag(bidirectional)
+  output_last_state <- check_flag(output_last_state)
+  # Only a backward layer and the last states could see the padding.
+  needs_lengths <- check_flag(masking) && (bidirectional || output_last_state)
   layers <- mx.symbol.RNN(
     data = mx.symbol.SwapAxis(inputs, dim1 = 0, dim2 = 1, name = named("swap_pre")),
     parameters = mx.symbol.Variable(named("rnn.params.weight")),
     state = first_state(rnn.state, "rnn.state"),
     state_cell = if (cell_type == "lstm") first_state(rnn.state.cell, "rnn.state.cell"),
-    state_size = num_hidden, num_layers = num_rnn_layer, bidirectional = check_flag(bidirectional),
-    mode = cell_type, p = dropout, state_outputs = check_flag(output_last_state),
+    state_size = num_hidden, num_layers = num_rnn_layer, bidirectional = bidirectional,
+    mode = cell_type, p = dropout, state_outputs = output_last_state,
+    sequence_length = if (needs_lengths) mx.symbol.Variable("seq.mask"),
+    use_sequence_length = if (needs_lengths) TRUE,
     name = named("RNN")
   )
   steps <- select_steps(layers[[1]], config, masking, named)

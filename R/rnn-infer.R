@@ -15,7 +15,8 @@
 #' @param num_hidden The number of units in each layer.
 #' @param init_states The outputs after the first from the previous call, or `NULL` for zeros.
 #' @return `mx.infer.rnn()` gives the first output as an R array, with the samples last, in the
-#'   iterator's order and without padding. The others give a named list of `MXNDArray`s.
+#'   order of [mx.io.extract()] and without padding.
+#'   The others give a named list of `MXNDArray`s.
 #' @seealso [rnn.graph()]
 #' @examples
 #' net <- rnn.graph(
@@ -57,11 +58,13 @@ mx.infer.rnn <- function(infer.data, model, ctx = mx.cpu()) {
     placed <<- params$arg.params[is_weight_name(names(params$arg.params))]
     c(bind_network(model$symbol, ctx, source, plan$feeds, params), list(arena = arena))
   }
+  on.exit(native$arena_close(arena))
+  with_fixed_order(infer.data, collect_predictions(infer.data, bind))
+}
+
+collect_predictions <- function(infer.data, bind) {
   runner <- new_runner(bucket_source(infer.data, "infer.data"), bind)
-  on.exit({
-    close_runner(runner)
-    native$arena_close(arena)
-  })
+  on.exit(close_runner(runner))
   packer <- mx.nd.arraypacker()
   run_epoch(runner, after_step = function(nbatch) {
     pred <- native$pass_batch(runner$pass, NULL)$pred
@@ -95,7 +98,7 @@ mx.infer.rnn.one.unroll <- function(infer.data, symbol, num_hidden, arg.params, 
   if (!is.mx.ndarray(infer.data) && !is.numeric(infer.data)) {
     abort_argument(infer.data, "infer.data", "an MXNDArray or a numeric array")
   }
-  data <- as.array(infer.data)
+  data <- as.array(plain_numbers(infer.data))
   if (length(dim_of(data)) == 1) data <- matrix(data)
   names <- state_names(symbol)
   if (is.null(init_states)) {

@@ -95,6 +95,7 @@ mx.lstm.forward <- function(model, input.data, new.seq = FALSE) {
     abort_argument(model, "model", "from an `.inference` function, such as mx.lstm.inference()")
   }
   arrays <- exec$ref.arg.arrays
+  input.data <- plain_numbers(input.data)
   if (is.mx.ndarray(input.data)) input.data <- as.array(input.data)
   if (!is.numeric(input.data) || length(input.data) != length(arrays$data) || anyNA(input.data)) {
     abort_argument(input.data, "input.data", sprintf(
@@ -145,7 +146,7 @@ train_language_model <- function(cell_type, layers, args, dots) {
   symbol <- language_network(cell_type, layers, args)
   check_counts(args, c("seq.len", "update.period"))
   train <- check_sequences(get("train.data", args), args$seq.len, "train.data")
-  if (!is.null(args$eval.data)) check_sequences(args$eval.data, args$seq.len, "eval.data")
+  eval <- if (!is.null(args$eval.data)) check_sequences(args$eval.data, args$seq.len, "eval.data")
   batch_size <- min(args$batch.size, sample_count(train$data))
   passed <- intersect(names(dots), names(formals(mx.model.FeedForward.create)))
   settings <- dots
@@ -153,7 +154,7 @@ train_language_model <- function(cell_type, layers, args, dots) {
   optimizer <- resolve_optimizer(args$optimizer, settings, batch_size)
   widths <- c(args$num.embed, rep(args$num.hidden, 2 * layers - 1))
   arguments <- list(
-    symbol = symbol, X = train$data, y = train$label, eval.data = args$eval.data, ctx = args$ctx,
+    symbol = symbol, X = train$data, y = train$label, eval.data = eval, ctx = args$ctx,
     num.round = args$num.round, array.batch.size = batch_size, array.layout = "colmajor",
     optimizer = summing_optimizer(optimizer, args$update.period),
     initializer = initializer_by_matrix(args$initializer, widths),
@@ -164,9 +165,7 @@ train_language_model <- function(cell_type, layers, args, dots) {
 }
 
 check_sequences <- function(x, steps, arg) {
-  if (!is_array_list(x) || !all(c("data", "label") %in% names(x))) {
-    abort_argument(x, arg, "`list(data =, label =)`")
-  }
+  x <- sequence_fields(x, arg, c("data", "label"))
   for (field in c("data", "label")) {
     dims <- dim_of(x[[field]])
     if (length(dims) != 2 || dims[[1]] != steps) {
@@ -176,7 +175,7 @@ check_sequences <- function(x, steps, arg) {
       ))
     }
   }
-  check_arrays(x[c("data", "label")], arg)
+  check_arrays(x, arg)
 }
 
 # Xavier's scale goes by a weight's dim, which the fused layers' one vector hides. `widths` has the

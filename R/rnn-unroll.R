@@ -29,17 +29,27 @@ rnn.graph.unroll <- function(num_rnn_layer, seq_len, input_size = NULL, num_embe
     layer <- unroll_layer(
       steps, states[[i]], cell_type, num_hidden, if (i > 1) dropout else 0, layers[[i]]
     )
-    steps <- layer$steps
-    states[[i]] <- layer$state
+    steps <- lapply(layer, `[[`, "h")
+    states[[i]] <- if (check_flag(masking) && check_flag(output_last_state)) {
+      Map(function(kind, name) {
+        named <- function(node) paste(layers[[i]], name, node, sep = ".")
+        select_steps(join_steps(lapply(layer, `[[`, kind), named), "seq-to-one", TRUE, named)
+      }, names(kinds), kinds)
+    } else {
+      last(layer)
+    }
   }
+  selected <- select_steps(join_steps(steps, named), config, masking, named)
+  net <- decode_steps(selected, config, loss_output, num_decode, ignore_label, label_name, named)
+  if (check_flag(output_last_state)) mx.symbol.Group(c(list(net), unlist(states))) else net
+}
+
+join_steps <- function(steps, named) {
   rows <- Map(
     function(step, t) mx.symbol.expand_dims(step, axis = 0, name = named(paste0("t", t))),
     steps, seq_along(steps)
   )
-  joined <- mx.symbol.concat(rows, dim = 0, name = named("concat"))
-  selected <- select_steps(joined, config, masking, named)
-  net <- decode_steps(selected, config, loss_output, num_decode, ignore_label, label_name, named)
-  if (check_flag(output_last_state)) mx.symbol.Group(c(list(net), unlist(states))) else net
+  mx.symbol.concat(rows, dim = 0, name = named("concat"))
 }
 
 split_outputs <- function(x, count, name, ...) {
@@ -72,7 +82,7 @@ check_first_states <- function(init.state, layers, kinds) {
   lapply(init.state, `[`, kinds)
 }
 
-# Gives the layer's output at each of the `steps`, and its last `state`.
+# Gives the layer's state after each of the `steps`. Its `h` is the layer's output.
 unroll_layer <- function(steps, state, cell_type, num_hidden, dropout, layer) {
   variables <- list()
   parameter <- function(name) {
@@ -89,9 +99,9 @@ unroll_layer <- function(steps, state, cell_type, num_hidden, dropout, layer) {
       gru = gru_step(nodes, x, state),
       list(h = nodes$act(nodes$mix("", x, state$h, 1)[[1]], sub("rnn_", "", cell_type)))
     )
-    steps[[t]] <- state$h
+    steps[[t]] <- state
   }
-  list(steps = steps, state = state)
+  steps
 }
 
 # The operators that one step of a cell is written in. They number their nodes after `stem`.

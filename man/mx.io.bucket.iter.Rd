@@ -19,18 +19,22 @@ be left out. Sequences that are shorter than their bucket end in \code{data.mask
 
 \item{batch.size}{The number of samples in a batch.}
 
-\item{data.mask.element}{The value that marks a step as padding. With features, all of a step's
-must have it.}
+\item{data.mask.element}{The value that pads the end of a sequence. With features, all of a
+step's must have it. Before the last real step it is an ordinary value.}
 
-\item{shuffle}{Whether each reset reorders the batches and the samples of each bucket. Leave it
-off to match predictions with labels.}
+\item{shuffle}{Whether each reset reorders the batches and the samples of each bucket.}
 
 \item{seed}{The orders follow from this number alone.}
 }
 \value{
-An \link[=is.mx.dataiter]{iterator} with the fields \code{data}, \code{label} and \code{seq.mask}, which is
-each sample's number of steps that are not padding. \verb{$bucketID} is the batch's number within
-its bucket, named by the bucket. \verb{$batch} counts batches, up to \verb{$batch.per.epoch}.
+An \link[=is.mx.dataiter]{iterator} whose batches have \code{data}, \code{label} and \code{seq.mask}, which is
+the position of each sample's last real step. It has a field for each argument, and these:
+\itemize{
+\item \verb{$bucket.names}, and named by those, \verb{$batch.per.bucket} and \verb{$last.batch.pad}.
+\item \verb{$bucketID}: the batch's number within its bucket, named by the bucket. \verb{$bucket.plan} has
+that of each batch of this pass.
+\item \verb{$batch} counts batches, up to \verb{$batch.per.epoch}, and \verb{$epoch} counts passes from 1.
+}
 }
 \description{
 Each batch comes from one bucket. A bucket's last batch is filled up with samples from its start,

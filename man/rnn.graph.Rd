@@ -56,7 +56,7 @@ rnn.graph.unroll(
 
 \item{ignore_label}{A class number that the softmax does not train on.}
 
-\item{bidirectional}{Whether each layer also reads the sequence backward, padding first.}
+\item{bidirectional}{Whether each layer also reads the sequence backward.}
 
 \item{loss_output}{\code{"softmax"}, \code{"linear"}, \code{"logistic"} or \code{"MAE"}. With \code{NULL} there is no
 decoder, and the output is the top layer's state: of dim \code{c(units, batch)} for seq-to-one, and
@@ -67,11 +67,13 @@ decoder, and the output is the top layer's state: of dim \code{c(units, batch)} 
 \item{cell_type}{\code{"lstm"} or \code{"gru"}, or for a plain layer \code{"rnn_tanh"} or \code{"rnn_relu"}.}
 
 \item{masking}{Whether sequences end where \code{seq.mask} says. Seq-to-one then decodes each sample's
-own last step, and one-to-one decodes zeros after it: label those steps \code{ignore_label}.}
+own last step, and one-to-one decodes zeros after it: label those steps \code{ignore_label}. The
+padding reaches neither a backward layer nor the last states.}
 
 \item{output_last_state}{Whether to expose the last states. \code{rnn.graph()} then has
-\code{RNN_state_output} and \code{RNN_statecell_output} among its \code{\link[=internals]{internals()}}. \code{rnn.graph.unroll()}
-gives them as further outputs, by layer, with an LSTM's cell after its state.}
+\code{RNN_state_output} and \code{RNN_statecell_output} among its \code{\link[=internals]{internals()}}, also under their earlier
+names \code{RNN_state} and \code{RNN_state_cell}. \code{rnn.graph.unroll()} gives them as further outputs, by
+layer, with an LSTM's cell after its state.}
 
 \item{rnn.state, rnn.state.cell}{Symbols for the first states, such as an encoder's last ones.}
 

@@ -44,7 +44,9 @@ test_that("shuffling follows the seed alone, and changes with each reset", {
   buckets <- lapply(c(`1` = 1, `2` = 2), function(steps) {
     list(data = matrix(1:9 + 10 * steps, steps, 9, byrow = TRUE), label = 1:9 + 10 * steps)
   })
-  labels <- function(iter) mx.io.extract(iter, "label")
+  labels <- function(iter) {
+    unlist(lapply(drain(iter), function(batch) batch$label[seq_len(2 - batch$pad)]))
+  }
   shuffled <- function(...) mx.io.bucket.iter(buckets, 2, shuffle = TRUE, ...)
   withr::local_seed(1)
   stream <- .Random.seed
@@ -75,4 +77,32 @@ test_that("bad buckets are refused, by name and position", {
   refuses("label", `2` = list(data = diag(2), label = factor(1:2)))
   refuses("some do not", `2` = good, `3` = list(data = diag(3)))
   refuses("batch.size", `2` = good, batch.size = 0)
+})
+
+test_that("a sequence ends at its last real step", {
+  lengths_of <- function(data) {
+    drain(mx.io.bucket.iter(list(`5` = list(data = data)), last(dim(data))))[[1]]$seq.mask
+  }
+  words <- cbind(c(2, 0, 0, 3, 1), c(0, 0, 4, 0, 0), 0, c(1, 0, 0, 0, 0))
+  expect_equal(lengths_of(words), c(5, 3, 0, 1))
+  expect_equal(lengths_of(array(words, c(1, 5, 4))), c(5, 3, 0, 1))
+  expect_equal(lengths_of(array(rbind(0, c(words)), c(2, 5, 4))), c(5, 3, 0, 1))
+  expect_equal(lengths_of(words[1, , drop = FALSE]), c(1, 0, 0, 1))
+})
+
+test_that("the iterator has MXNet's fields", {
+  bucket <- function(steps, size) list(data = matrix(1, steps, size), labels = seq_len(size))
+  buckets <- list(`3` = bucket(3, 5), `4` = bucket(4, 0), `5` = bucket(5, 2))
+  iter <- mx.io.bucket.iter(buckets, 2, data.mask.element = -1, seed = 7)
+  iter$reset()
+  expected <- list(
+    buckets = buckets, bucket.names = c("3", "4", "5"), batch.size = 2, data.mask.element = -1,
+    shuffle = FALSE, seed = 7, bucket.plan = c(`3` = 1, `3` = 2, `3` = 3, `5` = 1), epoch = 1,
+    batch = 0, batch.per.bucket = c(`3` = 3, `4` = 0, `5` = 1), batch.per.epoch = 4,
+    last.batch.pad = c(`3` = 1, `4` = 0, `5` = 0)
+  )
+  expect_equal(mget(names(expected), iter), expected)
+  expect_equal(drain(iter)[[3]]$label, c(5, 1))
+  iter$reset()
+  expect_equal(iter$epoch, 2)
 })

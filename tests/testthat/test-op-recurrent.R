@@ -93,6 +93,7 @@ for (mode in c("rnn_relu", "rnn_tanh", "lstm", "gru")) {
 rnn_case("gru", num_layers = 2, p = 0.5, is_random = TRUE)
 rnn_case("gru", bidirectional = TRUE, state_outputs = TRUE, use_sequence_length = TRUE)
 rnn_case("lstm", state_outputs = TRUE, use_sequence_length = TRUE)
+rnn_case("lstm", bidirectional = TRUE, use_sequence_length = TRUE)
 rnn_case("lstm", num_layers = 2, state_outputs = TRUE, projection_size = 2)
 rnn_case("lstm", state_outputs = TRUE, lstm_state_clip_min = -0.2, lstm_state_clip_max = 0.3)
 

@@ -71,7 +71,7 @@ test_that("feeding the states back, a step at a time, gives the whole sequence's
     build <- function(...) small_rnn("one-to-one", cell, layers = 2, output_last_state = TRUE, ...)
     net <- build()
     inner <- internals(net)
-    last_states <- lapply(grep("^RNN_state", outputs(inner)), inner$get.output)
+    last_states <- lapply(grep("^RNN_state.*output", outputs(inner)), inner$get.output)
     fused <- mx.symbol.Group(c(list(net), last_states))
     unrolled <- lapply(c(4, 1), function(steps) build(build = rnn.graph.unroll, seq_len = steps))
     p <- c(random_params(fused, data = c(4, 2)), random_params(unrolled[[1]], data = c(4, 2)))
@@ -134,4 +134,74 @@ test_that("mistakes are named", {
   refuses("cls.bias", run_once(net, params[1:3]))
   refuses("list of 1 arrays", mx.infer.rnn.one.unroll(words, net, 8, params, NULL, list(1, 2)))
   refuses("`model`", mx.infer.rnn(mx.io.arrayiter(words), NULL))
+})
+
+test_that("the last states are found under the names of both eras", {
+  net <- small_rnn(output_last_state = TRUE)
+  inner <- internals(net)
+  names <- c("RNN_state", "RNN_state_cell", "RNN_state_output", "RNN_statecell_output")
+  states <- lapply(names, function(name) inner$get.output(which(inner$outputs %in% name)))
+  values <- run_once(mx.symbol.Group(states), random_params(net, data = c(4, 2)))
+  expect_named(values, names)
+  expect_identical(unname(values[1:2]), unname(values[3:4]))
+  expect_false(identical(values[[1]], values[[2]]))
+  layer <- mx.symbol.RNN(state_size = 1, num_layers = 1, mode = "lstm", state_outputs = TRUE)
+  expect_identical(anyDuplicated(outputs(internals(layer))), 0L)
+})
+
+test_that("with masking, padding changes neither outputs nor last states", {
+  sentence <- c(3, 0, 1, 2)
+  run <- function(net, params, steps) {
+    data <- matrix(c(sentence, numeric(steps - 4)))
+    batches <- mx.io.bucket.iter(setNames(list(list(data = data)), steps), 1)
+    lapply(unname(mx.infer.rnn.one(batches, net, params, NULL)), as.array)
+  }
+  fused <- function(steps, ..., output_last_state = FALSE) {
+    net <- small_rnn(..., layers = 2, output_last_state = output_last_state)
+    inner <- internals(net)
+    mx.symbol.Group(c(net, lapply(grep("^RNN_state.*output", outputs(inner)), inner$get.output)))
+  }
+  builders <- list(
+    function(...) fused(..., bidirectional = TRUE),
+    function(...) fused(..., bidirectional = TRUE, output_last_state = TRUE),
+    function(...) fused(..., output_last_state = TRUE),
+    function(steps, ...) {
+      small_rnn(..., layers = 2, output_last_state = TRUE, build = rnn.graph.unroll, seq_len = steps)
+    }
+  )
+  for (build in builders) {
+    for (cell in c("lstm", "gru", "rnn_relu")) {
+      plain <- build(steps = 4, cell_type = cell)
+      params <- random_params(plain, data = c(4, 1))
+      expected <- run(plain, params, 4)
+      for (steps in c(4, 9)) {
+        masked <- build(steps = steps, cell_type = cell, masking = TRUE)
+        expect_equal(run(masked, params, steps), expected, tolerance = 1e-5)
+      }
+    }
+  }
+})
+
+test_that("with masking, padding does not change what a bidirectional network learns", {
+  bucket <- recall_buckets(c(`3` = 32))[[1]]
+  fit <- function(steps) {
+    bucket$data <- rbind(bucket$data, matrix(0, steps - 3, 32))
+    batches <- mx.io.bucket.iter(setNames(list(bucket), steps), 8)
+    fit_buckets(small_rnn(layers = 2, masking = TRUE, bidirectional = TRUE), batches, num.round = 2)
+  }
+  expect_close_weights(fit(10), fit(3))
+})
+
+test_that("predictions for a shuffling iterator pair with its extracted labels", {
+  buckets <- recall_buckets()
+  model <- fit_buckets(small_rnn(masking = TRUE), mx.io.bucket.iter(buckets, 8))
+  count <- 0
+  for (name in names(buckets)) {
+    buckets[[name]]$label <- count + seq_along(buckets[[name]]$label)
+    count <- max(buckets[[name]]$label)
+  }
+  in_order <- mx.infer.rnn(mx.io.bucket.iter(buckets, 8), model)
+  shuffled <- mx.io.bucket.iter(buckets, 8, shuffle = TRUE)
+  predicted <- mx.infer.rnn(shuffled, model)
+  expect_equal(predicted, in_order[, mx.io.extract(shuffled, "label")], tolerance = 1e-5)
 })

@@ -42,6 +42,7 @@ void check_options(const RnnParams& p) {
 std::vector<RecurrentLayer> layers_of(const RnnParams& p, const Shape& data) {
   RecurrentLayer layer;
   layer.sizes = {p.cell, Recurrent::Pass::kInference, data[0], data[1], data[2], p.hidden};
+  layer.gives_last_states = p.state_outputs;
   layer.projection = p.projection.value_or(0);
   if (p.clip_min && p.clip_max) layer.clipping = {*p.clip_min, *p.clip_max, p.clip_nan};
   std::vector<RecurrentLayer> layers;

@@ -1,5 +1,7 @@
 #include "ops/recurrent_layer.h"
 
+#include <utility>
+
 #include "ops/common.h"
 #include "ops/sequences.h"
 
@@ -101,6 +103,25 @@ Tensors run_as_one_kernel(const RecurrentLayer& layer, Tensors inputs) {
   return results;
 }
 
+/// The kernel reads every step, so each sequence is turned to start with its real ones.
+Tensors run_kernel_within_lengths(RecurrentLayer layer, Tensors inputs, Tensor lengths) {
+  const bool is_reversed = std::exchange(layer.runs_backward, false);
+  const Tensor inside = within_lengths(inputs[0], lengths);
+  const auto turned = [&](Tensor x) {
+    return where(inside, is_reversed ? reverse_within_lengths(x, lengths) : x, 0.0);
+  };
+  inputs[0] = turned(inputs[0]);
+  Tensors results = run_as_one_kernel(layer, inputs);
+  results[0] = turned(results[0]);
+  return results;
+}
+
+/// Without a bound on its states, a layer could overflow while it reads the padding.
+bool has_kernel(const RecurrentLayer& layer, const Builder& builder, bool has_lengths) {
+  return builder.rewrites().recurrent && layer.projection == 0 && !layer.clipping &&
+         !(has_lengths && layer.sizes.cell == Cell::kRelu);
+}
+
 }  // namespace
 
 int64_t RecurrentLayer::weight_count() const {
@@ -109,13 +130,20 @@ int64_t RecurrentLayer::weight_count() const {
 }
 
 bool is_unrolled(const RecurrentLayer& layer, const Builder& builder, bool has_lengths) {
-  return has_lengths || layer.projection > 0 || layer.clipping || !builder.rewrites().recurrent;
+  return !has_kernel(layer, builder, has_lengths) || (has_lengths && layer.gives_last_states);
 }
 
 Tensors run_layer(const RecurrentLayer& layer, const Tensors& inputs, Tensor lengths) {
-  return is_unrolled(layer, inputs[0].builder(), static_cast<bool>(lengths))
-             ? unroll(layer, inputs, lengths)
-             : run_as_one_kernel(layer, inputs);
+  if (!has_kernel(layer, inputs[0].builder(), static_cast<bool>(lengths))) {
+    return unroll(layer, inputs, lengths);
+  }
+  if (!lengths) return run_as_one_kernel(layer, inputs);
+  Tensors results = run_kernel_within_lengths(layer, inputs, lengths);
+  if (!layer.gives_last_states) return results;
+  // The kernel's last states come after the padding. These steps are dropped if nothing reads them.
+  Tensors stepwise = unroll(layer, inputs, lengths);
+  stepwise[0] = results[0];
+  return stepwise;
 }
 
 }  // namespace mx

@@ -22,6 +22,7 @@ struct RecurrentLayer {
   int64_t projection = 0;
   std::optional<Clipping> clipping;
   bool runs_backward = false;
+  bool gives_last_states = true;
 
   int64_t state_length() const { return projection > 0 ? projection : sizes.hidden; }
   /// The parameters are the weights (input, state, and projection if any) and then two biases.
@@ -29,11 +30,12 @@ struct RecurrentLayer {
   int64_t bias_count() const { return 2 * sizes.gates() * sizes.hidden; }
 };
 
-/// Whether the layer is spelt out step by step, for want of a kernel that does all it asks.
+/// Whether any of the layer is spelt out step by step, for want of a kernel that does all it asks.
 bool is_unrolled(const RecurrentLayer& layer, const Builder& builder, bool has_lengths);
 
 /// From (x [steps, batch, inputs], parameters, state, [cell]) to (y, last state, [last cell]).
-/// States are [batch, length]. `lengths` may be undefined.
+/// States are [batch, length], and mean nothing unless `gives_last_states`. `lengths` may be
+/// undefined.
 Tensors run_layer(const RecurrentLayer& layer, const Tensors& inputs, Tensor lengths);
 
 }  // namespace mx

@@ -65,13 +65,16 @@ Tensor last(const SequenceParams& p, Call& call) {
   return reshape(chosen, without_axes(x.shape(), {p.axis}));
 }
 
+Tensor reverse_up_to(Tensor x, Tensor end, int time) {
+  const Tensor step = step_numbers(x, time);
+  const Tensor source = where(apply(Fn::lesser_equal, step, end), end - step, step);
+  return take_along(x, broadcast_to(source, x.shape()), time);
+}
+
 Tensor reverse(const SequenceParams& p, Call& call) {
   const Tensor x = call[0];
   if (!p.has_lengths) return reverse_steps(x, p.time());
-  const Tensor step = step_numbers(x, p.time());
-  const Tensor end = last_steps(x, call[1], p.time());
-  const Tensor source = where(apply(Fn::lesser_equal, step, end), end - step, step);
-  return take_along(x, broadcast_to(source, x.shape()), p.time());
+  return reverse_up_to(x, last_steps(x, call[1], p.time()), p.time());
 }
 
 Declaration<SequenceParams> add_sequence_operator(Registry& ops, const char* name,
@@ -103,6 +106,12 @@ Tensor reverse_steps(Tensor x, int time) {
   begin[time] = x.dim(time) - 1;
   step[time] = -1;
   return slice(x, begin, x.shape(), step);
+}
+
+Tensor reverse_within_lengths(Tensor x, Tensor lengths) {
+  const auto steps = static_cast<double>(x.dim(0));
+  const Tensor limited = apply(Fn::clip, apply(Fn::trunc, lengths), 0.0, steps);
+  return reverse_up_to(x, along_axis(limited - 1.0, x, 1), 0);
 }
 
 Tensors split_steps(Tensor x) {

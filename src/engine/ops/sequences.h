@@ -11,6 +11,8 @@ namespace mx {
 Tensor within_lengths(Tensor x, Tensor lengths, int time = 0);
 
 Tensor reverse_steps(Tensor x, int time = 0);
+/// Of x [steps, batch, ...]. The steps after each sequence's end stay where they are.
+Tensor reverse_within_lengths(Tensor x, Tensor lengths);
 
 /// One tensor for each step along the first axis, without that axis.
 Tensors split_steps(Tensor x);
