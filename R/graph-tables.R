@@ -35,15 +35,13 @@ input_shapes <- function(symbol, shape) {
   if (is.list(shape)) shape else stats::setNames(list(shape), input)
 }
 
+# Text such as "784 x 100" for each link, or "" where `shape` does not settle it.
 link_dims <- function(symbol, shape, links) {
   if (is.null(shape)) {
     return(character(nrow(links)))
   }
   everything <- internals(symbol)
-  dims <- mx.symbol.infer.shape(everything, input_shapes(symbol, shape))$out.shapes
-  if (is.null(dims)) {
-    mx_abort("`shape` leaves some dims open. Give a named list with every input's dim.", "shape")
-  }
+  dims <- native$symbol_output_shapes(everything, input_shapes(symbol, shape))
   outputs <- parse_links(native$symbol_columns(everything)$heads)
   at <- match(paste(links$node, links$output), paste(outputs$node, outputs$output))
   vapply(unname(dims[at]), function(dim) paste(sprintf("%.0f", dim), collapse = " x "), "")

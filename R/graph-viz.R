@@ -1,27 +1,31 @@
 #' Draw a network
 #'
 #' Each layer is a box with its operator, its name and its main parameters. Weights and states are
-#' left out. `type = "graph"` needs the package DiagrammeR, and `type = "vis"` needs visNetwork.
+#' left out. `plot()` draws with base graphics, and folds a deep network into columns. `graph.viz()`
+#' gives a widget from the package DiagrammeR, or for `type = "vis"` from visNetwork. Without that
+#' package it draws as `plot()` does.
 #'
 #' @param symbol A symbol, or its JSON text.
 #' @param shape The dim of the input, samples included, or a named list of dims for several inputs.
-#'   With it, each arrow shows the dim of what it carries.
-#' @param direction `"TD"` for top down, or `"LR"` for left to right.
+#'   With it, each arrow shows the dim of what it carries, where that follows.
+#' @param direction `"TD"` for top down (also `"TB"` or `"UD"`), `"BT"` for bottom up (also `"DU"`),
+#'   `"LR"` for left to right, or `"RL"`.
 #' @param type `"graph"` for a still picture, or `"vis"` for one to zoom and drag.
-#' @param graph.width.px,graph.height.px The size in pixels. By default it fills the viewer.
+#' @param graph.width.px,graph.height.px A widget's size in pixels. By default it fills the viewer.
 #' @param graph.title,graph.title.font.name,graph.title.font.size A title, and its font.
-#' @return An htmlwidget.
+#' @return An htmlwidget, or after drawing with base graphics the symbol, invisibly.
 #' @examples
 #' net <- mx.symbol.FullyConnected(mx.symbol.Variable("data"), num_hidden = 10, name = "fc")
 #' net <- mx.symbol.SoftmaxOutput(net, name = "softmax")
-#' if (requireNamespace("DiagrammeR", quietly = TRUE)) graph.viz(net, shape = c(784, 100))
+#' plot(net, shape = c(784, 100))
+#' graph.viz(net, direction = "LR")
 #' @export
 graph.viz <- function(symbol, shape = NULL, direction = "TD", type = "graph",
                       graph.width.px = NULL, graph.height.px = NULL, graph.title = NULL,
                       graph.title.font.name = "Helvetica", graph.title.font.size = 30) {
   if (is.character(symbol)) symbol <- mx.symbol.load.json(symbol)
   check_symbol(symbol)
-  check_choice(direction, c("TD", "LR"))
+  direction <- check_direction(direction)
   check_choice(type, c("graph", "vis"))
   if (!is.null(graph.width.px)) check_number(graph.width.px, min = 1)
   if (!is.null(graph.height.px)) check_number(graph.height.px, min = 1)
@@ -34,13 +38,18 @@ graph.viz <- function(symbol, shape = NULL, direction = "TD", type = "graph",
   tables <- graph_tables(symbol, shape)
   package <- c(graph = "DiagrammeR", vis = "visNetwork")[[type]]
   if (!requireNamespace(package, quietly = TRUE)) {
-    mx_abort(sprintf(
-      "`type = \"%s\"` needs the package %s. Install it with install.packages(\"%s\").",
-      type, package, package
-    ), "unsupported")
+    message(sprintf("Drawing with base graphics. For a widget, install.packages(\"%s\").", package))
+    plot_graph(tables, direction, title$text)
+    return(invisible(symbol))
   }
   draw <- if (type == "graph") still_widget else interactive_widget
   draw(tables, direction, title, graph.width.px, graph.height.px)
+}
+
+# Scripts use the words of Graphviz and of visNetwork. The result is Graphviz's.
+check_direction <- function(direction) {
+  words <- c(TD = "TB", LR = "LR", TB = "TB", UD = "TB", BT = "BT", DU = "BT", RL = "RL")
+  words[[check_choice(direction, names(words))]]
 }
 
 still_widget <- function(tables, direction, title, width, height) {
@@ -57,7 +66,7 @@ interactive_widget <- function(tables, direction, title, width, height) {
   visNetwork::visNetwork(tables$nodes, tables$edges, width = width, height = height, main = main) |>
     visNetwork::visEdges(arrows = "to", color = "gray") |>
     visNetwork::visHierarchicalLayout(
-      direction = if (direction == "TD") "UD" else "LR", sortMethod = "directed"
+      direction = switch(direction, TB = "UD", BT = "DU", direction), sortMethod = "directed"
     )
 }
 
@@ -65,7 +74,7 @@ format_dot <- function(tables, direction, title) {
   nodes <- tables$nodes
   edges <- tables$edges
   lines <- c(
-    sprintf("rankdir = %s", if (direction == "TD") "TB" else "LR"),
+    sprintf("rankdir = %s", direction),
     sprintf(
       "graph [label = %s, fontname = %s, fontsize = %s, labelloc = t]",
       dot_string(title$text), dot_string(title$font), title$size

@@ -7,6 +7,17 @@ small_network <- function(name = "conv") {
   mx.symbol.SoftmaxOutput(mx.symbol.Flatten(net, name = "flat"), name = "out")
 }
 
+# The strings that `code` draws, and where.
+drawn_text <- function(code) {
+  file <- withr::local_tempfile()
+  withr::with_pdf(file, code, compress = FALSE, useKerning = FALSE)
+  lines <- readLines(file, encoding = "latin1")
+  utils::strcapture(
+    "(\\S+) (\\S+) Tm \\((.*)\\) Tj", grep(" Tj$", lines, value = TRUE),
+    data.frame(x = 0, y = 0, text = "")
+  )
+}
+
 hostile_name <- "a\"]; b'\\ <script>&lt; @@1 \u00e9"
 
 test_that("layers and inputs are drawn, and weights and states are not", {
@@ -29,7 +40,8 @@ test_that("arrows show dims in R's order, for each output of a layer", {
   factors <- mx.symbol.linalg_gelqf(mx.symbol.Variable("a"), name = "qr")
   net <- mx.symbol.Group(mx.symbol.exp(factors[[2]], name = "e"), mx.symbol.Variable("b"))
   expect_equal(mxnet:::graph_tables(net, list(a = c(5, 3), b = 2))$edges$label, c("5 x 3", "3 x 3"))
-  expect_error(graph.viz(net, c(5, 3)), "every input's dim", class = "mxnet_error_shape")
+  sum <- mx.symbol.broadcast_add(mx.symbol.Variable("data"), mx.symbol.Variable("state"))
+  expect_equal(mxnet:::graph_tables(sum, c(3, 2))$edges$label, c("3 x 2", ""))
 })
 
 test_that("a layer's name stays text in Graphviz's source and in JSON", {
@@ -43,7 +55,7 @@ test_that("a layer's name stays text in Graphviz's source and in JSON", {
   expect_false(grepl("['<@]", dot))
 })
 
-test_that("graph.viz gives widgets, or says what to install", {
+test_that("graph.viz gives widgets, or draws with base graphics", {
   packages <- c(graph = "DiagrammeR", vis = "visNetwork")
   for (type in names(packages)) {
     draw <- function() {
@@ -54,7 +66,8 @@ test_that("graph.viz gives widgets, or says what to install", {
       expect_equal(draw()$width, 300)
     } else {
       advice <- sprintf("install.packages(\"%s\")", packages[[type]])
-      expect_error(draw(), advice, fixed = TRUE, class = "mxnet_error_unsupported")
+      expect_message(drawn <- drawn_text(draw()), advice, fixed = TRUE)
+      expect_true(all(c("Net", "BatchNorm", "9 x 9 x 1 x 2") %in% drawn$text))
     }
   }
 })
@@ -64,4 +77,27 @@ test_that("graph.viz checks its arguments", {
   expect_error(graph.viz("{"), class = "mxnet_error_file")
   expect_error(graph.viz(small_network(), direction = "up"), "\"TD\", \"LR\"")
   expect_error(graph.viz(small_network(), graph.width.px = NA), "graph.width.px")
+})
+
+test_that("plot() draws in each direction", {
+  signs <- list(TD = c(0, -1), UD = c(0, -1), TB = c(0, -1), DU = 0:1, LR = 1:0, RL = c(-1, 0))
+  net <- mx.symbol.exp(mx.symbol.Variable("in"), name = "to")
+  for (direction in names(signs)) {
+    drawn <- drawn_text(plot(net, direction = direction))
+    step <- drawn[drawn$text == "to", 1:2] - drawn[drawn$text == "in", 1:2]
+    expect_equal(unname(sign(trunc(unlist(step) / 20))), signs[[direction]], label = direction)
+  }
+  expect_equal(drawn_text(plot(mx.symbol.Variable("lone")))$text, "lone")
+  expect_match(format_dot(graph_tables(net), check_direction("UD"), NULL), "rankdir = TB")
+})
+
+test_that("the nodes of a deep network with branches fit the page and do not overlap", {
+  net <- mx.symbol.Variable("data")
+  for (i in 1:20) net <- mx.symbol.add_n(list(net, mx.symbol.relu(net), mx.symbol.exp(net * 2)))
+  tables <- graph_tables(net)
+  layout <- layout_graph(tables, cbind(rep(0.5, nrow(tables$nodes)), 1), 0.3, c(7, 7))
+  is_near <- function(at, size) as.matrix(stats::dist(at)) < size
+  expect_equal(sum(is_near(layout$along, 0.5) & is_near(layout$across, 1)), nrow(tables$nodes))
+  expect_lte(max(abs(layout$along) + 0.25, abs(layout$across) + 0.5) * layout$scale, 3.5)
+  expect_equal(sum(layout$links$is_last), nrow(tables$edges))
 })
