@@ -4,30 +4,44 @@
 #   columns    the names that new data must have, or NULL to go by position,
 #   kinds      for each predictor, its `levels`, or its `width` in numbers and its `unit`,
 #   dim        instead of all those, the dim of one sample of an array,
-#   center, scale  of the encoded numbers.
+#   center, scale, limit  the scaling of the encoded numbers.
 
-# The `x`, `y` and `target` name of a formula, and the start of its `encoding`.
+# The `x`, `y` and `target` name of a formula, the start of its `encoding`, and the `rows` of `data`
+# that `na.action` has kept.
 formula_data <- function(formula, data, na.action) {
   if (length(formula) != 3) mx_abort("`formula` needs a target, as in `y ~ .`.")
-  if (is.matrix(data)) data <- as.data.frame(data)
+  if (is.matrix(data)) data <- as.data.frame(plain_integers(data))
   if (!is.list(data) && !is.null(data)) abort_argument(data, "data", "a data frame")
-  frame <- as_mx_error(stats::model.frame(formula, data, na.action = na.action))
+  frame <- as_mx_error(stats::model.frame(formula, plain_integers(data), na.action = NULL))
   terms <- attr(frame, "terms")
+  check_uncensored(frame[[1]], names(frame)[[1]])
   if (!is.null(attr(terms, "offset"))) mx_abort("`formula` cannot have an offset.")
   if (length(attr(terms, "factors")) == 0) mx_abort("`formula` has no predictors.")
   used <- setdiff(which(rowSums(attr(terms, "factors")) > 0), 1)
   variables <- stats::setNames(as.list(attr(terms, "predvars"))[used + 1], names(frame)[used])
   # The environment may hold large objects, which saving the fit would write.
   env <- if (all(vapply(variables, is.name, NA))) emptyenv() else environment(formula)
-  rows <- nrow(frame) + length(attr(frame, "na.action"))
+  rows <- nrow(frame)
   is_column <- function(name) {
     name %in% names(data) || NROW(get0(name, environment(formula))) == rows
   }
   columns <- Filter(is_column, unique(unlist(lapply(variables, all.vars))))
+  frame[["(row)"]] <- seq_len(rows)
+  frame <- as_mx_error(match.fun(na.action)(plain_integers(frame)))
   list(
-    x = frame[used], y = frame[[1]], target = names(frame)[[1]],
+    x = frame[used], y = frame[[1]], target = names(frame)[[1]], rows = frame[["(row)"]],
     encoding = list(variables = variables, env = env, columns = columns)
   )
+}
+
+# Converts an integer64, or those in a list, before R's arithmetic or subscripts can lose its
+# meaning. Other classes stay, since a formula may need them.
+plain_integers <- function(x) {
+  if (!is.list(x)) {
+    return(if (inherits(x, "integer64")) plain_numbers(x) else x)
+  }
+  for (i in which(vapply(x, inherits, NA, "integer64"))) x[[i]] <- plain_numbers(x[[i]])
+  x
 }
 
 is_sample_array <- function(x) {
@@ -35,7 +49,7 @@ is_sample_array <- function(x) {
 }
 
 as_table <- function(x, arg) {
-  if (is.mx.ndarray(x)) x <- as.array(x)
+  x <- if (is.mx.ndarray(x)) as.array(x) else plain_integers(x)
   if (is.data.frame(x)) {
     return(as.data.frame(x))
   }
@@ -80,6 +94,7 @@ encode_predictor <- function(values, kind, name) {
     abort_argument(values, name, paste(expected, "as in training"))
   }
   if (inherits(values, "difftime")) units(values) <- "secs"
+  if (is_numeric) values <- plain_numbers(values, name)
   t(matrix(as.double(values), ncol = kind$width))
 }
 
@@ -123,39 +138,32 @@ check_complete <- function(table) {
 }
 
 # The completed `encoding`, and the training predictors as `x`: scaled, with samples last.
-learn_encoding <- function(x, encoding, scale) {
+learn_encoding <- function(x, encoding, scale, symbol) {
+  scaling <- no_scaling
   if (!is.null(encoding$dim)) {
     x <- sample_array_values(x, "x")
-    spread <- list(center = mean(x), scale = stats::sd(x))
-    if (!all(is.finite(unlist(spread)))) {
-      at <- arrayInd(which(!is.finite(x))[1], dim(x))
-      mx_abort(sprintf("`x[%s]` is %s.", toString(at), x[at]))
-    }
+    check_array_values(x, "x", !is.finite(x))
+    if (scale) scaling <- learn_scaling(x, array_groups(encoding$dim, symbol))
   } else {
     table <- as_table(x, "x")
     if (length(table) == 0) mx_abort("`x` has no columns.", "shape")
     encoding$kinds <- Map(predictor_kind, table, names(table))
     check_complete(table)
     x <- encode_table(table, encoding$kinds)
-    spread <- row_spread(x)
-    # A rare level would otherwise give a huge input.
-    spread$scale[is_indicator(encoding$kinds)] <- 1
+    if (scale) {
+      scaling <- learn_scaling(x, seq_len(nrow(x)))
+      # A rare level would otherwise give a huge input.
+      scaling$scale[is_indicator(encoding$kinds)] <- 1
+    }
   }
-  # A constant leaves its weights untrained, so its other values must not reach them.
-  spread$scale[!(spread$scale > 0)] <- Inf
-  encoding[c("center", "scale")] <- if (scale) spread else list(0, 1)
-  list(encoding = encoding, x = standardise(x, encoding))
+  list(encoding = c(encoding, scaling), x = standardise(x, scaling))
 }
 
-row_spread <- function(x) {
-  center <- rowMeans(x)
-  scale <- sqrt(rowMeans((x - center)^2))
-  # What is left of a constant is rounding.
-  list(center = center, scale = ifelse(scale > 1e-14 * abs(center), scale, 0))
-}
-
-standardise <- function(x, spread) {
-  (x - spread$center) / spread$scale
+check_array_values <- function(x, arg, is_bad) {
+  if (any(is_bad)) {
+    at <- arrayInd(which.max(is_bad), dim(x))
+    mx_abort(sprintf("`%s[%s]` is %s.", arg, toString(at), x[at]))
+  }
 }
 
 is_indicator <- function(kinds) {
@@ -165,7 +173,7 @@ is_indicator <- function(kinds) {
 
 sample_array_values <- function(x, arg) {
   if (!is_array(x)) abort_argument(x, arg, "a numeric array with samples last")
-  as.array(x)
+  as.array(plain_numbers(x, arg))
 }
 
 # As learn_encoding()'s `x`, for new data.
@@ -182,6 +190,7 @@ apply_encoding <- function(newdata, encoding) {
         format_dim(dim(x)), format_dim(encoding$dim)
       ))
     }
+    check_array_values(x, "newdata", is.infinite(x))
   }
   standardise(x, encoding)
 }
@@ -204,7 +213,7 @@ new_predictors <- function(newdata, encoding) {
     return(table[encoding$columns])
   }
   values <- as_mx_error(lapply(encoding$variables, eval, table, encoding$env))
-  structure(values, class = "data.frame", row.names = attr(table, "row.names"))
+  structure(plain_integers(values), class = "data.frame", row.names = attr(table, "row.names"))
 }
 
 print_encoding <- function(encoding) {

@@ -4,6 +4,61 @@ has_embedding <- function(symbol) {
   !is.null(symbol) && "Embedding" %in% native$symbol_columns(symbol)$op
 }
 
+# The columns of a symbol's nodes, with `inputs_of(node)`, and the `output_of(node)` as a symbol.
+network_nodes <- function(symbol) {
+  everything <- internals(symbol)
+  nodes <- native$symbol_columns(everything)
+  links <- parse_links(nodes$inputs)
+  outputs <- parse_links(nodes$heads)
+  nodes$inputs_of <- function(node) links$node[links$user %in% node]
+  nodes$output_of <- function(node) everything[[match(node, outputs$node)]]
+  nodes
+}
+
+# Operators have several spellings, such as `_Minus` and `_minus`.
+matches_operator <- function(operators, patterns) {
+  grepl(sprintf("^_?(%s)$", paste(patterns, collapse = "|")), operators, ignore.case = TRUE)
+}
+
+# The nodes of the operators `ends` that lead to those in `from`, only `through` these patterns.
+origins <- function(nodes, from, ends, through) {
+  found <- integer()
+  while (length(from) > 0) {
+    found <- union(found, from[nodes$op[from] %in% ends])
+    from <- unique(nodes$inputs_of(from[matches_operator(nodes$op[from], through)]))
+  }
+  found
+}
+
+# For the first layer with weights, the `channels` of its input, and whether it `is_convolution`.
+# NULL if there is none, or if samples of this `dim` do not settle that.
+first_layer <- function(symbol, dim) {
+  nodes <- network_nodes(symbol)
+  node <- which(nodes$op %in% c("FullyConnected", "Convolution", "Deconvolution", "RNN"))[1]
+  if (is.na(node)) {
+    return(NULL)
+  }
+  layer <- nodes$output_of(node)
+  input <- children(layer)[[1]]
+  # A network that does not fit its data gets a better error when it is bound.
+  shapes <- tryCatch(
+    mx.symbol.infer.shape(
+      mx.symbol.Group(input, layer), stats::setNames(list(c(dim, 2)), lone_input(arguments(input)))
+    ),
+    mxnet_error = function(error) NULL
+  )
+  if (is.null(shapes)) {
+    return(NULL)
+  }
+  input_dim <- shapes$out.shapes[[1]]
+  channels <- switch(nodes$op[[node]],
+    FullyConnected = shapes$arg.shapes[[nodes$name[[nodes$inputs_of(node)[[2]]]]]][1],
+    RNN = input_dim[[1]],
+    rev(input_dim)[[2]]
+  )
+  list(channels = channels, is_convolution = grepl("onvolution", nodes$op[[node]]))
+}
+
 # Every layer is named, so that the counters behind the user's own layers stay as they were.
 perceptron_body <- function(hidden, activation, dropout) {
   if (!is.numeric(hidden) && !is.null(hidden)) abort_argument(hidden, "hidden", "whole numbers")
@@ -28,8 +83,7 @@ perceptron_body <- function(hidden, activation, dropout) {
 
 with_output <- function(symbol, target) {
   graph <- native$symbol_columns(symbol)
-  is_loss <- grepl("Output$|^Softmax$|^MakeLoss$|^make_loss$", graph$op)
-  if (any(is_loss)) {
+  if (any(is_loss_operator(graph$op))) {
     check_prediction_layer(graph$op[[parse_links(graph$heads)$node[[1]]]], target)
     return(symbol)
   }
@@ -57,8 +111,7 @@ check_prediction_layer <- function(operator, target) {
   }
 }
 
-check_output_size <- function(symbol, source, target) {
-  feeds <- role_feeds(variable_roles(symbol, source, NULL, NULL), source)
+check_output_size <- function(symbol, feeds, source, target) {
   output <- native$network_shapes(symbol, fed_shapes(feeds, source$shapes))$outputs[[1]]
   size <- prod(output) / batch_size_of(source)
   classes <- length(target$levels)

@@ -7,18 +7,26 @@ train_fit <- function(symbol, data, settings) {
   strata <- if (is_classifier) label else label[1, ]
   held_out <- validation_rows(strata, settings$validation, is_classifier)
   if (is.matrix(label) && nrow(label) == 1) label <- drop(label)
-  part <- function(rows) list(data = take_samples(data$x, rows), label = take_samples(label, rows))
+  part <- function(rows) list(data = samples_at(data$x, rows), label = samples_at(label, rows))
   train <- part(setdiff(seq_len(sample_count(label)), held_out))
+  metric <- fit_metric(settings$loss, data$target)
+  validation <- if (length(held_out) > 0) part(held_out)
   sources <- training_sources(
-    train$data, train$label, if (length(held_out) > 0) part(held_out), settings$batch.size,
-    "colmajor"
+    train$data, train$label, if (!is.null(metric)) validation, settings$batch.size, "colmajor"
   )
-  check_output_size(symbol, sources$train, data$target)
+  feeds <- role_feeds(variable_roles(symbol, sources$train, NULL, NULL), sources$train)
+  check_output_size(symbol, feeds, sources$train, data$target)
 
-  keeper <- best_keeper(settings$patience)
+  score <- function(env) current_score(env, "eval.metric")$value
+  if (is.null(metric) && !is.null(validation)) {
+    size <- batch_size_of(sources$train)
+    loss <- loss_on(validation, symbol, feeds, size, check_contexts(settings$ctx)[[1]])
+    score <- function(env) loss(env$model)
+  }
+  keeper <- best_keeper(settings$patience, score)
   run <- new_run(
-    1, settings$epochs, mx.init.Xavier(), fit_metric(data$target),
-    if (length(held_out) > 0) keeper$callback, NULL, settings$ctx, "local", FALSE, NULL
+    1, settings$epochs, mx.init.Xavier(), metric, if (!is.null(validation)) keeper$callback, NULL,
+    settings$ctx, "local", FALSE, NULL
   )
   run$shows_progress <- settings$verbose
   rates <- settings[c("learning.rate", "wd")]
@@ -26,21 +34,12 @@ train_fit <- function(symbol, data, settings) {
   fit <- train_network(with_symbol(run, symbol, sources), sources, list(), optimizer, NULL)
   best <- keeper$best()
   fit[names(best)] <- best
+  if (!is.null(validation)) attr(fit, "training")$history$validation <- keeper$scores()
   fit$validation.rows <- held_out
   fit
 }
 
-fit_metric <- function(target) {
-  if (!is.null(target$levels)) {
-    mx.metric.logloss
-  } else if (length(target$scale) > 1) {
-    built_in_metric("scaled rmse", "squared_error", sqrt)
-  } else {
-    built_in_metric("rmse", "squared_error", function(mean) sqrt(mean) * target$scale)
-  }
-}
-
-take_samples <- function(x, rows) {
+samples_at <- function(x, rows) {
   leading <- utils::head(dim(x), -1)
   if (length(leading) == 0) {
     return(x[rows])
@@ -64,16 +63,17 @@ validation_rows <- function(values, share, is_classifier) {
   sort(rows)
 }
 
-# An epoch `callback` that stops early, and `best()`, the fields of the best epoch's model.
-best_keeper <- function(patience) {
+# An epoch `callback` that stops early, `best()`, the fields of the best epoch's model, and the
+# `scores()` that `score(env)` gave.
+best_keeper <- function(patience, score) {
   best <- list()
-  lowest <- Inf
-  list(best = function() best, callback = function(iteration, nbatch, env) {
-    score <- current_score(env, "eval.metric")$value
-    if (isTRUE(score < lowest)) {
-      lowest <<- score
+  scores <- double()
+  callback <- function(iteration, nbatch, env) {
+    scores[[iteration]] <<- score(env)
+    if (isTRUE(scores[[iteration]] < min(scores[-iteration], Inf, na.rm = TRUE))) {
       best <<- c(env$model[c("arg.params", "aux.params")], best.epoch = iteration)
     }
     iteration - max(best$best.epoch, 0) < patience
-  })
+  }
+  list(callback = callback, best = function() best, scores = function() scores)
 }

@@ -8,19 +8,44 @@
 #' A factor, character or logical target is classified, and a numeric one is regressed on. Several
 #' numeric targets go in a matrix, as in `cbind(a, b) ~ .`.
 #'
-#' Numbers, dates and numeric targets are scaled to a mean of 0 and a standard deviation of 1.
-#' A predictor that is constant in training is ignored. Factors and text get one input for each
-#' level. Each variable that a formula mentions is an input, so `a * b` is the same as `a + b`: the
-#' network finds interactions itself.
+#' Numbers and dates are scaled to a mean of 0 and a standard deviation of 1, both taken without
+#' outliers: values more than 10 deviations out, and twice as far as any of the rest. Beyond the
+#' range of the rest, or beyond 4 deviations if that is further, an input grows only as a logarithm
+#' does. So a typo or a code such as 999999 does little harm, in training or in new data. A
+#' predictor that is constant in training is ignored.
+#'
+#' Factors and text get one input for each level. Each variable that a formula mentions is an input,
+#' so `a * b` is the same as `a + b`: the network finds interactions itself.
 #'
 #' [set.seed()] or [mx.set.seed()] makes a fit repeatable. Keep it with [saveRDS()].
+#'
+#' @section Losses:
+#' | `symbol` | A numeric target is | The epoch is picked by |
+#' |---|---|---|
+#' | none, or one without a loss layer | scaled | log loss, or root mean squared error |
+#' | ends in a loss layer for classes | | log loss |
+#' | ends in `LinearRegressionOutput` | scaled | root mean squared error |
+#' | ends in `MAERegressionOutput` | scaled | mean absolute error |
+#' | has a loss of your own | as given | that loss |
+#'
+#' Errors of one target are in its own units, and several targets are scaled first.
+#'
+#' For a loss of your own, group a `BlockGrad` of the prediction with a `MakeLoss` that reads the
+#' variable `label`. The prediction may have any number of values for each sample, such as several
+#' quantiles. A regression layer counts as your own loss too if its label is transformed, or if it
+#' follows a function such as `exp` or `sigmoid` that could not reach a scaled target.
+#'
+#' If your loss subtracts a `FullyConnected` layer's output from a single target, that layer starts
+#' at the target's mean and takes steps in its units. Otherwise, divide a large target by
+#' its typical size first.
 #'
 #' @param formula,data A formula such as `y ~ .`, and a data frame with its variables.
 #' @param na.action What to do with incomplete rows, such as [na.omit]. By default the first is an
 #'   error.
 #' @param x A data frame or matrix with a sample in each row. An array of more dimensions has its
-#'   samples last, and is scaled as a whole.
-#' @param y The target of each sample.
+#'   samples last. Each of its channels is scaled apart, as the network's first layer sees them: the
+#'   colours of an image, the features of a series, or for a perceptron every element.
+#' @param y The target of each sample. A censored time from `Surv()` is an error.
 #' @param symbol A network to use in place of the perceptron. If it does not end in a loss layer,
 #'   the output layer and the loss are added. If it does, its first output must be the prediction.
 #' @param hidden The number of units in each hidden layer. 0 means no layer.
@@ -32,9 +57,7 @@
 #' @param learning.rate,weight.decay AdamW's settings.
 #' @param validation The share of the rows to hold out, drawn evenly from the classes or from the
 #'   target's range. With 0, or too few rows to hold one out, all epochs run.
-#' @param patience Training stops after this many epochs without a better validation score: the
-#'   log loss of a classifier, or otherwise the root mean squared error. That of one target is in
-#'   its own units, and several are scaled first.
+#' @param patience Training stops after this many epochs without a better validation score.
 #' @param scale Whether to scale the predictors. Those of a `symbol` with an `Embedding` are never
 #'   scaled.
 #' @param ctx The device, or a list of several.
@@ -42,7 +65,7 @@
 #' @param ... The formula method passes these on to the other, which takes no more.
 #' @return A model of class `MXFit`, for [predict.MXFit()], [plot()][mx.model.history] and
 #'   [summary()][summary.MXFeedForwardModel]. Its `best.epoch` is the one whose weights it has, and
-#'   `validation.rows` are the positions of the samples that were held out.
+#'   `validation.rows` are the positions of the held-out samples in `data` or `x` as you gave it.
 #' @examples
 #' set.seed(1)
 #' fit <- mx.fit(Species ~ ., data = iris)
@@ -90,9 +113,19 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(128, 128), activation
     patience = if (identical(patience, Inf)) Inf else check_count(patience, min = 1),
     verbose = check_flag(verbose)
   )
-  data <- fit_data(x, y, check_flag(scale) && !has_embedding(symbol))
+  scale <- check_flag(scale) && !has_embedding(symbol)
+  given <- fit_data(x, y)
   if (is.null(symbol)) symbol <- perceptron_body(hidden, activation, dropout)
-  fit <- train_fit(with_output(symbol, data$target), data, settings)
+  symbol <- with_output(symbol, given$target)
+  settings$loss <- loss_kind(symbol)
+  data <- learn_encoding(given$x, given$encoding, scale, symbol)
+  data$target <- given$target
+  if (settings$loss %in% scaled_losses) {
+    data$target <- scale_target(data$target, is_robust = settings$loss == "MAERegressionOutput")
+  }
+  trained <- in_target_units(symbol, data$target, settings$loss)
+  fit <- trained$restore(train_fit(trained$symbol, data, settings))
+  fit$validation.rows <- given$rows[fit$validation.rows]
   fit$levels <- data$target$levels
   fit$encoding <- c(data$encoding, list(outcome = data$target[names(data$target) != "label"]))
   class(fit) <- c("MXFit", class(fit))
@@ -109,38 +142,16 @@ check_no_dots <- function(...) {
   }
 }
 
-# The network's input `x`, its `encoding`, and the `target`.
-fit_data <- function(x, y, scale) {
+# The predictors `x`, the start of their `encoding`, the `target`, and the user's `rows` for them.
+fit_data <- function(x, y) {
   given <- if (inherits(x, "mx_fit_data")) x else list(x = x, target = "y")
   if (is.null(given$encoding)) given$encoding <- start_encoding(x)
   given$encoding$target <- given$target
-  rows <- if (is_sample_array(given$x)) sample_count(given$x) else NROW(as_table(given$x, "x"))
-  if (rows < 2) mx_abort(sprintf("Fitting needs at least 2 samples, not %d.", rows), "shape")
-  target <- encode_target(y, given$target, rows, if (is.data.frame(given$x)) row.names(given$x))
-  c(learn_encoding(given$x, given$encoding, scale), list(target = target))
-}
-
-# The `label` with samples last, and the `levels` of classes or the `center` and `scale` of numbers.
-encode_target <- function(y, name, rows, row_names) {
-  y <- drop_lone_column(if (is.mx.ndarray(y)) as.array(y) else y)
-  if (is.data.frame(y)) y <- as.matrix(y)
-  levels <- if (NCOL(y) == 1) label_levels(y)
-  if (is.null(levels) && (!is.numeric(y) || is_sample_array(y))) {
-    abort_argument(y, name, "a factor, or numbers with a sample in each row")
-  }
-  if (NROW(y) != rows) {
-    mx_abort(sprintf("`x` has %.0f samples, but `y` has %.0f.", rows, NROW(y)), "shape")
-  }
-  check_complete(structure(
-    stats::setNames(list(y), name),
-    class = "data.frame", row.names = if (is.null(row_names)) seq_len(rows) else row_names
-  ))
-  if (is.null(levels)) {
-    values <- t(matrix(as.double(y), rows))
-    spread <- row_spread(values)
-    spread$scale[spread$scale == 0] <- 1
-    return(c(spread, list(label = standardise(values, spread), names = colnames(y))))
-  }
-  if (length(unique(y)) < 2) mx_abort(sprintf("`%s` has only one class.", name))
-  list(label = match(as.character(y), levels) - 1, levels = levels, is_ordered = is.ordered(y))
+  count <- if (is_sample_array(given$x)) sample_count(given$x) else NROW(as_table(given$x, "x"))
+  if (count < 2) mx_abort(sprintf("Fitting needs at least 2 samples, not %d.", count), "shape")
+  list(
+    x = given$x, encoding = given$encoding,
+    target = encode_target(y, given$target, count, if (is.data.frame(given$x)) row.names(given$x)),
+    rows = if (is.null(given$rows)) seq_len(count) else given$rows
+  )
 }

@@ -74,16 +74,15 @@ start_schedule <- function(built_in) {
   if (is.null(built_in$scheduler)) {
     return(function() schedule$lr)
   }
-  calls <- built_in$calls
   step <- schedule$num_update
   first <- first_rate(built_in)
   function() {
-    if (step > calls$last) {
+    if (step > built_in$calls$last) {
       schedule$num_update <- step
       result <- withVisible(built_in$scheduler(schedule))
       check_number(schedule$lr, "lr", min = 0)
       if (result$visible && schedule$lr == first) check_no_returned_rate(result$value, first)
-      calls$last <- step
+      assign("last", step, built_in$calls)
     }
     step <<- step + 1
     schedule$lr

@@ -31,7 +31,8 @@ mx.fit(x, ...)
 }
 \arguments{
 \item{x}{A data frame or matrix with a sample in each row. An array of more dimensions has its
-samples last, and is scaled as a whole.}
+samples last. Each of its channels is scaled apart, as the network's first layer sees them: the
+colours of an image, the features of a series, or for a perceptron every element.}
 
 \item{...}{The formula method passes these on to the other, which takes no more.}
 
@@ -40,7 +41,7 @@ samples last, and is scaled as a whole.}
 \item{na.action}{What to do with incomplete rows, such as \link{na.omit}. By default the first is an
 error.}
 
-\item{y}{The target of each sample.}
+\item{y}{The target of each sample. A censored time from \code{Surv()} is an error.}
 
 \item{symbol}{A network to use in place of the perceptron. If it does not end in a loss layer,
 the output layer and the loss are added. If it does, its first output must be the prediction.}
@@ -61,9 +62,7 @@ the output layer and the loss are added. If it does, its first output must be th
 \item{validation}{The share of the rows to hold out, drawn evenly from the classes or from the
 target's range. With 0, or too few rows to hold one out, all epochs run.}
 
-\item{patience}{Training stops after this many epochs without a better validation score: the
-log loss of a classifier, or otherwise the root mean squared error. That of one target is in
-its own units, and several are scaled first.}
+\item{patience}{Training stops after this many epochs without a better validation score.}
 
 \item{scale}{Whether to scale the predictors. Those of a \code{symbol} with an \code{Embedding} are never
 scaled.}
@@ -75,7 +74,7 @@ scaled.}
 \value{
 A model of class \code{MXFit}, for \code{\link[=predict.MXFit]{predict.MXFit()}}, \link[=mx.model.history]{plot()} and
 \link[=summary.MXFeedForwardModel]{summary()}. Its \code{best.epoch} is the one whose weights it has, and
-\code{validation.rows} are the positions of the samples that were held out.
+\code{validation.rows} are the positions of the held-out samples in \code{data} or \code{x} as you gave it.
 }
 \description{
 Does what \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}} leaves to you. It encodes and scales the data, holds
@@ -86,13 +85,36 @@ weights.
 A factor, character or logical target is classified, and a numeric one is regressed on. Several
 numeric targets go in a matrix, as in \code{cbind(a, b) ~ .}.
 
-Numbers, dates and numeric targets are scaled to a mean of 0 and a standard deviation of 1.
-A predictor that is constant in training is ignored. Factors and text get one input for each
-level. Each variable that a formula mentions is an input, so \code{a * b} is the same as \code{a + b}: the
-network finds interactions itself.
+Numbers and dates are scaled to a mean of 0 and a standard deviation of 1, both taken without
+outliers: values that lie more than 10 deviations from the rest. Beyond the range of the rest, or
+beyond 4 deviations if that is further, an input grows only as a logarithm does. So a typo or a
+code such as 999999 does little harm, in training or in new data. A predictor that is constant in
+training is ignored.
+
+Factors and text get one input for each level. Each variable that a formula mentions is an input,
+so \code{a * b} is the same as \code{a + b}: the network finds interactions itself.
 
 \code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a fit repeatable. Keep it with \code{\link[=saveRDS]{saveRDS()}}.
 }
+\section{Losses}{
+\tabular{lll}{
+   \code{symbol} \tab A numeric target is \tab The epoch is picked by \cr
+   none, or one without a loss layer \tab scaled \tab log loss, or root mean squared error \cr
+   ends in a loss layer for classes \tab  \tab log loss \cr
+   ends in \code{LinearRegressionOutput} \tab scaled \tab root mean squared error \cr
+   ends in \code{MAERegressionOutput} \tab scaled \tab mean absolute error \cr
+   has a loss of your own \tab as given \tab that loss \cr
+}
+
+
+Errors of one target are in its own units, and several targets are scaled first.
+
+For a loss of your own, group a \code{BlockGrad} of the prediction with a \code{MakeLoss} that reads the
+variable \code{label}. The prediction may have any number of values for each sample, such as several
+quantiles. A regression layer counts as your own loss too if its label is transformed, or if it
+follows a function such as \code{exp} or \code{sigmoid} that could not reach a scaled target.
+}
+
 \examples{
 set.seed(1)
 fit <- mx.fit(Species ~ ., data = iris)

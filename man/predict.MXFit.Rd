@@ -21,8 +21,8 @@ the first of those that suits the model.}
 }
 \value{
 One result for each row of \code{newdata}: a factor, a matrix with a column of probabilities
-for each class, or numbers in the target's units, as a matrix for several targets. A row with
-a missing predictor gives \code{NA}.
+for each class, or numbers in the target's units, as a matrix for several targets or
+outputs. A row with a missing predictor gives \code{NA}.
 }
 \description{
 Predict from a fit

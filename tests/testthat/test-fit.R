@@ -1,8 +1,3 @@
-seeded_fit <- function(..., epochs = 40, hidden = 16) {
-  mx.set.seed(1)
-  mx.fit(..., epochs = epochs, hidden = hidden, learning.rate = 0.02)
-}
-
 shops <- data.frame(
   area = seq(1e6, 2e6, length.out = 90), town = c("Évry", "Oslo", "Pune"),
   is_new = c(TRUE, FALSE), opened = as.Date("2020-01-01") + (1:90 * 37) %% 90, floor = 7
@@ -200,4 +195,38 @@ test_that("set.seed() repeats a fit, and saveRDS() keeps it whole", {
   expect_false(identical(results[[2]], results[[4]]))
   expect_identical(predict(mx.serialize(model), shops), results[[1]])
   expect_warning(mx.model.save(model, withr::local_tempfile(), 1), "saveRDS")
+})
+
+test_that("the held-out rows are those of the user's data, whatever drops incomplete ones", {
+  by_hand <- function(frame) `row.names<-`(frame[stats::complete.cases(frame), ], NULL)
+  shuffled <- airquality[153:1, ]
+  for (action in list(na.omit, "na.exclude", by_hand)) {
+    model <- seeded_fit(Ozone ~ ., shuffled, na.action = action, epochs = 3)
+    held_out <- shuffled[model$validation.rows, ]
+    error <- sqrt(mean((predict(model, held_out) - held_out$Ozone)^2))
+    expect_equal(min(mx.model.history(model)$validation), error, tolerance = 1e-4)
+  }
+})
+
+test_that("an integer64 gives its values, wherever it enters", {
+  skip_if_not_installed("bit64")
+  plain <- data.frame(revenue = 3e9 + 1:40 * 1e8, cost = (1:40 * 7) %% 11 - 5, profit = 1:40 * 1e9)
+  plain$cost[[3]] <- NA
+  long <- list2DF(lapply(plain, bit64::as.integer64))
+  long_matrix <- function(x) structure(bit64::as.integer64(c(x)), dim = dim(x))
+  fitted <- function(..., new) predict(seeded_fit(..., epochs = 2), new)
+  for (formula in c(profit ~ ., cbind(profit, cost) ~ poly(revenue, 2) + pmax(0.5, cost))) {
+    expect_identical(
+      fitted(formula, long, na.action = na.omit, new = long),
+      fitted(formula, plain, na.action = na.omit, new = plain)
+    )
+  }
+  x <- unname(as.matrix(plain[-3, ]))
+  expect_identical(
+    fitted(long_matrix(x), long[-3, 2:3], new = long_matrix(x)), fitted(x, plain[-3, 2:3], new = x)
+  )
+  x <- array(1:160, c(2, 2, 40))
+  expect_identical(
+    fitted(long_matrix(x), long$profit, new = long_matrix(x)), fitted(x, plain$profit, new = x)
+  )
 })

@@ -67,7 +67,9 @@ test_that("a weight that an executor gave stays as it is in later steps", {
 test_that("longer names match in the user's lists, and a wrong result is named", {
   counting <- list(
     create.states = function(index, weight) 1,
-    updater = function(index, weight, grad, state) list(weights = weight + state, states = state + 1)
+    updater = function(index, weight, grad, state) {
+      list(weights = weight + state, states = state + 1)
+    }
   )
   weights <- list(mx.nd.zeros(1))
   updater <- mx.opt.get.updater(counting, weights)

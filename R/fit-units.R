@@ -1,0 +1,48 @@
+# A loss of the user's sees the target as given, but AdamW's steps are far too short to reach one
+# such as a price. So the layers that predict it are trained in the target's units: their weights
+# stand for multiples of its deviation, and their biases start at its mean.
+
+# The `symbol` to train, and `restore(fit)`, which gives the fit of the user's own symbol.
+in_target_units <- function(symbol, target, loss) {
+  layers <- if (loss == "own" && length(target$center) == 1) predicting_layers(symbol)
+  if (length(layers) == 0) {
+    return(list(symbol = symbol, restore = identity))
+  }
+  spread <- target_spread(target$label, is_robust = TRUE)
+  variables <- unlist(layers, recursive = FALSE)
+  shifts <- stats::setNames(rep(c(0, spread$center), length(layers)), names(variables))
+  shifts <- shifts[!duplicated(names(shifts))]
+  replacements <- Map(function(name, shift) {
+    step <- function(operator, x, scalar) {
+      native$symbol_create(operator, list(x, scalar = scalar, name = paste0(name, operator)))
+    }
+    step("_plus_scalar", step("_mul_scalar", variables[[name]], spread$scale), shift)
+  }, names(shifts), shifts)
+  list(symbol = native$symbol_substitute(symbol, replacements), restore = function(fit) {
+    fit$symbol <- symbol
+    for (name in names(shifts)) {
+      fit$arg.params[[name]] <- fit$arg.params[[name]] * spread$scale + shifts[[name]]
+    }
+    fit
+  })
+}
+
+# The weight and the bias, as named variables, of each dense layer that the label is compared with
+# by a subtraction or by a regression's loss.
+predicting_layers <- function(symbol) {
+  nodes <- network_nodes(symbol)
+  is_label <- function(node) {
+    any(is_label_name(nodes$name[origins(nodes, node, "null", rearrangements)]))
+  }
+  compares <- matches_operator(nodes$op, c("((elemwise|broadcast)_)?(sub|minus)", scaled_losses))
+  layers <- unique(unlist(lapply(which(compares), function(node) {
+    inputs <- nodes$inputs_of(node)
+    labels <- vapply(inputs, is_label, NA)
+    if (any(labels)) origins(nodes, inputs[!labels], "FullyConnected", rearrangements)
+  })))
+  params <- lapply(layers, function(layer) nodes$inputs_of(layer)[-1])
+  params <- Filter(function(inputs) identical(nodes$op[inputs], c("null", "null")), params)
+  lapply(params, function(inputs) {
+    lapply(stats::setNames(inputs, nodes$name[inputs]), nodes$output_of)
+  })
+}
