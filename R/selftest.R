@@ -18,10 +18,8 @@ mx.selftest <- function(ctx = mx.gpu()) {
   ctx <- check_context(ctx)
   mx.memory(ctx) # Says why, if the device cannot be opened.
   cat(sprintf("%-20s %10s %8s  %s\n", "Check", "Difference", "Allowed", "Result"))
-  was_explicit <- seeding$is_explicit
-  on.exit(seeding$is_explicit <- was_explicit)
   passed <- native$without_trace(function() {
-    mx.set.seed(1)
+    seed_call(1)
     checks <- selftest_checks()
     vapply(names(checks), function(name) report_check(name, checks[[name]], ctx), TRUE)
   })
@@ -144,13 +142,13 @@ masked_results <- function(ctx) {
 }
 
 random_results <- function(ctx) {
-  mx.set.seed(1)
+  seed_call(1)
   list(mx.runif(1001, ctx = ctx), mx.rnorm(1001, ctx = ctx))
 }
 
 # Rounding may change which draw is accepted, and quartiles hardly notice one.
 rejection_results <- function(ctx) {
-  mx.set.seed(1)
+  seed_call(1)
   draws <- mx.nd.sample.gamma(mx.nd.array(2.5, ctx), mx.nd.ones(1, ctx), shape = 1e5)
   list(stats::quantile(as.array(draws), 1:3 / 4))
 }

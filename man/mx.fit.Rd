@@ -86,10 +86,10 @@ A factor, character or logical target is classified, and a numeric one is regres
 numeric targets go in a matrix, as in \code{cbind(a, b) ~ .}.
 
 Numbers and dates are scaled to a mean of 0 and a standard deviation of 1, both taken without
-outliers: values that lie more than 10 deviations from the rest. Beyond the range of the rest, or
-beyond 4 deviations if that is further, an input grows only as a logarithm does. So a typo or a
-code such as 999999 does little harm, in training or in new data. A predictor that is constant in
-training is ignored.
+outliers: values more than 10 deviations out, and twice as far as any of the rest. Beyond the
+range of the rest, or beyond 4 deviations if that is further, an input grows only as a logarithm
+does. So a typo or a code such as 999999 does little harm, in training or in new data. A
+predictor that is constant in training is ignored.
 
 Factors and text get one input for each level. Each variable that a formula mentions is an input,
 so \code{a * b} is the same as \code{a + b}: the network finds interactions itself.
@@ -113,6 +113,10 @@ For a loss of your own, group a \code{BlockGrad} of the prediction with a \code{
 variable \code{label}. The prediction may have any number of values for each sample, such as several
 quantiles. A regression layer counts as your own loss too if its label is transformed, or if it
 follows a function such as \code{exp} or \code{sigmoid} that could not reach a scaled target.
+
+If your loss subtracts a \code{FullyConnected} layer's output from a single target, that layer starts
+at the target's mean and takes steps in its units. Otherwise, divide a large target by
+its typical size first.
 }
 
 \examples{

@@ -117,6 +117,13 @@ test_that("forked workers have random numbers of their own", {
   expect_identical(own, rep(list(draw_four()), 2))
   expect_identical(seeded, lapply(1:2, draw_four))
 
+  net <- mx.symbol.Dropout(mx.symbol.Variable("x"))
+  bound_before <- mx.symbol.bind(net, mx.cpu(), list(rep(1, 64)))
+  expect_length(unique(in_workers(function(i) {
+    mx.exec.forward(bound_before)
+    as.array(bound_before$outputs[[1]])
+  })), 2)
+
   within_a_call <- function() {
     draw_seed()
     in_workers(function(i) draw_four())
