@@ -23,8 +23,9 @@ mx.gpu.count <- function() {
 #'
 #' @return A list that prints as a report. It has the package's `version`, the `blas` library, the
 #'   CPU's `instruction.set` and `threads`, the `image.formats` that it reads, the `gpu.backend` in
-#'   use (`""` if none), the `gpus`, what each of the `backends` found, and the folder of the
-#'   `kernel.cache` (`""` if it is off).
+#'   use (`""` if none), the `gpus`, what each of the `backends` found, the folder of the
+#'   `kernel.cache` (`""` if it is off), and the `fallbacks`. That is a data frame of the times in
+#'   this session that a CUDA card took a slow path, with their `kind`, `count` and `reason`.
 #' @seealso [mx.selftest()] checks that a device computes correctly.
 #' @examples
 #' mx.info()
@@ -35,7 +36,8 @@ mx.info <- function() {
     instruction.set = native$isa_get(), threads = native$threads_get(),
     image.formats = native$image_formats()
   )
-  structure(c(cpu, native$gpu_survey()), class = "MXInfo")
+  fallbacks <- list(fallbacks = as.data.frame(native$gpu_fallbacks()))
+  structure(c(cpu, native$gpu_survey(), fallbacks), class = "MXInfo")
 }
 
 #' @export
@@ -50,9 +52,17 @@ print.MXInfo <- function(x, ...) {
     if (length(gpus) == 0) "mx.gpu(): none is available",
     paste("Image formats:", if (length(x$image.formats) > 0) toString(x$image.formats) else "none"),
     paste("Kernel cache:", if (nzchar(x$kernel.cache)) x$kernel.cache else "off"),
-    unlist(lapply(x$backends, format_backend, x$gpu.backend))
+    unlist(lapply(x$backends, format_backend, x$gpu.backend)),
+    if (length(gpus) > 0) format_fallbacks(x$fallbacks)
   ))
   invisible(x)
+}
+
+format_fallbacks <- function(fallbacks) {
+  c(
+    "", sprintf("Fallbacks to slower paths: %.0f", sum(fallbacks$count)),
+    sprintf("  %s (%.0f): %s", fallbacks$kind, fallbacks$count, fallbacks$reason)
+  )
 }
 
 format_backend <- function(backend, chosen) {

@@ -48,12 +48,28 @@ SEXP gpu_survey() {
       .finish();
 }
 
+SEXP gpu_fallbacks() {
+  std::vector<std::string> kinds;
+  std::vector<std::string> reasons;
+  std::vector<double> counts;
+  for (const gpu::Fallback& fallback : fallbacks()) {
+    kinds.push_back(fallback.kind);
+    reasons.push_back(fallback.reason);
+    counts.push_back(static_cast<double>(fallback.count));
+  }
+  return Record()
+      .add("kind", to_r(kinds))
+      .add("count", to_r(counts))
+      .add("reason", to_r(reasons))
+      .finish();
+}
+
 void kernel_cache_set(SEXP folder) { set_kernel_cache_folder(as_path(folder, "folder")); }
 
 SEXP blas_name() { return to_r(MXNET_BLAS_NAME); }
 
-const Module kModule("gpu", {MX_FUNCTION(gpu_survey), MX_FUNCTION(kernel_cache_set),
-                             MX_FUNCTION(blas_name)});
+const Module kModule("gpu", {MX_FUNCTION(gpu_survey), MX_FUNCTION(gpu_fallbacks),
+                             MX_FUNCTION(kernel_cache_set), MX_FUNCTION(blas_name)});
 
 }  // namespace
 }  // namespace mx::r

@@ -4,6 +4,7 @@
 #include <climits>
 #include <iterator>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -12,27 +13,27 @@
 namespace mx {
 namespace {
 
+using Place = MemoryPlan::Place;
+
+/// GPU libraries want 256-byte alignment.
+size_t padded(size_t bytes) { return (bytes + 255) / 256 * 256; }
+
 /// Best fit among the gaps, which merge with their neighbours.
-class Arena {
+class Buffer {
  public:
-  explicit Arena(bool reuses) : reuses_(reuses) {}
-
-  size_t size() const { return size_; }
-
-  size_t take(size_t bytes) {
-    if (bytes == 0) return 0;
-    bytes = padded(bytes);
+  /// The offset, or nothing if the buffer would have to grow past `limit`.
+  std::optional<size_t> take(size_t bytes, size_t limit) {
     if (const auto fit = by_size_.lower_bound({bytes, 0}); fit != by_size_.end()) {
       const auto [length, offset] = *fit;
       remove_gap(gaps_.find(offset));
       if (length > bytes) add_gap(offset + bytes, length - bytes);
       return offset;
     }
-    size_t offset = size_;
-    if (!gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == size_) {
-      offset = gaps_.rbegin()->first;
-      remove_gap(std::prev(gaps_.end()));
-    }
+    const bool ends_in_gap =
+        !gaps_.empty() && gaps_.rbegin()->first + gaps_.rbegin()->second == size_;
+    const size_t offset = ends_in_gap ? gaps_.rbegin()->first : size_;
+    if (offset + bytes > limit) return std::nullopt;
+    if (ends_in_gap) remove_gap(std::prev(gaps_.end()));
     size_ = offset + bytes;
     if (size_ > static_cast<size_t>(kMaxElements)) {
       fail(ErrorKind::kMemory, "Out of memory: the network needs over ", size_, " bytes.");
@@ -41,8 +42,7 @@ class Arena {
   }
 
   void give_back(size_t offset, size_t bytes) {
-    if (bytes == 0 || !reuses_) return;
-    size_t end = offset + padded(bytes);
+    size_t end = offset + bytes;
     if (const auto next = gaps_.find(end); next != gaps_.end()) {
       end += next->second;
       remove_gap(next);
@@ -58,9 +58,6 @@ class Arena {
   }
 
  private:
-  /// GPU libraries want 256-byte alignment.
-  static size_t padded(size_t bytes) { return (bytes + 255) / 256 * 256; }
-
   void add_gap(size_t offset, size_t length) {
     gaps_.emplace(offset, length);
     by_size_.emplace(length, offset);
@@ -71,10 +68,48 @@ class Arena {
     gaps_.erase(gap);
   }
 
-  bool reuses_;
   size_t size_ = 0;
   std::map<size_t, size_t> gaps_;
   std::set<std::pair<size_t, size_t>> by_size_;
+};
+
+/// Fills the first buffer that has room, and starts another when none has.
+class Allocator {
+ public:
+  Allocator(bool reuses, size_t largest_buffer) : reuses_(reuses), limit_(largest_buffer) {}
+
+  const std::vector<size_t>& buffer_bytes() const { return bytes_; }
+
+  Place take(size_t bytes) {
+    if (bytes == 0) return {};
+    if (!is_shared(bytes)) {
+      bytes_.push_back(bytes);
+      return {static_cast<int>(bytes_.size()) - 1, 0};
+    }
+    for (auto& [number, buffer] : shared_) {
+      if (const std::optional<size_t> offset = buffer.take(padded(bytes), limit_)) {
+        bytes_[number] = std::max(bytes_[number], *offset + padded(bytes));
+        return {number, *offset};
+      }
+    }
+    shared_.try_emplace(static_cast<int>(bytes_.size()));
+    bytes_.push_back(0);
+    return take(bytes);
+  }
+
+  void give_back(Place place, size_t bytes) {
+    if (bytes == 0 || !reuses_ || !is_shared(bytes)) return;
+    shared_.at(place.buffer).give_back(place.offset, padded(bytes));
+  }
+
+ private:
+  bool is_shared(size_t bytes) const { return padded(bytes) <= limit_; }
+
+  bool reuses_;
+  size_t limit_;
+  std::vector<size_t> bytes_;
+  /// The buffers that hold several values, by their numbers.
+  std::map<int, Buffer> shared_;
 };
 
 constexpr int kNever = INT_MAX;
@@ -100,12 +135,12 @@ std::vector<int> deaths(const Computation& computation) {
 }  // namespace
 
 MemoryPlan plan_memory(const Computation& computation, const std::vector<size_t>& workspace_bytes,
-                       const Rewrites& rewrites) {
+                       const Rewrites& rewrites, size_t largest_buffer) {
   const std::vector<int> death = deaths(computation);
   const auto bytes_of = [&](int value) { return computation.values[value].type.bytes(); };
   MemoryPlan plan;
   plan.values.resize(computation.values.size());
-  Arena arena(rewrites.reuse);
+  Allocator arena(rewrites.reuse, largest_buffer);
   for (int i = 0; i < static_cast<int>(computation.instructions.size()); ++i) {
     const Computation::Instruction& instruction = computation.instructions[i];
     std::set<int> dying;
@@ -130,7 +165,7 @@ MemoryPlan plan_memory(const Computation& computation, const std::vector<size_t>
     }
     for (const int value : dying) arena.give_back(plan.values[value], bytes_of(value));
   }
-  plan.arena_bytes = arena.size();
+  plan.buffer_bytes = arena.buffer_bytes();
   return plan;
 }
 

@@ -7,18 +7,25 @@
 
 namespace mx {
 
-/// Offsets into one arena, in bytes.
+/// Where values lie in an arena, which is a list of buffers.
 struct MemoryPlan {
+  struct Place {
+    /// -1 for what takes no memory.
+    int buffer = -1;
+    /// In bytes.
+    size_t offset = 0;
+  };
   /// For each value that is neither a view nor in a slot.
-  std::vector<size_t> values;
+  std::vector<Place> values;
   /// For each instruction.
-  std::vector<size_t> workspaces;
-  size_t arena_bytes = 0;
+  std::vector<Place> workspaces;
+  std::vector<size_t> buffer_bytes;
 };
 
 /// Places values by liveness, after resolve_stores(). A value that a later phase reads is never
-/// overwritten, since that phase may run again.
+/// overwritten, since that phase may run again. No buffer is larger than `largest_buffer` bytes,
+/// unless it holds a single value.
 MemoryPlan plan_memory(const Computation& computation, const std::vector<size_t>& workspace_bytes,
-                       const Rewrites& rewrites);
+                       const Rewrites& rewrites, size_t largest_buffer);
 
 }  // namespace mx

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
@@ -37,10 +38,10 @@ bool has_steady_weights(const Computation& computation,
   return weights.producer < 0 && computation.slots[weights.slot].is_steady;
 }
 
-/// A slot, or with slot -1, an offset in the arena.
+/// A slot, or with slot -1, a place in the arena.
 struct Place {
   int slot = -1;
-  size_t offset = 0;
+  MemoryPlan::Place in_arena;
 };
 
 struct Launch {
@@ -88,8 +89,9 @@ struct Program::State {
                                    [&] { return device.prepare(spec); }));
       workspace_bytes.push_back(kernels.back()->workspace_bytes());
     }
-    const MemoryPlan plan = plan_memory(computation, workspace_bytes, rewrites);
-    arena_bytes = plan.arena_bytes;
+    const MemoryPlan plan = plan_memory(computation, workspace_bytes, rewrites,
+                                        device.pool().rules().largest_arena_buffer);
+    buffer_bytes = plan.buffer_bytes;
     const auto add_places = [&](const std::vector<int>& values) {
       const size_t first = places.size();
       for (const int value : values) {
@@ -122,10 +124,7 @@ struct Program::State {
 
   /// Allocates the arrays that are the program's own, and turns places into addresses.
   void resolve() {
-    if (arena->memory.bytes() < arena_bytes) {
-      arena->memory = {};
-      arena->memory = NDArray::empty({static_cast<int64_t>(arena_bytes)}, context, DType::kUint8);
-    }
+    grow_arena();
     if (random_key_slot >= 0 && !slots[random_key_slot].array) {
       slots[random_key_slot].array = NDArray::empty({4}, context, DType::kInt32);
     }
@@ -134,17 +133,42 @@ struct Program::State {
       watches.push_back(
           std::make_shared<Watch>(Watch{flag, warnings[i].message, warnings[i].is_error}));
     }
-    base = arena_address();
     for (size_t i = 0; i < places.size(); ++i) {
       const Place& place = places[i];
-      addresses[i] =
-          place.slot < 0 ? base + place.offset : slots[place.slot].array.address_to_read();
+      const auto [buffer, offset] = place.in_arena;
+      if (place.slot >= 0) {
+        addresses[i] = slots[place.slot].array.address_to_read();
+      } else if (buffer >= 0) {
+        addresses[i] = bases[buffer] + offset;
+      }
     }
     is_resolved = true;
   }
 
-  Address arena_address() const {
-    return arena->memory ? arena->memory.address_to_read() : Address{};
+  bool has_buffer(size_t i) const {
+    return i < arena->memory.size() && arena->memory[i].bytes() >= buffer_bytes[i];
+  }
+
+  void grow_arena() {
+    bases.clear();
+    if (arena->memory.size() < buffer_bytes.size()) arena->memory.resize(buffer_bytes.size());
+    for (size_t i = 0; i < buffer_bytes.size(); ++i) {
+      NDArray& buffer = arena->memory[i];
+      if (!has_buffer(i)) {
+        buffer = {};
+        buffer = NDArray::empty({static_cast<int64_t>(buffer_bytes[i])}, context, DType::kUint8);
+      }
+      bases.push_back(buffer.address_to_read());
+    }
+  }
+
+  /// Another program that shares the arena may have replaced a buffer, even with a smaller one at
+  /// the same address.
+  bool has_arena_moved() const {
+    for (size_t i = 0; i < bases.size(); ++i) {
+      if (!has_buffer(i) || !(arena->memory[i].address_to_read() == bases[i])) return true;
+    }
+    return false;
   }
 
   void unresolve() {
@@ -156,7 +180,7 @@ struct Program::State {
   }
 
   Phase& begin(int phase) {
-    if (is_resolved && !(base == arena_address())) unresolve();
+    if (is_resolved && has_arena_moved()) unresolve();
     if (!is_resolved) resolve();
     if (phase == 0 && random_key_slot >= 0) {
       const RandomKey key = next_random_key();
@@ -230,10 +254,10 @@ struct Program::State {
   std::vector<Computation::Warning> warnings;
   std::vector<std::shared_ptr<Watch>> watches;
   int random_key_slot = -1;
-  size_t arena_bytes = 0;
+  std::vector<size_t> buffer_bytes;
   std::shared_ptr<Arena> arena;
-  /// Where the arena was when `addresses` were worked out.
-  Address base;
+  /// Where the arena's buffers were when `addresses` were worked out.
+  std::vector<Address> bases;
   std::vector<Place> places;
   std::vector<Address> addresses;
   bool is_resolved = false;
@@ -335,7 +359,7 @@ void Program::split_after(const std::vector<std::vector<NDArray>>& groups) {
 
 void Program::rest() {
   state_->unresolve();
-  state_->arena->memory = {};
+  state_->arena->memory.clear();
   state_->watches.clear();
 }
 
@@ -347,7 +371,9 @@ void Program::release() {
   }
 }
 
-size_t Program::arena_bytes() const { return state_->arena_bytes; }
+size_t Program::arena_bytes() const {
+  return std::accumulate(state_->buffer_bytes.begin(), state_->buffer_bytes.end(), size_t{0});
+}
 
 std::vector<Program::KernelTime> Program::profile(int phase) {
   State& state = *state_;

@@ -12,7 +12,8 @@ namespace mx {
 /// The memory for a program's intermediate values. Programs of one phase that run in turn on one
 /// device may share it, and it then grows to the largest need.
 struct Arena {
-  NDArray memory;
+  /// One buffer, unless the device limits their size.
+  std::vector<NDArray> memory;
 };
 
 /// A Computation compiled for a device: rewritten, planned into one arena, its kernels prepared.

@@ -63,7 +63,7 @@ class Recording {
 /// surface at the next call that waits. Devices live until the process ends.
 class Device {
  public:
-  Device() : pool_(*this) {}
+  explicit Device(const MemoryRules& rules = {}) : pool_(*this, rules) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;

@@ -28,7 +28,12 @@ size_t size_class(size_t bytes) {
 }  // namespace
 
 MemoryPool::Block MemoryPool::acquire(size_t bytes) {
-  Block block{nullptr, size_class(bytes)};
+  if (bytes > rules_.largest_buffer) {
+    fail(ErrorKind::kMemory, "Out of memory: an array of ", bytes, " bytes is larger than the ",
+         rules_.largest_buffer, " that this device allows for one. Use a smaller array or batch.");
+  }
+  Block block{nullptr,
+              rules_.caches_blocks ? std::min(size_class(bytes), rules_.largest_buffer) : bytes};
   collect_if_grown(block.bytes);
   block.buffer = take_cached(block.bytes);
   if (!block.buffer) block.buffer = allocate(block.bytes);
@@ -48,6 +53,7 @@ void MemoryPool::release(Block block) noexcept {
   stats_.live -= block.bytes;
   floor_ = std::min(floor_, stats_.live);
   full_floor_ = std::min(full_floor_, stats_.live);
+  if (!rules_.caches_blocks) return device_.release(block.buffer);
   try {
     cache_[block.bytes].push_back(block.buffer);
     stats_.cached += block.bytes;

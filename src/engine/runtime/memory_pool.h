@@ -19,6 +19,16 @@ struct MemoryStats {
   uint64_t allocations = 0;
 };
 
+/// How a device's memory may be handed out. Sizes are in bytes.
+struct MemoryRules {
+  size_t largest_buffer = SIZE_MAX;
+  /// A program's arena is cut into buffers of at most this size. A larger value gets its own.
+  size_t largest_arena_buffer = SIZE_MAX;
+  /// Otherwise each block has the exact size asked for and is freed at once, so that a memory
+  /// checker sees every access past its end or its life.
+  bool caches_blocks = true;
+};
+
 /// A device's caching allocator. Reusing a block at once is safe because the queue is in order.
 ///
 /// The host's collector cannot see this memory, so the pool asks for a collection as it grows.
@@ -29,7 +39,9 @@ class MemoryPool {
     size_t bytes = 0;
   };
 
-  explicit MemoryPool(Device& device) : device_(device) {}
+  MemoryPool(Device& device, const MemoryRules& rules) : device_(device), rules_(rules) {}
+
+  const MemoryRules& rules() const { return rules_; }
 
   /// On failure it collects, empties the cache and retries, and only then throws.
   Block acquire(size_t bytes);
@@ -45,6 +57,7 @@ class MemoryPool {
   void* allocate(size_t bytes);
 
   Device& device_;
+  MemoryRules rules_;
   mutable std::mutex mutex_;
   std::map<size_t, std::vector<void*>> cache_;
   MemoryStats stats_;

@@ -140,7 +140,7 @@ TEST(Trainer, ShapesOfBatchShareOneArena) {
   device_for({}).pool().trim();
   trainers[0]->step(0);
   EXPECT_EQ(trainers[0]->first_output().to_vector(), before);
-  EXPECT_EQ(arena->memory.bytes(), trainers[1]->program().arena_bytes());
+  EXPECT_EQ(arena->memory.at(0).bytes(), trainers[1]->program().arena_bytes());
 }
 
 /// The first weight after two epochs with batches of 5 rows, split 3 to 2.

@@ -29,22 +29,24 @@ class EchoRuntime final : public Runtime {
   const char* prelude() const override { return "prelude"; }
   std::string compiler_identity() const override { return identity; }
 
-  std::string compile(const std::string& source) override {
+  struct Idle final : Function {
+    void launch(uint32_t /*groups*/, const Address* /*buffers*/, size_t /*count*/,
+                const void* /*parameters*/, size_t /*bytes*/) override {}
+  };
+
+  Compiled compile(const std::string& source, const std::string& /*name*/) override {
     ++compilations;
-    return driver + source;
+    return {std::make_unique<Idle>(), driver + source};
   }
 
   std::unique_ptr<Function> load(const std::string& binary, const std::string& /*name*/) override {
-    struct Idle final : Function {
-      void launch(uint32_t /*groups*/, const Address* /*buffers*/, size_t /*count*/,
-                  const void* /*parameters*/, size_t /*bytes*/) override {}
-    };
-    if (binary.rfind(driver, 0) != 0) fail(ErrorKind::kDevice, "Another driver compiled this.");
+    if (!takes_binaries || binary.rfind(driver, 0) != 0) fail(ErrorKind::kDevice, "It is refused.");
     return std::make_unique<Idle>();
   }
 
   std::string identity = "sm_90";
   std::string driver = "old";
+  bool takes_binaries = true;
   int compilations = 0;
 };
 
@@ -85,6 +87,13 @@ TEST_F(KernelCache, ReplacesDamagedAndRefusedEntries) {
   request("a");
   request("a");
   EXPECT_EQ(runtime.compilations, 4);
+}
+
+TEST_F(KernelCache, ADriverThatRefusesItsOwnBinariesCompilesEachTime) {
+  runtime.takes_binaries = false;
+  request("a");
+  request("a");
+  EXPECT_EQ(runtime.compilations, 2);
 }
 
 TEST_F(KernelCache, WorksWithoutAFolderToWriteIn) {

@@ -1,12 +1,14 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <cstdlib>
 
 #include "backend/backends.h"
 #include "backend/gpu/device.h"
 #include "backend/gpu/kernel_text.h"
+#include "error_of.h"
 #include "kernels/families.h"
 #include "kernels/recurrent_cases.h"
+#include "scoped_setting.h"
 
 // Drivers keep their compilers' memory until the process ends.
 // NOLINTNEXTLINE(clang-diagnostic-reserved-identifier): the sanitizer chose the name.
@@ -27,6 +29,10 @@ class Gpu : public testing::Test {
     }
   }
   void TearDown() override { finish_work(); }
+
+ private:
+  /// The references are met to float32's precision.
+  ScopedSetting exact_{"MXNET_CUDA_ALLOW_TF32", "0"};
 };
 
 class GpuKernels : public Gpu, public testing::WithParamInterface<test::Family> {};
@@ -73,6 +79,19 @@ TEST_F(Gpu, ConvolvesMorePatchesThanItUnfoldsAtOnce) {
                                   {numbered(kWindows, 1), numbered(width, 1)},
                                   {test::Values(kTaps, (1 + 4 + 9) * kWindows)}};
   test::check_kernels({forward, backward}, kGpu);
+}
+
+TEST_F(Gpu, AProductBeyondClblastsReachIsRefused) {
+  if (survey().chosen != "opencl") GTEST_SKIP() << "The limit is CLBlast's.";
+  const NDArray array = NDArray::zeros({4}, kGpu);
+  Runtime& runtime = static_cast<GpuDevice&>(device_for(kGpu)).active();
+  const auto product = runtime.prepare_gemm({1, 1, 1, 1, false, false, {1}, {1}, {1}});
+  const Address operands[] = {array.address(), array.address() + (size_t{8} << 30)};
+  EXPECT_THAT(error_of([&] {
+                product->run({operands, operands, {}});
+              }),
+              testing::HasSubstr("8 GiB"));
+  EXPECT_LT(runtime.memory_rules().largest_arena_buffer, size_t{8} << 30);
 }
 
 TEST_F(Gpu, AnUploadsSourceMayBeReusedAtOnce) {

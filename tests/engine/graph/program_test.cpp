@@ -5,6 +5,8 @@
 #include <random>
 
 #include "graph/differentiate.h"
+#include "graph/memory_plan.h"
+#include "graph/stores.h"
 #include "ops/tensor.h"
 
 namespace mx {
@@ -190,6 +192,28 @@ TEST(Program, AChainNeedsRoomForTwoValuesWhateverItsLength) {
   program.run();
   EXPECT_EQ(program.arena_bytes(), 2 * array.bytes());
   EXPECT_THAT(array.to_vector(), testing::Each(50));
+}
+
+TEST(MemoryPlan, KeepsBuffersWithinALimitAndGivesALargerValueItsOwn) {
+  Builder builder(kNoRewrites);
+  const NDArray small = NDArray::zeros({100});
+  const NDArray large = NDArray::zeros({1001});
+  Tensor x = builder.load(small);
+  for (int i = 0; i < 6; ++i) x = -x;
+  builder.store(small, x);
+  builder.store(large, -(-builder.load(large)));
+  Computation& computation = builder.computation();
+  resolve_stores(computation);
+  const auto buffers = [&](size_t limit, Rewrites rewrites) {
+    const std::vector<size_t> workspaces(computation.instructions.size());
+    return plan_memory(computation, workspaces, rewrites, limit).buffer_bytes;
+  };
+  Rewrites reusing = kNoRewrites;
+  reusing.reuse = true;
+  EXPECT_THAT(buffers(SIZE_MAX, kNoRewrites), ElementsAre(5 * 512 + 4096));
+  EXPECT_THAT(buffers(1100, kNoRewrites), ElementsAre(1024, 1024, 512, 4004));
+  EXPECT_THAT(buffers(600, reusing), ElementsAre(512, 512, 4004));
+  EXPECT_THAT(buffers(0, reusing), ElementsAre(400, 400, 400, 400, 400, 4004));
 }
 
 }  // namespace

@@ -16,13 +16,13 @@ std::unique_ptr<Function> Compiler::build(const std::string& source, const std::
     try {
       return runtime_.load(*binary, name);
     } catch (const Error& error) {
-      // A driver may refuse what its predecessor compiled, though its version reads the same.
+      // A driver may refuse what its predecessor compiled, or even its own binaries.
       if (error.kind() != ErrorKind::kDevice) throw;
     }
   }
-  const std::string binary = runtime_.compile(source);
-  disk_.write(key, binary);
-  return runtime_.load(binary, name);
+  Compiled compiled = runtime_.compile(source, name);
+  if (!compiled.binary.empty()) disk_.write(key, compiled.binary);
+  return std::move(compiled.function);
 }
 
 }  // namespace mx::gpu

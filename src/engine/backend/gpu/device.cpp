@@ -1,7 +1,9 @@
 #include "backend/gpu/device.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <exception>
+#include <string_view>
 #include <tuple>
 #include <utility>
 
@@ -16,6 +18,17 @@ int64_t largest_operand(const KernelSpec& spec) {
     for (const TensorType& type : *types) largest = std::max(largest, element_count(type.shape));
   }
   return largest;
+}
+
+/// The setting has MXNet's name. Its other values chose among pools, of which there is one here.
+MemoryRules memory_rules(const Runtime& runtime) {
+  MemoryRules rules = runtime.memory_rules();
+  const char* setting = std::getenv("MXNET_GPU_MEM_POOL_TYPE");
+  if (setting != nullptr && std::string_view(setting) == "Unpooled") {
+    rules.largest_arena_buffer = 0;
+    rules.caches_blocks = false;
+  }
+  return rules;
 }
 
 }  // namespace
@@ -53,7 +66,9 @@ class GpuDevice::GuardedRecording final : public Guarded<Recording> {
 };
 
 GpuDevice::GpuDevice(std::unique_ptr<Runtime> runtime, DiskCache cache)
-    : runtime_(std::move(runtime)), compiler_(*runtime_, std::move(cache)) {}
+    : Device(memory_rules(*runtime)),
+      runtime_(std::move(runtime)),
+      compiler_(*runtime_, std::move(cache)) {}
 
 Runtime& GpuDevice::active() {
   process_.require();

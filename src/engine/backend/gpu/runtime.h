@@ -30,6 +30,12 @@ class Function {
                       const void* parameters, size_t parameter_bytes) = 0;
 };
 
+struct Compiled {
+  std::unique_ptr<Function> function;
+  /// What to keep for later processes. Empty if the driver gives nothing.
+  std::string binary;
+};
+
 /// c = op(a) op(b) for each of `batch` row-major float32 matrices: op(a) is [m, k] and op(b) is
 /// [k, n]. A transposed operand is stored as [k, m] or [n, k].
 struct Gemm {
@@ -67,6 +73,8 @@ class Runtime {
   /// Multiprocessors, by which launches are sized.
   virtual int compute_units() const = 0;
 
+  virtual MemoryRules memory_rules() const { return {}; }
+
   /// These mean what they do in Device. In particular allocate() gives null when memory has run
   /// out, and upload() lets the source be reused at once without waiting for the queue.
   virtual void* allocate(size_t bytes) = 0;
@@ -86,10 +94,10 @@ class Runtime {
   /// All that a binary depends on besides its source: compiler version, options and architecture.
   virtual std::string compiler_identity() const = 0;
 
-  /// The bytes of a binary. A failure's message includes the compiler's log.
-  virtual std::string compile(const std::string& source) = 0;
+  /// The kernel `name` of a source. A failure's message includes the compiler's log.
+  virtual Compiled compile(const std::string& source, const std::string& name) = 0;
 
-  /// Finds the kernel `name` in what compile() gave, perhaps in another process.
+  /// Finds the kernel `name` in a binary that compile() gave in another process.
   virtual std::unique_ptr<Function> load(const std::string& binary, const std::string& name) = 0;
 
   /// The kernel's inputs are a and b, and its output is c. Each is aligned to 4 bytes only.

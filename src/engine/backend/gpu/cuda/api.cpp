@@ -74,6 +74,13 @@ void Cudnn::check(cudnnStatus_t status, const char* call) const {
   fail(ErrorKind::kDevice, call, " failed with ", cudnnGetErrorString(status),
        detail[0] == '\0' ? "" : text(" (", detail.data(), ")"), ".");
 }
+
+cudnnHandle_t Cudnn::start(CUstream stream) const {
+  cudnnHandle_t handle = nullptr;
+  check(cudnnCreate(&handle), "cudnnCreate");
+  check(cudnnSetStream(handle, stream), "cudnnSetStream");
+  return handle;
+}
 #endif
 
 }  // namespace mx::gpu::cuda

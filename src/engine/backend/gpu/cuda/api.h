@@ -18,6 +18,10 @@
 // rename some with macros (cuMemAlloc is cuMemAlloc_v2), and the members and the symbols looked up
 // follow those. Every one has the same binary interface in CUDA 12 and 13.
 
+// CUDA 13's header renames this one to a version that drivers before 570 lack.
+#undef cuEventElapsedTime
+extern "C" CUresult CUDAAPI cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end);
+
 // clang-format off
 #define MX_DRIVER_FUNCTIONS(F) \
   F(cuInit) F(cuDriverGetVersion) F(cuGetErrorName) F(cuGetErrorString) \
@@ -26,7 +30,7 @@
   F(cuMemAlloc) F(cuMemFree) F(cuMemHostAlloc) F(cuMemFreeHost) \
   F(cuMemcpyHtoDAsync) F(cuMemcpyDtoHAsync) F(cuMemcpyDtoDAsync) F(cuMemsetD8Async) \
   F(cuStreamCreate) F(cuStreamSynchronize) F(cuStreamWaitEvent) \
-  F(cuEventCreate) F(cuEventRecord) F(cuEventSynchronize) \
+  F(cuEventCreate) F(cuEventRecord) F(cuEventSynchronize) F(cuEventElapsedTime) \
   F(cuModuleLoadData) F(cuModuleGetFunction) F(cuLaunchKernel) \
   F(cuStreamBeginCapture) F(cuStreamEndCapture) F(cuGraphInstantiateWithFlags) \
   F(cuGraphLaunch) F(cuGraphDestroy) F(cuGraphExecDestroy)
@@ -92,6 +96,8 @@ struct Cudnn {
 
   MX_CUDNN_FUNCTIONS(MX_POINTER)
   void check(cudnnStatus_t status, const char* call) const;
+  /// A new handle, whose work goes to `stream`.
+  cudnnHandle_t start(CUstream stream) const;
 #endif
 };
 

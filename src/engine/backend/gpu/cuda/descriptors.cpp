@@ -44,12 +44,6 @@ constexpr std::array<PassNames, 3> kPasses = {{
 
 constexpr cudnnDataType_t kFloat = CUDNN_DATA_FLOAT;
 
-/// cuDNN has two or three spatial axes, and far better kernels for two.
-Shape spatial(const Window& window, const Window::Extents& extents) {
-  const bool is_flat = window.input[0] == 1 && window.kernel[0] == 1 && window.pad[0] == 0;
-  return {extents.begin() + (is_flat ? 1 : 0), extents.end()};
-}
-
 /// The dims of x, the weights and y, channels-first as cuDNN lists them whatever the strides. It
 /// infers the groups from the two counts of input channels.
 std::array<Shape, 3> tensor_dims(const Convolution& convolution) {
@@ -144,6 +138,21 @@ size_t Descriptor::read(cudnnBackendAttributeName_t name, cudnnBackendAttributeT
                                              &count, values),
               "cudnnBackendGetAttribute");
   return static_cast<size_t>(count);
+}
+
+// cuDNN has two or three spatial axes, and far better kernels for two.
+Shape spatial(const Window& window, const Window::Extents& extents) {
+  const bool is_flat = window.input[0] == 1 && window.kernel[0] == 1 && window.pad[0] == 0;
+  return {extents.begin() + (is_flat ? 1 : 0), extents.end()};
+}
+
+std::array<size_t, 3> operand_bytes(const Convolution& convolution) {
+  const std::array<Shape, 3> dims = tensor_dims(convolution);
+  const auto bytes = [&](size_t tensor) {
+    const size_t role = kPasses[static_cast<size_t>(convolution.pass)].roles[tensor];
+    return sizeof(float) * static_cast<size_t>(element_count(dims[role]));
+  };
+  return {bytes(0), bytes(1), bytes(2)};
 }
 
 bool is_describable(const Convolution& convolution) {

@@ -53,6 +53,12 @@ constexpr int64_t kCudnnAlignment = 16;
 /// The ids of a convolution's tensors: its two inputs, then its output.
 constexpr std::array<int64_t, 3> kTensorIds = {1, 2, 3};
 
+/// The sizes of those tensors.
+std::array<size_t, 3> operand_bytes(const Convolution& convolution);
+
+/// Extents of a window along the two or three spatial axes that cuDNN is told of.
+Shape spatial(const Window& window, const Window::Extents& extents);
+
 /// Whether cuDNN's conventions cover this convolution.
 bool is_describable(const Convolution& convolution);
 

@@ -34,6 +34,9 @@ std::string builtins_file(int major, int minor) {
 }
 #endif
 
+constexpr int kCudnnMajor = 9;
+constexpr const char* kPartIsMissing = "A part of cuDNN is missing. Install cuDNN 9 again.";
+
 std::vector<std::string> toolkit_homes() {
   return {path_setting("CUDA_HOME"), path_setting("CUDA_PATH"), MXNET_CUDA_HOME, kUsualHome};
 }
@@ -194,21 +197,29 @@ std::optional<Nccl> load_nccl(const Opener& open, Component& report) {
   return std::nullopt;
 }
 
+bool load_cudnn_engines(const Opener& open, Component& report) {
+  for (const char* part : {"cudnn_cnn", "cudnn_heuristic", "cudnn_engines_precompiled",
+                           "cudnn_engines_runtime_compiled"}) {
+    if (preload(open, file_name(part, kCudnnMajor), report)) continue;
+    report.problem = kPartIsMissing;
+    return false;
+  }
+  // Only later versions have this one, so none is taken from another folder.
+  open(folder_of(report.path) + file_name("cudnn_engines_tensor_ir", kCudnnMajor), report.tried);
+  return true;
+}
+
 #if MXNET_USE_CUDNN
 int load_cudnn(const Opener& open, int cuda_major, Cudnn& cudnn, Component& report) {
-  constexpr int kMajor = 9;
   std::vector<std::string> homes = toolkit_homes();
   homes.insert(homes.begin(), {path_setting("CUDNN_HOME"), MXNET_CUDNN_HOME});
-  const auto has_part = [&](const char* part) {
-    return preload(open, file_name(part, kMajor), report).has_value();
-  };
   const auto binds_part = [&](const char* part, auto& table) {
-    const std::optional<Library> library = preload(open, file_name(part, kMajor), report);
+    const std::optional<Library> library = preload(open, file_name(part, kCudnnMajor), report);
     return library && bind_all(*library, table, report);
   };
   // The graph library and not libcudnn itself, which ends the process if a part is missing.
   for (const std::string& folder : with_folders_for(cuda_major, folders_under(homes))) {
-    if (!load(open, folder + file_name("cudnn_graph", kMajor), cudnn, report)) continue;
+    if (!load(open, folder + file_name("cudnn_graph", kCudnnMajor), cudnn, report)) continue;
     const auto version = static_cast<int>(cudnn.cudnnGetVersion());
     report.version = text(version / 10000, ".", version / 100 % 100, ".", version % 100);
     // No other copy is tried from here on: its parts would bind by name to this one.
@@ -218,12 +229,8 @@ int load_cudnn(const Opener& open, int cuda_major, Cudnn& cudnn, Component& repo
                             " is in use. Set CUDNN_HOME to a cuDNN 9 for that version.");
       return 0;
     }
-    if (binds_part("cudnn_ops", cudnn.ops) && binds_part("cudnn_adv", cudnn.adv) &&
-        has_part("cudnn_cnn") && has_part("cudnn_heuristic") &&
-        has_part("cudnn_engines_precompiled") && has_part("cudnn_engines_runtime_compiled")) {
-      return version;
-    }
-    report.problem = "A part of cuDNN is missing. Install cuDNN 9 again.";
+    if (binds_part("cudnn_ops", cudnn.ops) && binds_part("cudnn_adv", cudnn.adv)) return version;
+    report.problem = kPartIsMissing;
     return 0;
   }
   report.problem =

@@ -38,6 +38,9 @@ int load_toolkit(const Opener& open, const std::vector<int>& majors, Api& api, C
 /// the toolkit's folders. Returns its version as 91100 for 9.11.0, or 0.
 int load_cudnn(const Opener& open, int cuda_major, Cudnn& cudnn, Component& report);
 
+/// The rest of the cuDNN that load_cudnn() has reported. Some of it cannot load without a driver.
+bool load_cudnn_engines(const Opener& open, Component& report);
+
 /// NCCL 2, from NCCL_HOME or else the toolkit's folders.
 std::optional<Nccl> load_nccl(const Opener& open, Component& report);
 

@@ -30,6 +30,18 @@ void Queue::release(void* buffer) const noexcept {
   driver_.cuMemFree(device_pointer({buffer, 0}));
 }
 
+void Queue::upload_now(Address to, const void* from, size_t bytes) const {
+  driver_.check(driver_.cuMemcpyHtoDAsync(device_pointer(to), from, bytes, stream_),
+                "cuMemcpyHtoDAsync");
+  wait();
+}
+
+void Queue::download(void* to, Address from, size_t bytes) const {
+  driver_.check(driver_.cuMemcpyDtoHAsync(to, device_pointer(from), bytes, stream_),
+                "cuMemcpyDtoHAsync");
+  wait();
+}
+
 void Queue::copy(Address to, Address from, size_t bytes) const {
   driver_.check(driver_.cuMemcpyDtoDAsync(device_pointer(to), device_pointer(from), bytes, stream_),
                 "cuMemcpyDtoDAsync");

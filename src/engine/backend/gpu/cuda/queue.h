@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "backend/gpu/cuda/api.h"
 #include "runtime/device.h"
@@ -19,6 +20,12 @@ inline float* float_pointer(Address address) {
 /// A card's context, and the stream that carries all its work.
 class Queue {
  public:
+  struct Releaser {
+    const Queue* queue;
+    void operator()(void* buffer) const { queue->release(buffer); }
+  };
+  using Buffer = std::unique_ptr<void, Releaser>;
+
   /// Also makes the card current on this thread.
   Queue(const Driver& driver, CUdevice device);
 
@@ -30,6 +37,11 @@ class Queue {
   void* allocate(size_t bytes) const;
   /// Waits first, since queued work may still use the buffer.
   void release(void* buffer) const noexcept;
+  /// As allocate(), for a buffer that releases itself.
+  Buffer borrow(size_t bytes) const { return {allocate(bytes), {this}}; }
+  /// These two wait for the queue.
+  void upload_now(Address to, const void* from, size_t bytes) const;
+  void download(void* to, Address from, size_t bytes) const;
   void copy(Address to, Address from, size_t bytes) const;
   void wait() const;
 

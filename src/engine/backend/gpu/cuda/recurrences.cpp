@@ -5,6 +5,7 @@
 
 #include "backend/gpu/cuda/descriptors.h"
 #include "backend/gpu/cuda/rnn_descriptors.h"
+#include "backend/gpu/fallbacks.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "runtime/recurrent_layout.h"
@@ -144,31 +145,38 @@ class RnnKernel final : public Kernel {
 class CudnnRecurrences final : public Recurrences {
  public:
   CudnnRecurrences(const Cudnn& cudnn, const Queue& queue, const Settings& settings)
-      : cudnn_(cudnn), queue_(queue), uses_tf32_(settings.tf32_products) {
-    cudnn_.check(cudnn_.cudnnCreate(&handle_), "cudnnCreate");
-    cudnn_.check(cudnn_.cudnnSetStream(handle_, queue_.stream()), "cudnnSetStream");
-  }
+      : cudnn_(cudnn),
+        queue_(queue),
+        uses_tf32_(settings.tf32_layers),
+        handle_(cudnn.start(queue.stream())) {}
 
   std::unique_ptr<Kernel> prepare(const Recurrent& layer) override {
-    std::optional<RnnPlan> plan = plan_for(layer);
-    if (!plan) return nullptr;
-    return std::make_unique<RnnKernel>(cudnn_, handle_, queue_, layer, std::move(*plan));
+    std::string reason;
+    if (std::optional<RnnPlan> plan = plan_for(layer, reason)) {
+      return std::make_unique<RnnKernel>(cudnn_, handle_, queue_, layer, std::move(*plan));
+    }
+    count_fallback("recurrent", text("Batch ", layer.batch, ", steps ", layer.steps, ", inputs ",
+                                     layer.inputs, ", units ", layer.hidden, ": ", reason));
+    return nullptr;
   }
 
   int64_t reserve_floats(const Recurrent& layer) override {
-    const std::optional<RnnPlan> plan = plan_for(layer);
+    std::string reason;
+    const std::optional<RnnPlan> plan = plan_for(layer, reason);
     // Never 0, which would say that cuDNN is not used.
     return plan ? static_cast<int64_t>(plan->spaces.reserve / sizeof(float)) + 1 : 0;
   }
 
  private:
   /// Training and its gradient get the same answer, as they must to share a reserve.
-  std::optional<RnnPlan> plan_for(const Recurrent& layer) const {
-    if (!is_describable(layer)) return std::nullopt;
+  std::optional<RnnPlan> plan_for(const Recurrent& layer, std::string& reason) const {
     const cudnnForwardMode_t mode = layer.pass == Recurrent::Pass::kInference
                                         ? CUDNN_FWD_MODE_INFERENCE
                                         : CUDNN_FWD_MODE_TRAINING;
     try {
+      if (!is_describable(layer)) {
+        fail(ErrorKind::kUnsupported, "Its sizes are beyond what cuDNN can describe.");
+      }
       const RnnDescriptors d(cudnn_, handle_, layer, uses_tf32_);
       Spaces bytes;
       cudnn_.check(cudnn_.adv.cudnnGetRNNWeightSpaceSize(handle_, d.rnn.get(), &bytes.weights),
@@ -178,11 +186,14 @@ class CudnnRecurrences final : public Recurrences {
                    "cudnnGetRNNTempSpaceSizes");
       // Any other size would mean padding, and so another layout.
       const auto count = static_cast<size_t>(Layout(layer).parameter_count());
-      if (bytes.weights != count * sizeof(float)) return std::nullopt;
+      if (bytes.weights != count * sizeof(float)) {
+        fail(ErrorKind::kUnsupported, "cuDNN lays its weights out in another way.");
+      }
       return RnnPlan{d, bytes};
     } catch (const Error& error) {
       // Running out of memory may not happen to the other pass, so it cannot decide the layout.
       if (error.kind() == ErrorKind::kMemory) throw;
+      reason = error.what();
       return std::nullopt;
     }
   }
@@ -190,7 +201,7 @@ class CudnnRecurrences final : public Recurrences {
   const Cudnn& cudnn_;
   const Queue& queue_;
   bool uses_tf32_;
-  cudnnHandle_t handle_ = nullptr;
+  cudnnHandle_t handle_;
 };
 
 }  // namespace

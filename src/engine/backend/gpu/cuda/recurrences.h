@@ -17,7 +17,8 @@ class Recurrences {
   static std::unique_ptr<Recurrences> start(const Cudnn& cudnn, const Queue& queue,
                                             const Settings& settings);
 
-  /// As Runtime::prepare_recurrent() and Runtime::recurrent_reserve().
+  /// As Runtime::prepare_recurrent() and Runtime::recurrent_reserve(). A refusal to prepare is
+  /// counted as a fallback.
   virtual std::unique_ptr<Kernel> prepare(const Recurrent& layer) = 0;
   virtual int64_t reserve_floats(const Recurrent& layer) = 0;
 };

@@ -7,6 +7,7 @@
 #include "backend/gpu/cuda/recurrences.h"
 #include "backend/gpu/cuda/system.h"
 #include "backend/gpu/cuda/uploader.h"
+#include "backend/gpu/fallbacks.h"
 #include "backend/gpu/kernels/prelude.h"
 #include "base/error.h"
 
@@ -64,14 +65,15 @@ class Capture {
 
 class CudaRuntime final : public Runtime {
  public:
-  CudaRuntime(const Api& api, Card card)
+  CudaRuntime(const Api& api, Card card, DiskCache cache)
       : api_(api),
         card_(std::move(card)),
+        cache_(std::move(cache)),
         settings_(Settings::from_environment()),
         queue_(api.driver, card_.device),
         uploader_(queue_, settings_.pins_input),
         products_(api.cublas, queue_, settings_.tf32_products),
-        may_start_convolutions_(card_.has_cudnn && settings_.uses_cudnn),
+        may_start_convolutions_(card_.cudnn_version != 0 && settings_.uses_cudnn),
         may_start_recurrences_(may_start_convolutions_) {}
 
   void activate() override { queue_.activate(); }
@@ -84,12 +86,7 @@ class CudaRuntime final : public Runtime {
   void copy(Address to, Address from, size_t bytes) override { queue_.copy(to, from, bytes); }
   void wait() override { queue_.wait(); }
 
-  void download(void* to, Address from, size_t bytes) override {
-    const Driver& driver = api_.driver;
-    driver.check(driver.cuMemcpyDtoHAsync(to, device_pointer(from), bytes, queue_.stream()),
-                 "cuMemcpyDtoHAsync");
-    queue_.wait();
-  }
+  void download(void* to, Address from, size_t bytes) override { queue_.download(to, from, bytes); }
 
   void zero(Address to, size_t bytes) override {
     const Driver& driver = api_.driver;
@@ -101,8 +98,9 @@ class CudaRuntime final : public Runtime {
   std::string compiler_identity() const override {
     return cuda::compiler_identity(api_.nvrtc, card_.target);
   }
-  std::string compile(const std::string& source) override {
-    return cuda::compile(api_.nvrtc, card_.target, source);
+  Compiled compile(const std::string& source, const std::string& name) override {
+    std::string binary = cuda::compile(api_.nvrtc, card_.target, source);
+    return {load(binary, name), std::move(binary)};
   }
   std::unique_ptr<Function> load(const std::string& binary, const std::string& name) override {
     return cuda::load(queue_, binary, name);
@@ -114,13 +112,13 @@ class CudaRuntime final : public Runtime {
 
   std::unique_ptr<Kernel> prepare_convolution(const Convolution& convolution) override {
     if (std::exchange(may_start_convolutions_, false)) {
-      convolutions_ = Convolutions::start(api_.cudnn, queue_, settings_);
+      convolutions_ = Convolutions::start(api_.cudnn, queue_, card_, settings_, cache_);
     }
-    return convolutions_ ? convolutions_->prepare(convolution) : nullptr;
+    return convolutions_ ? convolutions_->prepare(convolution) : without_cudnn("convolution");
   }
 
   std::unique_ptr<Kernel> prepare_recurrent(const Recurrent& layer) override {
-    return has_recurrences() ? recurrences_->prepare(layer) : nullptr;
+    return has_recurrences() ? recurrences_->prepare(layer) : without_cudnn("recurrent");
   }
   int64_t recurrent_reserve(const Recurrent& layer) override {
     return has_recurrences() ? recurrences_->reserve_floats(layer) : 0;
@@ -144,13 +142,22 @@ class CudaRuntime final : public Runtime {
       Capture capture(queue_);
       launches();
       return capture.finish();
-    } catch (const Error&) {
+    } catch (const Error& error) {
       // Nothing has run. The caller launches the kernels itself, which reports a real failure.
+      count_fallback("graph", text("A capture failed. ", error.what()));
       return nullptr;
     }
   }
 
  private:
+  std::unique_ptr<Kernel> without_cudnn(const char* kind) const {
+    if (settings_.uses_cudnn) {
+      count_fallback(kind, card_.cudnn_version == 0 ? "There is no cuDNN that this card can use."
+                                                    : "cuDNN did not start.");
+    }
+    return nullptr;
+  }
+
   bool has_recurrences() {
     if (std::exchange(may_start_recurrences_, false)) {
       recurrences_ = Recurrences::start(api_.cudnn, queue_, settings_);
@@ -160,6 +167,7 @@ class CudaRuntime final : public Runtime {
 
   const Api& api_;
   Card card_;
+  DiskCache cache_;
   Settings settings_;
   Queue queue_;
   Uploader uploader_;
@@ -172,8 +180,8 @@ class CudaRuntime final : public Runtime {
 
 }  // namespace
 
-std::unique_ptr<Runtime> open_runtime(const Api& api, const Card& card) {
-  return std::make_unique<CudaRuntime>(api, card);
+std::unique_ptr<Runtime> open_runtime(const Api& api, const Card& card, const DiskCache& cache) {
+  return std::make_unique<CudaRuntime>(api, card, cache);
 }
 
 }  // namespace mx::gpu::cuda

@@ -27,7 +27,7 @@ Settings Settings::from_environment() {
   read_switch("MXNET_CUDA_NCCL", settings.uses_nccl);
   read_switch("MXNET_CUDA_PINNED_INPUT", settings.pins_input);
   read_switch("MXNET_ENFORCE_DETERMINISM", settings.is_deterministic);
-  read_switch("MXNET_CUDA_ALLOW_TF32", settings.tf32_convolutions);
+  read_switch("MXNET_CUDA_ALLOW_TF32", settings.tf32_layers);
   read_switch("MXNET_CUDA_ALLOW_TF32", settings.tf32_products);
   return settings;
 }

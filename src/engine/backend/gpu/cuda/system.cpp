@@ -76,7 +76,9 @@ class Examination {
     std::vector<Card> cards = start_driver();
     // The rest is sought even without a card, so that the report tells everything at once.
     const int major = find_toolkit(cards);
-    const int cudnn_version = major == 0 ? 0 : load_cudnn(open_, major, api.cudnn, cudnn_);
+    int cudnn_version = major == 0 ? 0 : load_cudnn(open_, major, api.cudnn, cudnn_);
+    if (cudnn_version != 0 && !cards.empty() && !load_cudnn_engines(open_, cudnn_))
+      cudnn_version = 0;
     if (major != 0) {
       for (Card& card : cards) admit(card, major, cudnn_version);
     }
@@ -128,9 +130,9 @@ class Examination {
       system_.discovery.components.push_back(std::move(refusal));
       return;
     }
-    card.has_cudnn = cudnn_version != 0;
+    card.cudnn_version = cudnn_version;
     if (cudnn_version >= kCudnnNeedingTuring && card.capability < kTuring) {
-      card.has_cudnn = false;
+      card.cudnn_version = 0;
       cudnn_.problem = text(subject, " is too old for cuDNN ", cudnn_.version,
                             ", so its convolutions are slower. Install cuDNN 9.10 or earlier.");
     }
@@ -188,7 +190,8 @@ namespace mx::gpu {
 Discovery discover_cuda() { return cuda::this_system().discovery; }
 
 std::unique_ptr<Runtime> open_cuda(int index) {
-  return cuda::open_runtime(cuda::this_system().api, cuda::this_system().cards.at(index));
+  return cuda::open_runtime(cuda::this_system().api, cuda::this_system().cards.at(index),
+                            DiskCache(kernel_cache_folder()));
 }
 
 }  // namespace mx::gpu

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/gpu/cuda/libraries.h"
+#include "backend/gpu/disk_cache.h"
 #include "backend/gpu/runtime.h"
 
 namespace mx::gpu::cuda {
@@ -24,7 +25,8 @@ struct Card {
   int capability = 0;
   int multiprocessors = 0;
   Target target;
-  bool has_cudnn = false;
+  /// 91100 for 9.11.0, and 0 if this card has no cuDNN to use.
+  int cudnn_version = 0;
 };
 
 /// The libraries, and the cards that they can serve, in the order of `discovery.devices`.
@@ -36,7 +38,7 @@ struct System {
 
 System examine_system(const Opener& open);
 
-/// `api` must outlive the runtime.
-std::unique_ptr<Runtime> open_runtime(const Api& api, const Card& card);
+/// `api` must outlive the runtime. `cache` keeps the choices of cuDNN's plans.
+std::unique_ptr<Runtime> open_runtime(const Api& api, const Card& card, const DiskCache& cache);
 
 }  // namespace mx::gpu::cuda

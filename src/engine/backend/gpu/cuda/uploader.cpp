@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/gpu/fallbacks.h"
 #include "base/thread_pool.h"
 
 namespace mx::gpu::cuda {
@@ -30,10 +31,8 @@ void Uploader::upload(Address to, const void* from, size_t bytes) {
     done += piece;
   }
   if (done == bytes) return;
-  driver_.check(driver_.cuMemcpyHtoDAsync(device_pointer(to + done), source + done, bytes - done,
-                                          queue_.stream()),
-                "cuMemcpyHtoDAsync");
-  queue_.wait();
+  if (pins_) count_fallback("upload", "There was no memory for pinned input, so the copy waited.");
+  queue_.upload_now(to + done, source + done, bytes - done);
 }
 
 Uploader::Slot* Uploader::take(Ring& ring) {

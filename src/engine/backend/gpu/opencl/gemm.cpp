@@ -1,5 +1,10 @@
 #include "backend/gpu/opencl/gemm.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+
 namespace mx::gpu::opencl {
 namespace {
 
@@ -10,6 +15,23 @@ CLBlastTranspose transposition(bool is_transposed) {
 size_t size(int64_t value) { return static_cast<size_t>(value); }
 cl_mem memory(Address address) { return static_cast<cl_mem>(address.buffer); }
 size_t start(Address address) { return address.offset / sizeof(float); }
+
+/// Past its reach, CLBlast would use the wrong memory without a word.
+void require_reach(size_t end_bytes) {
+  if (end_bytes <= Products::kReachableBytes) return;
+  fail(ErrorKind::kUnsupported,
+       "With OpenCL, a matrix product cannot reach beyond the first 8 GiB of an array. Use a "
+       "smaller array or batch.");
+}
+
+/// From an operand's first element to just past its last. It is stored as [rows, columns], or as
+/// their transpose.
+size_t span_bytes(const Gemm& gemm, Gemm::Strides strides, int64_t rows, int64_t columns,
+                  bool is_transposed) {
+  if (is_transposed) std::swap(rows, columns);
+  return sizeof(float) *
+         size((gemm.batch - 1) * strides.matrix + (rows - 1) * strides.row + columns);
+}
 
 }  // namespace
 
@@ -22,6 +44,9 @@ class Products::Product final : public Kernel {
     const Address a = args.inputs[0];
     const Address b = args.inputs[1];
     const Address c = args.outputs[0];
+    require_reach(std::max({a.offset + span_bytes(g, g.a, g.m, g.k, g.transpose_a),
+                            b.offset + span_bytes(g, g.b, g.k, g.n, g.transpose_b),
+                            c.offset + span_bytes(g, g.c, g.m, g.n, false)}));
     const CLBlastTranspose ta = transposition(g.transpose_a);
     const CLBlastTranspose tb = transposition(g.transpose_b);
     const float beta = g.accumulates ? 1.0f : 0.0f;
@@ -53,6 +78,7 @@ std::unique_ptr<Kernel> Products::prepare(const Gemm& gemm) {
                                            size(gemm.n), size(gemm.k), 1, size(gemm.a.row), 1,
                                            size(gemm.b.row), 1, size(gemm.c.row), &queue_, &bytes),
           "plan a matrix product with CLBlast");
+    require_reach(bytes);
     reserve(bytes);
   }
   return std::make_unique<Product>(*this, gemm);

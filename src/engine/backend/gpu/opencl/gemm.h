@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <memory>
 
 #include "backend/gpu/opencl/api.h"
@@ -10,6 +11,9 @@ namespace mx::gpu::opencl {
 /// Matrix products by CLBlast, on one queue.
 class Products {
  public:
+  /// CLBlast holds positions in an int, so it reaches only this far into a buffer.
+  static constexpr size_t kReachableBytes = sizeof(float) * INT_MAX;
+
   Products(Runtime& runtime, cl_command_queue queue) : runtime_(runtime), queue_(queue) {}
 
   std::unique_ptr<Kernel> prepare(const Gemm& gemm);

@@ -52,6 +52,18 @@ std::string build_options(cl_device_id device) {
   return text("-cl-std=CL1.2 -w", can_round ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
 }
 
+/// Empty if the driver gives none.
+std::string binary_of(cl_program program) {
+  size_t bytes = 0;
+  api().clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, nullptr);
+  if (bytes == 0) return "";
+  std::string binary(bytes, '\0');
+  char* target = binary.data();
+  const cl_int status = api().clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target,
+                                               static_cast<void*>(&target), nullptr);
+  return status == CL_SUCCESS ? binary : "";
+}
+
 }  // namespace
 
 Programs::Programs(cl_device_id device, cl_context context, cl_command_queue queue)
@@ -76,24 +88,15 @@ void Programs::build(cl_program program) const {
   check(status, "compile a kernel");
 }
 
-std::string Programs::compile(const std::string& source) const {
+// The kernel comes from the source's own program, since some drivers refuse their binaries.
+Compiled Programs::compile(const std::string& source, const std::string& name) const {
   const char* characters = source.c_str();
   cl_int status = CL_SUCCESS;
   const Owned<cl_program> program(
       api().clCreateProgramWithSource(context_, 1, &characters, nullptr, &status));
   check(status, "read a kernel");
   build(program.get());
-
-  size_t bytes = 0;
-  check(
-      api().clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, nullptr),
-      "save a kernel");
-  std::string binary(bytes, '\0');
-  char* target = binary.data();
-  check(api().clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof target,
-                               static_cast<void*>(&target), nullptr),
-        "save a kernel");
-  return binary;
+  return {find(program.get(), name), binary_of(program.get())};
 }
 
 std::unique_ptr<Function> Programs::load(const std::string& binary, const std::string& name) const {
@@ -104,7 +107,12 @@ std::unique_ptr<Function> Programs::load(const std::string& binary, const std::s
       api().clCreateProgramWithBinary(context_, 1, &device_, &bytes, &data, nullptr, &status));
   check(status, "load a kernel");
   build(program.get());
-  Owned<cl_kernel> kernel(api().clCreateKernel(program.get(), name.c_str(), &status));
+  return find(program.get(), name);
+}
+
+std::unique_ptr<Function> Programs::find(cl_program program, const std::string& name) const {
+  cl_int status = CL_SUCCESS;
+  Owned<cl_kernel> kernel(api().clCreateKernel(program, name.c_str(), &status));
   check(status, "load a kernel");
   return std::make_unique<OpenClFunction>(std::move(kernel), queue_);
 }

@@ -14,11 +14,12 @@ class Programs {
   Programs(cl_device_id device, cl_context context, cl_command_queue queue);
 
   const std::string& identity() const { return identity_; }
-  std::string compile(const std::string& source) const;
+  Compiled compile(const std::string& source, const std::string& name) const;
   std::unique_ptr<Function> load(const std::string& binary, const std::string& name) const;
 
  private:
   void build(cl_program program) const;
+  std::unique_ptr<Function> find(cl_program program, const std::string& name) const;
 
   cl_device_id device_;
   cl_context context_;

@@ -1,5 +1,6 @@
 #include "backend/gpu/runtime.h"
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 
@@ -47,6 +48,10 @@ class OpenClRuntime final : public Runtime {
 
   void activate() override {}
   int compute_units() const override { return compute_units_; }
+
+  MemoryRules memory_rules() const override {
+    return {largest_buffer_, std::min(largest_buffer_, Products::kReachableBytes)};
+  }
 
   // Drivers promise memory that they lack, and fail at its first use, when no collection can help.
   // So the memory is counted here, and moved to the device at once.
@@ -114,7 +119,10 @@ class OpenClRuntime final : public Runtime {
 
   const char* prelude() const override { return kernels::kOpenClPrelude; }
   std::string compiler_identity() const override { return programs_.identity(); }
-  std::string compile(const std::string& source) override { return programs_.compile(source); }
+
+  Compiled compile(const std::string& source, const std::string& name) override {
+    return programs_.compile(source, name);
+  }
 
   std::unique_ptr<Function> load(const std::string& binary, const std::string& name) override {
     return programs_.load(binary, name);
@@ -148,7 +156,7 @@ class OpenClRuntime final : public Runtime {
   }
 
   int compute_units_;
-  uint64_t largest_buffer_;
+  size_t largest_buffer_;
   std::atomic<uint64_t> free_bytes_;
   cl_context context_;
   cl_command_queue queue_;
