@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing (Debian, Ubuntu), builds, and runs the tests.
-# Usage: tools/test.sh [configure | installed | r [FILE PATTERN] | engine [GTEST FILTER] | library]
+# Usage: tools/test.sh [configure | installed | r [FILE PATTERN] | cuda [FILE PATTERN] |
+#                       engine [GTEST FILTER] | library]
 # MXNET_SANITIZE=address,undefined or =thread builds the last two with those sanitizers.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -14,11 +15,26 @@ test_installed() {
   bash tests/configure/installed.sh
 }
 
+# run_testthat PATTERN [WRAPPER]
+run_testthat() {
+  NOT_CRAN=true TESTTHAT_CPUS=$cores "${@:2}" Rscript -e 'testthat::test_dir(
+    "tests/testthat", filter = commandArgs(TRUE), reporter = "check",
+    package = "mxnet", load_package = "installed")' "$1"
+}
+
 test_r() {
   install_package
-  NOT_CRAN=true TESTTHAT_CPUS=$cores Rscript -e 'testthat::test_dir(
-    "tests/testthat", filter = commandArgs(TRUE), reporter = "check",
-    package = "mxnet", load_package = "installed")' "${1:-.}"
+  run_testthat "${1:-.}"
+}
+
+# The package itself, through its CUDA runtime, on a stand-in for a card.
+test_cuda() {
+  install_package
+  if ! grep -q 'define MXNET_USE_CUDNN' src/engine/build_config.h; then
+    echo "Skipped: the stand-in needs a CUDA toolkit with cuDNN, and the package found none."
+    return
+  fi
+  MXNET_TEST_NO_FALLBACKS=1 run_testthat "${1:-^(gpu-training|selftest|info)$}" tests/cuda/stand-in.sh
 }
 
 build=build/engine${MXNET_SANITIZE:+-${MXNET_SANITIZE//,/-}}
@@ -46,7 +62,7 @@ test_library() {
 # PoCL runs the GPU backend's kernels on the processor.
 need_packages "${build_packages[@]}" r-cran-testthat r-cran-withr cmake ninja-build libgtest-dev \
   libgmock-dev pocl-opencl-icd ocl-icd-opencl-dev libclblast-dev r-cran-caret openmpi-bin mpich \
-  nlohmann-json3-dev
+  nlohmann-json3-dev dataset-fashion-mnist r-cran-bit64 r-cran-digest r-cran-readr r-cran-survival
 
 nvidia-smi -L >/dev/null 2>&1 || export MXNET_GPU_BACKEND=${MXNET_GPU_BACKEND-opencl}
 # Two devices, so that batches can be split across them.
@@ -62,10 +78,11 @@ case ${1:-all} in
   all)
     test_configure
     test_r ''
+    test_cuda ''
     test_installed
     test_engine ''
     test_library
     ;;
-  configure | installed | r | engine | library) "test_$1" "${2:-}" ;;
-  *) grep '^# Usage' tools/test.sh >&2 && exit 2 ;;
+  configure | installed | r | cuda | engine | library) "test_$1" "${2:-}" ;;
+  *) grep -A1 '^# Usage' tools/test.sh >&2 && exit 2 ;;
 esac

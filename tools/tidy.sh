@@ -13,7 +13,7 @@ list_files() {
   makevar MXNET_SOURCES | xargs printf 'src/%s\n'
   find tests/engine tests/cpp tools/bench tools/cpp -name '*.cpp' -not -path '*/cuda/*'
   if grep -q MXNET_USE_CUDA src/engine/build_config.h; then
-    find tests/engine tests/configure -name '*.cpp' -path '*cuda/*'
+    find tests/engine tests/configure tests/cuda -name '*.cpp' -path '*cuda/*'
   fi
 }
 

@@ -1,63 +1,3 @@
-lenet <- function() {
-  net <- mx.symbol.Variable("data")
-  for (filters in c(20, 50)) {
-    net <- mx.symbol.tanh(mx.symbol.Convolution(net, kernel = c(5, 5), num_filter = filters))
-    net <- mx.symbol.Pooling(net, pool_type = "max", kernel = c(2, 2), stride = c(2, 2))
-  }
-  net <- mx.symbol.tanh(mx.symbol.FullyConnected(net, num_hidden = 500))
-  mx.symbol.SoftmaxOutput(mx.symbol.FullyConnected(net, num_hidden = 4))
-}
-
-small_resnet <- function() {
-  unit <- function(x, filters, size = 3, stride = 1) {
-    mx.symbol.BatchNorm(fix_gamma = FALSE, mx.symbol.Convolution(x,
-      kernel = c(size, size), stride = c(stride, stride), pad = c(size, size) %/% 2,
-      num_filter = filters, no_bias = TRUE
-    ))
-  }
-  x <- mx.symbol.relu(unit(mx.symbol.Variable("data"), 8))
-  x <- mx.symbol.relu(unit(mx.symbol.relu(unit(x, 8)), 8) + x)
-  x <- mx.symbol.relu(unit(mx.symbol.relu(unit(x, 16, stride = 2)), 16) + unit(x, 16, 1, 2))
-  x <- mx.symbol.Pooling(x, pool_type = "avg", kernel = c(1, 1), global_pool = TRUE)
-  mx.symbol.SoftmaxOutput(mx.symbol.FullyConnected(x, num_hidden = 4))
-}
-
-# The loss at each of 20 steps, on images whose brightness gives their class away.
-step_losses <- function(symbol, image, rate, ctx) {
-  set.seed(1)
-  mx.set.seed(1)
-  labels <- rep(0:3, 40)
-  images <- array(rnorm(prod(image) * 160) + rep(labels / 2, each = prod(image)), c(image, 160))
-  losses <- numeric()
-  recorder <- mx.metric.custom("loss", function(label, pred) {
-    picked <- as.array(pred)[cbind(as.array(label) + 1, seq_along(as.array(label)))]
-    losses <<- c(losses, -mean(log(picked)))
-    0
-  })
-  mx.model.FeedForward.create(symbol, images, labels,
-    ctx = ctx, num.round = 1, array.batch.size = 8, learning.rate = rate, momentum = 0.9,
-    initializer = mx.init.Xavier(), eval.metric = recorder, verbose = FALSE
-  )
-  losses
-}
-
-expect_follows_cpu <- function(symbol, image, rate) {
-  expected <- step_losses(symbol, image, rate, mx.cpu())
-  testthat::expect_length(expected, 20)
-  testthat::expect_lt(mean(tail(expected, 5)), 0.9 * mean(head(expected, 5)))
-  testthat::expect_lt(max(abs(step_losses(symbol, image, rate, mx.gpu()) - expected)), 1e-3)
-}
-
-test_that("LeNet follows the CPU's losses", {
-  skip_without_gpu()
-  expect_follows_cpu(lenet(), c(28, 28, 1), rate = 0.001)
-})
-
-test_that("a small ResNet follows the CPU's losses", {
-  skip_without_gpu()
-  expect_follows_cpu(small_resnet(), c(12, 12, 3), rate = 0.01)
-})
-
 test_that("arrays move between devices, and a missing GPU is an error", {
   skip_without_gpu()
   values <- array(as.numeric(1:24), 2:4)
@@ -92,6 +32,29 @@ test_that("a full device is usable again once arrays are dropped", {
   })
   expect_s3_class(seen$error, "mxnet_error_memory")
   expect_equal(seen$after, 2^10)
+})
+
+test_that("a network may need more than the device's largest buffer", {
+  skip_without_gpu()
+  # PoCL then has 1 GiB, and a quarter of it for one buffer. Each hidden layer takes 96 MiB.
+  withr::local_envvar(POCL_MEMORY_LIMIT = "1")
+  seen <- in_new_process(function() {
+    library(mxnet)
+    x <- mx.symbol.Variable("x")
+    wide <- mx.symbol.broadcast_to(x, shape = c(2^12, 6 * 2^10))
+    for (i in 1:4) wide <- mx.symbol.sin(wide)
+    exec <- mx.simple.bind(mx.symbol.max(wide, axis = 1), mx.gpu(), "write", x = c(1, 6 * 2^10))
+    mx.exec.update.arg.arrays(exec, list(x = mx.nd.ones(c(1, 6 * 2^10), mx.gpu())))
+    mx.exec.forward(exec)
+    list(
+      output = unique(as.array(exec$outputs[[1]])), live = mx.memory(mx.gpu())$live,
+      is_pocl = grepl("pocl", mx.info()$gpus[[1]]$details, ignore.case = TRUE),
+      error = tryCatch(dim(mx.nd.zeros(c(2^10, 2^16 + 1), mx.gpu())), error = conditionMessage)
+    )
+  })
+  expect_equal(seen$output, sin(sin(sin(sin(1)))), tolerance = 1e-5)
+  expect_gt(seen$live, 2^28)
+  if (seen$is_pocl) expect_match(seen$error, "larger than the 268435456 that this device allows")
 })
 
 test_that("a forked child gets an error, and leaves its parent's arrays alone", {

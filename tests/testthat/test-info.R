@@ -9,6 +9,31 @@ test_that("mx.info() reports the devices that mx.gpu.count() counts", {
   expect_output(print(info), paste0("Backend ", info$gpu.backend, ": in use"))
 })
 
+test_that("the report counts fallbacks and gives their reasons", {
+  skip_without_gpu()
+  info <- mx.info()
+  expect_named(info$fallbacks, c("kind", "count", "reason"))
+  info$fallbacks <- data.frame(kind = c("graph", "upload"), count = c(2, 1e5), reason = "Why.")
+  expect_output(print(info), "slower paths: 100002\n  graph (2): Why.\n  upload", fixed = TRUE)
+})
+
+test_that("on CUDA, a convolution without cuDNN is right and is counted", {
+  skip_if_not(nzchar(Sys.getenv("MXNET_STAND_IN")), "Only the stand-in can refuse on request.")
+  withr::local_envvar(MXNET_STAND_IN_WITHOUT_PLANS = "1")
+  seen <- in_new_process(function() {
+    library(mxnet)
+    ones <- function(...) mx.nd.ones(c(...), mx.gpu())
+    sums <- mx.nd.Convolution(
+      ones(4, 3, 2, 1), ones(3, 3, 2, 1),
+      kernel = c(3, 3), num_filter = 1, no_bias = TRUE
+    )
+    list(sums = as.vector(as.array(sums)), fallbacks = mx.info()$fallbacks)
+  })
+  expect_equal(seen$sums, c(18, 18))
+  expect_equal(seen$fallbacks[c("kind", "count")], data.frame(kind = "convolution", count = 1))
+  expect_match(seen$fallbacks$reason, "images 4 x 3, channels 2 to 1.*no plan")
+})
+
 test_that("without a GPU, the report and the error say what was tried, and the CPU works", {
   withr::local_envvar(
     MXNET_GPU_BACKEND = "", CUDA_VISIBLE_DEVICES = "-1", OCL_ICD_VENDORS = withr::local_tempdir()

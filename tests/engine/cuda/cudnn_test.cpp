@@ -95,11 +95,6 @@ class CudaConvolutions : public testing::Test {
     EXPECT_THAT(actual, testing::Pointwise(testing::FloatNear(1e-4f), expected));
   }
 
-  int chosen_engine() {
-    expect_right(*machine_.open(), convolution_specs()[0]);
-    return machine_.last_engine;
-  }
-
   bool uses_cudnn() {
     return machine_.open()->prepare_convolution(convolution_of(convolution_specs()[0])) != nullptr;
   }
@@ -115,30 +110,6 @@ TEST_F(CudaConvolutions, DescriptorsMeanWhatTheCpuComputesAndPlansAreKept) {
     expect_right(*runtime, spec, sizeof(float));
   }
   EXPECT_EQ(machine_.plans_built, static_cast<int>(specs.size()));
-}
-
-TEST_F(CudaConvolutions, TakeTheFirstEngineThatTheSettingsAllow) {
-  machine_.engines = {{{CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS}, 0, true},
-                      {{}, 0, false},
-                      {{}, int64_t{1} << 40, true},
-                      {{CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, 0, true},
-                      {{CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, 256, true},
-                      {{CUDNN_NUMERICAL_NOTE_WINOGRAD}, 0, true}};
-  const ScopedSetting usual("MXNET_CUDA_ALLOW_TF32", "");
-  EXPECT_EQ(chosen_engine(), 3);
-  const ScopedSetting exact("MXNET_CUDA_ALLOW_TF32", "0");
-  EXPECT_EQ(chosen_engine(), 4);
-  const ScopedSetting repeatable("MXNET_ENFORCE_DETERMINISM", "1");
-  EXPECT_EQ(chosen_engine(), 5);
-}
-
-TEST_F(CudaConvolutions, FallBackWithoutAnEngineOrWhenSwitchedOff) {
-  EXPECT_TRUE(uses_cudnn());
-  machine_.engines[0].is_supported = false;
-  EXPECT_FALSE(uses_cudnn());
-  machine_.engines[0].is_supported = true;
-  const ScopedSetting off("MXNET_CUDA_CUDNN", "0");
-  EXPECT_FALSE(uses_cudnn());
 }
 
 TEST_F(CudaConvolutions, FallBackWithAWarningIfCudnnDoesNotStart) {

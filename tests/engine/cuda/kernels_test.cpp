@@ -50,8 +50,10 @@ INSTANTIATE_TEST_SUITE_P(CudaArchitectures, CudaKernels, testing::Values(75, 90,
 TEST(CudaCompiler, GivesPtxForACardNewerThanItself) {
   StandIn machine;
   machine.capabilities = {150};
-  EXPECT_THAT(machine.open()->compile("extern \"C\" __global__ void nothing() {}"),
-              testing::HasSubstr(".target sm_120"));
+  const Compiled compiled =
+      machine.open()->compile("extern \"C\" __global__ void nothing() {}", "nothing");
+  EXPECT_THAT(compiled.binary, testing::HasSubstr(".target sm_120"));
+  EXPECT_THAT(machine.loaded_binaries, testing::ElementsAre(""));
 }
 
 }  // namespace

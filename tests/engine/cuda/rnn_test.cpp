@@ -14,6 +14,7 @@ using Pass = Recurrent::Pass;
 using test::recurrent_examples;
 using test::RecurrentExample;
 using test::Values;
+using testing::HasSubstr;
 
 TEST(CudaRecurrentGradient, CompilesWithTheRealNvrtcAndCanBeCaptured) {
   StandIn machine;
@@ -87,11 +88,18 @@ class CudaRecurrences : public testing::Test {
     return has_kernel;
   }
 
+  /// Why the layer falls back.
+  std::string refusal(const Recurrent& layer = {}) {
+    const std::vector<std::string> reasons = fallbacks_of([&] { EXPECT_FALSE(uses_cudnn(layer)); });
+    EXPECT_LE(reasons.size(), 1U);
+    return reasons.empty() ? "" : reasons[0];
+  }
+
   StandIn machine_;
 };
 
-// The stand-in runs no kernel of the fallback, so right answers can only be cuDNN's.
 TEST_F(CudaRecurrences, EveryPassIsRightAndCanBeRepeated) {
+  const ScopedSetting exact("MXNET_CUDA_ALLOW_TF32", "0");
   GpuDevice device(machine_.open(), DiskCache(""));
   for (const RecurrentExample& example : recurrent_examples()) {
     Recurrent layer = example.layer;
@@ -105,31 +113,34 @@ TEST_F(CudaRecurrences, EveryPassIsRightAndCanBeRepeated) {
                    example.input_gradients);
     }
   }
+  EXPECT_EQ(machine_.kernel_launches, 0);
 }
 
-TEST_F(CudaRecurrences, UseTf32OnlyWhenAsked) {
+TEST_F(CudaRecurrences, UseTf32WhenConvolutionsDo) {
   const ScopedSetting usual("MXNET_CUDA_ALLOW_TF32", "");
   ASSERT_TRUE(uses_cudnn());
-  EXPECT_FALSE(machine_.rnn_allows_tf32);
-  const ScopedSetting fast("MXNET_CUDA_ALLOW_TF32", "1");
-  ASSERT_TRUE(uses_cudnn());
   EXPECT_TRUE(machine_.rnn_allows_tf32);
+  const ScopedSetting exact("MXNET_CUDA_ALLOW_TF32", "0");
+  ASSERT_TRUE(uses_cudnn());
+  EXPECT_FALSE(machine_.rnn_allows_tf32);
 }
 
-TEST_F(CudaRecurrences, FallBackForWhatCudnnCannotTakeAsItIs) {
-  EXPECT_FALSE(uses_cudnn({Recurrent::Cell::kGru, Pass::kTraining, 1 << 16, 1 << 16, 1, 1}));
+TEST_F(CudaRecurrences, FallBackWithAReasonForWhatCudnnCannotTakeAsItIs) {
+  EXPECT_EQ(refusal({Recurrent::Cell::kGru, Pass::kTraining, 1 << 16, 1 << 15, 2, 3}),
+            "recurrent: Batch 32768, steps 65536, inputs 2, units 3: Its sizes are beyond what "
+            "cuDNN can describe.");
   machine_.rnn_weight_padding = 16;
-  EXPECT_FALSE(uses_cudnn());
+  EXPECT_THAT(refusal(), HasSubstr("lays its weights out in another way"));
   machine_.rnn_weight_padding = 0;
   machine_.supports_rnn = false;
-  EXPECT_FALSE(uses_cudnn());
+  EXPECT_THAT(refusal(), HasSubstr("cudnnSetRNNDescriptor_v8 failed"));
   machine_.supports_rnn = true;
   machine_.does_cudnn_start = false;
-  EXPECT_FALSE(uses_cudnn());
+  EXPECT_THAT(refusal(), HasSubstr("cuDNN did not start"));
   machine_.does_cudnn_start = true;
-  EXPECT_TRUE(uses_cudnn());
+  EXPECT_THAT(fallbacks_of([&] { EXPECT_TRUE(uses_cudnn()); }), testing::IsEmpty());
   const ScopedSetting off("MXNET_CUDA_CUDNN", "0");
-  EXPECT_FALSE(uses_cudnn());
+  EXPECT_EQ(refusal(), "");
 }
 #endif
 

@@ -10,8 +10,12 @@ namespace mx::gpu::cuda {
 namespace {
 
 using testing::AllOf;
+using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+using testing::StartsWith;
 
 class CudaRuntime : public testing::Test {
  protected:
@@ -68,19 +72,20 @@ TEST_F(CudaRuntime, LargeUploadsCrossOnASecondStream) {
 }
 
 TEST_F(CudaRuntime, UploadsMakeDoWithAShortRing) {
-  machine_.free_bytes = size_t{9} << 20;
+  machine_.total_bytes = size_t{9} << 20;
   expect_uploads_in_order(10'000, 5);
   EXPECT_EQ(waits_, 0);
 }
 
 TEST_F(CudaRuntime, UploadsMakeDoWithNoRing) {
-  machine_.free_bytes = size_t{1} << 20;
-  expect_uploads_in_order(10'000, 5);
+  machine_.total_bytes = size_t{1} << 20;
+  EXPECT_THAT(fallbacks_of([&] { expect_uploads_in_order(10'000, 5); }),
+              AllOf(SizeIs(6), Each(StartsWith("upload: There was no memory"))));
 }
 
 TEST_F(CudaRuntime, PinningCanBeSwitchedOff) {
   const ScopedSetting off("MXNET_CUDA_PINNED_INPUT", "0");
-  expect_uploads_in_order(10'000, 5);
+  EXPECT_THAT(fallbacks_of([&] { expect_uploads_in_order(10'000, 5); }), IsEmpty());
   EXPECT_TRUE(machine_.pinned.empty());
 }
 
@@ -90,7 +95,7 @@ TEST_F(CudaRuntime, ASwitchMustBeZeroOrOne) {
 }
 
 TEST_F(CudaRuntime, RunningOutOfMemoryEmptiesTheCacheAndThenIsAnError) {
-  machine_.free_bytes = size_t{1} << 20;
+  machine_.total_bytes = size_t{1} << 20;
   GpuDevice device(machine_.open(), DiskCache(""));
   MemoryPool& pool = device.pool();
   pool.release(pool.acquire(700'000));
@@ -99,14 +104,26 @@ TEST_F(CudaRuntime, RunningOutOfMemoryEmptiesTheCacheAndThenIsAnError) {
   EXPECT_NE(pool.acquire(100).buffer, nullptr);
 }
 
+TEST_F(CudaRuntime, UnpooledBlocksAreExactAndFreedAtOnce) {
+  const ScopedSetting unpooled("MXNET_GPU_MEM_POOL_TYPE", "Unpooled");
+  GpuDevice device(machine_.open(), DiskCache(""));
+  const MemoryPool::Block block = device.pool().acquire(100);
+  EXPECT_EQ(machine_.buffers.at(block.buffer), 100U);
+  device.pool().release(block);
+  EXPECT_THAT(machine_.buffers, IsEmpty());
+  EXPECT_EQ(device.pool().rules().largest_arena_buffer, 0U);
+}
+
 TEST_F(CudaRuntime, AFailedKernelSurfacesAtTheNextWaitWithAdvice) {
-  machine_.queued_failure = CUDA_ERROR_ILLEGAL_ADDRESS;
-  EXPECT_THAT(error_of([&] { runtime().wait(); }),
-              AllOf(HasSubstr("CUDA_ERROR_NAME (its meaning)"), HasSubstr("NaiveEngine")));
+  machine_.failure = CUDA_ERROR_ILLEGAL_ADDRESS;
+  EXPECT_THAT(
+      error_of([&] { runtime().wait(); }),
+      AllOf(HasSubstr("CUDA_ERROR_ILLEGAL_ADDRESS (its meaning)"), HasSubstr("NaiveEngine")));
 }
 
 TEST_F(CudaRuntime, ACompilerErrorCarriesTheLog) {
-  EXPECT_THAT(error_of([&] { runtime().compile("int x = nowhere;"); }), HasSubstr("\"nowhere\""));
+  EXPECT_THAT(error_of([&] { runtime().compile("int x = nowhere;", "x"); }),
+              HasSubstr("\"nowhere\""));
 }
 
 TEST_F(CudaRuntime, ProductsHonourTransposesAndPaddedRows) {
@@ -164,7 +181,9 @@ TEST_F(CudaRuntime, ARecordingRunsOnlyWhenReplayedAndSeesNewContents) {
 
 TEST_F(CudaRuntime, ASpoiltCaptureLeavesTheQueueWorking) {
   const Address address = put({1});
-  EXPECT_EQ(runtime().record([&] { runtime().wait(); }), nullptr);
+  EXPECT_THAT(
+      fallbacks_of([&] { EXPECT_EQ(runtime().record([&] { runtime().wait(); }), nullptr); }),
+      ElementsAre(StartsWith("graph: A capture failed. Work queued on the GPU failed")));
   EXPECT_THROW(runtime().record([] { throw std::bad_alloc(); }), std::bad_alloc);
   runtime().zero(address, sizeof(float));
   EXPECT_THAT(get(address, 1), ElementsAre(0));
@@ -173,7 +192,7 @@ TEST_F(CudaRuntime, ASpoiltCaptureLeavesTheQueueWorking) {
 
 TEST_F(CudaRuntime, GraphsCanBeSwitchedOff) {
   const ScopedSetting off("MXNET_CUDA_GRAPHS", "0");
-  EXPECT_EQ(runtime().record([] {}), nullptr);
+  EXPECT_THAT(fallbacks_of([&] { EXPECT_EQ(runtime().record([] {}), nullptr); }), IsEmpty());
 }
 
 }  // namespace

@@ -9,6 +9,8 @@ using testing::AllOf;
 using testing::Contains;
 using testing::HasSubstr;
 
+constexpr char kCard[] = "Stand-in 0, not a card";
+
 class CudaSystem : public testing::Test {
  protected:
   Component report_on(const std::string& name) {
@@ -67,9 +69,9 @@ TEST_F(CudaSystem, AnOldCardIsRefusedByNameUnlessCuda12IsThere) {
   machine_.capabilities = {61};
   machine_.install_toolkit("/first/lib64/", 13);
   EXPECT_EQ(card_count(), 0U);
-  EXPECT_FALSE(report_on("Card 0").is_optional);
-  EXPECT_THAT(report_on("Card 0").problem,
-              AllOf(HasSubstr("Card 0 (compute capability 6.1, with the driver for CUDA 13.0)"),
+  EXPECT_FALSE(report_on(kCard).is_optional);
+  EXPECT_THAT(report_on(kCard).problem,
+              AllOf(HasSubstr("not a card (compute capability 6.1, with the driver for CUDA 13.0)"),
                     HasSubstr("too old for CUDA 13.0 (/first/lib64/libnvrtc.so.13)")));
   machine_.install_toolkit("/second/lib64/", 12);
   EXPECT_EQ(card_count(), 1U);
@@ -86,8 +88,8 @@ TEST_F(CudaSystem, AnOldDriverIsNamedWithTheVersionToInstall) {
   machine_.driver_version = 12040;
   machine_.install_toolkit("", 13);
   EXPECT_EQ(card_count(), 0U);
-  EXPECT_THAT(report_on("Card 0").problem, AllOf(HasSubstr("driver for CUDA 12.4"),
-                                                 HasSubstr("libnvrtc.so.13"), HasSubstr("580")));
+  EXPECT_THAT(report_on(kCard).problem, AllOf(HasSubstr("driver for CUDA 12.4"),
+                                              HasSubstr("libnvrtc.so.13"), HasSubstr("580")));
 }
 
 TEST_F(CudaSystem, CompilesToPtxOnlyForACardNewerThanTheToolkit) {
@@ -100,7 +102,7 @@ TEST_F(CudaSystem, CompilesToPtxOnlyForACardNewerThanTheToolkit) {
 
 #if MXNET_USE_CUDNN
 TEST_F(CudaSystem, FindsCudnnInAWheelAndDoesWithoutAnUnusableOne) {
-  const auto has_cudnn = [&] { return machine_.examine().cards.at(0).has_cudnn; };
+  const auto has_cudnn = [&] { return machine_.examine().cards.at(0).cudnn_version != 0; };
   machine_.install_toolkit("", 13);
   EXPECT_FALSE(has_cudnn());
   machine_.install_cudnn("/wheel/nvidia/cudnn/lib/");
@@ -114,15 +116,31 @@ TEST_F(CudaSystem, FindsCudnnInAWheelAndDoesWithoutAnUnusableOne) {
   EXPECT_THAT(report_on("cuDNN").problem, HasSubstr("is for CUDA 12, but CUDA 13"));
 }
 
+TEST_F(CudaSystem, WithoutADriverDoesNotBlameCudnnForThePartThatNeedsOne) {
+  machine_.install_toolkit("", 13);
+  machine_.install_cudnn("");
+  machine_.files.erase("libcuda.so.1");
+  machine_.files.erase("libcudnn_engines_runtime_compiled.so.9");
+  EXPECT_EQ(report_on("cuDNN").problem, "");
+  EXPECT_EQ(report_on("cuDNN").version, "9.19.0");
+}
+
+TEST_F(CudaSystem, LoadsTheEnginesOfLaterCudnnsFromTheSameFolder) {
+  machine_.install_toolkit("", 13);
+  machine_.install_cudnn("/wheel/nvidia/cudnn/lib/");
+  EXPECT_THAT(report_on("cuDNN").tried,
+              Contains("/wheel/nvidia/cudnn/lib/libcudnn_engines_tensor_ir.so.9"));
+}
+
 TEST_F(CudaSystem, ACardTooOldForCudnnStillWorks) {
   machine_.capabilities = {70};
   machine_.cudnn_cuda_version = 12090;
   machine_.install_toolkit("", 12);
   machine_.install_cudnn("");
-  EXPECT_FALSE(machine_.examine().cards.at(0).has_cudnn);
-  EXPECT_THAT(report_on("cuDNN").problem, AllOf(HasSubstr("Card 0"), HasSubstr("cuDNN 9.19.0")));
+  EXPECT_FALSE(machine_.examine().cards.at(0).cudnn_version != 0);
+  EXPECT_THAT(report_on("cuDNN").problem, AllOf(HasSubstr(kCard), HasSubstr("cuDNN 9.19.0")));
   machine_.cudnn_version = 91002;
-  EXPECT_TRUE(machine_.examine().cards.at(0).has_cudnn);
+  EXPECT_TRUE(machine_.examine().cards.at(0).cudnn_version != 0);
 }
 #endif
 

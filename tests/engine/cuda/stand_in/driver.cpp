@@ -3,17 +3,16 @@
 #include <cstring>
 #include <utility>
 
-#include "base/shape.h"
-#include "cuda/stand_in.h"
+#include "cuda/stand_in/machine.h"
 
 namespace mx::gpu::cuda {
 namespace {
 
-using Stream = StandIn::Stream;
-using Event = std::pair<Stream*, size_t>;
-using Graph = std::vector<StandIn::Work>;
+using Stream = Machine::Stream;
+using Event = Machine::Event;
+using Graph = std::vector<Machine::Work>;
 
-StandIn& machine() { return StandIn::get(); }
+Machine& machine() { return Machine::get(); }
 
 void* memory(CUdeviceptr pointer) {
   return reinterpret_cast<void*>(pointer);  // NOLINT(performance-no-int-to-ptr)
@@ -27,8 +26,13 @@ bool breaks_capture() {
   return machine().capture != nullptr;
 }
 
-CUresult queue_copy(void* to, const void* from, size_t bytes, CUstream stream) {
-  machine().enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+void* on_card(CUdeviceptr pointer, size_t bytes) {
+  machine().require_memory(memory(pointer), bytes);
+  return memory(pointer);
+}
+
+CUresult queue(CUstream stream, Machine::Work work) {
+  machine().enqueue(stream, std::move(work));
   return CUDA_SUCCESS;
 }
 
@@ -41,14 +45,18 @@ CUresult give(Out* out, Value value) {
 void add_cards(Driver& d) {
   d.cuInit = [](unsigned) { return machine().init_result; };
   d.cuDriverGetVersion = [](int* version) { return give(version, machine().driver_version); };
-  d.cuGetErrorName = [](CUresult, const char** name) { return give(name, "CUDA_ERROR_NAME"); };
+  d.cuGetErrorName = [](CUresult result, const char** name) {
+    if (result == CUDA_ERROR_ILLEGAL_ADDRESS) return give(name, "CUDA_ERROR_ILLEGAL_ADDRESS");
+    if (result == CUDA_ERROR_LAUNCH_FAILED) return give(name, "CUDA_ERROR_LAUNCH_FAILED");
+    return CUDA_ERROR_INVALID_VALUE;
+  };
   d.cuGetErrorString = [](CUresult, const char** meaning) { return give(meaning, "its meaning"); };
   d.cuDeviceGetCount = [](int* count) {
     return give(count, static_cast<int>(machine().capabilities.size()));
   };
   d.cuDeviceGet = [](CUdevice* device, int index) { return give(device, index); };
   d.cuDeviceGetName = [](char* name, int length, CUdevice device) {
-    std::snprintf(name, length, "Card %d", device);
+    std::snprintf(name, length, "Stand-in %d, not a card", device);
     return CUDA_SUCCESS;
   };
   d.cuDeviceGetAttribute = [](int* value, CUdevice_attribute which, CUdevice device) {
@@ -57,7 +65,7 @@ void add_cards(Driver& d) {
     if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return give(value, capability % 10);
     return give(value, 132);
   };
-  d.cuDeviceTotalMem = [](size_t* bytes, CUdevice) { return give(bytes, machine().free_bytes); };
+  d.cuDeviceTotalMem = [](size_t* bytes, CUdevice) { return give(bytes, machine().total_bytes); };
   d.cuDevicePrimaryCtxRetain = [](CUcontext* context, CUdevice) {
     return give(context, reinterpret_cast<CUcontext>(&machine()));
   };
@@ -67,19 +75,20 @@ void add_cards(Driver& d) {
 void add_memory(Driver& d) {
   d.cuMemAlloc = [](CUdeviceptr* pointer, size_t bytes) {
     if (breaks_capture()) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    if (bytes > machine().free_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
-    void* buffer = std::aligned_alloc(256, round_up(static_cast<int64_t>(bytes), 256));
-    machine().free_bytes -= machine().buffers[buffer] = bytes;
+    if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
+    void* buffer = machine().allocate(bytes);
+    if (buffer == nullptr) return CUDA_ERROR_OUT_OF_MEMORY;
     return give(pointer, reinterpret_cast<CUdeviceptr>(buffer));
   };
   d.cuMemFree = [](CUdeviceptr pointer) {
     if (breaks_capture()) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    machine().free_bytes += machine().buffers.extract(memory(pointer)).mapped();
-    std::free(memory(pointer));
+    if (machine().buffers.count(memory(pointer)) == 0) return CUDA_ERROR_INVALID_VALUE;
+    machine().release(memory(pointer));
     return CUDA_SUCCESS;
   };
   d.cuMemHostAlloc = [](void** buffer, size_t bytes, unsigned) {
-    return give(buffer, *machine().pinned.insert(std::malloc(bytes)).first);
+    machine().pinned.insert(*buffer = std::malloc(bytes));
+    return CUDA_SUCCESS;
   };
   d.cuMemFreeHost = [](void* buffer) {
     machine().pinned.erase(buffer);
@@ -87,17 +96,17 @@ void add_memory(Driver& d) {
     return CUDA_SUCCESS;
   };
   d.cuMemcpyHtoDAsync = [](CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
-    return queue_copy(memory(to), from, bytes, stream);
+    machine().pinned_uploads += static_cast<int>(machine().pinned.count(from));
+    return queue(stream, [=] { std::memcpy(on_card(to, bytes), from, bytes); });
   };
   d.cuMemcpyDtoHAsync = [](void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
-    return queue_copy(to, memory(from), bytes, stream);
+    return queue(stream, [=] { std::memcpy(to, on_card(from, bytes), bytes); });
   };
   d.cuMemcpyDtoDAsync = [](CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-    return queue_copy(memory(to), memory(from), bytes, stream);
+    return queue(stream, [=] { std::memcpy(on_card(to, bytes), on_card(from, bytes), bytes); });
   };
   d.cuMemsetD8Async = [](CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
-    machine().enqueue(stream, [=] { std::memset(memory(to), value, bytes); });
-    return CUDA_SUCCESS;
+    return queue(stream, [=] { std::memset(on_card(to, bytes), value, bytes); });
   };
 }
 
@@ -110,42 +119,64 @@ void add_streams(Driver& d) {
     ++machine().stream_waits;
     Stream& stream = *reinterpret_cast<Stream*>(handle);
     stream.run_to(end_of(stream));
-    return std::exchange(machine().queued_failure, CUDA_SUCCESS);
+    return machine().failure;
   };
   d.cuEventCreate = [](CUevent* event, unsigned) {
     return give(event, reinterpret_cast<CUevent>(&machine().events.emplace_back()));
   };
-  d.cuEventRecord = [](CUevent event, CUstream handle) {
-    auto* stream = reinterpret_cast<Stream*>(handle);
-    return give(reinterpret_cast<Event*>(event), Event{stream, end_of(*stream)});
+  d.cuEventRecord = [](CUevent handle, CUstream stream) {
+    auto* event = reinterpret_cast<Event*>(handle);
+    queue(stream, [event] { event->milliseconds = machine().milliseconds; });
+    event->stream = reinterpret_cast<Stream*>(stream);
+    event->position = end_of(*event->stream);
+    return CUDA_SUCCESS;
   };
   d.cuEventSynchronize = [](CUevent handle) {
     if (breaks_capture()) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     const Event event = *reinterpret_cast<Event*>(handle);
-    if (event.first != nullptr) event.first->run_to(event.second);
-    return CUDA_SUCCESS;
+    if (event.stream != nullptr) event.stream->run_to(event.position);
+    return machine().failure;
+  };
+  d.cuEventElapsedTime = [](float* milliseconds, CUevent first, CUevent last) {
+    const Event start = *reinterpret_cast<Event*>(first);
+    const Event end = *reinterpret_cast<Event*>(last);
+    if (end.stream->finished < end.position) return CUDA_ERROR_NOT_READY;
+    return give(milliseconds, end.milliseconds - start.milliseconds);
   };
   d.cuStreamWaitEvent = [](CUstream stream, CUevent handle, unsigned) {
     const Event event = *reinterpret_cast<Event*>(handle);
-    machine().enqueue(stream, [event] { event.first->run_to(event.second); });
-    return CUDA_SUCCESS;
+    return queue(stream, [event] { event.stream->run_to(event.position); });
   };
 }
 
+/// Only launches along one axis, with no dynamic shared memory, are stood in for.
+CUresult launch(CUfunction function, unsigned blocks, unsigned blocks_y, unsigned blocks_z,
+                unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
+                CUstream stream, void** arguments, void** /*extra*/) {
+  if (blocks == 0 || threads == 0 || threads > 1024 || shared_bytes != 0 ||
+      blocks_y * blocks_z * threads_y * threads_z != 1) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  ++machine().kernel_launches;
+  auto* kernel = reinterpret_cast<HostKernel*>(function);
+  return queue(stream, [=, copies = kernel->capture(arguments)] {
+    kernel->execute(blocks, threads, copies);
+  });
+}
+
 void add_kernels(Driver& d) {
-  d.cuModuleLoadData = [](CUmodule* module, const void* image) {
-    machine().loaded_binaries.emplace_back(static_cast<const char*>(image), 4);
-    return give(module, reinterpret_cast<CUmodule>(&machine()));
+  d.cuModuleLoadData = [](CUmodule* module, const void* bytes) {
+    std::optional<ModuleImage> image = ModuleImage::read(static_cast<const char*>(bytes));
+    if (!image) return CUDA_ERROR_INVALID_IMAGE;
+    machine().loaded_binaries.push_back(image->magic);
+    return give(module,
+                reinterpret_cast<CUmodule>(&machine().kernels.emplace_back(std::move(*image))));
   };
-  d.cuModuleGetFunction = [](CUfunction* function, CUmodule, const char*) {
-    return give(function, reinterpret_cast<CUfunction>(&machine()));
+  d.cuModuleGetFunction = [](CUfunction* function, CUmodule module, const char* name) {
+    if (!reinterpret_cast<HostKernel*>(module)->select(name)) return CUDA_ERROR_NOT_FOUND;
+    return give(function, reinterpret_cast<CUfunction>(module));
   };
-  d.cuLaunchKernel = [](CUfunction, unsigned groups, unsigned, unsigned, unsigned threads, unsigned,
-                        unsigned, unsigned, CUstream stream, void** arguments, void**) {
-    machine().enqueue(stream, [] {});
-    const bool is_valid = groups > 0 && threads <= 1024 && arguments[0] != nullptr;
-    return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-  };
+  d.cuLaunchKernel = launch;
 }
 
 CUresult destroy_graph(void* graph) {
@@ -175,7 +206,7 @@ void add_graphs(Driver& d) {
   };
   d.cuGraphLaunch = [](CUgraphExec graph, CUstream stream) {
     ++machine().graph_launches;
-    for (const StandIn::Work& work : *reinterpret_cast<Graph*>(graph))
+    for (const Machine::Work& work : *reinterpret_cast<Graph*>(graph))
       machine().enqueue(stream, work);
     return CUDA_SUCCESS;
   };

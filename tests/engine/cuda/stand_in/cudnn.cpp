@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cuda/stand_in.h"
+#include "base/shape.h"
+#include "cuda/stand_in/machine.h"
 
 #if MXNET_USE_CUDNN
 namespace mx::gpu::cuda {
@@ -26,40 +27,64 @@ struct View {
   float* data = nullptr;
 };
 
-/// Walks every product of a convolution as cuDNN defines it, from the descriptors alone. The view
-/// numbered `written` (of x, w, y) accumulates the product of the other two.
-void convolve(const Object& window, const std::array<View, 3>& views, size_t written) {
+/// Calls `visit` with the offsets in x, w and y of each tap that meets a pixel of an image.
+template <class Visit>
+void for_each_tap(const Object& window, const std::array<View, 3>& views, const Visit& visit) {
   const auto& [x, w, y] = views;
-  std::fill_n(views[written].data, element_count(views[written].dims), 0.0f);
-  const int64_t filters_per_group = w.dims[0] / (x.dims[1] / w.dims[1]);
+  const Shape& strides = window.words.at(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES);
+  const Shape& dilations = window.words.at(CUDNN_ATTR_CONVOLUTION_DILATIONS);
+  const Shape& paddings = window.words.at(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS);
   const int rank = static_cast<int>(y.dims.size());
-  const int64_t taps = element_count(w.dims, 1, rank);
-  for (int64_t term = 0; term < element_count(y.dims) * taps; ++term) {
+  const int64_t taps = element_count(w.dims, 2, rank);
+  for (int64_t term = 0, terms = element_count(y.dims, 2, rank) * taps; term < terms; ++term) {
     int64_t out = term / taps;
     int64_t tap = term % taps;
     std::array<int64_t, 3> at{};
     bool is_inside = true;
     for (int axis = rank - 1; axis >= 2; out /= y.dims[axis], tap /= w.dims[axis], --axis) {
-      const auto setting = [&](cudnnBackendAttributeName_t name) {
-        return window.words.at(name).at(axis - 2);
-      };
-      const int64_t position = out % y.dims[axis] * setting(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES) +
-                               tap % w.dims[axis] * setting(CUDNN_ATTR_CONVOLUTION_DILATIONS) -
-                               setting(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS);
+      const int64_t position = out % y.dims[axis] * strides[axis - 2] +
+                               tap % w.dims[axis] * dilations[axis - 2] - paddings[axis - 2];
       is_inside = is_inside && position >= 0 && position < x.dims[axis];
       at[0] += position * x.strides[axis];
       at[1] += tap % w.dims[axis] * w.strides[axis];
       at[2] += out % y.dims[axis] * y.strides[axis];
     }
-    if (!is_inside) continue;
-    const int64_t image = out / y.dims[1];
-    const int64_t filter = out % y.dims[1];
-    at[0] += image * x.strides[0] + (filter / filters_per_group * w.dims[1] + tap) * x.strides[1];
-    at[1] += filter * w.strides[0] + tap * w.strides[1];
-    at[2] += image * y.strides[0] + filter * y.strides[1];
-    const auto value = [&](size_t view) -> float& { return views[view % 3].data[at[view % 3]]; };
-    value(written) += value(written + 1) * value(written + 2);
+    for (int64_t image = 0; is_inside && image < y.dims[0]; ++image) {
+      visit(at[0] + image * x.strides[0], at[1], at[2] + image * y.strides[0]);
+    }
   }
+}
+
+/// A convolution as cuDNN defines it, from the descriptors alone. The view numbered `written` (of
+/// x, w, y) gets the sums of products of the other two.
+void convolve(const Object& window, const std::array<View, 3>& views, size_t written,
+              bool uses_tf32) {
+  std::array<std::vector<double>, 3> values;
+  for (size_t i = 0; i < views.size(); ++i) {
+    values[i].resize(element_count(views[i].dims));
+    Machine::get().require_memory(views[i].data, values[i].size() * sizeof(float));
+    if (i == written) continue;
+    std::transform(views[i].data, views[i].data + values[i].size(), values[i].begin(),
+                   [&](float value) { return uses_tf32 ? to_tf32(value) : value; });
+  }
+  const View& w = views[1];
+  const int64_t channels = w.dims[1];
+  const int64_t filters_per_group = w.dims[0] / (views[0].dims[1] / channels);
+  const std::array<int64_t, 3> step = {views[0].strides[1], w.strides[1], 0};
+  const size_t left = (written + 1) % 3;
+  const size_t right = (written + 2) % 3;
+  for_each_tap(window, views, [&](int64_t in_x, int64_t in_w, int64_t in_y) {
+    for (int64_t filter = 0; filter < w.dims[0]; ++filter) {
+      const std::array<double*, 3> at = {
+          &values[0][in_x + filter / filters_per_group * channels * step[0]],
+          &values[1][in_w + filter * w.strides[0]],
+          &values[2][in_y + filter * views[2].strides[1]]};
+      for (int64_t c = 0; c < channels; ++c) {
+        at[written][c * step[written]] += at[left][c * step[left]] * at[right][c * step[right]];
+      }
+    }
+  });
+  std::copy(values[written].begin(), values[written].end(), views[written].data);
 }
 
 cudnnStatus_t execute(cudnnHandle_t /*handle*/, cudnnBackendDescriptor_t plan,
@@ -86,16 +111,19 @@ cudnnStatus_t execute(cudnnHandle_t /*handle*/, cudnnBackendDescriptor_t plan,
          CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY},
         CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
         1}}};
-  StandIn& machine = StandIn::get();
+  Machine& machine = Machine::get();
   const Object& configuration = *object(plan).parts.at(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
   const Object& operation = *configuration.graph->parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS);
   const Names& names = passes.at(operation.type);
   const auto& given = object(pack).words;
-  machine.last_engine = configuration.engine;
-  if (machine.engines[configuration.engine].workspace_bytes > 0 &&
-      given.at(CUDNN_ATTR_VARIANT_PACK_WORKSPACE)[0] == 0) {
+  const Machine::Engine& engine = machine.engines[configuration.engine];
+  if (!engine.runs) return CUDNN_STATUS_EXECUTION_FAILED;
+  machine.last_engine = engine.number;
+  ++machine.convolutions;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto* workspace = reinterpret_cast<void*>(given.at(CUDNN_ATTR_VARIANT_PACK_WORKSPACE)[0]);
+  if (engine.workspace_bytes > 0 && workspace == nullptr)
     return CUDNN_STATUS_BAD_PARAM_NULL_POINTER;
-  }
   std::array<View, 3> views;
   for (size_t i = 0; i < views.size(); ++i) {
     const auto& tensor = operation.parts.at(names.views[i])->words;
@@ -108,9 +136,17 @@ cudnnStatus_t execute(cudnnHandle_t /*handle*/, cudnnBackendDescriptor_t plan,
     views[i] = {tensor.at(CUDNN_ATTR_TENSOR_DIMENSIONS), tensor.at(CUDNN_ATTR_TENSOR_STRIDES),
                 reinterpret_cast<float*>(address)};  // NOLINT(performance-no-int-to-ptr)
   }
-  machine.enqueue(machine.cudnn_stream, [window = *operation.parts.at(names.window), views, names] {
-    convolve(window, views, names.written);
-  });
+  machine.enqueue(machine.cudnn_stream,
+                  [window = *operation.parts.at(names.window), views, names, engine, workspace] {
+                    Machine::get().milliseconds += engine.milliseconds;
+                    if (engine.workspace_bytes > 0) {
+                      Machine::get().require_memory(workspace, engine.workspace_bytes);
+                      std::memset(workspace, 0xFF, engine.workspace_bytes);
+                    }
+                    convolve(window, views, names.written,
+                             std::count(engine.notes.begin(), engine.notes.end(),
+                                        CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0);
+                  });
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -133,7 +169,7 @@ cudnnStatus_t get_attribute(cudnnBackendDescriptor_t handle, cudnnBackendAttribu
                             void* values) {
   const Object& source = object(handle);
   if (!source.is_final) return CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED;
-  const std::vector<StandIn::Engine>& engines = StandIn::get().engines;
+  const std::vector<Machine::Engine>& engines = Machine::get().engines;
   const auto fill = [&](int position, int engine, const Object* graph) {
     Object& filled = object(static_cast<cudnnBackendDescriptor_t*>(values)[position]);
     filled = {filled.type, {}, {}, true, engine, graph};
@@ -146,6 +182,8 @@ cudnnStatus_t get_attribute(cudnnBackendDescriptor_t handle, cudnnBackendAttribu
     }
   } else if (name == CUDNN_ATTR_ENGINECFG_ENGINE) {
     fill(0, source.engine, source.graph);
+  } else if (name == CUDNN_ATTR_ENGINE_GLOBAL_INDEX) {
+    *static_cast<int64_t*>(values) = engines[source.engine].number;
   } else if (name == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE) {
     const std::vector<int>& notes = engines[source.engine].notes;
     *count = static_cast<int64_t>(notes.size());
@@ -161,8 +199,8 @@ cudnnStatus_t finalize(cudnnBackendDescriptor_t handle) {
   Object& target = object(handle);
   if (target.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
     const int engine = target.parts.at(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG)->engine;
-    if (!StandIn::get().engines[engine].is_supported) return CUDNN_STATUS_NOT_SUPPORTED;
-    ++StandIn::get().plans_built;
+    if (!Machine::get().engines[engine].is_supported) return CUDNN_STATUS_NOT_SUPPORTED;
+    ++Machine::get().plans_built;
   }
   target.is_final = true;
   return CUDNN_STATUS_SUCCESS;
@@ -172,16 +210,16 @@ cudnnStatus_t finalize(cudnnBackendDescriptor_t handle) {
 
 Cudnn stand_in_cudnn() {
   Cudnn cudnn;
-  cudnn.cudnnGetVersion = [] { return StandIn::get().cudnn_version; };
-  cudnn.cudnnGetCudartVersion = [] { return StandIn::get().cudnn_cuda_version; };
+  cudnn.cudnnGetVersion = [] { return Machine::get().cudnn_version; };
+  cudnn.cudnnGetCudartVersion = [] { return Machine::get().cudnn_cuda_version; };
   cudnn.cudnnGetErrorString = [](cudnnStatus_t) { return "CUDNN_STATUS_NAME"; };
   cudnn.cudnnGetLastErrorString = [](char* message, size_t) { message[0] = '\0'; };
   cudnn.cudnnCreate = [](cudnnHandle_t* handle) {
-    *handle = reinterpret_cast<cudnnHandle_t>(&StandIn::get());
-    return StandIn::get().does_cudnn_start ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_INITIALIZED;
+    *handle = reinterpret_cast<cudnnHandle_t>(&Machine::get());
+    return Machine::get().does_cudnn_start ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_INITIALIZED;
   };
   cudnn.cudnnSetStream = [](cudnnHandle_t, cudaStream_t stream) {
-    StandIn::get().cudnn_stream = stream;
+    Machine::get().cudnn_stream = stream;
     return CUDNN_STATUS_SUCCESS;
   };
   cudnn.cudnnBackendCreateDescriptor = [](cudnnBackendDescriptorType_t type,

@@ -1,4 +1,4 @@
-#include "cuda/stand_in.h"
+#include "cuda/stand_in/machine.h"
 
 namespace mx::gpu::cuda {
 namespace {
@@ -14,17 +14,27 @@ cublasStatus_t strided_gemm(cublasHandle_t /*handle*/, cublasOperation_t op_a,
   if (lda < (plain_a ? m : k) || ldb < (plain_b ? k : n) || ldc < m) {
     return CUBLAS_STATUS_INVALID_VALUE;
   }
-  StandIn& machine = StandIn::get();
+  Machine& machine = Machine::get();
   if (machine.capture && !machine.has_blas_workspace) return CUBLAS_STATUS_EXECUTION_FAILED;
+  const bool uses_tf32 = machine.math_mode == CUBLAS_TF32_TENSOR_OP_MATH;
   machine.enqueue(machine.blas_stream, [=, scale = *alpha, keep = *beta] {
+    const auto require = [&](const float* start, int64_t rows, int64_t columns, int64_t leading,
+                             int64_t step) {
+      const int64_t floats = (batch - 1) * step + (columns - 1) * leading + rows;
+      Machine::get().require_memory(start, floats * sizeof(float));
+    };
+    require(a, plain_a ? m : k, plain_a ? k : m, lda, step_a);
+    require(b, plain_b ? k : n, plain_b ? n : k, ldb, step_b);
+    require(c, m, n, ldc, step_c);
     for (int64_t cell = 0; cell < int64_t{batch} * m * n; ++cell) {
       const int64_t i = cell % m;
       const int64_t j = cell / m % n;
       const int64_t matrix = cell / m / n;
       double total = 0;
       for (int64_t p = 0; p < k; ++p) {
-        total += double{a[matrix * step_a + (plain_a ? i + p * lda : p + i * lda)]} *
-                 b[matrix * step_b + (plain_b ? p + j * ldb : j + p * ldb)];
+        const float left = a[matrix * step_a + (plain_a ? i + p * lda : p + i * lda)];
+        const float right = b[matrix * step_b + (plain_b ? p + j * ldb : j + p * ldb)];
+        total += uses_tf32 ? double{to_tf32(left)} * to_tf32(right) : double{left} * right;
       }
       float& out = c[matrix * step_c + i + j * ldc];
       out = scale * static_cast<float>(total) + (keep == 0 ? 0 : keep * out);
@@ -36,22 +46,27 @@ cublasStatus_t strided_gemm(cublasHandle_t /*handle*/, cublasOperation_t op_a,
 }  // namespace
 
 Cublas stand_in_cublas() {
-  Cublas blas = real_api().cublas;
+  Cublas blas;
+  blas.cublasGetProperty = [](libraryPropertyType which, int* value) {
+    *value = which == MAJOR_VERSION ? Machine::get().toolkit_major : 0;
+    return CUBLAS_STATUS_SUCCESS;
+  };
+  blas.cublasGetStatusName = [](cublasStatus_t) { return "CUBLAS_STATUS_NAME"; };
   blas.cublasCreate = [](cublasHandle_t* handle) {
-    *handle = reinterpret_cast<cublasHandle_t>(&StandIn::get());
+    *handle = reinterpret_cast<cublasHandle_t>(&Machine::get());
     return CUBLAS_STATUS_SUCCESS;
   };
   blas.cublasSetStream = [](cublasHandle_t, cudaStream_t stream) {
-    StandIn::get().blas_stream = stream;
-    StandIn::get().has_blas_workspace = false;
+    Machine::get().blas_stream = stream;
+    Machine::get().has_blas_workspace = false;
     return CUBLAS_STATUS_SUCCESS;
   };
   blas.cublasSetWorkspace = [](cublasHandle_t, void* workspace, size_t bytes) {
-    StandIn::get().has_blas_workspace = StandIn::get().buffers.at(workspace) >= bytes;
+    Machine::get().has_blas_workspace = Machine::get().buffers.at(workspace) >= bytes;
     return CUBLAS_STATUS_SUCCESS;
   };
   blas.cublasSetMathMode = [](cublasHandle_t, cublasMath_t mode) {
-    StandIn::get().math_mode = mode;
+    Machine::get().math_mode = mode;
     return CUBLAS_STATUS_SUCCESS;
   };
   blas.cublasSgemmStridedBatched = strided_gemm;

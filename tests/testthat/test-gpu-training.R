@@ -1,0 +1,141 @@
+lenet <- function() {
+  net <- mx.symbol.Variable("data")
+  for (filters in c(20, 50)) {
+    net <- mx.symbol.tanh(mx.symbol.Convolution(net, kernel = c(5, 5), num_filter = filters))
+    net <- mx.symbol.Pooling(net, pool_type = "max", kernel = c(2, 2), stride = c(2, 2))
+  }
+  net <- mx.symbol.tanh(mx.symbol.FullyConnected(net, num_hidden = 500))
+  mx.symbol.SoftmaxOutput(mx.symbol.FullyConnected(net, num_hidden = 10))
+}
+
+small_resnet <- function() {
+  unit <- function(x, filters, size = 3, stride = 1) {
+    mx.symbol.BatchNorm(fix_gamma = FALSE, mx.symbol.Convolution(x,
+      kernel = c(size, size), stride = c(stride, stride), pad = c(size, size) %/% 2,
+      num_filter = filters, no_bias = TRUE
+    ))
+  }
+  x <- mx.symbol.relu(unit(mx.symbol.Variable("data"), 8))
+  x <- mx.symbol.relu(unit(mx.symbol.relu(unit(x, 8)), 8) + x)
+  x <- mx.symbol.relu(unit(mx.symbol.relu(unit(x, 16, stride = 2)), 16) + unit(x, 16, 1, 2))
+  x <- mx.symbol.Pooling(x, pool_type = "avg", kernel = c(1, 1), global_pool = TRUE)
+  mx.symbol.SoftmaxOutput(mx.symbol.FullyConnected(x, num_hidden = 4))
+}
+
+lstm <- function() {
+  rnn.graph(
+    num_rnn_layer = 2, input_size = 11, num_embed = 8, num_hidden = 24, num_decode = 4,
+    loss_output = "softmax", config = "seq-to-one", cell_type = "lstm"
+  )
+}
+
+# Each task has 20 batches.
+
+fashion_task <- function() {
+  folder <- Sys.getenv("FASHION_MNIST", "/usr/share/datasets/fashion-mnist")
+  testthat::skip_if_not(dir.exists(folder) || forbids_fallbacks(), "Fashion-MNIST is not here.")
+  batches <- mx.io.MNISTIter(
+    image = file.path(folder, "t10k-images-idx3-ubyte.gz"),
+    label = file.path(folder, "t10k-labels-idx1-ubyte.gz"), batch.size = 320, shuffle = FALSE
+  )
+  batches$reset()
+  batches$iter.next()
+  first <- lapply(batches$value(), as.array)
+  list(symbol = lenet(), x = first$data, y = first$label, batch = 16, rate = 0.01)
+}
+
+# Images whose brightness gives their class away.
+brightness_task <- function() {
+  set.seed(1)
+  y <- rep(0:3, 40)
+  x <- array(rnorm(432 * 160) + rep(y / 2, each = 432), c(12, 12, 3, 160))
+  list(symbol = small_resnet(), x = x, y = y, batch = 8, rate = 0.01)
+}
+
+# Sequences in which one symbol is the commonest.
+counting_task <- function() {
+  set.seed(1)
+  y <- rep(0:3, 80)
+  x <- vapply(y, function(class) sample(c(rep(class, 8), sample(0:10, 4))), numeric(12))
+  list(symbol = lstm(), x = x, y = y, batch = 16, rate = 0.3)
+}
+
+train_on <- function(task, ctx, ...) {
+  mx.set.seed(1)
+  mx.model.FeedForward.create(task$symbol, task$x, task$y,
+    ctx = ctx, num.round = 1, array.batch.size = task$batch, array.layout = "colmajor",
+    learning.rate = task$rate, momentum = 0.9, initializer = mx.init.Xavier(), verbose = FALSE, ...
+  )
+}
+
+# A metric in R makes the host wait for the device after every step.
+train_with_losses <- function(task, ctx) {
+  losses <- numeric()
+  recorder <- mx.metric.custom("loss", function(label, pred) {
+    picked <- as.array(pred)[cbind(as.array(label) + 1, seq_along(as.array(label)))]
+    losses <<- c(losses, -mean(log(picked)))
+    0
+  })
+  model <- train_on(task, ctx, eval.metric = recorder)
+  list(losses = losses, model = model)
+}
+
+predict_on <- function(model, task, ctx) {
+  predict(model, task$x, ctx = ctx, array.batch.size = 64, array.layout = "colmajor")
+}
+
+# What the stand-in for CUDA has been asked to do, or NULL on any other device.
+stand_in_counts <- function() {
+  path <- Sys.getenv("MXNET_STAND_IN")
+  if (nzchar(path)) {
+    counts <- .C(getNativeSymbolInfo("stand_in_counts", dyn.load(path)), integer(5))[[1]]
+    stats::setNames(counts, c("kernels", "graphs", "pinned", "convolutions", "recurrences"))
+  }
+}
+
+expect_follows_cpu <- function(task, by_cudnn) {
+  expected <- train_with_losses(task, mx.cpu())
+  testthat::expect_length(expected$losses, 20)
+  testthat::expect_lt(mean(tail(expected$losses, 5)), 0.9 * mean(head(expected$losses, 5)))
+
+  before <- stand_in_counts()
+  actual <- without_fallbacks(train_with_losses(task, mx.gpu()))
+  testthat::expect_lt(max(abs(actual$losses - expected$losses)), 1e-3)
+  if (!is.null(before)) {
+    used <- stand_in_counts() - before
+    testthat::expect_gte(min(used[c("graphs", "pinned")]), 19)
+    testthat::expect_gt(min(used[c("kernels", by_cudnn)]), 0)
+  }
+
+  # Here the host runs ahead of the device, and the seed must still repeat the run exactly.
+  again <- without_fallbacks(train_on(task, mx.gpu()))
+  weights <- function(model) lapply(c(model$arg.params, model$aux.params), as.array)
+  testthat::expect_identical(weights(again), weights(actual$model))
+
+  # A predictor gives up its working memory between calls, and an array may take its place.
+  wanted <- predict_on(again, task, mx.cpu())
+  kept <- list()
+  for (call in 1:2) {
+    given <- without_fallbacks(predict_on(again, task, mx.gpu()))
+    testthat::expect_lt(max(abs(given - wanted)), 1e-4)
+    testthat::expect_true(all(vapply(kept, function(x) all(as.array(x) == 1), TRUE)))
+    sizes <- unique(round(2^seq(12, 21, by = 1 / 16)))
+    if (call == 1) kept <- lapply(sizes, mx.nd.ones, ctx = mx.gpu())
+  }
+}
+
+test_that("LeNet follows the CPU's losses on Fashion-MNIST, with each batch uploaded", {
+  skip_without_gpu()
+  withr::local_envvar(MXNET_GPU_RESIDENT_DATA = "0")
+  expect_follows_cpu(fashion_task(), "convolutions")
+})
+
+test_that("a small ResNet follows the CPU's losses", {
+  skip_without_gpu()
+  expect_follows_cpu(brightness_task(), "convolutions")
+})
+
+test_that("an LSTM follows the CPU's losses", {
+  skip_without_gpu()
+  expect_follows_cpu(counting_task(), "recurrences")
+})
