@@ -27,8 +27,11 @@ csv_layout <- function(text, numbers, path, width, settings) {
   named_sep <- sub("^\"?sep=(.).*", "\\1", lines[[1]], ignore.case = TRUE)
   has_sep_line <- named_sep %in% csv_separators && length(lines) > 1
   layout$skip <- if (has_sep_line) numbers[[1]] else 0
-  lines <- sub("(?<![ \t,;])[ \t,;]++$", "", lines[numbers > layout$skip], perl = TRUE)
-  numbers <- numbers[numbers > layout$skip]
+  lines <- sub("(?<![ \t,;])[ \t,;]++$", "", lines, perl = TRUE)
+  # Python writes an empty row of one column as an empty string.
+  is_kept <- numbers > layout$skip & (lines != "\"\"" | numbers == max(numbers))
+  lines <- lines[is_kept]
+  numbers <- numbers[is_kept]
 
   known_sep <- c(settings$sep, if (has_sep_line) named_sep)
   layout$sep <- c(known_sep, usual_separator(lines, width, settings$dec))[[1]]
@@ -39,6 +42,8 @@ csv_layout <- function(text, numbers, path, width, settings) {
   if (at > 0) layout$skip <- numbers[[at]]
   rows <- lines[seq_along(lines) > at]
   layout$first_row <- numbers[at + 1]
+  # Empty rows below a mere title are not yet part of the table.
+  if (length(names) %in% seq_len(width - 1) && length(rows) > 0) layout$skip <- layout$first_row - 1
   if (length(names) < width) check_not_numbered(rows, layout, settings)
 
   is_beside_semicolons <- isTRUE(settings$beside$expects_comma) && width == 1

@@ -41,14 +41,15 @@ read_rows <- function(text, rows, layout) {
   }
   columns <- unclass(columns)[seq_len(layout$width) + layout$row_names]
   is_text <- !vapply(columns, function(x) is.double(x) && !is.object(x), NA)
-  columns[is_text] <- lapply(columns[is_text], long_numbers, dec)
+  columns[is_text] <- lapply(columns[is_text], numbers_from_text, dec)
   values <- unlist(columns, use.names = FALSE)
   if (isTRUE(max(values, -min(values)) <= largest_float)) t(matrix(values, rows))
 }
 
-# fread() leaves a column as text for a whole number of over 18 digits, or an extreme exponent.
-long_numbers <- function(column, dec) {
-  digits <- as.character(column)
+# fread() leaves a column as text for spaces within quotes, as from format(), for a whole number of
+# over 18 digits, and for an extreme exponent.
+numbers_from_text <- function(column, dec) {
+  digits <- trimws(column)
   values <- if (all(looks_like_number(digits))) utils::type.convert(digits, as.is = TRUE, dec = dec)
   if (is.numeric(values)) as.double(values) else NA
 }
@@ -204,7 +205,7 @@ advise_on_field <- function(field, layout) {
 advise_on_line <- function(fields, number, layout) {
   is_first <- number == layout$first_row
   if (looks_like_names(fields) && layout$skip > 0 && (layout$width > 1 || is_first)) {
-    "Only one line may be a header, above the rows."
+    "Text belongs above the rows, and only one line may be a header."
   } else if (layout$skip == 0 && is_first && !all(looks_like_number(fields))) {
     "If this line is a header, give `header = TRUE`."
   }

@@ -1,10 +1,10 @@
 #' Create arrays
 #'
 #' An `MXNDArray` holds single-precision numbers on a device. It has [dim()], [length()],
-#' [as.array()], [as.matrix()], [as.numeric()], [t()], [str()] and [all.equal()] methods,
-#' [arithmetic][mx.arithmetic], [mathematical functions][mx.math], [indexing][mx.indexing] and
-#' [joining][mx.binding]. The `mx.nd.*` functions compute with such arrays, and accept R arrays in
-#' their place.
+#' [as.array()], [as.matrix()], [as.numeric()], [as.data.frame()], [t()], [str()], [summary()] and
+#' [all.equal()] methods, [arithmetic][mx.arithmetic], [mathematical functions][mx.math],
+#' [indexing][mx.indexing] and [joining][mx.binding]. The `mx.nd.*` functions compute with such
+#' arrays, and accept R arrays in their place.
 #'
 #' Assignment does not copy an array, so writing to it with `out =` changes it under every name.
 #' Arrays survive [saveRDS()] and [save()] in any format, and the trip to a cluster worker. They
@@ -194,6 +194,11 @@ abort_no_matrix <- function(x, advice) {
 print.MXNDArray <- function(x, ...) {
   print(as.array(x), ...)
   invisible(x)
+}
+
+#' @export
+summary.MXNDArray <- function(object, ...) {
+  summary(as.array(object), ...)
 }
 
 #' @importFrom utils str

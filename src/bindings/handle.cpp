@@ -1,6 +1,8 @@
 #include "bindings/handle.h"
 
-#include <random>
+#include <unistd.h>
+
+#include <chrono>
 
 #include "bindings/module.h"
 #include "bindings/values.h"
@@ -90,8 +92,9 @@ void* witness_bytes(SEXP witness) {
 /// A hash cannot see the contents of a kind that is not saved, so it is shown this instead, and
 /// a cache never takes one such object for another.
 SEXP new_identity() {
-  std::random_device source;
-  return to_r(text(source(), "-", source()));
+  static int64_t count = 0;
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  return to_r(text(getpid(), "-", now, "-", ++count));
 }
 
 }  // namespace

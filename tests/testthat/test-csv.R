@@ -18,6 +18,8 @@ test_that("a file as people save it gives the same batches as a clean one", {
     python_on_windows = "a,b\r\r\n1,2\r\r\n-3.5,400\r\r\n0.25,6\r\r\n",
     title = "Sales; 2020 to 2024\na,b\n1,2\n-3.5,400\n0.25,6\n",
     details = "Sales,\nExported,2024-01-31\nBy,me\n,\na,b\n1,2\n-3.5,400\n0.25,6\n",
+    title_alone = "Sales,\n,\n1,2\n-3.5,400\n0.25,6\n",
+    formatted = "\" 1.00\",\"  2\"\n\"-3.50\",\"400\"\n\" 0.25\",\"  6\"\n",
     named_separator = "sep=;\n1;2\n-3,5;400\n0,25;6\n",
     tabs_with_commas = "1\t2\n-3,5\t400\n0,25\t6\n",
     quoted_commas = "a,b\n1,2\n\"-3,5\",400\n\"0,25\",6\n",
@@ -69,6 +71,8 @@ test_that("a row whose values are all missing is an error, since labels would sh
   expect_bad_csv("y\n\n2", "line 2: the row is empty", 1)
   expect_bad_csv("1,1\n2,2\n,", "line 2: the row is empty", label.csv = local_text("1\n\n3"))
   expect_equal(c(read_csv("y\r\r\n1\r\r\n2\r\r\n\n", 1)), 1:2)
+  expect_bad_csv("y\n\"\"\n2", "line 2: field 1 is empty", 1)
+  expect_equal(c(read_csv("Title\n\"\"\ny\n2", 1)), 2)
   expect_bad_csv("1\r\r3", "line 2: the row is empty", 1)
 })
 
@@ -170,7 +174,7 @@ test_that("anything else is an error with its line and field", {
   expect_bad_csv("1;2,5\n1.250;3", "line 2: field 1.*decimal commas")
   expect_bad_csv(c("1", rep("1,2", 200)), "line 1: it has 1 field, but the shape needs 2")
   expect_bad_csv(c(rep("1,2", 200), "1,2,3"), "line 201: it has 3 fields")
-  expect_bad_csv("a,b\nkg,m\n1,2", "line 2.*Only one line")
+  expect_bad_csv("a,b\nkg,m\n1,2", "line 2.*only one line")
   expect_bad_csv("a,b\nlost\n1,2", "line 2")
   expect_bad_csv("label\ncat\n1", "line 2", 1)
   expect_bad_csv("x\n1 250\n2 500", "line 2", 1)

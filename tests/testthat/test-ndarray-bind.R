@@ -27,6 +27,7 @@ test_that("an array is its values in a data frame, and beside text", {
   expect_identical(cbind(data.frame(id = 1:2), p = x), data.frame(id = 1:2, p = c(0, 2)))
   expect_identical(cbind(p = x, data.frame(id = 1:2)), data.frame(p = c(0, 2), id = 1:2))
   expect_identical(cbind(x, "a"), cbind(c(0, 2), "a"))
+  expect_identical(summary(x), summary(c(0, 2)))
   expect_identical(as.integer(x), c(0L, 2L))
   expect_identical(as.logical(x), c(FALSE, TRUE))
 })
