@@ -1,65 +1,154 @@
 #!/usr/bin/env bash
-# Checks the package on a machine with a GPU, in under 8 minutes.
-# Usage: tools/gpu-check.sh [ARCHIVE]
-# ARCHIVE holds a relocatable R as r/Rscript, with mxnet and testthat, for a machine that has no R.
-# Without one, the Rscript on PATH must have them. The benchmark uses the torch of `python3`, or of
-# MXNET_BENCH_PYTHON. GPU_CHECK_STEPS picks some of: info selftest operators sanitizer benchmark.
+# Checks the package on a machine with a GPU. Each of the two runs ends within 9 minutes.
+# Usage: tools/gpu-check.sh correctness|speed LOGS [ARCHIVE]
+#   LOGS     a folder that gets each step's full log as it is written; only a summary is printed
+#   ARCHIVE  a relocatable R as r/Rscript, with mxnet, testthat and withr, for a machine that has no
+#            R; without it, the Rscript on PATH must have them
+#   FASHION_MNIST       a folder with the two t10k-*.gz files; by default Debian's
+#   MXNET_BENCH_PYTHON  a Python that has torch; by default python3
+#   GPU_CHECK_STEPS     some of the steps below, or for speed some of the workloads
 set -euo pipefail
-archive=${1:+$(realpath "$1")}
+if (($# < 2)) || [[ $1 != correctness && $1 != speed ]]; then
+  sed -n '3,9s/^# //p' "$0" >&2 && exit 2
+fi
+run=$1 archive=${3:+$(realpath "$3")}
+mkdir -p "$2"
+logs=$(realpath "$2")
+FASHION_MNIST=$(realpath -m "${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}")
 cd "$(dirname "$0")/.."
 python=${MXNET_BENCH_PYTHON:-python3}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+# In seconds since the start. It leaves time to stop a step that ignores the first signal.
+deadline=520
 
 if [[ -n $archive ]]; then
   tar -xf "$archive" -C "$scratch"
   PATH=$scratch/r:$PATH
 fi
 
-# PyTorch's wheels bring cuDNN, and with CUDA 13 the other libraries too.
-wheel_folder() {
-  "$python" -c "import nvidia.$1 as wheel; print(wheel.__path__[0])" 2>/dev/null || true
-}
-export CUDNN_HOME=${CUDNN_HOME:-$(wheel_folder cudnn)}
-export CUDA_PATH=${CUDA_PATH:-$(wheel_folder cu13)}
+# A toolkit may lack cuBLAS or cuDNN, and PyTorch's wheels bring both. The package looks on the
+# library path last, so a whole toolkit still comes first.
+while IFS= read -r folder; do
+  export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder
+done < <("$python" -c 'import nvidia, pathlib
+for top in nvidia.__path__: print(*pathlib.Path(top).glob("*/lib"), sep="\n")' 2>/dev/null)
+PATH=$PATH:${CUDA_HOME:+$CUDA_HOME/bin:}${CUDA_PATH:+$CUDA_PATH/bin:}/usr/local/cuda/bin
+export FASHION_MNIST NOT_CRAN=true MXNET_TEST_NO_FALLBACKS=1 PYTHONUNBUFFERED=1
+unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE MXNET_CUDA_ALLOW_TF32
 
-# The comparisons with the CPU need full precision. The benchmark sets its own, for both sides.
-export MXNET_CUDA_ALLOW_TF32=0 NOT_CRAN=true
-unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
-selftest='quit(status = !mxnet::mx.selftest(mxnet::mx.gpu()))'
-
-# The limits add up to 460 seconds.
 step_info() {
-  timeout 20 Rscript -e 'print(mxnet::mx.info()); quit(status = mxnet::mx.gpu.count() == 0)'
+  Rscript tools/gpu-check.R info
 }
 
 step_selftest() {
-  timeout 40 Rscript -e "$selftest"
+  local status=0
+  echo "With the default TF32 setting"
+  Rscript tools/gpu-check.R selftest || status=1
+  echo "Without TF32"
+  MXNET_CUDA_ALLOW_TF32=0 Rscript tools/gpu-check.R selftest && return $status
 }
 
 step_operators() {
-  TESTTHAT_CPUS=$(($(nproc) < 8 ? $(nproc) : 8)) timeout 130 Rscript -e 'testthat::test_dir("tests/testthat", filter = "^(op-|gpu)",
-    reporter = "summary", package = "mxnet", load_package = "installed")'
+  TESTTHAT_CPUS=$(($(nproc) < 8 ? $(nproc) : 8)) Rscript tools/gpu-check.R tests '^(op-|gpu-training)'
+}
+
+step_accuracy() {
+  Rscript tools/gpu-check.R accuracy
+}
+
+# These tests fill the card's memory, so nothing may run beside them.
+step_memory() {
+  Rscript tools/gpu-check.R tests '^gpu$'
 }
 
 # A failed API call is not a fault here: the engine probes for support, and handles refusals.
-step_sanitizer() {
-  PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin timeout 70 compute-sanitizer --tool memcheck \
-    --target-processes all --report-api-errors no --error-exitcode 1 Rscript -e "$selftest"
+sanitize() {
+  compute-sanitizer --target-processes all --report-api-errors no --error-exitcode 1 "$@" \
+    Rscript tools/gpu-check.R selftest
 }
 
-step_benchmark() {
-  timeout 200 "$python" -B tools/bench/compare.py --gpu --rounds 1 --threads "$(nproc)"
+# In an arena, a kernel that leaves its operand would still be inside an allocation.
+step_memcheck() {
+  MXNET_GPU_MEM_POOL_TYPE=Unpooled sanitize --tool memcheck --padding 256
 }
 
-results='' failed=0
-for step in ${GPU_CHECK_STEPS:-info selftest operators sanitizer benchmark}; do
-  printf '\n== %s\n' "$step"
-  SECONDS=0 verdict=ok
-  "step_$step" || verdict=FAILED failed=1
-  results+=$(printf '\n%-10s %-7s %4d s' "$step" "$verdict" "$SECONDS")
-  # Without a GPU the operator cases would pass on the CPU alone.
-  [[ $step != info || $verdict == ok ]] || break
-done
-echo "$results"
-((failed == 0))
+# These two look at our own kernels only. NVIDIA's would take most of the time.
+step_racecheck() {
+  sanitize --tool racecheck --kernel-name kns=mx_
+}
+
+step_synccheck() {
+  sanitize --tool synccheck --kernel-name kns=mx_
+}
+
+# A process for each, so that a failure on the card cannot spoil the next.
+step_workload() {
+  "$python" -B tools/bench/compare.py --gpu --rounds 1 --threads "$(nproc)" "$1"
+}
+
+export python
+# shellcheck disable=SC2046
+export -f sanitize $(compgen -A function step_)
+
+# attempt SECONDS NAME [STEP]: runs a step into its log, and records how it ended.
+attempt() {
+  local name=$2 start=$SECONDS limit=$(($1 < deadline - SECONDS ? $1 : deadline - SECONDS))
+  [[ $name == info || " ${GPU_CHECK_STEPS:-$name} " == *" $name "* ]] || return 0
+  local verdict=ok
+  if ((limit < 1)); then
+    verdict='NOT RUN'
+    : >"$logs/$name.log"
+  else
+    timeout --kill-after 5 "$limit" bash -c "step_${3:-$name} $name" >"$logs/$name.log" 2>&1 </dev/null ||
+      verdict=$( (($? == 124 || $? == 137)) && echo 'TIMED OUT' || echo FAILED)
+  fi
+  printf '%-10s %-10s %4d s\n' "$name" "$verdict" $((SECONDS - start)) >>"$scratch/results"
+}
+
+run_correctness() {
+  attempt 120 selftest
+  local step
+  for step in operators accuracy memcheck racecheck synccheck; do
+    attempt $((deadline - 60 - SECONDS)) "$step" &
+  done
+  wait
+  attempt 120 memory
+}
+
+run_speed() {
+  local workload
+  for workload in tabular mlp lenet resnet20 lstm; do attempt 80 "$workload" workload; done
+  attempt "$deadline" resnet50 workload
+}
+
+# At most 8 steps, of 10 lines each.
+summarise() {
+  local name verdict device
+  while read -r name verdict _; do
+    echo "== $name"
+    if [[ $verdict == ok ]]; then
+      grep -E "^(mx.gpu\(0\)|  (NVIDIA driver|NVRTC|cuBLAS|cuDNN)|Accuracy|PyTorch|$name )" "$logs/$name.log" || true
+    else
+      grep -E 'FAILED|Failure|Error|SUMMARY|^  (graph|convolution|recurrent|upload) ' "$logs/$name.log" |
+        head -n 5 || true
+      tail -n 4 "$logs/$name.log"
+    fi | head -n 9 | cut -c 1-140
+  done <"$scratch/results"
+  echo "== Results, with full logs in $logs"
+  cat "$scratch/results"
+  device=$(sed -n 's/^mx.gpu(0): \(.*\), [0-9.]* GiB.*/\1/p' "$logs/info.log")
+  if [[ -n $device ]] && grep -q '^Backend cuda: in use' "$logs/info.log" &&
+    [[ $(nvidia-smi -L 2>/dev/null) == *"$device"* ]]; then
+    echo "This ran on CUDA hardware: $device."
+  else
+    echo "This did NOT run on CUDA hardware. The device: ${device:-none}."
+  fi
+}
+
+# The first cuInit on a machine may take a minute or more. Without a GPU, nothing else is worth
+# running: the tests would pass on the CPU alone.
+attempt 180 info
+if grep -q '^info  *ok' "$scratch/results"; then "run_$run"; fi
+summarise
+! grep -qvE '^[a-z0-9]+ +ok ' "$scratch/results"

@@ -62,3 +62,10 @@ extern "C" __attribute__((visibility("default"))) void stand_in_counts(int* coun
                     machine.convolutions, machine.recurrences};
   std::copy(all.begin(), all.end(), counts);
 }
+
+/// The real NVRTC asks any driver that it finds for its private functions.
+extern "C" __attribute__((visibility("default"))) CUresult cuGetExportTable(const void** table,
+                                                                            const CUuuid* /*id*/) {
+  *table = nullptr;
+  return CUDA_ERROR_NOT_FOUND;
+}

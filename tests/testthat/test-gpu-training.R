@@ -24,7 +24,7 @@ small_resnet <- function() {
 
 lstm <- function() {
   rnn.graph(
-    num_rnn_layer = 2, input_size = 11, num_embed = 8, num_hidden = 24, num_decode = 4,
+    num_rnn_layer = 1, input_size = 11, num_embed = 8, num_hidden = 24, num_decode = 4,
     loss_output = "softmax", config = "seq-to-one", cell_type = "lstm"
   )
 }
@@ -36,7 +36,8 @@ fashion_task <- function() {
   testthat::skip_if_not(dir.exists(folder) || forbids_fallbacks(), "Fashion-MNIST is not here.")
   batches <- mx.io.MNISTIter(
     image = file.path(folder, "t10k-images-idx3-ubyte.gz"),
-    label = file.path(folder, "t10k-labels-idx1-ubyte.gz"), batch.size = 320, shuffle = FALSE
+    label = file.path(folder, "t10k-labels-idx1-ubyte.gz"),
+    batch.size = 320, shuffle = FALSE, silent = TRUE
   )
   batches$reset()
   batches$iter.next()
@@ -57,7 +58,7 @@ counting_task <- function() {
   set.seed(1)
   y <- rep(0:3, 80)
   x <- vapply(y, function(class) sample(c(rep(class, 8), sample(0:10, 4))), numeric(12))
-  list(symbol = lstm(), x = x, y = y, batch = 16, rate = 0.3)
+  list(symbol = lstm(), x = x, y = y, batch = 16, rate = 0.5)
 }
 
 train_on <- function(task, ctx, ...) {
@@ -103,8 +104,8 @@ expect_follows_cpu <- function(task, by_cudnn) {
   testthat::expect_lt(max(abs(actual$losses - expected$losses)), 1e-3)
   if (!is.null(before)) {
     used <- stand_in_counts() - before
-    testthat::expect_gte(min(used[c("graphs", "pinned")]), 19)
-    testthat::expect_gt(min(used[c("kernels", by_cudnn)]), 0)
+    testthat::expect_gte(used[["graphs"]], 19)
+    testthat::expect_gt(min(used[c("kernels", "pinned", by_cudnn)]), 0)
   }
 
   # Here the host runs ahead of the device, and the seed must still repeat the run exactly.

@@ -20,25 +20,27 @@ def configure(threads: int, tf32: bool) -> None:
     torch.backends.cuda.matmul.allow_tf32 = tf32
 
 
-def capture(step: Step, data: Tensor, label: Tensor) -> Step:
+class CapturedStep:
     """The same step as a CUDA graph."""
-    data, label = data.clone(), label.clone()
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        for _ in range(WARM_UP_STEPS):
-            step(data, label)
-    torch.cuda.current_stream().wait_stream(side)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        step(data, label)
 
-    def replay(next_data: Tensor, next_label: Tensor) -> None:
-        data.copy_(next_data)
-        label.copy_(next_label)
-        graph.replay()
+    def __init__(self, step: Step, data: Tensor, label: Tensor) -> None:
+        # The graph has only the addresses of the optimizer's state, which the step keeps alive.
+        self.step = step
+        self.data, self.label = data.clone(), label.clone()
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            for _ in range(WARM_UP_STEPS):
+                step(self.data, self.label)
+        torch.cuda.current_stream().wait_stream(side)
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph):
+            step(self.data, self.label)
 
-    return replay
+    def __call__(self, data: Tensor, label: Tensor) -> None:
+        self.data.copy_(data)
+        self.label.copy_(label)
+        self.graph.replay()
 
 
 def draw_batches(workload: Workload, device: str) -> list[tuple[Tensor, Tensor]]:
@@ -68,7 +70,7 @@ class Runner:
     def training_step(self, mode: str) -> Step:
         weights = self.model.parameters()
         optimizer = (
-            torch.optim.Adam(weights, fused=True)
+            torch.optim.Adam(weights, fused=True, capturable=mode == "graphs")
             if self.workload.uses_adam
             else torch.optim.SGD(weights, lr=0.01, momentum=0.9, fused=True)
         )
@@ -78,7 +80,7 @@ class Runner:
             torch.nn.functional.cross_entropy(self.model(data), label).backward()
             optimizer.step()
 
-        return capture(step, *self.batches[0]) if mode == "graphs" else step
+        return CapturedStep(step, *self.batches[0]) if mode == "graphs" else step
 
     def prediction_step(self, mode: str) -> Step:
         model = self.model.eval()

@@ -23,12 +23,12 @@ __shared__ char keeps_the_section __attribute__((used));
 
 static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 
-#define MATH1(f) \
-  static inline float f(float x) { return __builtin_##f##f(x); } \
-  static inline double f(double x) { return __builtin_##f(x); }
-#define MATH2(f) \
-  static inline float f(float x, float y) { return __builtin_##f##f(x, y); } \
-  static inline double f(double x, double y) { return __builtin_##f(x, y); }
+#define MATH1(name) \
+  static inline float name(float x) { return __builtin_##name##f(x); } \
+  static inline double name(double x) { return __builtin_##name(x); }
+#define MATH2(name) \
+  static inline float name(float x, float y) { return __builtin_##name##f(x, y); } \
+  static inline double name(double x, double y) { return __builtin_##name(x, y); }
 MATH1(fabs) MATH1(round) MATH1(floor) MATH1(ceil) MATH1(trunc) MATH1(rint) MATH1(sqrt) MATH1(cbrt)
 MATH1(exp) MATH1(expm1) MATH1(log) MATH1(log10) MATH1(log2) MATH1(log1p) MATH1(erf) MATH1(erfc)
 MATH1(sin) MATH1(cos) MATH1(tan) MATH1(asin) MATH1(acos) MATH1(atan) MATH1(tgamma) MATH1(lgamma)
