@@ -13,6 +13,8 @@ label_levels <- function(y) {
 
 encode_label <- function(y, arg, levels) {
   y <- drop_lone_column(y)
+  # factor(y, c(TRUE, FALSE)) numbers its classes the other way round.
+  if (is.logical(y) && identical(levels, c("TRUE", "FALSE"))) y <- !y
   if (!is.factor(y) && !is.character(y)) {
     return(if (is.numeric(y)) encode_numbers(y, arg, levels) else y)
   }

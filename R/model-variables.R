@@ -78,10 +78,4 @@ variables_with_gaps <- function(symbol) {
   inputs$variable[is_compared][is_repeated]
 }
 
-variable_attribute <- function(symbol, key) {
-  graph <- native$symbol_columns(symbol)
-  found <- graph$attribute_key == key & graph$op[graph$attribute_node] == "null"
-  stats::setNames(graph$attribute_value[found], graph$name[graph$attribute_node[found]])
-}
-
 is_state_name <- function(names) grepl("state([._]cell)?$|^init_.*[0-9]_[ch]$", names)

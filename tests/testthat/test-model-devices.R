@@ -49,7 +49,8 @@ test_that("losses that average over the batch weigh each part by its rows", {
   same(softmax(normalization = "batch"))
   same(softmax(normalization = "valid"))
   same(softmax(normalization = "batch"), y = diag(3)[iris_y + 1, ])
-  same(mx.symbol.MakeLoss(mx.symbol.square(dense(1) - 2), normalization = "batch"))
+  own <- mx.symbol.MakeLoss(mx.symbol.square(dense(1) - 2), normalization = "batch")
+  same(own, y = NULL, array.layout = "rowmajor")
 })
 
 test_that("metrics cover every part, and no padding", {

@@ -92,13 +92,15 @@ test_that("too many levels are explained as levels", {
   expect_error(fit(logistic(), y = iris$Species), "3 classes", class = "mxnet_error")
 })
 
-test_that("validation labels may be the numbers that the training factor was made of", {
+test_that("validation labels may be the values that the training factor was made of", {
   score <- function(y, label) {
     held <- list(data = iris_x, label = label)
     final_env(y = y, eval.data = held, eval.metric = mx.metric.logloss)$eval.metric
   }
   expect_equal(score(factor(iris_y + 1), iris_y + 1), score(iris_y, iris_y))
   expect_equal(score(factor(iris_y + 1), iris_y), score(iris_y, iris_y))
+  yes <- iris_y > 0
+  expect_equal(score(factor(yes, c(TRUE, FALSE)), yes), score(1 - yes, 1 - yes))
 })
 
 test_that("`y` feeds the loss's label, whatever that is called", {
