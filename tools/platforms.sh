@@ -53,16 +53,16 @@ compile_sources() {
 
 check_macos() {
   need_venv zig ziglang==0.17.1
-  local processor zig compiler common=$top/macos-common
+  local processor zig clang common=$top/macos-common
   zig=$("$cache/zig/bin/python" -c 'import ziglang; print(ziglang.__path__[0])')/zig
   # Nearly every source includes these, and they take half of the time. zig caches the rest itself.
   [[ -f $common.h ]] || printf '#include <%s>\n' string vector >"$common.h"
   for processor in aarch64 x86_64; do
     echo "Compiling for $processor-macos"
-    compiler=("$zig" c++ -target "$processor-macos" -fno-sanitize=all)
-    "${compiler[@]}" -std=gnu++17 -O0 -g0 -fpch-instantiate-templates -x c++-header -c "$common.h" \
+    clang=("$zig" c++ -target "$processor-macos" -fno-sanitize=all)
+    "${clang[@]}" -std=gnu++17 -O0 -g0 -fpch-instantiate-templates -x c++-header -c "$common.h" \
       -o "$common-$processor.pch"
-    compile_sources "macos-$processor" "${compiler[@]}" -include-pch "$common-$processor.pch" \
+    compile_sources "macos-$processor" "${clang[@]}" -include-pch "$common-$processor.pch" \
       -isystem "$(Rscript -e 'cat(system.file("include", package = "Rcpp"))')"
   done
 }
