@@ -3,7 +3,7 @@
 #   variables  for a formula, the expression of each predictor, and `env` to evaluate them in,
 #   columns    the names that new data must have, or NULL to go by position,
 #   kinds      for each predictor, its `levels`, or its `width` in numbers and its `unit`,
-#   dim        instead of all those, the dim of one sample of an array,
+#   dim        instead of all those, the dim of one sample of an array, and its `dimnames`,
 #   center, scale, limit  the scaling of the encoded numbers.
 
 # The `x`, `y` and `target` name of a formula, the start of its `encoding`, and the `rows` of `data`
@@ -62,7 +62,7 @@ as_table <- function(x, arg) {
 # For `x` without a formula. Columns go by name if each has its own.
 start_encoding <- function(x) {
   if (is_sample_array(x)) {
-    return(list(dim = utils::head(dim(x), -1)))
+    return(list(dim = utils::head(dim(x), -1), dimnames = column_names(x)))
   }
   names <- colnames(x)
   list(columns = if (!anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)) names)
@@ -191,8 +191,22 @@ apply_encoding <- function(newdata, encoding) {
       ))
     }
     check_array_values(x, "newdata", is.infinite(x))
+    x <- in_training_order(x, encoding[["dimnames"]])
   }
   standardise(x, encoding)
+}
+
+in_training_order <- function(x, trained) {
+  given <- column_names(x)
+  if (is.null(trained) || is.null(given)) {
+    return(x)
+  }
+  orders <- Map(column_order, given, trained, "newdata")
+  subscripts <- Map(
+    function(order, extent) if (is.null(order)) seq_len(extent) else order,
+    c(orders, list(NULL)), dim(x)
+  )
+  do.call(`[`, c(list(x), subscripts, drop = FALSE))
 }
 
 new_predictors <- function(newdata, encoding) {

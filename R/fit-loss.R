@@ -16,7 +16,8 @@ loss_kind <- function(symbol) {
   nodes <- network_nodes(symbol)
   head <- parse_links(native$symbol_columns(symbol)$heads)$node[[1]]
   operator <- nodes$op[[head]]
-  reads_label <- function(node) any(is_label_name(arguments(nodes$output_of(node))))
+  labels <- variables_of(symbol, "label")
+  reads_label <- function(node) any(arguments(nodes$output_of(node)) %in% labels)
   if (!is_loss_operator(operator) || any(vapply(which(is_make_loss(nodes$op)), reads_label, NA))) {
     return("own")
   }

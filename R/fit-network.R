@@ -40,11 +40,10 @@ first_layer <- function(symbol, dim) {
   }
   layer <- nodes$output_of(node)
   input <- children(layer)[[1]]
+  known <- function() stats::setNames(list(c(dim, 2)), lone_input(variable_kinds(input)))
   # A network that does not fit its data gets a better error when it is bound.
   shapes <- tryCatch(
-    mx.symbol.infer.shape(
-      mx.symbol.Group(input, layer), stats::setNames(list(c(dim, 2)), lone_input(arguments(input)))
-    ),
+    mx.symbol.infer.shape(mx.symbol.Group(input, layer), known()),
     mxnet_error = function(error) NULL
   )
   if (is.null(shapes)) {

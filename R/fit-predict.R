@@ -2,7 +2,8 @@
 #'
 #' @param object A model from [mx.fit()].
 #' @param newdata The predictors, in the form that they had for training. Columns are found by name
-#'   and others are ignored. A matrix without names goes by position.
+#'   and others are ignored. So are an array's channels, by its `dimnames`. A matrix or an array
+#'   without names goes by position.
 #' @param type For a classifier, `"class"` or `"prob"`, and otherwise `"numeric"`. `"response"` is
 #'   the first of those that suits the model.
 #' @param ctx The device.

@@ -31,8 +31,9 @@ in_target_units <- function(symbol, target, loss) {
 # by a subtraction or by a regression's loss.
 predicting_layers <- function(symbol) {
   nodes <- network_nodes(symbol)
+  label_names <- variables_of(symbol, "label")
   is_label <- function(node) {
-    any(is_label_name(nodes$name[origins(nodes, node, "null", rearrangements)]))
+    any(nodes$name[origins(nodes, node, "null", rearrangements)] %in% label_names)
   }
   compares <- matches_operator(nodes$op, c("((elemwise|broadcast)_)?(sub|minus)", scaled_losses))
   layers <- unique(unlist(lapply(which(compares), function(node) {
@@ -41,7 +42,11 @@ predicting_layers <- function(symbol) {
     if (any(labels)) origins(nodes, inputs[!labels], "FullyConnected", rearrangements)
   })))
   params <- lapply(layers, function(layer) nodes$inputs_of(layer)[-1])
-  params <- Filter(function(inputs) identical(nodes$op[inputs], c("null", "null")), params)
+  # The user has chosen the values of the others, or only their layer tells how to fill them.
+  is_frozen <- weight_multipliers(symbol, nodes$name)$lr_mult == 0
+  is_free <- nodes$op == "null" & is_weight_name(nodes$name) & !is_frozen &
+    !nodes$name %in% names(variable_attribute(symbol, "__init__"))
+  params <- Filter(function(inputs) length(inputs) == 2 && all(is_free[inputs]), params)
   lapply(params, function(inputs) {
     lapply(stats::setNames(inputs, nodes$name[inputs]), nodes$output_of)
   })

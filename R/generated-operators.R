@@ -5695,8 +5695,9 @@ mx.symbol.SoftmaxActivation <- function(data = NULL, ..., mode = NULL, name = NU
 #' Other names: `mx.nd.Softmax`, `mx.symbol.Softmax`.
 #'
 #' @param data The scores, of dim `c(classes, samples)`.
-#' @param label Class numbers that count from 0, or probabilities with the dim of `data`.
-#'   Probabilities are never ignored, smoothed or normalised.
+#' @param label Class numbers that count from 0, or probabilities with the dim of `data`, which sum
+#'   to 1. Training on any others is an error. Probabilities are never ignored, smoothed or
+#'   normalised.
 #' @param grad_scale Multiplies the gradient. The default is `1`.
 #' @param ignore_label The label that `use_ignore` skips, and that `"valid"` does not count. The
 #'   default is `-1`.

@@ -126,7 +126,7 @@ row_share <- function(whole, job, random) {
   }
   iter$num.pad <- function() {
     rows <- row_range(size, job)
-    min(max(whole$num.pad() - (size - rows[[2]]), 0), diff(rows))
+    min(max(batch_padding(whole) - (size - rows[[2]]), 0), diff(rows))
   }
   iter
 }
@@ -137,8 +137,8 @@ step_rows <- function(source) {
 }
 
 # A state's dim follows the rank's share of the batch.
-common_params <- function(params) {
-  unname(c(params$arg.params[!is_state_name(names(params$arg.params))], params$aux.params))
+common_params <- function(run, params) {
+  unname(c(params$arg.params[!names(params$arg.params) %in% run$states], params$aux.params))
 }
 
 # Gives every rank the parameters of rank 0, and random numbers of its own.
@@ -151,13 +151,13 @@ start_in_step <- function(run, params, optimizer, trained) {
       "If the script draws those at random, call set.seed() first."
     ))
   }
-  for (array in common_params(params)) native$job_broadcast_array(array)
+  for (array in common_params(run, params)) native$job_broadcast_array(array)
   native$random_resume(rank_random_state(native$random_state(), run$job$rank))
 }
 
-end_in_step <- function(job, params) {
-  arrays <- common_params(params)
-  if (job_agrees(job, lapply(arrays, native$array_checksum))) {
+end_in_step <- function(run, params) {
+  arrays <- common_params(run, params)
+  if (job_agrees(run$job, lapply(arrays, native$array_checksum))) {
     return()
   }
   for (array in arrays) native$job_broadcast_array(array)

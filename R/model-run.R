@@ -73,7 +73,7 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
   if (is_validated) run$validator <- new_runner(sources$eval, bind, run$job)
   run$progress <- start_progress(run, sources$train)
   with_progress(run$progress, train_rounds(run))
-  if (!is.null(run$job)) end_in_step(run$job, params)
+  if (!is.null(run$job)) end_in_step(run, params)
   run$snapshot()
 }
 

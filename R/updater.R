@@ -3,6 +3,8 @@
 #' @param optimizer From [mx.opt.create()], or an optimizer of your own as described there.
 #' @param weights A list of the weights, such as an executor's `ref.arg.arrays`.
 #' @param ctx Not used: the optimizer's state is kept on the weights' device.
+#' @param symbol The network, whose `lr_mult` and `wd_mult` then apply to `weights` by name. An
+#'   executor's whole `ref.arg.arrays` brings its own.
 #' @return A `function(weight, grad)` of two lists as long as `weights`. It returns the list of new
 #'   weights, with `NULL` where the gradient is `NULL`, and does not change its arguments.
 #' @examples
@@ -10,13 +12,18 @@
 #' updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), weights)
 #' updater(weights, list(mx.nd.array(1:3)))
 #' @export
-mx.opt.get.updater <- function(optimizer, weights, ctx = NULL) {
-  new_updater(optimizer_for_run(optimizer), check_list(weights))
+mx.opt.get.updater <- function(optimizer, weights, ctx = NULL, symbol = attr(weights, "symbol")) {
+  check_list(weights)
+  if (is.null(symbol)) {
+    return(new_updater(optimizer_for_run(optimizer), weights))
+  }
+  if (!is_named_list(weights)) abort_argument(weights, "weights", "named, to go with `symbol`")
+  multipliers <- weight_multipliers(check_symbol(symbol), names(weights))
+  new_updater(optimizer_for_run(optimizer, multipliers$lr_mult, multipliers$wd_mult), weights)
 }
 
 # `optimizer` is from optimizer_for_run().
 new_updater <- function(optimizer, weights) {
-  force(weights)
   built_in <- native_optimizer(optimizer)
   if (is.null(built_in)) user_updater(optimizer, weights) else native_updater(built_in)
 }

@@ -51,6 +51,17 @@ makes \code{\link[=mx.symbol.UpSampling]{mx.symbol.UpSampling()}} interpolate bi
 Xavier's scale is \code{sqrt(magnitude / factor)}. The fan-out is a weight's last dimension, and the
 fan-in is the product of the others.
 }
+\section{What a network says itself}{
+
+In training and in \code{\link[=mx.model.init.params]{mx.model.init.params()}}, a layer's parameter whose name has no rule goes by
+its use, so that a variable \code{w} which is given as a \code{weight} is random.
+
+A variable's \verb{__init__} attribute comes before the initializer. It names one of the rules of
+MXNet's Python package, alone or as JSON with its settings: \code{"ones"}, or
+\code{'["constant", {"value": 2}]'}. The rules are \code{zeros}, \code{ones}, \code{constant}, \code{uniform}, \code{normal},
+\code{xavier}, \code{msraprelu}, \code{orthogonal}, \code{bilinear}, \code{lstmbias} and \code{fusedrnn}.
+}
+
 \examples{
 mx.init.create(mx.init.Xavier(), list(data = c(3, 8), fc_weight = c(3, 2), fc_bias = 2))
 }

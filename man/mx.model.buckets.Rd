@@ -36,7 +36,7 @@ networks, \code{names(iter$bucketID)} must give the bucket of each batch.}
 
 \item{arg.params, aux.params}{Named lists of starting values, which are copied.}
 
-\item{fixed.params}{The names of parameters that are not to be trained.}
+\item{fixed.params}{As \code{fixed.param} of \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}}.}
 
 \item{begin.round, num.round}{The numbers of the first and the last epoch.}
 
@@ -81,7 +81,8 @@ rounding, with these exceptions:
 \item BatchNorm normalises each part alone, and its moving statistics are averaged after each epoch.
 \item Dropout draws other units.
 \item A loss with \code{normalization = "valid"} counts the labels of each part alone.
-\item A layer that reduces over samples, such as a mean inside \code{MakeLoss}, sees only its part.
+\item A loss that is not a weighted total of sums and means over samples, such as the root of a mean,
+is estimated from each part alone.
 }\tabular{lll}{
    \code{kvstore} \tab Sums on \tab Updates on \cr
    \code{"local"}, \code{"local_update_cpu"} \tab the CPU \tab the CPU \cr

@@ -25,9 +25,9 @@ A checkpoint is two files in Apache MXNet's format: \verb{<prefix>-symbol.json},
 file, so a full disk or a killed process does no harm.
 }
 \details{
-The class names in \code{model$levels} are kept, as an attribute in the symbol file. Its history, the
-encoding and scaling of \code{\link[=mx.fit]{mx.fit()}}, and fields that you added are not: \code{\link[=saveRDS]{saveRDS()}} and
-\code{\link[=mx.serialize]{mx.serialize()}} keep those.
+The class names in \code{model$levels} and the names of the training columns are kept, as attributes
+in the symbol file. The model's history, the encoding and scaling of \code{\link[=mx.fit]{mx.fit()}}, and fields that
+you added are not: \code{\link[=saveRDS]{saveRDS()}} and \code{\link[=mx.serialize]{mx.serialize()}} keep those.
 }
 \examples{
 model <- list(

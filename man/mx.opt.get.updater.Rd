@@ -4,7 +4,12 @@
 \alias{mx.opt.get.updater}
 \title{Apply an optimizer in a training loop of your own}
 \usage{
-mx.opt.get.updater(optimizer, weights, ctx = NULL)
+mx.opt.get.updater(
+  optimizer,
+  weights,
+  ctx = NULL,
+  symbol = attr(weights, "symbol")
+)
 }
 \arguments{
 \item{optimizer}{From \code{\link[=mx.opt.create]{mx.opt.create()}}, or an optimizer of your own as described there.}
@@ -12,6 +17,9 @@ mx.opt.get.updater(optimizer, weights, ctx = NULL)
 \item{weights}{A list of the weights, such as an executor's \code{ref.arg.arrays}.}
 
 \item{ctx}{Not used: the optimizer's state is kept on the weights' device.}
+
+\item{symbol}{The network, whose \code{lr_mult} and \code{wd_mult} then apply to \code{weights} by name. An
+executor's whole \code{ref.arg.arrays} brings its own.}
 }
 \value{
 A \verb{function(weight, grad)} of two lists as long as \code{weights}. It returns the list of new

@@ -13,8 +13,11 @@ mx.set.num.threads(n)
 The previous number, invisibly.
 }
 \description{
-The number starts as the environment variable \code{MXNET_NUM_THREADS}, or else as the number of cores
-that R may use. It is 1 in a forked process, such as a worker of \code{\link[parallel:mclapply]{parallel::mclapply()}}.
+The number starts as the environment variable \code{MXNET_NUM_THREADS}. Without that, it is the least
+of the cores that R may use, a container's CPU quota, the CPUs that Slurm, Grid Engine, Torque or
+LSF granted, \code{OMP_NUM_THREADS} and \code{OMP_THREAD_LIMIT}. Ranks on one machine divide what they
+share. It is at most 2 under \verb{R CMD check --as-cran}, and 1 in a forked process, such as a worker
+of \code{\link[parallel:mclapply]{parallel::mclapply()}}.
 }
 \examples{
 previous <- mx.set.num.threads(1)

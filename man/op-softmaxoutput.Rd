@@ -40,8 +40,9 @@ mx.symbol.SoftmaxOutput(
 \arguments{
 \item{data}{The scores, of dim \code{c(classes, samples)}.}
 
-\item{label}{Class numbers that count from 0, or probabilities with the dim of \code{data}.
-Probabilities are never ignored, smoothed or normalised.}
+\item{label}{Class numbers that count from 0, or probabilities with the dim of \code{data}, which sum
+to 1. Training on any others is an error. Probabilities are never ignored, smoothed or
+normalised.}
 
 \item{grad_scale}{Multiplies the gradient. The default is \code{1}.}
 

@@ -10,7 +10,8 @@
 \item{object}{A model from \code{\link[=mx.fit]{mx.fit()}}.}
 
 \item{newdata}{The predictors, in the form that they had for training. Columns are found by name
-and others are ignored. A matrix without names goes by position.}
+and others are ignored. So are an array's channels, by its \code{dimnames}. A matrix or an array
+without names goes by position.}
 
 \item{type}{For a classifier, \code{"class"} or \code{"prob"}, and otherwise \code{"numeric"}. \code{"response"} is
 the first of those that suits the model.}

@@ -230,3 +230,11 @@ test_that("an integer64 gives its values, wherever it enters", {
     fitted(long_matrix(x), long$profit, new = long_matrix(x)), fitted(x, plain$profit, new = x)
   )
 })
+
+test_that("the named channels of an array are found in any order", {
+  x <- array(sin(1:240) * c(1, 100), c(2, 3, 40), list(c("rain", "heat"), NULL, NULL))
+  model <- seeded_fit(x, x[1, 3, ], epochs = 2)
+  expected <- predict(model, x)
+  expect_identical(predict(model, x[2:1, , ]), expected)
+  expect_identical(predict(model, unname(x)), expected)
+})

@@ -29,8 +29,10 @@ trainings <- function(rank, records) {
     two_contexts = train(ctx = list(mx.cpu(0), mx.cpu(1))),
     on_device = train(ctx = last(test_contexts()), kvstore = "dist_device_sync"),
     averaged = train(mx.symbol.SoftmaxOutput(dense(3), normalization = "batch", grad.scale = 9)),
-    r_iterator = train(X = list_iterator(batches, c(0, 0, 4)), eval.metric = mx.metric.accuracy),
-    images = if (!is.null(records)) train(X = images),
+    r_iterator = train(
+      X = list_iterator(batches, c(0, 0, 4)), y = NULL, eval.metric = mx.metric.accuracy
+    ),
+    images = if (!is.null(records)) train(X = images, y = NULL),
     buckets = unlist(trained_weights(fit_buckets(
       small_rnn(masking = TRUE), mx.io.bucket.iter(recall_buckets(), 15, shuffle = TRUE),
       kvstore = "dist_sync"
@@ -145,7 +147,7 @@ test_that("an iterator that shuffles itself gives each sample once, whatever els
     # Rank 0 has numbered one more layer than the other.
     if (rank == 0) mx.symbol.BatchNorm(dense(1))
     fit(
-      mx.symbol.LinearRegressionOutput(mx.symbol.BatchNorm(dense(1))), iter,
+      mx.symbol.LinearRegressionOutput(mx.symbol.BatchNorm(dense(1))), iter, NULL,
       kvstore = "dist_sync", eval.metric = noting,
       eval.data = mx.io.arrayiter(t(iris_x[1:2, ]), c(0, 0), 1),
       batch.end.callback = function(iteration, nbatch, env) stats::runif(rank)

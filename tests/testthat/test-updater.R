@@ -95,3 +95,25 @@ test_that("the steps of a user's optimizer are multiplied, also if it writes in 
     expect_equal(steps / steps[[1]], c(1, 0, 0.5), tolerance = 1e-4)
   }
 })
+
+test_that("a loop of the user's honours the multipliers of the executor's symbol", {
+  variable <- function(name, ...) {
+    symbol <- mx.symbol.Variable(name)
+    symbol$attributes <- list(...)
+    symbol
+  }
+  net <- mx.symbol.MakeLoss(
+    variable("frozen", `__lr_mult__` = "0") + mx.symbol.Variable("plain") +
+      variable("fast", `__lr_mult__` = "2", `__wd_mult__` = "0")
+  )
+  exec <- mx.symbol.bind(net, mx.cpu(), list(1, 1, 1), grad.reqs = "write")
+  mx.exec.forward(exec)
+  mx.exec.backward(exec)
+  step <- function(weights, ...) {
+    updater <- mx.opt.get.updater(mx.opt.create("sgd", 0.25, wd = 0.5), weights, ...)
+    vapply(updater(weights, exec$ref.grad.arrays[names(weights)]), as.array, 0)
+  }
+  expected <- c(frozen = 1, plain = 0.625, fast = 0.5)
+  expect_equal(step(exec$ref.arg.arrays), expected)
+  expect_equal(step(exec$arg.arrays[3:1], symbol = net), expected[3:1])
+})
