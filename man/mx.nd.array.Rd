@@ -39,10 +39,10 @@ context.
 }
 \description{
 An \code{MXNDArray} holds single-precision numbers on a device. It has \code{\link[=dim]{dim()}}, \code{\link[=length]{length()}},
-\code{\link[=as.array]{as.array()}}, \code{\link[=as.matrix]{as.matrix()}}, \code{\link[=as.numeric]{as.numeric()}}, \code{\link[=t]{t()}}, \code{\link[=str]{str()}} and \code{\link[=all.equal]{all.equal()}} methods,
-\link[=mx.arithmetic]{arithmetic}, \link[=mx.math]{mathematical functions}, \link[=mx.indexing]{indexing} and
-\link[=mx.binding]{joining}. The \verb{mx.nd.*} functions compute with such arrays, and accept R arrays in
-their place.
+\code{\link[=as.array]{as.array()}}, \code{\link[=as.matrix]{as.matrix()}}, \code{\link[=as.numeric]{as.numeric()}}, \code{\link[=as.data.frame]{as.data.frame()}}, \code{\link[=t]{t()}}, \code{\link[=str]{str()}}, \code{\link[=summary]{summary()}} and
+\code{\link[=all.equal]{all.equal()}} methods, \link[=mx.arithmetic]{arithmetic}, \link[=mx.math]{mathematical functions},
+\link[=mx.indexing]{indexing} and \link[=mx.binding]{joining}. The \verb{mx.nd.*} functions compute with such
+arrays, and accept R arrays in their place.
 }
 \details{
 Assignment does not copy an array, so writing to it with \verb{out =} changes it under every name.
