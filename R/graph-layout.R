@@ -13,7 +13,7 @@ layout_graph <- function(tables, sizes, gap, page) {
   across <- across - mean(range(across - sizes[, 2] / 2, across + sizes[, 2] / 2))
 
   depth <- c(tapply(sizes[, 1], rank, max))
-  strips <- fold_ranks(depth + gap, max(2 * abs(across) + sizes[, 2]) + 0.5, page)
+  strips <- fold_ranks(depth + gap, gap, max(2 * abs(across) + sizes[, 2]) + 0.5, page)
   along <- strips$along[rank]
   # A waypoint is a straight piece as long as its rank is deep.
   waypoints <- seq_along(rank)[-seq_len(count)]
@@ -21,7 +21,8 @@ layout_graph <- function(tables, sizes, gap, page) {
   pieces <- data.frame(
     along0 = along[links$from] + reach[links$from], across0 = across[links$from],
     along1 = along[links$to] - reach[links$to], across1 = across[links$to],
-    is_last = links$to <= count, label = ifelse(links$from <= count, tables$edges$label[links$edge], "")
+    is_last = links$to <= count,
+    label = replace(tables$edges$label[links$edge], links$from > count, "")
   )
   # Edges that leave one node with the same dim need it written only once.
   pieces$label[duplicated(paste(links$from, pieces$label))] <- ""
@@ -83,16 +84,18 @@ place_across <- function(rank, links, widths) {
 }
 
 # A deep network is folded into strips side by side, like columns of text, if that makes it larger.
-fold_ranks <- function(depths, width, page) {
-  scales <- function(count) pmin(page[[1]] / (sum(depths) / count + (count > 1) * max(depths)), page[[2]] / (width * count))
-  count <- if (scales(1) >= 0.5) 1 else which.max(scales(seq_along(depths)))
+fold_ranks <- function(depths, gap, width, page) {
+  counts <- seq_along(depths)
+  lengths <- sum(depths) / counts + (counts > 1) * (max(depths) + gap)
+  scales <- pmin(page[[1]] / lengths, page[[2]] / (width * counts))
+  count <- if (scales[[1]] >= 0.5) 1 else which.max(scales)
   middle <- cumsum(depths) - depths / 2
   strip <- floor(middle / sum(depths) * count)
   along <- stats::ave(depths, strip, FUN = cumsum) - depths / 2
   length <- max(along + depths / 2)
   list(
     along = along - length / 2, across = (strip - (count - 1) / 2) * width,
-    scale = min(1, page[[1]] / length, page[[2]] / (width * count))
+    scale = min(1, page[[1]] / (length + (count > 1) * gap), page[[2]] / (width * count))
   )
 }
 
@@ -103,8 +106,8 @@ cut_at_folds <- function(links, shift0, shift1, gap) {
   links$across0 <- links$across0 + shift0
   links$across1 <- links$across1 + shift1
   leaving <- entering <- links[is_cut, ]
-  leaving[c("along1", "across1")] <- list(leaving$along0 + gap / 2, (middle + shift0)[is_cut])
-  entering[c("along0", "across0")] <- list(entering$along1 - gap / 2, (middle + shift1)[is_cut])
+  leaving[c("along1", "across1")] <- list(leaving$along0 + gap, (middle + shift0)[is_cut])
+  entering[c("along0", "across0")] <- list(entering$along1 - gap, (middle + shift1)[is_cut])
   leaving$is_last[] <- FALSE
   entering$label[] <- ""
   rbind(links[!is_cut, ], leaving, entering)

@@ -19,7 +19,7 @@ plot_graph <- function(tables, direction, main = NULL, ...) {
     (1.1 * sizes + margin)[, if (is_upright) 1:2 else 2:1, drop = FALSE]
   }
   sizes <- extents(tables$nodes$label, 0.2) * ifelse(tables$nodes$shape == "ellipse", 1.2, 1)
-  gap <- 0.3 + max(0, 0.8 * extents(tables$edges$label[nzchar(tables$edges$label)], 0)[, 1])
+  gap <- 0.35 + max(0, 0.8 * extents(tables$edges$label[nzchar(tables$edges$label)], 0)[, 1])
   page <- graphics::par("pin")
   layout <- layout_graph(tables, sizes, gap, if (is_upright) rev(page) else page)
 
@@ -29,13 +29,13 @@ plot_graph <- function(tables, direction, main = NULL, ...) {
     along <- if (direction %in% c("TB", "RL")) -along else along
     if (is_upright) list(x = across, y = along) else list(x = along, y = -across)
   }
-  draw_links(layout$links, to_page, layout$scale, is_upright)
+  draw_links(layout$links, to_page, layout$scale)
   half <- lapply(to_page(sizes[, 1] / 2, sizes[, 2] / 2), abs)
   draw_nodes(tables$nodes, to_page(layout$along, layout$across), half, layout$scale)
   graphics::title(main = main, ...)
 }
 
-draw_links <- function(links, to_page, scale, is_upright) {
+draw_links <- function(links, to_page, scale) {
   if (nrow(links) == 0) {
     return()
   }
@@ -52,10 +52,22 @@ draw_links <- function(links, to_page, scale, is_upright) {
     head(to$x[links$is_last], cos), head(to$y[links$is_last], sin),
     col = "gray45", border = NA
   )
-  graphics::text(
-    (from$x + to$x) / 2 + 0.05 * is_upright, (from$y + to$y) / 2 + 0.05 * !is_upright, links$label,
-    adj = if (is_upright) c(0, 0.5) else c(0.5, 0), cex = 0.8 * scale, col = "gray25"
+  is_shown <- nzchar(links$label)
+  if (any(is_shown)) {
+    middle <- Map(function(from, to) (from + to)[is_shown] / 2, from, to)
+    draw_dims(middle, links$label[is_shown], 0.8 * scale)
+  }
+}
+
+# On a patch of the background, which hides the line.
+draw_dims <- function(at, labels, cex) {
+  width <- graphics::strwidth(labels, cex = cex) / 2
+  height <- graphics::strheight(labels, cex = cex) * 0.75
+  graphics::rect(
+    at$x - width, at$y - height, at$x + width, at$y + height,
+    col = sub("^transparent$", "white", graphics::par("bg")), border = NA
   )
+  graphics::text(at, labels = labels, cex = cex, col = "gray25")
 }
 
 draw_nodes <- function(nodes, centre, half, scale) {
@@ -68,5 +80,7 @@ draw_nodes <- function(nodes, centre, half, scale) {
     unlist(Map(function(unit, at, size) at + unit * size, outline[nodes$shape], centre, half))
   }, outlines, centre, half)
   graphics::polygon(points, col = nodes$color, border = "gray30", lwd = max(scale, 0.4))
-  graphics::text(centre, labels = nodes$label, cex = scale)
+  # Devices round the sizes of small fonts, so the text is measured again.
+  room <- 1.9 * half$x / graphics::strwidth(nodes$label, cex = scale)
+  graphics::text(centre, labels = nodes$label, cex = scale * min(1, room))
 }
