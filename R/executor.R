@@ -16,7 +16,8 @@
 #'   the last ones and `"add"` adds to them. Give one for all the arguments, one for each, or
 #'   some by name, which leaves the others `"null"`.
 #' @param fixed.param The names of arguments that get no gradient. Nor do those whose names end in
-#'   `data` or `label`, unless they are a layer's weights.
+#'   `data` or `label`, unless they are a layer's weights. A BatchNorm whose gamma and beta are both
+#'   fixed uses its moving statistics, and keeps them.
 #' @param ... The dimensions of the inputs, by name.
 #' @param arg.arrays,aux.arrays Lists of arrays for the symbol's `$arguments` and
 #'   `$auxiliary.states`. They are matched by name if their names are those, and otherwise by
@@ -52,10 +53,11 @@ seeded <- function(exec) {
 #'
 #' @param exec An executor, from [mx.simple.bind()] or [mx.symbol.bind()].
 #' @param is.train Whether layers such as Dropout and BatchNorm act as in training.
-#' @param ... The gradients of the outputs, in order or by the outputs' names. Loss layers need none.
+#' @param ... The gradients of the outputs, in order or by the outputs' names. Loss layers need
+#'   none.
 #' @param arg.arrays A list of arrays.
-#' @param match.name Whether the list holds only some of the arrays, by name. Otherwise it holds all,
-#'   and is matched as in [mx.symbol.bind()].
+#' @param match.name Whether the list holds only some of the arrays, by name. Otherwise it holds
+#'   all, and is matched as in [mx.symbol.bind()].
 #' @param skip.null Whether a `NULL` in the list leaves its array as it is.
 #' @return `NULL`, invisibly.
 #' @examples

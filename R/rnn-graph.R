@@ -11,8 +11,8 @@
 #'
 #' @section Names:
 #' The inputs are `data`, `label` and, with `masking`, `seq.mask`. The parameters are
-#' `embed.weight`, `cls.weight`, `cls.bias` and those of the recurrent layers. Variables whose names
-#' end in `state` or `state.cell` hold the first states, which are zero and are not trained.
+#' `embed.weight`, `cls.weight`, `cls.bias` and those of the recurrent layers. The variables
+#' `*.state` and `*.state.cell` hold the first states, which are zero and are not trained.
 #'
 #' * `rnn.graph()` has `rnn.params.weight`, `rnn.state` and `rnn.state.cell`. Its nodes are `embed`,
 #'   `swap_pre`, `RNN`, `mask`, `swap_post`, `decode` and `loss`.

@@ -15,8 +15,7 @@
 #' @param num_hidden The number of units in each layer.
 #' @param init_states The outputs after the first from the previous call, or `NULL` for zeros.
 #' @return `mx.infer.rnn()` gives the first output as an R array, with the samples last, in the
-#'   order of [mx.io.extract()] and without padding.
-#'   The others give a named list of `MXNDArray`s.
+#'   order of [mx.io.extract()] and without padding. The others give a named list of `MXNDArray`s.
 #' @seealso [rnn.graph()]
 #' @examples
 #' net <- rnn.graph(
@@ -43,6 +42,7 @@ mx.infer.rnn <- function(infer.data, model, ctx = mx.cpu()) {
   symbols <- if (is.list(model)) model[["bucket.symbols"]]
   if (is.list(model) && is.list(model[["symbol"]])) symbols <- model[["symbol"]]
   if (!is.null(symbols)) model$symbol <- longest_symbol(symbols)
+  columns <- attr(model, "columns")
   model <- check_model(model)
   if (is.null(symbols)) symbols <- model$symbol
   ctx <- first_context(ctx)
@@ -55,16 +55,18 @@ mx.infer.rnn <- function(infer.data, model, ctx = mx.cpu()) {
     plan$arg_shapes[names(placed)] <- NULL
     params <- prediction_params(plan, ctx)
     params$arg.params <- c(params$arg.params, placed)
-    placed <<- params$arg.params[is_weight_name(names(params$arg.params))]
+    placed <<- params$arg.params[names(params$arg.params) %in% of_kind(plan$kinds, "parameter")]
     c(bind_network(model$symbol, ctx, source, plan$feeds, params), list(arena = arena))
   }
   on.exit(native$arena_close(arena))
-  with_fixed_order(infer.data, collect_predictions(infer.data, bind))
+  with_fixed_order(infer.data, collect_predictions(infer.data, bind, columns))
 }
 
-collect_predictions <- function(infer.data, bind) {
+collect_predictions <- function(infer.data, bind, columns) {
   runner <- new_runner(bucket_source(infer.data, "infer.data"), bind)
   on.exit(close_runner(runner))
+  first <- runner$network
+  runner$source <- prepare_source(runner$source, first$symbol, first$fields, columns, "infer.data")
   packer <- mx.nd.arraypacker()
   run_epoch(runner, after_step = function(nbatch) {
     pred <- native$pass_batch(runner$pass, NULL)$pred
@@ -119,7 +121,7 @@ loose_model <- function(symbol, arg.params, aux.params) {
 
 # By layer, which is the order in which the networks give their last states.
 state_names <- function(symbol) {
-  names <- Filter(is_state_name, arguments(symbol))
+  names <- variables_of(symbol, "state")
   names[order(as.numeric(gsub("\\D", "", names)))]
 }
 

@@ -17,7 +17,8 @@
 #' `__init__` names its initializer, as in `'["constant", {"value": 2}]'`. Give them to a variable,
 #' or to a layer for all of its weights: `mx.symbol.FullyConnected(x, num_hidden = 8, lr_mult = 0)`.
 #' A variable's own value comes first, and then that of the first layer that uses it. They are kept
-#' as `__lr_mult__`, `__wd_mult__` and `__init__`, and saved on the variables, where MXNet reads them.
+#' as `__lr_mult__`, `__wd_mult__` and `__init__`, and saved on the variables, where MXNet reads
+#' them.
 #'
 #' @section Fields and methods:
 #' * `$arguments`, `$outputs`, `$auxiliary.states`: names.
@@ -44,8 +45,8 @@
 #' @export
 mx.symbol.Variable <- function(name, lr_mult = NULL, wd_mult = NULL) {
   variable <- native$symbol_variable(name)
-  if (!is.null(lr_mult)) native$symbol_set_attributes(variable, list(lr_mult = check_number(lr_mult)))
-  if (!is.null(wd_mult)) native$symbol_set_attributes(variable, list(wd_mult = check_number(wd_mult)))
+  hints <- mx.util.filter.null(list(lr_mult = lr_mult, wd_mult = wd_mult))
+  native$symbol_set_attributes(variable, Map(check_number, hints, names(hints)))
   variable
 }
 

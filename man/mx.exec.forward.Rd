@@ -38,12 +38,13 @@ mx.exec.update.grad.arrays(
 
 \item{is.train}{Whether layers such as Dropout and BatchNorm act as in training.}
 
-\item{...}{The gradients of the outputs, in order or by the outputs' names. Loss layers need none.}
+\item{...}{The gradients of the outputs, in order or by the outputs' names. Loss layers need
+none.}
 
 \item{arg.arrays}{A list of arrays.}
 
-\item{match.name}{Whether the list holds only some of the arrays, by name. Otherwise it holds all,
-and is matched as in \code{\link[=mx.symbol.bind]{mx.symbol.bind()}}.}
+\item{match.name}{Whether the list holds only some of the arrays, by name. Otherwise it holds
+all, and is matched as in \code{\link[=mx.symbol.bind]{mx.symbol.bind()}}.}
 
 \item{skip.null}{Whether a \code{NULL} in the list leaves its array as it is.}
 }

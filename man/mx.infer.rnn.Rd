@@ -48,8 +48,7 @@ mx.infer.rnn.one.unroll(
 }
 \value{
 \code{mx.infer.rnn()} gives the first output as an R array, with the samples last, in the
-order of \code{\link[=mx.io.extract]{mx.io.extract()}} and without padding.
-The others give a named list of \code{MXNDArray}s.
+order of \code{\link[=mx.io.extract]{mx.io.extract()}} and without padding. The others give a named list of \code{MXNDArray}s.
 }
 \description{
 \code{mx.infer.rnn()} predicts for every batch of an iterator. The other two run one batch from given

@@ -20,7 +20,8 @@ the last ones and \code{"add"} adds to them. Give one for all the arguments, one
 some by name, which leaves the others \code{"null"}.}
 
 \item{fixed.param}{The names of arguments that get no gradient. Nor do those whose names end in
-\code{data} or \code{label}, unless they are a layer's weights.}
+\code{data} or \code{label}, unless they are a layer's weights. A BatchNorm whose gamma and beta are both
+fixed uses its moving statistics, and keeps them.}
 
 \item{...}{The dimensions of the inputs, by name.}
 

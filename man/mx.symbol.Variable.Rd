@@ -46,7 +46,8 @@ The attributes \code{lr_mult} and \code{wd_mult} multiply a weight's learning ra
 \verb{__init__} names its initializer, as in \code{'["constant", {"value": 2}]'}. Give them to a variable,
 or to a layer for all of its weights: \code{mx.symbol.FullyConnected(x, num_hidden = 8, lr_mult = 0)}.
 A variable's own value comes first, and then that of the first layer that uses it. They are kept
-as \verb{__lr_mult__}, \verb{__wd_mult__} and \verb{__init__}, and saved on the variables, where MXNet reads them.
+as \verb{__lr_mult__}, \verb{__wd_mult__} and \verb{__init__}, and saved on the variables, where MXNet reads
+them.
 }
 
 \section{Fields and methods}{

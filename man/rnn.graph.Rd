@@ -103,8 +103,8 @@ with the steps running fastest.
 \section{Names}{
 
 The inputs are \code{data}, \code{label} and, with \code{masking}, \code{seq.mask}. The parameters are
-\code{embed.weight}, \code{cls.weight}, \code{cls.bias} and those of the recurrent layers. Variables whose names
-end in \code{state} or \code{state.cell} hold the first states, which are zero and are not trained.
+\code{embed.weight}, \code{cls.weight}, \code{cls.bias} and those of the recurrent layers. The variables
+\verb{*.state} and \verb{*.state.cell} hold the first states, which are zero and are not trained.
 \itemize{
 \item \code{rnn.graph()} has \code{rnn.params.weight}, \code{rnn.state} and \code{rnn.state.cell}. Its nodes are \code{embed},
 \code{swap_pre}, \code{RNN}, \code{mask}, \code{swap_post}, \code{decode} and \code{loss}.

@@ -8,6 +8,7 @@
 #include "bindings/name_matching.h"
 #include "bindings/objects.h"
 #include "executor/executor.h"
+#include "executor/frozen.h"
 #include "graph/infer_shapes.h"
 #include "graph/training_hints.h"
 
@@ -193,8 +194,8 @@ SEXP exec_simple_bind(SEXP handle, SEXP ctx, SEXP request, SEXP fixed_param, SEX
                         weights.count(names[i]) == 0;
     if (is_fed || is_among(names[i], fixed)) requests[i] = GradReq::kNull;
   }
-  return wrap(
-      std::make_shared<Bound>(symbol, context, arguments, requests, std::vector<NDArray>{}));
+  return wrap(std::make_shared<Bound>(freeze_statistics(symbol, fixed), context, arguments,
+                                      requests, std::vector<NDArray>{}));
 }
 
 SEXP exec_is_random(SEXP handle) {

@@ -166,7 +166,10 @@ test_that("with masking, padding changes neither outputs nor last states", {
     function(...) fused(..., bidirectional = TRUE, output_last_state = TRUE),
     function(...) fused(..., output_last_state = TRUE),
     function(steps, ...) {
-      small_rnn(..., layers = 2, output_last_state = TRUE, build = rnn.graph.unroll, seq_len = steps)
+      small_rnn(
+        ...,
+        layers = 2, output_last_state = TRUE, build = rnn.graph.unroll, seq_len = steps
+      )
     }
   )
   for (build in builders) {
@@ -204,4 +207,11 @@ test_that("predictions for a shuffling iterator pair with its extracted labels",
   shuffled <- mx.io.bucket.iter(buckets, 8, shuffle = TRUE)
   predicted <- mx.infer.rnn(shuffled, model)
   expect_equal(predicted, in_order[, mx.io.extract(shuffled, "label")], tolerance = 1e-5)
+})
+
+test_that("mx.infer.rnn() refuses a missing value", {
+  net <- rnn.graph(1, num_hidden = 2, config = "seq-to-one", cell_type = "gru")
+  x <- array(c(1, NA), c(1, 2, 1))
+  model <- list(symbol = net, arg.params = random_params(net, data = dim(x)))
+  expect_error(mx.infer.rnn(mx.io.arrayiter(x), model), "NA", class = "mxnet_error")
 })

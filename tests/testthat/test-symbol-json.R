@@ -77,7 +77,8 @@ test_that("a file beyond the limit is refused unread", {
 
 test_that("an attribute that MXNet ignores is a note, and any other is refused", {
   load <- function(op, attributes, inputs = "[0, 0]") {
-    node <- sprintf('{"op": "%s", "name": "o", "attrs": {%s}, "inputs": [%s]}', op, attributes, inputs)
+    node <- '{"op": "%s", "name": "o", "attrs": {%s}, "inputs": [%s]}'
+    node <- sprintf(node, op, attributes, inputs)
     mx.symbol.load.json(graph_json(node, '[[1, 0]], "attrs": {"mxnet_version": ["int", 10901]}'))
   }
   exec <- mx.simple.bind(load("ones_like", '"dtype": "int64"'), mx.cpu(), x = 2)

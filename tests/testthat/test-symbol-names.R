@@ -32,7 +32,8 @@ test_that("layers with one name share their weights, in training and in predicti
   expect_named(p, c("fc_weight", "fc_bias", "out_weight", "out_bias"))
   block <- function(h) crossprod(p$fc_weight, h) + p$fc_bias + h
   predicted <- c(predict(model, x, array.layout = "colmajor"))
-  expect_equal(predicted, c(crossprod(p$out_weight, block(block(x)))) + p$out_bias, tolerance = 1e-5)
+  expected <- c(crossprod(p$out_weight, block(block(x)))) + p$out_bias
+  expect_equal(predicted, expected, tolerance = 1e-5)
   expect_equal(predicted, x[1, ], tolerance = 0.01)
 })
 

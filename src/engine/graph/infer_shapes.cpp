@@ -86,6 +86,7 @@ class Deduction {
 
   void visit(size_t position) {
     if (is_done_[position]) return;
+    host::check_interrupt_at(position);
     const Node& node = *graph_->nodes[position];
     const std::vector<std::string> names = node.op->input_names(node.params);
     ShapeQuery query(names, {}, shapes_[position]);
@@ -204,7 +205,7 @@ class Inference {
       }
     };
     // If an extent that occurs nowhere fits, then nothing in the graph settles these.
-    attempt(*candidates.rbegin() + 1);
+    attempt(std::min(*candidates.rbegin(), kMaxElements) + 1);
     if (!fits.empty()) return false;
     for (auto extent = candidates.rbegin(); extent != candidates.rend(); ++extent) {
       // Wherever arrays are broadcast, 1 fits beside the extent that was meant.

@@ -293,11 +293,14 @@ void Symbol::set_attributes(const Attributes& attributes) const {
 
 std::string Symbol::debug_string() const {
   const Topology graph(*this);
+  const std::vector<Attributes> attributes = resolved_attributes(graph);
   std::string out = "Outputs: " + quoted_list(outputs()) + "\n";
   for (const std::shared_ptr<Node>& node : graph.nodes) {
     out += node->label() + "\n";
     for (const Entry& input : node->inputs) out += text("  input ", output_name(input), "\n");
-    for (const auto& [name, value] : node->attributes) out += text("  ", name, " = ", value, "\n");
+    for (const auto& [name, value] : attributes[graph.position.at(node.get())]) {
+      out += text("  ", name, " = ", value, "\n");
+    }
   }
   return out;
 }
