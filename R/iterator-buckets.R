@@ -128,6 +128,10 @@ tidy_buckets <- function(buckets, mask) {
 }
 
 bucket_fields <- function(bucket, arg) {
+  # sapply() over no sequences gives a list, and unlist() gives NULL.
+  if (is_array_list(bucket) && "data" %in% names(bucket) && length(bucket[["data"]]) == 0) {
+    return(list())
+  }
   fields <- sequence_fields(bucket, arg, "data")
   lapply(fields, function(x) if (is.mx.ndarray(x)) as.array(x) else x)
 }

@@ -12,6 +12,7 @@ test_that("batches come from one bucket each, with lengths and padding", {
   iter <- mx.io.bucket.iter(batch.size = 2, list(
     `2` = list(data = cbind(1:2, c(3, 0), 5:6), label = 7:9),
     `4` = list(data = matrix(0, 4, 0), label = numeric()),
+    `5` = list(data = list(), label = NULL),
     `3` = list(data = c(1, 2, 0), label = 1)
   ))
   expect_equal(drain(iter), list(

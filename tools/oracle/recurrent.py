@@ -1,4 +1,4 @@
-"""Recurrent networks as MXNet's Python interfaces export them, with first states of an open shape."""
+"""Recurrent networks as MXNet exports them from Python, with first states of an open shape."""
 
 from collections.abc import Iterator
 
