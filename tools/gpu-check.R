@@ -1,5 +1,6 @@
 # The steps of gpu-check.sh that run in R. Each fails if the GPU has taken a slow path.
 source("tools/bench/networks.R")
+lenet <- networks$lenet
 
 # The test set alone, which is small enough to carry to a machine without a network.
 read_fashion <- function() {
@@ -15,7 +16,7 @@ lenet_accuracy <- function(images, ctx) {
   train <- 1:8000
   mx.set.seed(1)
   model <- mx.model.FeedForward.create(
-    mx.symbol.SoftmaxOutput(networks$lenet(mx.symbol.Variable("data")), name = "softmax"),
+    mx.symbol.SoftmaxOutput(lenet(mx.symbol.Variable("data")), name = "softmax"),
     images$x[, , , train, drop = FALSE], images$y[train],
     ctx = ctx, num.round = 6, array.batch.size = 100, initializer = mx.init.Xavier(),
     learning.rate = 0.05, momentum = 0.9, eval.metric = mx.metric.accuracy,

@@ -19,7 +19,7 @@ export OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 OCLGRIND_NUM_THREADS=1
 check_file() {
   local name=$1
   OCLGRIND_LOG=$work/$name.log Rscript -e '
-    stopifnot(grepl("Oclgrind", mxnet::mx.info()$gpus[[1]]$name))
+    stopifnot(grepl("Oclgrind", mxnet::mx.info()[["gpus"]][[1]][["name"]]))
     testthat::test_dir("tests/testthat", filter = commandArgs(TRUE), reporter = "check",
       package = "mxnet", load_package = "installed")' "^$name$" >"$work/$name.out" 2>&1 &&
     [[ ! -s $work/$name.log ]] && echo "$name: $(tail -n 1 "$work/$name.out")" && return

@@ -5,6 +5,7 @@
 #include "backend/gpu/runtime.h"
 #include "base/error.h"
 #include "base/shared_library.h"
+#include "build_config.h"
 
 namespace mx::gpu {
 namespace opencl {
@@ -21,6 +22,21 @@ constexpr const char* kClblastFiles[] = {"libclblast.dylib", "/opt/homebrew/lib/
 constexpr const char* kLoaderFiles[] = {"libOpenCL.so.1", "libOpenCL.so"};
 constexpr const char* kClblastFiles[] = {"libclblast.so.1", "libclblast.so"};
 #endif
+
+/// The folder that the build was given comes before the system's own search.
+template <size_t kCount>
+std::vector<std::string> candidates(const char* const (&files)[kCount]) {
+  std::vector<std::string> paths;
+#ifdef MXNET_OPENCL_HOME
+  for (const char* folder : {"/lib/", "/lib64/", "/bin/"}) {
+    for (const char* file : files) {
+      if (file[0] != '/') paths.push_back(text(MXNET_OPENCL_HOME, folder, file));
+    }
+  }
+#endif
+  paths.insert(paths.end(), std::begin(files), std::end(files));
+  return paths;
+}
 
 /// Never destroyed, since arrays may be freed while the process exits.
 Api& mutable_api() {
@@ -138,13 +154,13 @@ Discovery discover_opencl(bool admits_any_device) {
   using namespace opencl;
   Discovery found;
   found.components.push_back(
-      load("OpenCL loader", {std::begin(kLoaderFiles), std::end(kLoaderFiles)}, bind_loader,
+      load("OpenCL loader", candidates(kLoaderFiles), bind_loader,
            "Install the card's driver, and on Debian or Ubuntu ocl-icd-libopencl1."));
   if (found.components[0].problem.empty()) {
     found.components.push_back(choose_devices(admits_any_device, found.devices));
   }
   found.components.push_back(
-      load("CLBlast", {std::begin(kClblastFiles), std::end(kClblastFiles)}, bind_clblast,
+      load("CLBlast", candidates(kClblastFiles), bind_clblast,
            "Install it (libclblast1 on Debian or Ubuntu, clblast in Homebrew)."));
   for (const Component& component : found.components) {
     if (!component.problem.empty()) found.devices.clear();
