@@ -15,13 +15,16 @@ echo /usr/lib/oclgrind/liboclgrind-rt-icd.so >"$work/vendors/oclgrind.icd"
 export OCL_ICD_VENDORS=$work/vendors MXNET_GPU_BACKEND=opencl R_USER_CACHE_DIR=$cache NOT_CRAN=true
 export OCLGRIND_DATA_RACES=1 OCLGRIND_CHECK_API=1 OCLGRIND_NUM_THREADS=1
 
-# A process and a log for each file. Oclgrind writes only there, and fails nothing itself.
+# A process and a log for each file. Oclgrind writes only there, and fails nothing itself. The tests run
+# in a fork, which ends without destructors: Oclgrind 21.10 can crash as CLBlast frees its programs.
 check_file() {
   local name=$1
   OCLGRIND_LOG=$work/$name.log Rscript -e '
-    stopifnot(grepl("Oclgrind", mxnet::mx.info()[["gpus"]][[1]][["name"]]))
-    testthat::test_dir("tests/testthat", filter = commandArgs(TRUE), reporter = "check",
-      package = "mxnet", load_package = "installed")' "^$name$" >"$work/$name.out" 2>&1 &&
+    stopifnot(isTRUE(parallel::mccollect(parallel::mcparallel({
+      testthat::test_dir("tests/testthat", filter = commandArgs(TRUE), reporter = "check",
+        package = "mxnet", load_package = "installed")
+      grepl("Oclgrind", mxnet::mx.info()[["gpus"]][[1]][["name"]])
+    }))[[1]]))' "^$name$" >"$work/$name.out" 2>&1 &&
     [[ ! -s $work/$name.log ]] && echo "$name: $(tail -n 1 "$work/$name.out")" && return
   echo "$name FAILED"
   tail -n 20 "$work/$name.out"
