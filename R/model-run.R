@@ -28,7 +28,8 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
   fixed.param <- check_fixed(fixed.param)
   freezing <- freezing_names(first$symbol, fixed.param, given)
   feeds <- role_feeds(first$roles, sources$train)
-  columns <- fed_columns(sources$train, feeds)
+  # Ranks with data of their own may have its columns in other orders.
+  columns <- job_broadcast(run$job, fed_columns(sources$train, feeds))
   if (!is.null(run$checkpoint)) {
     given <- checkpoint_params(run, sources$train$bucket)
     columns[names(run$checkpoint$columns)] <- run$checkpoint$columns

@@ -9,8 +9,9 @@ mx.info()
 \value{
 A list that prints as a report. It has the package's \code{version}, the \code{blas} library, the
 CPU's \code{instruction.set} and \code{threads}, the \code{image.formats} that it reads, the \code{gpu.backend} in
-use (\code{""} if none), the \code{gpus}, what each of the \code{backends} found, and the folder of the
-\code{kernel.cache} (\code{""} if it is off).
+use (\code{""} if none), the \code{gpus}, what each of the \code{backends} found, the folder of the
+\code{kernel.cache} (\code{""} if it is off), and the \code{fallbacks}. That is a data frame of the times in
+this session that a CUDA card took a slow path, with their \code{kind}, \code{count} and \code{reason}.
 }
 \description{
 Reports what the package was built with, which GPU libraries it found and where, the devices, and

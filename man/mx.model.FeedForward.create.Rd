@@ -100,7 +100,9 @@ session. \code{options(mxnet.progress = FALSE)} hides the bar alone, and \code{T
 
 \item{input.names, output.names}{The variables that take the data and the labels.}
 
-\item{fixed.param}{The names of parameters that are not to be trained.}
+\item{fixed.param}{The names of parameters that are not to be trained. A BatchNorm with both its
+\code{gamma} and its \code{beta} among them uses its moving statistics and keeps them. It gathers new
+ones only if \code{arg.params} has its \code{beta} and \code{aux.params} lacks its statistics.}
 
 \item{allow.extra.params}{Whether to skip given parameters that the network does not have.}
 
@@ -121,9 +123,24 @@ the CPU), and \code{levels} if \code{y} was not numeric. It can be kept with \co
 Train a network
 }
 \details{
-The data goes to the variable whose name ends in \code{data}, and the label to each whose name ends in
-\code{label}. For several inputs or labels, give \code{X} or \code{y} as a list named by variable, or use an
-iterator whose fields have those names.
+The data goes to the variable whose name ends in \code{data}. The label goes to each whose name ends
+in \code{label}, or else to the loss's label, whatever its name. For several inputs or labels, give
+\code{X} or \code{y} as a list named by variable, or use an iterator whose fields have those names. Named
+columns of \code{eval.data}, and later of the data for \code{predict()}, are matched with those of \code{X}.
+
+Labels that the loss cannot represent are an error, within the first epoch that has them:\tabular{ll}{
+   Loss \tab Takes \cr
+   \code{SoftmaxOutput} \tab whole numbers from 0, or probabilities in the output's dim that sum to 1 \cr
+   the same with \code{use_ignore = TRUE} \tab \code{ignore_label} too \cr
+   \code{SVMOutput} \tab whole numbers from 0 \cr
+   \code{LogisticRegressionOutput} \tab numbers from 0 to 1, or two classes \cr
+   other regressions \tab numbers, but no text or factor \cr
+}
+
+
+A parameter's \code{lr_mult} and \code{wd_mult} attributes multiply its learning rate and its weight decay,
+and its \verb{__init__} \link[=mx.init.uniform]{gives its first value}. The first states of recurrent layers
+are not trained.
 
 Arrays are reshuffled in every epoch, and validation data never is. The last batch is filled up
 with other rows, which are trained on but not scored. \code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a run
@@ -145,7 +162,8 @@ rounding, with these exceptions:
 \item BatchNorm normalises each part alone, and its moving statistics are averaged after each epoch.
 \item Dropout draws other units.
 \item A loss with \code{normalization = "valid"} counts the labels of each part alone.
-\item A layer that reduces over samples, such as a mean inside \code{MakeLoss}, sees only its part.
+\item A loss that is not a weighted total of sums and means over samples, such as the root of a mean,
+is estimated from each part alone.
 }\tabular{lll}{
    \code{kvstore} \tab Sums on \tab Updates on \cr
    \code{"local"}, \code{"local_update_cpu"} \tab the CPU \tab the CPU \cr
@@ -165,9 +183,10 @@ CPU contexts share the same threads, so several are seldom faster than one.
 With \code{kvstore = "dist_sync"}, start the script with \verb{mpirun -np 4 Rscript train.R} or \code{srun}.
 \code{"dist_device_sync"} also uses NCCL between the cards of all ranks.
 \itemize{
-\item Ranks whose first batches are the same split each batch, so the batch size stays that of the
-whole job. Otherwise each rank trains on its own batches, which may differ in number.
-\item Call \code{\link[=set.seed]{set.seed()}} before a script samples its data, or each rank draws other rows.
+\item Ranks with the same data split each batch, so the batch size stays that of the whole job.
+\item Different data is an error, unless the script has read \code{kv$rank} to choose it. Each rank then
+trains on its own batches, which may differ in number. To sample the same rows on every rank,
+call \code{\link[=set.seed]{set.seed()}} first.
 \item All ranks start from rank 0's parameters, and return the same model.
 \item Metrics cover all ranks. Within an epoch, a built-in one covers the rank's own rows.
 \item Callbacks run on every rank, and any of them may stop the run. Only rank 0 gives messages and

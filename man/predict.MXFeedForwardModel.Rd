@@ -45,6 +45,12 @@ No label is needed. Dropout is off, and BatchNorm uses its moving statistics. Th
 networks stay compiled while their models exist, so repeated calls with one size of batch are
 quick.
 }
+\details{
+Columns that have the names of the training columns are matched by name, in any order. Columns
+with other names, or with none, go by position. If only some of the names are the training ones,
+and those have moved, that is an error. For an iterator, the samples come in the order that
+\code{\link[=mx.io.extract]{mx.io.extract()}} gives.
+}
 \examples{
 net <- mx.symbol.Variable("data") |>
   mx.symbol.FullyConnected(num.hidden = 3) |>
