@@ -77,5 +77,3 @@ variables_with_gaps <- function(symbol) {
   is_repeated <- duplicated(paste(inputs$layer, inputs$variable)[is_compared])
   inputs$variable[is_compared][is_repeated]
 }
-
-is_state_name <- function(names) grepl("state([._]cell)?$|^init_.*[0-9]_[ch]$", names)
