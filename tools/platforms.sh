@@ -71,7 +71,9 @@ check_macos() {
 check_oldest() {
   need_conda gcc8 gxx_impl_linux-64=8
   need_conda rcpp-1.0.7 --no-deps r-rcpp=1.0.7
+  # GCC 8 takes a parameter that only a discarded `if constexpr` branch reads for an unused one.
   compile_sources oldest ccache "$cache/gcc8/bin/x86_64-conda-linux-gnu-g++" \
+    -Wno-unused-but-set-parameter \
     -isystem "$cache/rcpp-1.0.7/lib/R/library/Rcpp/include"
 }
 
