@@ -13,7 +13,7 @@ template <int kPixels, class Lanes>
 struct ToTarget {
   MX_INLINE ToTarget(const StencilImage& image, int64_t /*target*/, int64_t channel, Lanes lanes) {
     const Vec bias = image.bias ? lanes.get(image.bias + channel) : Vec{};
-    MX_UNROLLED for (Vec& sum : sums) sum = bias;
+    MX_UNROLLED for (int i = 0; i < kPixels; ++i) sums[i] = bias;
   }
 
   MX_INLINE void meet(const float* source, int64_t step, const float* tap, Lanes lanes) {
