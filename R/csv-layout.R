@@ -39,7 +39,7 @@ csv_layout <- function(text, numbers, path, width, settings) {
   layout$has_groups <- !is.null(settings$dec)
   at <- header_position(lines, numbers, layout, settings$header)
   names <- if (at > 0) csv_fields(lines[[at]], layout$sep)
-  if (at > 0) layout$skip <- numbers[[at]]
+  layout$skip <- max(layout$skip, numbers[at])
   rows <- lines[seq_along(lines) > at]
   layout$first_row <- numbers[at + 1]
   # Empty rows below a mere title are not yet part of the table.
