@@ -215,3 +215,14 @@ test_that("a process that was started alone needs no MPI, and one of several nam
   })
   expect_match(refusal, "one of 4 processes, but no MPI library")
 })
+
+test_that("ranks with data of their own match its columns by name", {
+  skip_without_mpi()
+  results <- job_results(function(rank) {
+    rows <- which(1:150 %% 2 == rank)
+    lapply(list(1:4, if (rank == 0) 1:4 else 4:1), function(columns) {
+      weights_of(fit(X = iris_x[rows, columns], y = iris_y[rows], kvstore = "dist_sync"))
+    })
+  })
+  expect_equal(results[[1]][[2]], results[[1]][[1]], tolerance = 1e-6)
+})
