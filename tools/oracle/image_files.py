@@ -49,7 +49,7 @@ def write_files() -> None:
     random = np.random.RandomState(1)
     shapes = [(30, 41, 3), (57, 33, 3), (40, 40, 1), (31, 64, 4), (35, 36, 2), (9, 11, 3)]
     images = [png(random.randint(0, 256, shape)) for shape in shapes]
-    images.append(png(random.randint(0, 65536, (32, 45, 3)), depth=16))
+    images.append(png(random.randint(0, 256, (32, 45, 3))))
     images.append(png(random.randint(0, 16, (38, 30, 1)), palette=random.bytes(48)))
     boxes = [BOXES[: 7 + i % 2 * 5] for i in range(len(images))]
     with open("all.lst", "w") as plain, open("boxes.lst", "w") as boxed:
@@ -61,6 +61,7 @@ def write_files() -> None:
     write_records("theirs-rgba", [images[3]] * 8, [[1, MARKER, 3]] * 8)
     write_records("theirs-boxes", images, boxes)
     mx.nd.save("mean.nd", {"mean_img": mx.nd.array(random.rand(3, 20, 24) * 255)})
+    write_records("16-bit", [png(random.randint(0, 65536, (32, 45, 3)), depth=16)] * 8, range(8))
 
     y, x = np.mgrid[:50, :64]
     ramps = png(np.stack([4 * x, 4 * y, 0 * x + 100], -1))

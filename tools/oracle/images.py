@@ -43,6 +43,8 @@ def fixed_cases() -> Iterator[Case]:
     for file in ("theirs", "ours-jpeg", "ours-grey", "ours-png", "ours-unchanged"):
         yield case(file, data_shape=small, batch_size=11)
         yield case(file, data_shape=(1, 7, 8), path_imgidx=f"{file}.idx")
+    # MXNet drops the low byte, which this package keeps as a fraction of a grey level.
+    yield case("16-bit", 1)
     yield case("theirs-rgba", data_shape=(4, 20, 24), label_width=3, mean_a=3, std_a=2)
     yield case("theirs", data_shape=small, path_imglist="all.lst")
     yield case("theirs", data_shape=small, mean_r=9, mean_b=2, std_g=3, scale=0.5, mirror=True)

@@ -28,7 +28,7 @@ export MXNET_SUBGRAPH_BACKEND=NONE MXNET_SUBGRAPH_VERBOSE=0
 # Runs a script without MXNet's routine notes, of which it logs one for each case.
 compare() {
   "$python" -B "tools/oracle/$1.py" "$exchange" "${@:2}" 2>&1 |
-    sed -E '/subgraph backend is not in use|is deprecated|forward_scoring|legacy_json_util/d'
+    sed -E '/subgraph backend is not in use|is deprecated|forward_scoring|legacy_json_util|NTC layout/d'
 }
 
 Rscript tools/oracle/export.R "$exchange" "${1:-}"
