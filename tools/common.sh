@@ -40,6 +40,15 @@ need_venv() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
+# Where configure finds no CUDA toolkit with cuDNN, NVIDIA's wheels serve as one. They take 2 GB.
+need_cuda() {
+  ./configure >/dev/null
+  ! grep -q 'define MXNET_USE_CUDNN' src/engine/build_config.h || return 0
+  need_venv cuda 'cuda-toolkit[cccl,crt,cublas,cudart,nvrtc]==13.0.*' 'nvidia-cudnn-cu13==9.19.*'
+  local wheels=("$cache"/cuda/lib/python*/site-packages/nvidia)
+  export CUDA_HOME=${wheels[0]}/cu13 CUDNN_HOME=${wheels[0]}/cudnn
+}
+
 # Installs this checkout into build/library, and shows the log only if that fails.
 install_package() {
   need_packages "${build_packages[@]}"

@@ -6,21 +6,32 @@
 #            R; without it, the Rscript on PATH must have them
 #   FASHION_MNIST       a folder with the two t10k-*.gz files; by default Debian's
 #   MXNET_BENCH_PYTHON  a Python that has torch; by default python3
-#   GPU_CHECK_STEPS     some of the steps below, or for speed some of the workloads
+#   MXNET_GPU_BACKEND   cuda, unless it is set to opencl
+#   GPU_CHECK_STEPS     some of the run's steps
 set -euo pipefail
 if (($# < 2)) || [[ $1 != correctness && $1 != speed ]]; then
-  sed -n '3,9s/^# //p' "$0" >&2 && exit 2
+  sed -n '3,10s/^# //p' "$0" >&2 && exit 2
 fi
 run=$1 archive=${3:+$(realpath "$3")}
+known='selftest operators accuracy memcheck racecheck synccheck memory'
+[[ $run == correctness ]] || known='tabular mlp lenet resnet20 lstm resnet50 unrepeatable'
+steps=${GPU_CHECK_STEPS:-$known}
+for step in $steps; do
+  [[ " $known " == *" $step "* ]] || { echo "The steps of this run are: $known" >&2 && exit 2; }
+done
 mkdir -p "$2"
 logs=$(realpath "$2")
 FASHION_MNIST=$(realpath -m "${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}")
+if [[ $steps =~ operators|accuracy ]]; then
+  ls "$FASHION_MNIST"/t10k-{images-idx3,labels-idx1}-ubyte.gz >/dev/null ||
+    { echo "Set FASHION_MNIST to a folder with these files." >&2 && exit 2; }
+fi
 cd "$(dirname "$0")/.."
 python=${MXNET_BENCH_PYTHON:-python3}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # In seconds since the start. It leaves time to stop a step that ignores the first signal.
-deadline=520
+deadline=510
 
 if [[ -n $archive ]]; then
   tar -xf "$archive" -C "$scratch"
@@ -28,17 +39,20 @@ if [[ -n $archive ]]; then
 fi
 
 # A toolkit may lack cuBLAS or cuDNN, and PyTorch's wheels bring both. The package looks on the
-# library path last, so a whole toolkit still comes first.
+# library path last, so a whole toolkit still comes first, while PyTorch must find its own there.
 while IFS= read -r folder; do
-  export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder
+  [[ -z $folder ]] || export LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 done < <("$python" -c 'import nvidia, pathlib
 for top in nvidia.__path__: print(*pathlib.Path(top).glob("*/lib"), sep="\n")' 2>/dev/null)
 PATH=$PATH:${CUDA_HOME:+$CUDA_HOME/bin:}${CUDA_PATH:+$CUDA_PATH/bin:}/usr/local/cuda/bin
-export FASHION_MNIST NOT_CRAN=true MXNET_TEST_NO_FALLBACKS=1 PYTHONUNBUFFERED=1
+export FASHION_MNIST NOT_CRAN=true PYTHONUNBUFFERED=1
+# Naming the backend makes a process that cannot open the card fail, and not test the CPU alone.
+export MXNET_GPU_BACKEND=${MXNET_GPU_BACKEND:-cuda}
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE MXNET_CUDA_ALLOW_TF32
 
 step_info() {
-  Rscript tools/gpu-check.R info
+  Rscript tools/gpu-check.R info || return
+  [[ $run != speed ]] || "$python" -c 'import torch; print(torch.ones(1, device="cuda"))'
 }
 
 step_selftest() {
@@ -87,23 +101,39 @@ step_workload() {
   "$python" -B tools/bench/compare.py --gpu --rounds 1 --threads "$(nproc)" "$1"
 }
 
-export python
+# What the default of repeatable runs costs.
+step_unrepeatable() {
+  MXNET_ENFORCE_DETERMINISM=0 step_workload resnet20
+}
+
+export python run
 # shellcheck disable=SC2046
 export -f sanitize $(compgen -A function step_)
 
 # attempt SECONDS NAME [STEP]: runs a step into its log, and records how it ended.
 attempt() {
   local name=$2 start=$SECONDS limit=$(($1 < deadline - SECONDS ? $1 : deadline - SECONDS))
-  [[ $name == info || " ${GPU_CHECK_STEPS:-$name} " == *" $name "* ]] || return 0
-  local verdict=ok
-  if ((limit < 1)); then
-    verdict='NOT RUN'
-    : >"$logs/$name.log"
-  else
-    timeout --kill-after 5 "$limit" bash -c "step_${3:-$name} $name" >"$logs/$name.log" 2>&1 </dev/null ||
-      verdict=$( (($? == 124 || $? == 137)) && echo 'TIMED OUT' || echo FAILED)
+  [[ " info $steps " == *" $name "* ]] || return 0
+  local log=$logs/$name.log fallbacks=$scratch/$name.fallbacks verdict=ok status=0
+  # To timeout, 0 means no limit.
+  MXNET_GPU_FALLBACK_LOG=$fallbacks timeout --kill-after 3 "$((limit < 1 ? 1 : limit))" \
+    bash -c "step_${3:-$name} $name" >"$log" 2>&1 </dev/null || status=$?
+  case $status in
+    0) ;;
+    124 | 137) verdict='TIMED OUT' && stop_workers "$fallbacks" ;;
+    *) verdict=FAILED ;;
+  esac
+  if [[ -e $fallbacks ]]; then
+    sort -u "$fallbacks" >>"$log"
+    [[ $verdict != ok ]] || verdict='FELL BACK'
   fi
-  printf '%-10s %-10s %4d s\n' "$name" "$verdict" $((SECONDS - start)) >>"$scratch/results"
+  printf '%-12s %-10s %4d s\n' "$name" "$verdict" $((SECONDS - start)) >>"$scratch/results"
+}
+
+# testthat's workers leave the process group that timeout stops. Their environment gives them away.
+stop_workers() {
+  grep -lzxF "MXNET_GPU_FALLBACK_LOG=$1" /proc/[0-9]*/environ 2>/dev/null | cut -d / -f 3 |
+    xargs -r kill -KILL 2>/dev/null || true
 }
 
 run_correctness() {
@@ -117,9 +147,13 @@ run_correctness() {
 }
 
 run_speed() {
+  # One that hangs leaves most of the time to the rest.
   local workload
-  for workload in tabular mlp lenet resnet20 lstm; do attempt 80 "$workload" workload; done
-  attempt "$deadline" resnet50 workload
+  for workload in tabular mlp lenet resnet20 lstm; do
+    attempt $(((deadline - SECONDS) / 4)) "$workload" workload
+  done
+  attempt $((deadline - 40 - SECONDS)) resnet50 workload
+  attempt "$deadline" unrepeatable
 }
 
 # At most 8 steps, of 10 lines each.
@@ -128,9 +162,9 @@ summarise() {
   while read -r name verdict _; do
     echo "== $name"
     if [[ $verdict == ok ]]; then
-      grep -E "^(mx.gpu\(0\)|  (NVIDIA driver|NVRTC|cuBLAS|cuDNN)|Accuracy|PyTorch|$name )" "$logs/$name.log" || true
+      grep -E "^(mx.gpu\(0\)|  (NVIDIA driver|NVRTC|cuBLAS|cuDNN)|Accuracy|PyTorch|[a-z0-9]+ .* to [0-9.]+$)" "$logs/$name.log" || true
     else
-      grep -E 'FAILED|Failure|Error|SUMMARY|^  (graph|convolution|recurrent|upload) ' "$logs/$name.log" |
+      grep -E 'FAILED|Failure|Error|SUMMARY|^(graph|convolution|recurrent|upload): ' "$logs/$name.log" |
         head -n 5 || true
       tail -n 4 "$logs/$name.log"
     fi | head -n 9 | cut -c 1-140

@@ -29,12 +29,13 @@ test_r() {
 
 # The package itself, through its CUDA runtime, on a stand-in for a card.
 test_cuda() {
+  need_cuda
   install_package
-  if ! grep -q 'define MXNET_USE_CUDNN' src/engine/build_config.h; then
-    echo "Skipped: the stand-in needs a CUDA toolkit with cuDNN, and the package found none."
-    return
-  fi
-  MXNET_TEST_NO_FALLBACKS=1 run_testthat "${1:-^(gpu-training|selftest|info)$}" tests/cuda/stand-in.sh
+  local log=$PWD/build/fallbacks.log
+  rm -f "$log"
+  MXNET_GPU_FALLBACK_LOG=$log FASHION_MNIST=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist} \
+    run_testthat "${1:-^(gpu-training|selftest|info)$}" tests/cuda/stand-in.sh
+  [[ ! -e $log ]] || { echo "The GPU fell back to slow paths:" && cat "$log" && return 1; }
 }
 
 build=build/engine${MXNET_SANITIZE:+-${MXNET_SANITIZE//,/-}}
@@ -78,10 +79,10 @@ case ${1:-all} in
   all)
     test_configure
     test_r ''
-    test_cuda ''
     test_installed
     test_engine ''
     test_library
+    [[ $(uname) != Linux ]] || test_cuda ''
     ;;
   configure | installed | r | cuda | engine | library) "test_$1" "${2:-}" ;;
   *) grep -A1 '^# Usage' tools/test.sh >&2 && exit 2 ;;

@@ -15,8 +15,8 @@ namespace {
 Machine* make_machine() {
   auto* made = new Machine;
   made->total_bytes = size_t{2} << 30;
-  made->engines = {{7, 1, {}, 0, true, false},
-                   {34, 2, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, 1024},
+  made->engines = {{34, 2, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, 1024},
+                   {7, 1, {}, 0, true, false},
                    {1, 3, {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC}, 0},
                    {28, 4, {}, 4096}};
   if (std::getenv("MXNET_STAND_IN_WITHOUT_PLANS") != nullptr) made->engines.clear();

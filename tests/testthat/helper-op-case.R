@@ -76,11 +76,7 @@ test_contexts <- function() c(list(mx.cpu()), if (has_gpu()) list(mx.gpu()))
 # Calls `run(ctx, description)` for each context, and on the CPU for each instruction set.
 on_each_target <- function(run) {
   for (ctx in test_contexts()) {
-    if (ctx$device == "cpu") {
-      on_each_instruction_set(run, ctx)
-    } else {
-      without_fallbacks(run(ctx, ctx$device))
-    }
+    if (ctx$device == "cpu") on_each_instruction_set(run, ctx) else run(ctx, ctx$device)
   }
 }
 

@@ -19,7 +19,8 @@ test_that("the report counts fallbacks and gives their reasons", {
 
 test_that("on CUDA, a convolution without cuDNN is right and is counted", {
   skip_if_not(nzchar(Sys.getenv("MXNET_STAND_IN")), "Only the stand-in can refuse on request.")
-  withr::local_envvar(MXNET_STAND_IN_WITHOUT_PLANS = "1")
+  log <- withr::local_tempfile()
+  withr::local_envvar(MXNET_STAND_IN_WITHOUT_PLANS = "1", MXNET_GPU_FALLBACK_LOG = log)
   seen <- in_new_process(function() {
     library(mxnet)
     ones <- function(...) mx.nd.ones(c(...), mx.gpu())
@@ -32,6 +33,7 @@ test_that("on CUDA, a convolution without cuDNN is right and is counted", {
   expect_equal(seen$sums, c(18, 18))
   expect_equal(seen$fallbacks[c("kind", "count")], data.frame(kind = "convolution", count = 1))
   expect_match(seen$fallbacks$reason, "images 4 x 3, channels 2 to 1.*no plan")
+  expect_equal(readLines(log), paste("convolution:", seen$fallbacks$reason))
 })
 
 test_that("without a GPU, the report and the error say what was tried, and the CPU works", {

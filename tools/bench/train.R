@@ -56,11 +56,6 @@ run(job$epochs)
 seconds <- as.numeric(Sys.time() - start, units = "secs")
 mx.profiler.state(MX.PROF.STATE$STOP)
 
-# A slow path would be measured as if it were the product.
-if (job$gpu && nrow(mx.info()$fallbacks) > 0) {
-  stop(paste(mxnet:::format_fallbacks(mx.info()$fallbacks), collapse = "\n"))
-}
-
 is_state <- grepl("_state(_cell)?$", names(model$arg.params))
 weights <- sum(vapply(model$arg.params[!is_state], length, numeric(1)))
 answer <- list(seconds = seconds, weights = weights, symbol = symbol$as.json())

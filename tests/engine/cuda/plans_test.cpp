@@ -96,6 +96,14 @@ TEST_F(CudaPlans, AChoiceIsKeptUntilItFailsOrItsConditionsChange) {
   EXPECT_EQ(chosen(), 1);
 }
 
+TEST_F(CudaPlans, APassingFailureDoesNotDecideTheRoundingOfLaterRuns) {
+  is_cached_ = true;
+  machine_.engines = {{1, 2, {kTf32}, 0, true, false}, {2, 1}};
+  EXPECT_EQ(chosen(), 2);
+  machine_.engines[0].runs = true;
+  EXPECT_EQ(chosen(), 1);
+}
+
 TEST_F(CudaPlans, FaultyEnginesAreLeftOutWhereTheyAreFaulty) {
   const auto uses = [&](int64_t engine, int capability, size_t version, Pass pass,
                         const Window& window = kFlat) {

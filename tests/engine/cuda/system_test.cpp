@@ -65,6 +65,12 @@ TEST_F(CudaSystem, TakesBothLibrariesFromTheFirstWholeToolkit) {
   EXPECT_EQ(report_on("cuBLAS").path, "/second/lib64/libcublas.so.12");
 }
 
+TEST_F(CudaSystem, TakesBothHalvesOfCublasFromOneFolder) {
+  machine_.install_toolkit("/first/lib64/", 13);
+  EXPECT_THAT(report_on("cuBLAS").tried, testing::ElementsAre("/first/lib64/libcublasLt.so.13",
+                                                              "/first/lib64/libcublas.so.13"));
+}
+
 TEST_F(CudaSystem, AnOldCardIsRefusedByNameUnlessCuda12IsThere) {
   machine_.capabilities = {61};
   machine_.install_toolkit("/first/lib64/", 13);

@@ -1,8 +1,13 @@
 #include "backend/gpu/fallbacks.h"
 
+#include <filesystem>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <utility>
+
+#include "base/environment.h"
+#include "base/text.h"
 
 namespace mx::gpu {
 namespace {
@@ -22,6 +27,9 @@ Counts& counts() {
 void count_fallback(const std::string& kind, const std::string& reason) {
   const std::lock_guard lock(counts().mutex);
   ++counts().by_cause[{kind, reason}];
+  if (const std::string log = path_setting("MXNET_GPU_FALLBACK_LOG"); !log.empty()) {
+    std::ofstream(std::filesystem::u8path(log), std::ios::app) << text(kind, ": ", reason, "\n");
+  }
 }
 
 std::vector<Fallback> fallbacks() {

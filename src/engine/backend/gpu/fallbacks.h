@@ -15,6 +15,7 @@ struct Fallback {
   int64_t count = 0;
 };
 
+/// Also appends a line to the file MXNET_GPU_FALLBACK_LOG, which several processes may share.
 void count_fallback(const std::string& kind, const std::string& reason);
 
 /// Those of this process on all its GPUs, sorted by kind and reason.

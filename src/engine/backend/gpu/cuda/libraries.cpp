@@ -174,8 +174,11 @@ int load_toolkit(const Opener& open, const std::vector<int>& majors, Api& api, C
                  Component& cublas) {
   for (const std::string& folder : folders_under(toolkit_homes())) {
     for (const int major : majors) {
-      if (load_nvrtc(open, folder + nvrtc_file(major), api.nvrtc, nvrtc) &&
-          load(open, folder + file_name("cublas", major), api.cublas, cublas)) {
+      if (!load_nvrtc(open, folder + nvrtc_file(major), api.nvrtc, nvrtc)) continue;
+      // cuBLAS would take this half of itself from the library path, which may hold another
+      // version.
+      if (!folder.empty()) open(folder + file_name("cublasLt", major), cublas.tried);
+      if (load(open, folder + file_name("cublas", major), api.cublas, cublas)) {
         cublas.version = version_of(api.cublas);
         nvrtc.problem = cublas.problem = "";
         return major;

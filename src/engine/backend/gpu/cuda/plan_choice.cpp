@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t kContestants = 5;
 constexpr int kTimedRuns = 3;
+/// Smaller results could be equal by chance.
+constexpr size_t kTellingBytes = 64 * sizeof(float);
 
 /// In R's order, without the axes that the convolution lacks.
 std::string extents_text(const Window& window, const Window::Extents& extents) {
@@ -54,6 +56,8 @@ ExecutionPlan PlanChooser::choose(const Convolution& convolution) {
   const PlanSource source(cudnn_, handle_, convolution);
   PlanTrial trial(queue_, operand_bytes(convolution));
   std::string reason = "cuDNN has no plan for it that the settings allow.";
+  // A failure may pass, and a process with an empty cache would then round in another way.
+  bool may_keep = true;
 
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     std::vector<Candidate> candidates = allowed(source, convolution, mode);
@@ -68,6 +72,9 @@ ExecutionPlan PlanChooser::choose(const Convolution& convolution) {
         if (contestants.empty()) return *plan;
       } else if (const std::optional<std::string> failure = trial.failure_of(*plan)) {
         reason = text("Each of cuDNN's plans failed. The last: ", *failure);
+        if (settings_.is_deterministic && contestants.empty() && candidate.name != remembered) {
+          may_keep = false;
+        }
       } else if (candidate.name == remembered) {
         return *plan;
       } else {
@@ -77,7 +84,7 @@ ExecutionPlan PlanChooser::choose(const Convolution& convolution) {
     }
     if (contestants.empty()) continue;
     const Contestant& best = winner(contestants, trial);
-    cache_.write(key, best.name);
+    if (may_keep) cache_.write(key, best.name);
     return best.plan;
   }
   fail(ErrorKind::kUnsupported, reason);
@@ -117,7 +124,8 @@ const PlanChooser::Contestant& PlanChooser::winner(std::vector<Contestant>& cont
   }
   const std::vector<char> expected = trial.result_of(first.plan);
   return *std::find_if(contestants.begin(), contestants.end(), [&](const Contestant& contestant) {
-    return contestant.name == first.name || trial.result_of(contestant.plan) == expected;
+    return contestant.name == first.name ||
+           (expected.size() >= kTellingBytes && trial.result_of(contestant.plan) == expected);
   });
 }
 
