@@ -6,14 +6,22 @@ csv_missing <- "^([+-]?(na|nan|inf|infinity)|#?n/a|#[a-z/0]+[!?]|null|none|[?.-]
 
 # What the user has said about the files of the data and of the labels. Each is an environment,
 # which also remembers what its files must agree on.
-csv_settings <- function(sep = NULL, dec = NULL, header = NULL) {
-  if (!is.null(sep)) check_choice(sep, csv_separators)
-  if (!is.null(dec)) check_choice(dec, c(".", ","))
-  headers <- for_data_and_label(header, "header")
-  settings <- lapply(headers, function(header) {
-    if (!is.null(header)) header <- check_flag(header)
-    list2env(list(sep = sep, dec = dec, header = header), parent = emptyenv())
-  })
+csv_settings <- function(sep, dec, header, has_labels) {
+  settings <- Map(
+    function(sep, dec, header) {
+      if (!is.null(sep)) check_choice(sep, csv_separators)
+      if (!is.null(dec)) check_choice(dec, c(".", ","))
+      if (!is.null(header)) header <- check_flag(header)
+      list2env(list(sep = sep, dec = dec, header = header), parent = emptyenv())
+    },
+    for_data_and_label(sep, "sep"), for_data_and_label(dec, "dec"),
+    for_data_and_label(header, "header")
+  )
+  for (file in settings) {
+    file$is_paired <- has_labels
+    # A `dec` that was meant for one file must not turn the other's decimals into thousands.
+    file$has_groups <- length(dec) > has_labels
+  }
   settings$label$beside <- settings$data
   settings
 }
@@ -27,6 +35,7 @@ csv_layout <- function(text, numbers, path, width, settings) {
   named_sep <- sub("^\"?sep=(.).*", "\\1", lines[[1]], ignore.case = TRUE)
   has_sep_line <- named_sep %in% csv_separators && length(lines) > 1
   layout$skip <- if (has_sep_line) numbers[[1]] else 0
+  has_comma <- grepl(",", lines, fixed = TRUE)
   lines <- sub("(?<![ \t,;])[ \t,;]++$", "", lines, perl = TRUE)
   # Python writes an empty row of one column as an empty string.
   is_kept <- numbers > layout$skip & (lines != "\"\"" | numbers == max(numbers))
@@ -36,7 +45,8 @@ csv_layout <- function(text, numbers, path, width, settings) {
   known_sep <- c(settings$sep, if (has_sep_line) named_sep)
   layout$sep <- c(known_sep, usual_separator(lines, width, settings$dec))[[1]]
   layout$dec <- settings$dec
-  layout$has_groups <- !is.null(settings$dec)
+  layout$has_groups <- settings$has_groups
+  layout$is_paired <- settings$is_paired
   at <- header_position(lines, numbers, layout, settings$header)
   names <- if (at > 0) csv_fields(lines[[at]], layout$sep)
   layout$skip <- max(layout$skip, numbers[at])
@@ -46,9 +56,12 @@ csv_layout <- function(text, numbers, path, width, settings) {
   if (length(names) %in% seq_len(width - 1) && length(rows) > 0) layout$skip <- layout$first_row - 1
   if (length(names) < width) check_not_numbered(rows, layout, settings)
 
-  is_beside_semicolons <- isTRUE(settings$beside$expects_comma) && width == 1
-  settings$expects_comma <- layout$expects_comma <- layout$sep == ";" || is_beside_semicolons
-  if (length(known_sep) == 0 && has_one_column(lines[at], names, rows, layout)) layout$sep <- ";"
+  settings$has_semicolons <- layout$has_semicolons <- layout$sep == ";"
+  layout$is_beside_semicolons <- isTRUE(settings$beside$has_semicolons) && width == 1
+  if (length(known_sep) == 0 && has_one_column(names, rows, layout)) {
+    if (all(utils::tail(has_comma[is_kept], length(rows)))) check_not_pairs(lines[at], rows, layout)
+    layout$sep <- ";"
+  }
   layout$row_names <- has_row_names(names, rows, layout)
   if (length(names) >= width) check_same_names(utils::tail(names, width), layout, settings)
   layout
@@ -103,12 +116,17 @@ header_position <- function(lines, numbers, layout, header) {
   fields <- lines_above_numbers(lines, layout)
   counts <- lengths(fields)
   is_names <- vapply(fields, function(x) has_corner(x, width) || looks_like_names(x), NA)
+  last <- length(fields)
+  is_names[[last]] <- is_names[[last]] || is_quoted_alone(lines[[last]], lines[-seq_len(last)])
+  # With one column, only its greater number of words tells a title from a header.
+  words <- if (width == 1) lengths(strsplit(lines, " +")) else numeric(last)
   # A line with the header's number of fields may be a row of text, unless it is set apart.
   is_below_titles <- function(at) {
     above <- seq_len(at - 1)
     all(
       counts[above] < width | counts[above] != counts[[at]] & counts[[at]] >= width |
-        numbers[[at]] - numbers[above] > at - above | startsWith(lines[above], "#")
+        numbers[[at]] - numbers[above] > at - above | startsWith(lines[above], "#") |
+        words[above] > words[[at]]
     )
   }
   at <- max(0, Filter(is_below_titles, which(is_names)))
@@ -116,6 +134,12 @@ header_position <- function(lines, numbers, layout, header) {
     at <- c(which(counts >= width & seq_along(counts) > at), max(at, 1))[[1]]
   }
   at
+}
+
+# write.csv() quotes names such as "400", and no numbers. Spreadsheets quote numbers with commas.
+is_quoted_alone <- function(line, rows) {
+  unquoted <- gsub("\"[^\",]+\"", "", line, perl = TRUE)
+  !grepl("[^,;|\t ]", unquoted) && length(rows) > 0 && !any(endsWith(rows, "\""))
 }
 
 # Their fields, up to and with the first line that starts as a row of numbers does.
@@ -130,14 +154,13 @@ lines_above_numbers <- function(lines, layout) {
   above
 }
 
-# pandas calls unnamed columns 0, 1, 2 and so on. A lone 0 is more often a sample, unless the others
-# all have the point that pandas gives every real number. Labels need no such check, since their
-# rows are counted against the data's.
+# pandas calls unnamed columns 0, 1, 2 and so on. Labels need no such check, since their rows are
+# counted against the data's.
 check_not_numbered <- function(rows, layout, settings) {
   is_open <- is.null(settings$header) && is.null(settings$beside)
   first <- if (is_open && length(rows) > 1) csv_fields(rows[[1]], layout$sep)
   is_numbered <- identical(first, as.character(seq_len(layout$width) - 1L))
-  if (is_numbered && (layout$width > 1 || all(grepl(".", rows[-1], fixed = TRUE)))) {
+  if (is_numbered && (layout$width > 1 || has_stray_zero(rows))) {
     abort_line(layout, layout$first_row, c(
       "it counts up from 0, so it could be a sample or the header that pandas writes.",
       "Give `header = TRUE` or `header = FALSE`."
@@ -145,37 +168,49 @@ check_not_numbered <- function(rows, layout, settings) {
   }
 }
 
-# Whether the commas in a file of one value are decimal marks, as from write.csv2(). They could also
-# follow the row names of write.table(), which are quoted if the header is.
-has_one_column <- function(header, names, rows, layout) {
-  is_ruled_out <- c(
-    layout$width > 1, layout$sep != ",", identical(layout$dec, "."), length(names) > 1,
-    grepl("^\".*\",", rows)
-  )
-  if (any(is_ruled_out)) {
-    return(FALSE)
-  }
-  if (identical(layout$dec, ",") || layout$expects_comma) {
-    return(TRUE)
-  }
-  before <- sub(",.*", "", rows)
-  is_column <- length(names) == 1 && looks_like_number(before[1])
-  could_be_names <- all(!startsWith(header, "\""), grepl("^[0-9]+,", rows), !duplicated(before))
-  if (is_column && could_be_names) {
-    abort_line(layout, layout$first_row, c(
-      "the comma could be a decimal mark, or follow a row's name.",
-      "Give `dec = \",\"` or `sep = \",\"`."
-    ))
-  }
-  is_column
+# A lone 0 is a sample, unless the others all have the point or exponent that pandas gives every
+# real number. Even then it may start equal steps, if its writer does not put 1.0 for 1.
+has_stray_zero <- function(rows) {
+  steps <- diff(suppressWarnings(as.numeric(rows)))
+  is_sequence <- length(steps) > 2 && isTRUE(all.equal(min(steps), max(steps)))
+  all(grepl("[.e]", rows[-1])) && (!is_sequence || any(endsWith(rows, ".0")))
 }
 
-# write.table() leaves out the cell above the row names. A number such as 1 250 looks the same.
+# Whether commas in a file of one value may be decimal marks, as from write.csv2().
+has_one_column <- function(names, rows, layout) {
+  is_ruled_out <- c(
+    layout$width > 1, layout$sep != ",", identical(layout$dec, "."), length(names) > 1,
+    grepl("^\".*\",", rows), !looks_like_number(sub(",.*", "", rows[1])) && length(names) == 1
+  )
+  is_expected <- identical(layout$dec, ",") || layout$is_beside_semicolons || length(names) == 1
+  is_expected && !any(is_ruled_out)
+}
+
+# Rows that all have a comma could be two columns, though whole numbers are not written 05 or -0.
+# The header of write.csv2(), or a `dec` for both files, decides unless a row ends as in 1,0.
+check_not_pairs <- function(header, rows, layout) {
+  has_dec <- identical(layout$dec, ",")
+  is_decimal <- has_dec && layout$has_groups || any(grepl("^-0,|,0[0-9]", rows)) ||
+    any(has_dec, startsWith(header, "\"")) && !any(endsWith(rows, ",0"))
+  if (!is_decimal && any(grepl("^[^\"]*,", rows))) {
+    abort_line(layout, layout$first_row, c(
+      "the comma could be a decimal mark, or separate two fields, where the shape needs 1.",
+      "Give `dec = \",\"` for decimals, or `sep = \",\"` for row names below a header.",
+      advise_on_pair(layout)
+    ))
+  }
+}
+
+# write.table() leaves out the cell above the row names. A number such as 1 250 looks the same, and
+# so does one more column below a title, unless its numbers repeat.
 has_row_names <- function(names, rows, layout) {
   width <- layout$width
   has_spare_field <- length(rows) > 0 && length(csv_fields(rows[[1]], layout$sep)) == width + 1
   is_grouped <- grepl("^[+-]?[0-9]{1,3}( [0-9]{3})*([.,][0-9]+)?$", rows)
-  has_spare_field && (has_corner(names, width) || length(names) == width) &&
+  first <- sub(sprintf("[%s].*", layout$sep), "", trimws(rows, "left"))
+  is_short <- length(names) == width && !startsWith(names[[1]], "#") &&
+    !anyDuplicated(first[looks_like_number(first)])
+  has_spare_field && (has_corner(names, width) || is_short) &&
     !all(width == 1, layout$sep == " ", is_grouped)
 }
 

@@ -100,13 +100,15 @@ find_marks <- function(text, pattern, sep) {
   places[places > 0]
 }
 
-# Semicolons go with decimal commas, and other separators with points.
+# Semicolons go with decimal commas, and other separators with points. One column of labels beside
+# semicolons may have either.
 unproven_mark <- function(text, numbers, layout) {
   places <- find_marks(text, grouped_number, layout$sep)
   if (length(places) == 0) {
     return(NULL)
   }
-  usual <- if (layout$expects_comma) "," else "."
+  has_commas <- layout$has_semicolons || layout$is_beside_semicolons && "," %in% names(places)
+  usual <- if (has_commas) "," else "."
   is_padded <- usual == "." && layout$sep != "," && has_padded_thousands(text, layout)
   doubtful <- places[names(places) != usual | is_padded]
   if (length(doubtful) > 0) abort_ambiguous_mark(text, min(doubtful), numbers, layout)
@@ -132,7 +134,7 @@ abort_ambiguous_mark <- function(text, position, numbers, layout) {
   number <- regmatches(rest, regexpr("[0-9]+[.,][0-9]{3}", rest, useBytes = TRUE))
   abort_line(layout, numbers[[line]], c(
     sprintf("the mark in %s could come before decimals, or group thousands.", number),
-    "Say which is the decimal mark, with `dec = \".\"` or `dec = \",\"`."
+    "Say which is the decimal mark, with `dec = \".\"` or `dec = \",\"`.", advise_on_pair(layout)
   ))
 }
 
@@ -163,8 +165,9 @@ explain_line <- function(line, number, layout) {
   if (is.null(bad)) {
     return("its quotes or spaces are out of place.")
   }
-  advice <- c(advise_on_field(values[[bad]], layout), advise_on_line(fields, number, layout))
-  c(describe_field(values[[bad]], bad + layout$row_names), utils::head(advice, 1))
+  advice <- advise_on_field(values[[bad]], layout)
+  if (is.null(advice)) advice <- advise_on_line(fields, number, layout)
+  c(describe_field(values[[bad]], bad + layout$row_names), advice)
 }
 
 describe_width <- function(count, layout) {
@@ -187,16 +190,21 @@ quote_field <- function(field) {
   encodeString(substr(field, 1, 40), quote = "\"")
 }
 
-# Both give NULL if there is no likely cause to name.
+# These give NULL if there is no likely cause to name.
+
+advise_on_pair <- function(layout) {
+  if (layout$is_paired) "Give two values: the data's, then the labels'."
+}
 
 advise_on_field <- function(field, layout) {
+  on_dec <- function(sentence) c(sentence, advise_on_pair(layout))
   if (grepl("^[+-]?[0-9]{1,3}([.][0-9]{3})+(,[0-9]*)?$", field)) {
-    "If points group thousands and decimal commas follow, give `dec = \",\"`."
+    on_dec("Give `dec = \",\"` if points group thousands, or `dec = \".\"` if decimals follow.")
   } else if (grepl("^[+-]?[0-9]{1,3}(,[0-9]{3})+([.][0-9]*)?$", field)) {
-    "If commas group thousands, give `dec = \".\"`."
+    on_dec("Give `dec = \".\"` if commas group thousands, or `dec = \",\"` if decimals follow.")
   } else if (grepl("^[+-]?[0-9]*[.,][0-9]+$", field)) {
     marks <- if (identical(layout$dec, ",")) "commas" else "points"
-    sprintf("This file is read with decimal %s: see `dec =`.", marks)
+    on_dec(sprintf("This file is read with decimal %s: see `dec =`.", marks))
   } else if (grepl("[0-9]", field) && !looks_like_number(field) && !grepl("^[A-Za-z]", field)) {
     "Write it with plain digits and a leading minus, without units or spaces."
   }
@@ -205,7 +213,7 @@ advise_on_field <- function(field, layout) {
 advise_on_line <- function(fields, number, layout) {
   is_first <- number == layout$first_row
   if (looks_like_names(fields) && layout$skip > 0 && (layout$width > 1 || is_first)) {
-    "Text belongs above the rows, and only one line may be a header."
+    "Text belongs above the rows, and only one line may be a header. Mark a title with #."
   } else if (layout$skip == 0 && is_first && !all(looks_like_number(fields))) {
     "If this line is a header, give `header = TRUE`."
   }

@@ -20,11 +20,11 @@
 #'   * `round.batch`: `TRUE`, the default, pads the last batch with the first rows. `FALSE` leaves
 #'     the rows that the batch before had in those places. An epoch always starts at row 1.
 #'   * `num.parts`, `part.index`: read only one of several equal parts, counted from 0.
-#'   * `header`: whether there is a header. Two values are for the data and for the labels.
-#'   * `sep`, `dec`: the separator and the decimal mark, in both files. Given `dec`, the other mark
-#'     may group thousands. By default all three are told from each file.
+#'   * `header`, `sep`, `dec`: whether there is a header, the separator and the decimal mark. By
+#'     default they are told from each file. One value is for both files, and two are for the data
+#'     and for the labels. In a file with a `dec` of its own, the other mark may group thousands.
 #'   * `fileEncoding`: the encoding, if it is not UTF-8, such as `"UTF-16"` for Excel's Unicode
-#'     Text. Two values are for the data and for the labels.
+#'     Text. It takes two values too.
 #'   * `prefetch.buffer`, `ctx`, `dtype`: accepted, with no effect. Batches are float32.
 #' @return An [iterator][is.mx.dataiter] with the fields `data` and `label`.
 #' @seealso [mx.io.LibSVMIter()]
@@ -38,14 +38,17 @@
 #' iter$value()
 #' @export
 mx.io.CSVIter <- function(...) {
-  format <- c(names(formals(csv_settings)), "fileEncoding")
+  format <- c("sep", "dec", "header", "fileEncoding")
   options <- table_options(list(...), c("data_csv", "label_csv", format))
   encoding <- for_data_and_label(options[["fileEncoding"]], "fileEncoding")
-  settings <- csv_settings(options[["sep"]], options[["dec"]], options[["header"]])
-  handle <- native$iterator_over_csv(
-    table_files(options[["data_csv"]], "data.csv", encoding$data),
-    label_files(options[["label_csv"]], "label.csv", encoding$label),
-    options[names(options) %in% native$table_parameter_names()], settings
+  data <- table_files(options[["data_csv"]], "data.csv", encoding$data)
+  labels <- label_files(options[["label_csv"]], "label.csv", encoding$label)
+  has_labels <- !is.null(labels)
+  settings <- csv_settings(options[["sep"]], options[["dec"]], options[["header"]], has_labels)
+  parameters <- options[names(options) %in% native$table_parameter_names()]
+  handle <- withCallingHandlers(
+    native$iterator_over_csv(data, labels, parameters, settings),
+    mxnet_error_file = function(error) if (has_labels) abort_unlike_files(error, options)
   )
   is_named <- !is.null(settings$data$names) && length(native$iterator_dims(handle)$data) == 2
   dimnames <- if (is_named) list(data = list(settings$data$names, NULL))
@@ -88,6 +91,18 @@ mx.io.LibSVMIter <- function(...) {
     options[names(options) %in% native$table_parameter_names()]
   )
   wrap_iterator(handle, "Rcpp_MXNativeDataIter")
+}
+
+# The engine reads each file by itself, and so cannot name the options in which two may differ.
+abort_unlike_files <- function(error, options) {
+  message <- conditionMessage(error)
+  encoding <- options[["fileEncoding"]]
+  advice <- if (grepl(" rows, but ", message, fixed = TRUE)) {
+    "If only the data has a header, such as pandas' 0, give `header = c(TRUE, FALSE)`."
+  } else if (length(encoding) == 1) {
+    sprintf("If only the data is in %s, give `fileEncoding = c(\"%1$s\", \"UTF-8\")`.", encoding)
+  }
+  if (!is.null(advice)) mx_abort(paste(message, advice), "file")
 }
 
 # The known parameters, with underscores in their names.

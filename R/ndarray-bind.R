@@ -5,24 +5,26 @@
 #' arrays is a list of them.
 #'
 #' @param ... For `cbind()` and `rbind()`, arrays and numbers. For `rep()`, its other arguments.
-#' @param deparse.level Not used, since an array has no names.
+#' @param deparse.level Not used.
 #' @param x An `MXNDArray`.
 #' @return A new `MXNDArray`, on the device of the first. It has that array's type if the type holds
-#'   every value, and is otherwise float32.
+#'   every value, and is otherwise float32. If a part is named or is R's own data, `cbind()` and
+#'   `rbind()` give R's result instead, since an array would lose names and digits.
 #' @examples
 #' x <- mx.nd.array(1:3)
-#' cbind(x, x * 2, 1)
+#' cbind(x, x * 2)
+#' cbind(id = 101:103, x)
 #' rep(x, each = 2)
 #' @name mx.binding
 #' @export
 cbind.MXNDArray <- function(..., deparse.level = 1) {
-  bind_arrays(cbind, list(...))
+  bind_arrays(cbind, list(...), substitute(list(...)))
 }
 
 #' @rdname mx.binding
 #' @export
 rbind.MXNDArray <- function(..., deparse.level = 1) {
-  bind_arrays(rbind, list(...))
+  bind_arrays(rbind, list(...), substitute(list(...)))
 }
 
 #' @rdname mx.binding
@@ -31,17 +33,27 @@ rep.MXNDArray <- function(x, ...) {
   array_like(x, as_mx_error(rep(as.array(x), ...)))
 }
 
-bind_arrays <- function(bind, parts) {
+bind_arrays <- function(bind, parts, call) {
   is_ours <- vapply(parts, is.mx.ndarray, NA)
   arrays <- parts[is_ours]
+  is_array <- length(arrays) == length(mx.util.filter.null(parts)) && !any(nzchar(names(parts)))
   parts[is_ours] <- lapply(arrays, as.array)
-  # Beside a data frame, text or a list, R's result is no array of numbers.
-  is_numbers <- vapply(parts, function(x) is.null(x) || is.numeric(x) || is.logical(x), NA)
-  if (!all(is_numbers)) {
-    return(as_mx_error(do.call(bind, parts)))
+  # R would read an integer64's bits, and bit64 would cut the other parts to whole numbers.
+  parts <- plain_integers(parts)
+  if (!is_array) names(parts) <- part_names(parts, as.list(call)[-1])
+  values <- as_mx_error(do.call(bind, parts))
+  if (!is_array) {
+    return(values)
   }
-  values <- as_mx_error(do.call(bind, lapply(mx.util.filter.null(parts), plain_numbers, "...")))
   # The first array may be of whole numbers, and so unable to hold the values of the others.
   joined <- array_like(arrays[[1]], values)
   if (identical(as.double(joined), as.double(values))) joined else mx.nd.array(values, ctx(joined))
+}
+
+# R names a vector after its variable, which do.call() hides.
+part_names <- function(parts, expressions) {
+  names <- if (is.null(names(parts))) character(length(parts)) else names(parts)
+  is_vector <- vapply(parts, function(x) length(dim(x)) < 2, NA)
+  is_variable <- !nzchar(names) & is_vector & vapply(expressions, is.name, NA)
+  replace(names, is_variable, as.character(expressions[is_variable]))
 }

@@ -16,13 +16,14 @@
 \arguments{
 \item{...}{For \code{cbind()} and \code{rbind()}, arrays and numbers. For \code{rep()}, its other arguments.}
 
-\item{deparse.level}{Not used, since an array has no names.}
+\item{deparse.level}{Not used.}
 
 \item{x}{An \code{MXNDArray}.}
 }
 \value{
 A new \code{MXNDArray}, on the device of the first. It has that array's type if the type holds
-every value, and is otherwise float32.
+every value, and is otherwise float32. If a part is named or is R's own data, \code{cbind()} and
+\code{rbind()} give R's result instead, since an array would lose names and digits.
 }
 \description{
 \code{\link[=cbind]{cbind()}}, \code{\link[=rbind]{rbind()}} and \code{\link[=rep]{rep()}} have R's meaning, and take R's numbers beside the arrays. They
@@ -31,6 +32,7 @@ arrays is a list of them.
 }
 \examples{
 x <- mx.nd.array(1:3)
-cbind(x, x * 2, 1)
+cbind(x, x * 2)
+cbind(id = 101:103, x)
 rep(x, each = 2)
 }

@@ -18,11 +18,11 @@ warning. \code{data.csv}, \code{data.shape} and \code{batch.size} are required.
 \item \code{round.batch}: \code{TRUE}, the default, pads the last batch with the first rows. \code{FALSE} leaves
 the rows that the batch before had in those places. An epoch always starts at row 1.
 \item \code{num.parts}, \code{part.index}: read only one of several equal parts, counted from 0.
-\item \code{header}: whether there is a header. Two values are for the data and for the labels.
-\item \code{sep}, \code{dec}: the separator and the decimal mark, in both files. Given \code{dec}, the other mark
-may group thousands. By default all three are told from each file.
+\item \code{header}, \code{sep}, \code{dec}: whether there is a header, the separator and the decimal mark. By
+default they are told from each file. One value is for both files, and two are for the data
+and for the labels. In a file with a \code{dec} of its own, the other mark may group thousands.
 \item \code{fileEncoding}: the encoding, if it is not UTF-8, such as \code{"UTF-16"} for Excel's Unicode
-Text. Two values are for the data and for the labels.
+Text. It takes two values too.
 \item \code{prefetch.buffer}, \code{ctx}, \code{dtype}: accepted, with no effect. Batches are float32.
 }}
 }

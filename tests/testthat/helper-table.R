@@ -22,6 +22,19 @@ expect_bad_csv <- function(text, message, ...) {
   testthat::expect_error(read_csv(text, ...), message, class = "mxnet_error_file")
 }
 
+# The values of the data, then those of the labels.
+read_pair <- function(data, label, shape = 2, ...) {
+  iter <- mx.io.CSVIter(
+    data.csv = local_text(data), label.csv = local_text(label), data.shape = shape,
+    batch.size = 1, ...
+  )
+  c(mx.io.extract(iter, "data"), mx.io.extract(iter, "label"))
+}
+
+expect_bad_pair <- function(data, label, message, ...) {
+  testthat::expect_error(read_pair(data, label, ...), message, class = "mxnet_error_file")
+}
+
 # Rows 1, 2, ... as both data and labels.
 counting <- function(rows, ..., envir = parent.frame()) {
   file <- local_text(seq_len(rows), envir)

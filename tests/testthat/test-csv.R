@@ -65,6 +65,65 @@ test_that("one column has decimal commas, unless they follow row names", {
   expect_equal(c(read_csv("price\n1,5\n2,25", 1, dec = ",")), c(1.5, 2.25))
 })
 
+test_that("two columns are never read as one of decimals", {
+  pairs <- c("1,0\n0,1\n1,0", "1,0\n2,1\n3,1", "7,2\n7,3\n-1,4", "1,1\n2,\n3,1")
+  for (data in c("1;2\n3;4\n5;6", "1,2\n3,4\n5,6")) {
+    for (above in c("", "# labels\n", "My labels\n", "y\n", "id,label\n")) {
+      for (rows in pairs) expect_bad_pair(data, paste0(above, rows), "the shape needs 1")
+    }
+  }
+  expect_bad_csv("\"My labels\"\n1,0\n0,1", "the shape needs 1", 1)
+  expect_bad_csv("# labels\n1,0\n0,1", "2 fields", 1, sep = ",")
+  expect_bad_csv("Labels\n1\t0\n0\t1\n1\t0", "2 fields", 1)
+
+  data <- "1;2\n3;4"
+  expect_bad_pair(data, "1,0\n0,1", "the shape needs 1.*two values", dec = ",")
+  expect_equal(read_pair(data, "1,0\n0,5", dec = c(",", ",")), c(1:4, 1, 0.5))
+  expect_equal(read_pair(data, "# labels\n1,0\n0,1", label.shape = 2), c(1:4, 1, 0, 0, 1))
+  expect_equal(read_pair(data, "y\n1,7\n2,0", sep = c(";", ",")), c(1:4, 7, 0))
+  expect_equal(read_pair(data, "y\na,7\nb,0"), c(1:4, 7, 0))
+  expect_equal(read_pair(data, "\"y\"\n1,5\n2,25"), c(1:4, 1.5, 2.25))
+  expect_equal(read_pair(data, "1,5\n2,0625"), c(1:4, 1.5, 2.0625))
+  expect_equal(read_pair(data, "y\n1,5\n2"), c(1:4, 1.5, 2))
+})
+
+test_that("the data and the labels each have their own decimal mark", {
+  data <- "a;b\n1,125;2\n3;4"
+  for (label in c("y\n1.125\n3", "y\n1,125\n3")) {
+    expect_equal(read_pair(data, label), c(1.125, 2:4, 1.125, 3))
+  }
+  label <- "y\n1.125\n3"
+  for (dec in c(".", ",")) expect_bad_pair(data, label, "dec = .*two values", dec = dec)
+  expect_equal(read_pair(data, label, dec = c(",", ".")), c(1.125, 2:4, 1.125, 3))
+  expect_equal(read_pair(data, label, dec = c(",", ",")), c(1.125, 2:4, 1125, 3))
+  expect_equal(read_pair(data, "1,5\n2,5", dec = ","), c(1.125, 2:4, 1.5, 2.5))
+  expect_bad_pair(data, "y\n1.250\n980", "the mark in 1.250.*two values")
+  expect_error(read_pair(data, label, dec = c(",", ";")), "`dec`", class = "mxnet_error_argument")
+})
+
+test_that("quoted numbers above unquoted rows are a header", {
+  spectra <- matrix(c(1.5, 2, 3, 4), 2, dimnames = list(NULL, c(400, 402)))
+  for (write in list(utils::write.csv, utils::write.csv2, utils::write.table)) {
+    for (row_names in c(TRUE, FALSE)) {
+      text <- utils::capture.output(write(spectra, row.names = row_names))
+      expect_equal(c(read_csv(text)), c(t(spectra)))
+    }
+  }
+  expect_equal(c(read_csv("\"0\",\"1\"\n5,6")), 5:6)
+  expect_equal(c(read_csv("\"1\",\"2\"\n\"3\",\"4\"")), 1:4)
+  expect_equal(c(read_csv("a,b\n\"1\",\"2\"\n3,4")), 1:4)
+  expect_equal(c(read_csv("\"1,5\",\"2,5\"\n3,4")), c(1.5, 2.5, 3, 4))
+  expect_equal(c(read_csv("\"1\",\"2\"\n3,4", header = FALSE)), 1:4)
+})
+
+test_that("a title above one column is passed over", {
+  for (above in c("Labels for study\ny", "Prices in 2024\nunit price", "#Labels\ny")) {
+    expect_equal(c(read_csv(c(above, 1, 0), 1)), c(1, 0))
+  }
+  expect_bad_csv("Labels\ny\n1", "line 2.*title with #", 1)
+  expect_bad_csv("unit price\nNA\n1", "line 2", 1)
+})
+
 test_that("a row whose values are all missing is an error, since labels would shift", {
   expect_bad_csv("a,b\n1,1\n,\n3,3", "line 3: the row is empty")
   expect_bad_csv("\t\n3\t3", "line 1: the row is empty")
@@ -83,17 +142,14 @@ test_that("a first line that counts from 0 needs `header`", {
   expect_equal(c(read_csv("Title\n0,1\n5.5,6.5", header = TRUE)), c(5.5, 6.5))
   expect_equal(c(read_csv("0,1\n5.5,6.5", header = FALSE)), c(0, 1, 5.5, 6.5))
   expect_equal(c(read_csv("0\n1\n0", 1)), c(0, 1, 0))
+  expect_bad_csv("0\n5.5\n1e-05", "line 1.*header = TRUE", 1)
+  expect_bad_csv("0\n0.5\n1.0\n1.5", "line 1.*header = TRUE", 1)
+  expect_equal(c(read_csv(seq(0, 0.9, 0.1), 1)), seq(0, 0.9, 0.1), tolerance = 1e-6)
 
-  labels <- function(data, label, ...) {
-    iter <- mx.io.CSVIter(
-      data.csv = local_text(data), label.csv = local_text(label), data.shape = 2,
-      batch.size = 1, ...
-    )
-    c(mx.io.extract(iter, "label"))
-  }
-  expect_equal(labels("5,6\n7,8", "0,1\n1,0", label.shape = 2), c(0, 1, 1, 0))
-  expect_equal(labels("0,1\n7,8", "3", header = c(TRUE, FALSE)), 3)
-  expect_error(labels("a,b\n7,8", "0\n3"), "`header`", class = "mxnet_error_file")
+  expect_equal(read_pair("5,6\n7,8", "0,1\n1,0", label.shape = 2), c(5:8, 0, 1, 1, 0))
+  expect_equal(read_pair("0,1\n7,8", "3", header = c(TRUE, FALSE)), c(7, 8, 3))
+  expect_bad_pair("a,b\n7,8", "0\n3", "`header = ")
+  expect_bad_pair("0\n5\n7", "y\n1\n0", "`header = ", 1)
 })
 
 test_that("a mark that may group thousands needs `dec`", {
@@ -145,6 +201,9 @@ test_that("UTF-16 needs `fileEncoding`, and its error says so", {
   expect_bad_csv(text, "fileEncoding = \"UTF-16\"")
   expect_equal(read_csv(text, fileEncoding = "UTF-16"), clean)
   expect_equal(read_csv(text, fileEncoding = c("UTF-16LE", ""), label.csv = local_text(1:3)), clean)
+  for (label in c("1\n2\n3", "1\n2\n3\n")) {
+    expect_bad_pair(text, label, "c\\(\"UTF-16\", \"UTF-8\"\\)", fileEncoding = "UTF-16")
+  }
   expect_bad_csv(utils::head(text, -1), "cut short", fileEncoding = "UTF-16")
   expect_error(read_csv(text, fileEncoding = "Excel"), "iconvlist", class = "mxnet_error_argument")
   # One of these characters lies across the end of a block.
@@ -171,7 +230,7 @@ test_that("anything else is an error with its line and field", {
   }
   expect_bad_csv("NA,NA\n1,2", "line 1: field 1")
   expect_bad_csv("1x\n2", "line 1: field 1", 1)
-  expect_bad_csv("1;2,5\n1.250;3", "line 2: field 1.*decimal commas")
+  expect_bad_csv("1;2,5\n1.250;3", "line 2: field 1.*group thousands")
   expect_bad_csv(c("1", rep("1,2", 200)), "line 1: it has 1 field, but the shape needs 2")
   expect_bad_csv(c(rep("1,2", 200), "1,2,3"), "line 201: it has 3 fields")
   expect_bad_csv("a,b\nkg,m\n1,2", "line 2.*only one line")
