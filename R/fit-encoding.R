@@ -4,7 +4,8 @@
 #   columns    the names that new data must have, or NULL to go by position,
 #   kinds      for each predictor, its `levels`, or its `width` in numbers and its `unit`,
 #   dim        instead of all those, the dim of one sample of an array, and its `dimnames`,
-#   center, scale, limit  the scaling of the encoded numbers.
+#   center, scale, limit  the scaling of the encoded numbers,
+#   undamped   a second scaling for some `rows` of those, which gives further inputs.
 
 # The `x`, `y` and `target` name of a formula, the start of its `encoding`, and the `rows` of `data`
 # that `na.action` has kept.
@@ -138,12 +139,12 @@ check_complete <- function(table) {
 }
 
 # The completed `encoding`, and the training predictors as `x`: scaled, with samples last.
-learn_encoding <- function(x, encoding, scale, symbol) {
+learn_encoding <- function(x, encoding, scale, symbol, is_perceptron) {
   scaling <- no_scaling
   if (!is.null(encoding$dim)) {
     x <- sample_array_values(x, "x")
     check_array_values(x, "x", !is.finite(x))
-    if (scale) scaling <- learn_scaling(x, array_groups(encoding$dim, symbol))
+    if (scale) scaling <- learn_array_scaling(x, encoding$dim, symbol)
   } else {
     table <- as_table(x, "x")
     if (length(table) == 0) mx_abort("`x` has no columns.", "shape")
@@ -154,9 +155,20 @@ learn_encoding <- function(x, encoding, scale, symbol) {
       scaling <- learn_scaling(x, seq_len(nrow(x)))
       # A rare level would otherwise give a huge input.
       scaling$scale[is_indicator(encoding$kinds)] <- 1
+      if (is_perceptron) encoding$undamped <- learn_undamped(x, scaling)
     }
   }
-  list(encoding = c(encoding, scaling), x = standardise(x, scaling))
+  encoding <- c(encoding, scaling)
+  list(encoding = encoding, x = network_inputs(x, encoding))
+}
+
+network_inputs <- function(x, encoding) {
+  inputs <- standardise(x, encoding)
+  undamped <- encoding$undamped
+  if (is.null(undamped)) {
+    return(inputs)
+  }
+  rbind(inputs, standardise(x[undamped$rows, , drop = FALSE], undamped))
 }
 
 check_array_values <- function(x, arg, is_bad) {
@@ -193,7 +205,7 @@ apply_encoding <- function(newdata, encoding) {
     check_array_values(x, "newdata", is.infinite(x))
     x <- in_training_order(x, encoding[["dimnames"]])
   }
-  standardise(x, encoding)
+  network_inputs(x, encoding)
 }
 
 in_training_order <- function(x, trained) {

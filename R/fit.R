@@ -9,10 +9,15 @@
 #' numeric targets go in a matrix, as in `cbind(a, b) ~ .`.
 #'
 #' Numbers and dates are scaled to a mean of 0 and a standard deviation of 1, both taken without
-#' outliers: values more than 10 deviations out, and twice as far as any of the rest. Beyond the
-#' range of the rest, or beyond 4 deviations if that is further, an input grows only as a logarithm
-#' does. So a typo or a code such as 999999 does little harm, in training or in new data. A
-#' predictor that is constant in training is ignored.
+#' outliers. Those are values more than 30 deviations out, and twice as far as any of the rest: up
+#' to three codes such as 999, however common, and other values in up to 2% of the rows. An outlier
+#' grows only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
+#' perceptron also gets a table's column with outliers a second time, scaled with them. A `symbol`
+#' gets each column once.
+#'
+#' In new data, a predictor that had no outliers is damped only beyond 30 deviations. To extrapolate
+#' further, scale it yourself and pass `scale = FALSE`. A predictor that is constant in training is
+#' ignored.
 #'
 #' Factors and text get one input for each level. Each variable that a formula mentions is an input,
 #' so `a * b` is the same as `a + b`: the network finds interactions itself.
@@ -44,7 +49,8 @@
 #'   error.
 #' @param x A data frame or matrix with a sample in each row. An array of more dimensions has its
 #'   samples last. Each of its channels is scaled apart, as the network's first layer sees them: the
-#'   colours of an image, the features of a series, or for a perceptron every element.
+#'   colours of an image, the features of a series, or for a perceptron every element. Elements
+#'   that mostly have one value, as the pixels of a drawing do, share a scale.
 #' @param y The target of each sample. A censored time from `Surv()` is an error.
 #' @param symbol A network to use in place of the perceptron. If it does not end in a loss layer,
 #'   the output layer and the loss are added. If it does, its first output must be the prediction.
@@ -115,10 +121,11 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(128, 128), activation
   )
   scale <- check_flag(scale) && !has_embedding(symbol)
   given <- fit_data(x, y)
-  if (is.null(symbol)) symbol <- perceptron_body(hidden, activation, dropout)
+  is_perceptron <- is.null(symbol)
+  if (is_perceptron) symbol <- perceptron_body(hidden, activation, dropout)
   symbol <- with_output(symbol, given$target)
   settings$loss <- loss_kind(symbol)
-  data <- learn_encoding(given$x, given$encoding, scale, symbol)
+  data <- learn_encoding(given$x, given$encoding, scale, symbol, is_perceptron)
   data$target <- given$target
   if (settings$loss %in% scaled_losses) {
     data$target <- scale_target(data$target, is_robust = settings$loss == "MAERegressionOutput")

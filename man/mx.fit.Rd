@@ -32,7 +32,8 @@ mx.fit(x, ...)
 \arguments{
 \item{x}{A data frame or matrix with a sample in each row. An array of more dimensions has its
 samples last. Each of its channels is scaled apart, as the network's first layer sees them: the
-colours of an image, the features of a series, or for a perceptron every element.}
+colours of an image, the features of a series, or for a perceptron every element. Elements
+that mostly have one value, as the pixels of a drawing do, share a scale.}
 
 \item{...}{The formula method passes these on to the other, which takes no more.}
 
@@ -86,10 +87,15 @@ A factor, character or logical target is classified, and a numeric one is regres
 numeric targets go in a matrix, as in \code{cbind(a, b) ~ .}.
 
 Numbers and dates are scaled to a mean of 0 and a standard deviation of 1, both taken without
-outliers: values more than 10 deviations out, and twice as far as any of the rest. Beyond the
-range of the rest, or beyond 4 deviations if that is further, an input grows only as a logarithm
-does. So a typo or a code such as 999999 does little harm, in training or in new data. A
-predictor that is constant in training is ignored.
+outliers. Those are values more than 30 deviations out, and twice as far as any of the rest: up
+to three codes such as 999, however common, and other values in up to 2\% of the rows. An outlier
+grows only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
+perceptron also gets a table's column with outliers a second time, scaled with them. A \code{symbol}
+gets each column once.
+
+In new data, a predictor that had no outliers is damped only beyond 30 deviations. To extrapolate
+further, scale it yourself and pass \code{scale = FALSE}. A predictor that is constant in training is
+ignored.
 
 Factors and text get one input for each level. Each variable that a formula mentions is an input,
 so \code{a * b} is the same as \code{a + b}: the network finds interactions itself.
