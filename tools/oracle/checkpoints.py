@@ -74,7 +74,7 @@ def export_artefacts(folder: Path, exchange: Path) -> None:
 def export_recurrent(exchange: Path) -> None:
     for name, symbol, shape in recurrent.networks():
         prefix = exchange / f"theirs-{name}"
-        shapes = zip(symbol.list_arguments(), symbol.infer_shape(data=shape)[0])
+        shapes = zip(symbol.list_arguments(), symbol.infer_shape(data=shape)[0], strict=True)
         weights = {key: mx.nd.random.uniform(-0.5, 0.5, each) for key, each in shapes}
         data = weights.pop("data")
         mx.model.save_checkpoint(str(prefix), 0, symbol, weights, {})

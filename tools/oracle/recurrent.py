@@ -1,26 +1,28 @@
 """Recurrent networks as MXNet exports them from Python, with first states of an open shape."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import mxnet as mx
 from mxnet.gluon import contrib, rnn
 
+Cell: TypeAlias = mx.rnn.BaseRNNCell | rnn.RecurrentCell
 STEPS = 4
 SHAPE = (3, STEPS, 5)
 IMAGES = (3, STEPS, 2, 6, 6)
 
 
-def stacked(stack, *cells):
+def stacked(stack: Cell, *cells: Cell) -> Cell:
     for cell in cells:
         stack.add(cell)
     return stack
 
 
-def unrolled(cell, **options) -> mx.sym.Symbol:
+def unrolled(cell: Cell, **options: object) -> mx.sym.Symbol:
     return cell.unroll(STEPS, mx.sym.var("data"), merge_outputs=True, **options)[0]
 
 
-def symbolic_cells() -> dict:
+def symbolic_cells() -> dict[str, Cell]:
     cells = mx.rnn
     return {
         "plain": cells.RNNCell(6),
@@ -38,7 +40,7 @@ def symbolic_cells() -> dict:
     }
 
 
-def gluon_cells() -> dict:
+def gluon_cells() -> dict[str, Cell]:
     return {
         "plain": rnn.RNNCell(6),
         "lstm": rnn.LSTMCell(6),
@@ -49,7 +51,7 @@ def gluon_cells() -> dict:
     }
 
 
-def networks() -> Iterator[tuple[str, mx.sym.Symbol, tuple]]:
+def networks() -> Iterator[tuple[str, mx.sym.Symbol, tuple[int, ...]]]:
     """The name, the network and the shape of its data."""
     for name, cell in symbolic_cells().items():
         yield f"cell-{name}", unrolled(cell), SHAPE
