@@ -83,8 +83,20 @@ test_that("an unnamed layer does not take the weights of a loaded one", {
   x <- mx.symbol.Variable("x")
   count <- as.numeric(gsub("\\D", "", outputs(dense(x))))
   names <- paste0("fullyconnected", count + 1:3)
-  loaded <- dense(dense(x, name = names[[1]]), name = names[[2]])
+  load <- function(symbol) mx.symbol.load.json(symbol$as.json())
+  loaded <- load(dense(dense(x, name = names[[1]]), name = names[[2]]))
   expect_identical(arguments(dense(loaded)), c("x", paste0(names, "_weight")))
+
+  branch <- dense(mx.symbol.Variable("extra"))
+  weight <- arguments(branch)[[2]]
+  beside <- function(net) mx.symbol.infer.shape(net + branch, x = c(3, 1), extra = c(3, 1))
+  expect_error(
+    beside(load(dense(x, name = sub("_weight", "", weight)))),
+    paste0(weight, ".*Give the new layer a `name`"),
+    class = "mxnet_error_argument"
+  )
+  tied <- dense(x, weight = mx.symbol.Variable(weight))
+  expect_named(beside(tied)$arg.shapes, c("x", weight, "extra"))
 })
 
 test_that("an output's name must belong to one layer", {

@@ -224,6 +224,20 @@ class Inference {
   std::map<size_t, Shape> open_;
 };
 
+/// A new branch beside a loaded network could not know that its default name was taken.
+void refuse_chance_namesakes(const Topology& graph) {
+  std::map<std::string, std::pair<bool, bool>> is_default_and_loaded;
+  for (const Node* namesake : graph.namesakes) {
+    const Node& first = *graph.nodes[graph.position.at(namesake)];
+    auto& [is_default, is_loaded] = is_default_and_loaded[first.name];
+    is_default = is_default || first.has_default_name || namesake->has_default_name;
+    is_loaded = is_loaded || first.is_loaded || namesake->is_loaded;
+    if (!is_default || !is_loaded) continue;
+    fail(ErrorKind::kArgument, "An unnamed layer has made the variable \"", first.name,
+         "\", which a loaded network beside it has too. Give the new layer a `name`.");
+  }
+}
+
 }  // namespace
 
 void InferredShapes::require_complete() const {
@@ -234,6 +248,7 @@ void InferredShapes::require_complete() const {
 
 InferredShapes infer_shapes(const Symbol& symbol, const std::map<std::string, Shape>& known) {
   const Topology graph(symbol);
+  refuse_chance_namesakes(graph);
   return Inference(graph, known).result(symbol);
 }
 

@@ -67,7 +67,9 @@ Symbol build_row(const NodeTable::Row& row, const std::vector<Symbol>& built, in
   const std::string user = text("Node \"", row.name, "\"");
   if (row.op == "null") {
     if (!row.inputs.empty()) fail(ErrorKind::kFile, user, " is a variable, but has inputs.");
-    return Symbol::variable(row.name, row.attributes);
+    Symbol variable = Symbol::variable(row.name, row.attributes);
+    variable.heads()[0].node->is_loaded = true;
+    return variable;
   }
   const Operator& op =
       *with_label([&] { return std::string(user); }, [&] { return &Registry::get().find(row.op); });

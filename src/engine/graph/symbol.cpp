@@ -21,7 +21,8 @@ const Entry& only_output(const Symbol& symbol, const std::string& role) {
   return symbol.heads()[0];
 }
 
-std::vector<Entry> match_inputs(const Node& node, const std::vector<Symbol>& positional,
+std::vector<Entry> match_inputs(const Node& node, bool is_unnamed,
+                                const std::vector<Symbol>& positional,
                                 const std::map<std::string, Symbol>& named) {
   const std::vector<std::string> names = node.op->input_names(node.params);
   for (const auto& [name, symbol] : named) {
@@ -38,12 +39,14 @@ std::vector<Entry> match_inputs(const Node& node, const std::vector<Symbol>& pos
   auto next = positional.begin();
   for (const std::string& name : names) {
     const auto given = named.find(name);
+    const bool is_missing = given == named.end() && next == positional.end();
     const Symbol input =
         given != named.end() ? given->second
         : next != positional.end()
             ? *next++
             : Symbol::variable(text(node.name, "_", name), hints_for_input(node, inputs.size()));
     inputs.push_back(only_output(input, text("`", name, "`")));
+    if (is_missing) inputs.back().node->has_default_name = is_unnamed;
   }
   return inputs;
 }
@@ -56,10 +59,11 @@ ParsedParams parse_params(const Node& node, const Attributes& params) {
   return params_for_shape(node, *open);
 }
 
-/// Whether a variable that the node made for itself has the name of one that its inputs had.
+/// Whether a variable that the node made for itself has the name of a loaded one that it depends
+/// on.
 bool repeats_variable(const Node& node, const std::vector<Symbol>& positional,
                       const std::map<std::string, Symbol>& named) {
-  if (node.inputs.size() == positional.size() + named.size()) return false;
+  if (!node.is_loaded || node.inputs.size() == positional.size() + named.size()) return false;
   std::vector<const Node*> stack;
   std::unordered_set<const Node*> seen;
   const auto visit = [&](const Entry& entry) {
@@ -74,6 +78,7 @@ bool repeats_variable(const Node& node, const std::vector<Symbol>& positional,
   while (!stack.empty()) {
     const Node& next = *stack.back();
     stack.pop_back();
+    if (!next.is_loaded) continue;
     if (next.is_variable() && std::count(made.begin(), made.end(), next.name) > 0) return true;
     std::for_each(next.inputs.begin(), next.inputs.end(), visit);
   }
@@ -140,12 +145,13 @@ Symbol Symbol::apply(const Operator& op, const std::string& name, Attributes att
                op.count_variadic_inputs(node->attributes, positional.size() + named.size());
                node->params = parse_params(*node, node->attributes);
                node->output_count = static_cast<int>(op.output_names(node->params).size());
-               node->inputs = match_inputs(*node, positional, named);
+               node->inputs = match_inputs(*node, is_unnamed, positional, named);
              });
-  // A network from a file or from another process has names that this process has not counted.
+  node->is_loaded = std::any_of(node->inputs.begin(), node->inputs.end(),
+                                [](const Entry& input) { return input.node->is_loaded; });
   while (is_unnamed && repeats_variable(*node, positional, named)) {
     node->name = next_node_name(stem);
-    node->inputs = match_inputs(*node, positional, named);
+    node->inputs = match_inputs(*node, is_unnamed, positional, named);
   }
   std::vector<Entry> heads(node->output_count);
   for (int i = 0; i < node->output_count; ++i) heads[i] = {node, i};

@@ -38,6 +38,11 @@ struct Node {
   ParsedParams params;
   std::vector<Entry> inputs;
   int output_count = 1;
+  /// Whether it is a variable that an unnamed layer made for itself.
+  bool has_default_name = false;
+  /// Whether it is a variable from a file or another process, or depends on one. This process has
+  /// not counted the default names among those.
+  bool is_loaded = false;
 };
 
 /// A list of outputs of a graph of operators. Graphs share nodes, and only their attributes change.
@@ -53,7 +58,7 @@ class Symbol {
 
   /// Applies an operator. Positional inputs take the places that named ones leave, and the rest
   /// become variables called `<name>_<input>`. An empty `name` asks for the next of `stem`'s names
-  /// that gives them none of the inputs' variables.
+  /// that gives them none of the inputs' loaded variables.
   static Symbol apply(const Operator& op, const std::string& name, Attributes attributes,
                       const std::vector<Symbol>& positional,
                       const std::map<std::string, Symbol>& named = {},
