@@ -27,15 +27,21 @@ test_that("plain data passes through, and what is no number is refused by name",
   expect_error(plain_numbers(iris, "X"), "`X$Species`", fixed = TRUE)
 })
 
+# Once bit64 is loaded both operands have methods, and R stops with an error before it calls either.
+test_that("an integer64 has its values in arithmetic", {
+  factors <- list(integer64(c(7, 0), 0:1), integer64(2), integer64(-3, -1))
+  products <- in_new_process(function(factors) {
+    lapply(factors, function(x) as.array(mxnet::mx.nd.ones(2) * x))
+  }, factors)
+  expect_identical(products, list(c(7, 2^32), c(2, 2), c(-3, -3)))
+})
+
 test_that("an integer64 has its values wherever it enters", {
   big <- integer64(c(7, 0), 0:1)
   values <- c(7, 2^32)
   two <- integer64(2)
   expect_identical(as.array(mx.nd.array(big)), values)
   expect_identical(as.array(mx.nd.abs(big)), values)
-  expect_identical(as.array(mx.nd.ones(2) * big), values)
-  expect_identical(as.array(mx.nd.ones(1) * two), 2)
-  expect_identical(as.array(mx.nd.ones(1) * integer64(-3, -1)), -3)
   expect_identical(as.array(mx.nd.clip(c(1, 5), 0, two)), c(1, 2))
   expect_identical(dim(mx.nd.zeros(integer64(2:3))), 2:3)
   expect_identical(max(mx.nd.ones(1), two), 2)

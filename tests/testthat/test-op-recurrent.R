@@ -100,6 +100,7 @@ rnn_case("lstm", state_outputs = TRUE, lstm_state_clip_min = -0.2, lstm_state_cl
 op_case("_rnn_param_concat", list(list(5, 3)), list(num_args = 2, dim = 0), c)
 
 test_that("one kernel computes what the unrolled layer does", {
+  skip_if(nzchar(Sys.getenv("OCLGRIND_LOG")), "Simulating products of this size takes too long.")
   before <- Sys.getenv("MXNET_DISABLE_REWRITES")
   on.exit(Sys.setenv(MXNET_DISABLE_REWRITES = before))
   set.seed(1)
