@@ -16,8 +16,8 @@
 #'   the last ones and `"add"` adds to them. Give one for all the arguments, one for each, or
 #'   some by name, which leaves the others `"null"`.
 #' @param fixed.param The names of arguments that get no gradient. Nor do those whose names end in
-#'   `data` or `label`, unless they are a layer's weights. A BatchNorm whose gamma and beta are both
-#'   fixed uses its moving statistics, and keeps them.
+#'   `data` or `label`, unless they are a layer's weights. A BatchNorm still gathers statistics,
+#'   unless it has `use_global_stats = TRUE`.
 #' @param ... The dimensions of the inputs, by name.
 #' @param arg.arrays,aux.arrays Lists of arrays for the symbol's `$arguments` and
 #'   `$auxiliary.states`. They are matched by name if their names are those, and otherwise by

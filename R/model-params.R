@@ -144,22 +144,32 @@ trained_names <- function(symbol, names, fixed.param) {
 # `lr_mult` and `wd_mult`, each with a number for each of `names`.
 weight_multipliers <- function(symbol, names) {
   lapply(c(lr_mult = "lr_mult", wd_mult = "wd_mult"), function(key) {
-    text <- variable_attribute(symbol, paste0("__", key, "__"))[names]
-    values <- suppressWarnings(as.numeric(replace(text, is.na(text), "1")))
-    for (i in which(!is.finite(values))) {
-      mx_abort(sprintf(
-        "The `%s` of \"%s\" must be a number, not \"%s\".", key, names[[i]], text[[i]]
-      ))
-    }
-    values
+    parse_multipliers(variable_attribute(symbol, paste0("__", key, "__"))[names], key, names)
   })
 }
 
-# Those of `fixed.param` that may freeze a BatchNorm's statistics. A layer whose trained `beta` came
-# without its statistics has none to keep, and must gather them.
+parse_multipliers <- function(text, key, names) {
+  values <- suppressWarnings(as.numeric(replace(text, is.na(text), "1")))
+  for (i in which(!is.finite(values))) {
+    mx_abort(sprintf(
+      "The `%s` of \"%s\" must be a number, not \"%s\".", key, names[[i]], text[[i]]
+    ))
+  }
+  values
+}
+
+# Those of `fixed.param` that may freeze a BatchNorm's statistics. A layer that was given none, or
+# only an initializer's, has none to keep and must gather them.
 freezing_names <- function(symbol, fixed.param, given) {
+  if (length(fixed.param) == 0) {
+    return(NULL)
+  }
   inputs <- native$layer_inputs(symbol)
-  is_lacking <- inputs$role == "moving_mean" & !inputs$variable %in% names(given$aux.params)
+  is_lacking <- inputs$role == "moving_var"
+  is_lacking[is_lacking] <- vapply(inputs$variable[is_lacking], function(name) {
+    variance <- given$aux.params[[name]]
+    !is_array(variance) || all(as.array(variance) %in% 0:1)
+  }, NA)
   betas <- inputs$variable[inputs$role == "beta" & inputs$layer %in% inputs$layer[is_lacking]]
-  setdiff(fixed.param, intersect(betas, names(given$arg.params)))
+  setdiff(fixed.param, betas)
 }

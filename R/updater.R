@@ -3,8 +3,8 @@
 #' @param optimizer From [mx.opt.create()], or an optimizer of your own as described there.
 #' @param weights A list of the weights, such as an executor's `ref.arg.arrays`.
 #' @param ctx Not used: the optimizer's state is kept on the weights' device.
-#' @param symbol The network, whose `lr_mult` and `wd_mult` then apply to `weights` by name. An
-#'   executor's whole `ref.arg.arrays` brings its own.
+#' @param symbol The network, whose `lr_mult` and `wd_mult` then apply to `weights` by name. It is
+#'   not needed with an executor's gradients or weights, or copies of them, which bring their own.
 #' @return A `function(weight, grad)` of two lists as long as `weights`. It returns the list of new
 #'   weights, with `NULL` where the gradient is `NULL`, and does not change its arguments.
 #' @examples
@@ -12,14 +12,39 @@
 #' updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), weights)
 #' updater(weights, list(mx.nd.array(1:3)))
 #' @export
-mx.opt.get.updater <- function(optimizer, weights, ctx = NULL, symbol = attr(weights, "symbol")) {
+mx.opt.get.updater <- function(optimizer, weights, ctx = NULL, symbol = NULL) {
   check_list(weights)
-  if (is.null(symbol)) {
-    return(new_updater(optimizer_for_run(optimizer), weights))
+  updater_with <- function(multipliers) {
+    new_updater(optimizer_for_run(optimizer, multipliers$lr_mult, multipliers$wd_mult), weights)
   }
-  if (!is_named_list(weights)) abort_argument(weights, "weights", "named, to go with `symbol`")
-  multipliers <- weight_multipliers(check_symbol(symbol), names(weights))
-  new_updater(optimizer_for_run(optimizer, multipliers$lr_mult, multipliers$wd_mult), weights)
+  if (!is.null(symbol)) {
+    if (!is_named_list(weights)) abort_argument(weights, "weights", "named, to go with `symbol`")
+    return(updater_with(weight_multipliers(check_symbol(symbol), names(weights))))
+  }
+  updater <- updater_with(list(lr_mult = 1, wd_mult = 1))
+  is_settled <- FALSE
+  function(weight, grad) {
+    if (!is_settled && all(lengths(list(weight, grad)) == length(weights))) {
+      multipliers <- carried_multipliers(weights, check_list(weight), check_list(grad))
+      if (any(unlist(multipliers) != 1)) updater <<- updater_with(multipliers)
+      is_settled <<- TRUE
+    }
+    updater(weight, grad)
+  }
+}
+
+# As weight_multipliers(), from what an executor has put on its arrays. The gradient counts most,
+# since weights may have come from another network.
+carried_multipliers <- function(weights, weight, grad) {
+  texts <- vapply(seq_along(weights), function(i) {
+    carried <- lapply(list(grad[[i]], weight[[i]], weights[[i]]), attr, "multipliers")
+    c(unlist(carried), "1", "1")[1:2]
+  }, character(2))
+  colnames(texts) <- if (is.null(names(weights))) seq_along(weights) else names(weights)
+  list(
+    lr_mult = parse_multipliers(texts[1, ], "lr_mult", colnames(texts)),
+    wd_mult = parse_multipliers(texts[2, ], "wd_mult", colnames(texts))
+  )
 }
 
 # `optimizer` is from optimizer_for_run().

@@ -4,12 +4,7 @@
 \alias{mx.opt.get.updater}
 \title{Apply an optimizer in a training loop of your own}
 \usage{
-mx.opt.get.updater(
-  optimizer,
-  weights,
-  ctx = NULL,
-  symbol = attr(weights, "symbol")
-)
+mx.opt.get.updater(optimizer, weights, ctx = NULL, symbol = NULL)
 }
 \arguments{
 \item{optimizer}{From \code{\link[=mx.opt.create]{mx.opt.create()}}, or an optimizer of your own as described there.}
@@ -18,8 +13,8 @@ mx.opt.get.updater(
 
 \item{ctx}{Not used: the optimizer's state is kept on the weights' device.}
 
-\item{symbol}{The network, whose \code{lr_mult} and \code{wd_mult} then apply to \code{weights} by name. An
-executor's whole \code{ref.arg.arrays} brings its own.}
+\item{symbol}{The network, whose \code{lr_mult} and \code{wd_mult} then apply to \code{weights} by name. It is
+not needed with an executor's gradients or weights, or copies of them, which bring their own.}
 }
 \value{
 A \verb{function(weight, grad)} of two lists as long as \code{weights}. It returns the list of new

@@ -20,8 +20,8 @@ the last ones and \code{"add"} adds to them. Give one for all the arguments, one
 some by name, which leaves the others \code{"null"}.}
 
 \item{fixed.param}{The names of arguments that get no gradient. Nor do those whose names end in
-\code{data} or \code{label}, unless they are a layer's weights. A BatchNorm whose gamma and beta are both
-fixed uses its moving statistics, and keeps them.}
+\code{data} or \code{label}, unless they are a layer's weights. A BatchNorm still gathers statistics,
+unless it has \code{use_global_stats = TRUE}.}
 
 \item{...}{The dimensions of the inputs, by name.}
 

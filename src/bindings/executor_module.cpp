@@ -8,7 +8,6 @@
 #include "bindings/name_matching.h"
 #include "bindings/objects.h"
 #include "executor/executor.h"
-#include "executor/frozen.h"
 #include "graph/infer_shapes.h"
 #include "graph/training_hints.h"
 
@@ -51,11 +50,34 @@ const std::vector<std::string>& field_names() {
   return names;
 }
 
-bool has_multipliers(const Symbol& symbol) {
-  const std::vector<Attributes> attributes = resolved_attributes(Topology(symbol));
-  return std::any_of(attributes.begin(), attributes.end(), [](const Attributes& each) {
-    return each.count("__lr_mult__") + each.count("__wd_mult__") > 0;
-  });
+constexpr R_xlen_t kArguments = 0;
+constexpr R_xlen_t kGradients = 1;
+
+SEXP multipliers_key() {
+  return unwind_protect([] { return Rf_install("multipliers"); });
+}
+
+void set_multipliers(SEXP array, SEXP multipliers) {
+  if (array == R_NilValue || multipliers == R_NilValue) return;
+  SEXP key = multipliers_key();
+  unwind_protect([&] { return Rf_setAttrib(array, key, multipliers); });
+}
+
+/// An updater is given arrays and no symbol, so each carries its variable's `lr_mult` and
+/// `wd_mult`. A gradient does even if there are none, since the weights may have come from another
+/// executor.
+void mark_multipliers(SEXP lists, const Symbol& symbol) {
+  const Topology graph(symbol);
+  std::vector<Attributes> attributes = resolved_attributes(graph);
+  for (size_t i = 0; i < graph.arguments.size(); ++i) {
+    Attributes& own = attributes[graph.arguments[i]];
+    const bool has_any = own.count("__lr_mult__") + own.count("__wd_mult__") > 0;
+    own.insert({{"__lr_mult__", "1"}, {"__wd_mult__", "1"}});
+    const Protected values(to_r(std::vector<std::string>{own["__lr_mult__"], own["__wd_mult__"]}));
+    const auto at = static_cast<R_xlen_t>(i);
+    if (has_any) set_multipliers(VECTOR_ELT(VECTOR_ELT(lists, kArguments), at), values);
+    set_multipliers(VECTOR_ELT(VECTOR_ELT(lists, kGradients), at), values);
+  }
 }
 
 /// The live lists are made once, so that a training loop pays nothing to look at them.
@@ -63,12 +85,7 @@ SEXP wrap(const std::shared_ptr<Bound>& bound) {
   const Protected lists(make_list(bound->groups.size(), [&](size_t i) {
     return to_r(bound->groups[i].arrays, bound->groups[i].names);
   }));
-  // mx.opt.get.updater() is given only the arguments' list, and finds the multipliers through it.
-  if (has_multipliers(bound->executor.symbol())) {
-    const Protected symbol(to_r(bound->executor.symbol()));
-    unwind_protect(
-        [&] { return Rf_setAttrib(VECTOR_ELT(lists, 0), Rf_install("symbol"), symbol); });
-  }
+  mark_multipliers(lists, bound->executor.symbol());
   return kExecutor.wrap(bound, lists);
 }
 
@@ -194,8 +211,8 @@ SEXP exec_simple_bind(SEXP handle, SEXP ctx, SEXP request, SEXP fixed_param, SEX
                         weights.count(names[i]) == 0;
     if (is_fed || is_among(names[i], fixed)) requests[i] = GradReq::kNull;
   }
-  return wrap(std::make_shared<Bound>(freeze_statistics(symbol, fixed), context, arguments,
-                                      requests, std::vector<NDArray>{}));
+  return wrap(
+      std::make_shared<Bound>(symbol, context, arguments, requests, std::vector<NDArray>{}));
 }
 
 SEXP exec_is_random(SEXP handle) {
@@ -239,9 +256,14 @@ SEXP exec_field(SEXP handle, SEXP name) {
     return VECTOR_ELT(companion_of(handle), static_cast<R_xlen_t>(field - groups.size()));
   }
   const ArrayGroup& group = groups[field];
-  return make_list(group.names, [&](size_t i) {
+  SEXP live = VECTOR_ELT(companion_of(handle), static_cast<R_xlen_t>(field));
+  SEXP key = multipliers_key();
+  return make_list(group.names, [&](size_t i) -> SEXP {
     const NDArray& array = group.arrays[i];
-    return array ? to_r(array.copy_to(array.context())) : R_NilValue;
+    if (!array) return R_NilValue;
+    const Protected copy(to_r(array.copy_to(array.context())));
+    set_multipliers(copy, Rf_getAttrib(VECTOR_ELT(live, static_cast<R_xlen_t>(i)), key));
+    return copy;
   });
 }
 

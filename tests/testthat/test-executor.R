@@ -136,19 +136,16 @@ test_that("a weight gets a gradient, whatever its name ends in", {
   expect_named(values_of(exec$grad.arrays), c("metadata", "b_label"))
 })
 
-test_that("a fixed BatchNorm uses its statistics, and keeps them", {
-  net <- mx.symbol.BatchNorm(mx.symbol.Variable("data"), eps = 0, name = "bn")
-  exec <- mx.simple.bind(net, mx.cpu(), "write", c("bn_gamma", "bn_beta"), data = 1:2)
+test_that("a fixed BatchNorm normalises, and keeps its statistics only with use_global_stats", {
+  run <- function(states, ...) {
+    net <- mx.symbol.BatchNorm(mx.symbol.Variable("data"), eps = 0, name = "bn", ...)
+    exec <- mx.simple.bind(net, mx.cpu(), "write", c("bn_gamma", "bn_beta"), data = 1:2)
+    mx.exec.update.aux.arrays(exec, states, match.name = TRUE)
+    mx.exec.update.arg.arrays(exec, list(data = matrix(c(3, 7), 1)), match.name = TRUE)
+    mx.exec.forward(exec, is.train = TRUE)
+    unname(unlist(values_of(c(exec$outputs, exec$aux.arrays))))
+  }
+  expect_equal(run(list()), c(-1, 1, 0.5, 0.4), tolerance = 1e-6)
   states <- list(bn_moving_mean = 1, bn_moving_var = 4)
-  mx.exec.update.aux.arrays(exec, states)
-  mx.exec.update.arg.arrays(exec, list(data = matrix(c(3, 7), 1)), match.name = TRUE)
-  mx.exec.forward(exec, is.train = TRUE)
-  expect_equal(c(as.array(exec$outputs[[1]])), c(1, 3))
-  expect_identical(values_of(exec$aux.arrays), states)
-})
-
-test_that("the live arguments lead to their multipliers", {
-  net <- mx.symbol.FullyConnected(num_hidden = 1, name = "a", lr_mult = 0)
-  symbol <- attr(mx.simple.bind(net, mx.cpu(), a_data = 1:2)$ref.arg.arrays, "symbol")
-  expect_identical(variable_attribute(symbol, "__lr_mult__"), c(a_weight = "0", a_bias = "0"))
+  expect_equal(run(states, use_global_stats = TRUE), c(1, 3, 1, 4))
 })

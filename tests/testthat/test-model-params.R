@@ -66,7 +66,24 @@ test_that("a frozen BatchNorm uses its statistics and keeps them", {
   half <- tune(aux.params = old$aux.params, fixed.param = setdiff(frozen, "bn_beta"))
   expect_true(all(moving_mean(half) != moving_mean(old)))
   expect_true(all(moving_mean(tune(fixed.param = frozen)) != 0))
-  expect_equal(moving_mean(fit(with_head("new"), fixed.param = frozen)), rep(0, 8))
+})
+
+test_that("a frozen BatchNorm that was given no statistics gathers them", {
+  data <- mx.symbol.BatchNorm(mx.symbol.Variable("data"), momentum = 0.5, name = "bn")
+  net <- mx.symbol.LinearRegressionOutput(dense(1, data = data))
+  x <- 100 * iris_x + 500
+  scratch <- function(...) {
+    fit(
+      net, x, ...,
+      fixed.param = c("bn_gamma", "bn_beta"), array.batch.size = 150, learning.rate = 0.2,
+      num.round = 30
+    )
+  }
+  model <- scratch()
+  expect_equal(as.array(model$aux.params$bn_moving_mean), rep(500, 4), tolerance = 1e-5)
+  expect_lt(sqrt(mean((predict(model, x) - iris_y)^2)), 0.3)
+  initial <- mx.model.init.params(net, c(4, 150), 150, mx.init.uniform(0.01))$aux.params
+  expect_equal(predict(scratch(aux.params = initial), x), predict(model, x))
 })
 
 test_that("surplus auxiliary states are skipped, unless one is missing", {

@@ -115,5 +115,22 @@ test_that("a loop of the user's honours the multipliers of the executor's symbol
   }
   expected <- c(frozen = 1, plain = 0.625, fast = 0.5)
   expect_equal(step(exec$ref.arg.arrays), expected)
-  expect_equal(step(exec$arg.arrays[3:1], symbol = net), expected[3:1])
+  expect_equal(step(exec$arg.arrays), expected)
+  expect_equal(step(exec$ref.arg.arrays[c(3, 1)]), expected[c(3, 1)])
+  own <- lapply(expected, function(x) mx.nd.ones(1))
+  expect_equal(step(own), expected)
+
+  # Gradients that the loop has worked on are new arrays.
+  by_hand <- function(weights, grads, ...) {
+    updater <- mx.opt.get.updater(mx.opt.create("sgd", 0.25, wd = 0.5), weights, ...)
+    vapply(updater(weights, grads), as.array, 0)
+  }
+  expect_equal(by_hand(own, exec$grad.arrays), expected)
+  expect_equal(by_hand(exec$arg.arrays, own), expected)
+  expect_equal(by_hand(own[3:1], own, symbol = net), expected[3:1])
+  unhinted <- mx.symbol.MakeLoss(Reduce(`+`, lapply(names(own), mx.symbol.Variable)))
+  other <- mx.symbol.bind(unhinted, mx.cpu(), exec$arg.arrays, grad.reqs = "write")
+  mx.exec.forward(other)
+  mx.exec.backward(other)
+  expect_equal(unname(by_hand(exec$arg.arrays, other$ref.grad.arrays)), rep(0.625, 3))
 })
