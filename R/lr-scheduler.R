@@ -6,7 +6,8 @@
 #'
 #' A scheduler is a function of an environment, in which it sets `lr`. The environment also holds
 #' `num_update`, the number of updates made so far, and `count`, which starts at 0 and is the
-#' scheduler's own. Each run of training has a new environment.
+#' scheduler's own. Each run of training has a new environment. A function that returns a rate in
+#' place of setting it is an error.
 #'
 #' @param step A number of updates, or for `MultiFactorScheduler` an increasing vector of them.
 #' @param factor_val The factor, from 0 to 1.
@@ -76,12 +77,15 @@ start_schedule <- function(built_in) {
   }
   step <- schedule$num_update
   first <- first_rate(built_in)
+  delayedAssign("returns_rate", may_return_rate(built_in$scheduler))
   function() {
     if (step > built_in$calls$last) {
       schedule$num_update <- step
-      result <- withVisible(built_in$scheduler(schedule))
+      result <- built_in$scheduler(schedule)
       check_number(schedule$lr, "lr", min = 0)
-      if (result$visible && schedule$lr == first) check_no_returned_rate(result$value, first)
+      if (schedule$lr == first && is_number(result) && result != first && returns_rate) {
+        refuse_returned_rate(result, first)
+      }
       assign("last", step, built_in$calls)
     }
     step <<- step + 1
@@ -90,14 +94,61 @@ start_schedule <- function(built_in) {
 }
 
 # It is not used as the rate, since a scheduler that does set `lr` may return any other number.
-check_no_returned_rate <- function(value, rate) {
-  if (is_number(value) && value != rate) {
-    mx_abort(sprintf(
-      paste(
-        "`lr_scheduler` returned %s, but left the rate at %s. It must set the rate in its",
-        "argument, as in `function(env) env$lr <- 0.1 * 0.99^env$num_update`."
-      ),
-      format(value), format(rate)
-    ))
+refuse_returned_rate <- function(value, rate) {
+  mx_abort(sprintf(
+    paste(
+      "`lr_scheduler` returned %s, but left the rate at %s. It must set the rate in its",
+      "argument, as in `function(env) env$lr <- 0.1 * 0.99^env$num_update`."
+    ),
+    format(value), format(rate)
+  ))
+}
+
+# One that has not set the rate yet may still do so, which only its code can tell.
+may_return_rate <- function(scheduler) {
+  !ends_in_store(body(scheduler)) && !sets_rate(scheduler)
+}
+
+# As in `env$count <- env$count + 1`, whose value is not meant as a result.
+ends_in_store <- function(code) {
+  switch(callee_of(code),
+    `{` = ends_in_store(code[[length(code)]]),
+    `if` = any(vapply(as.list(code)[-(1:2)], ends_in_store, NA)),
+    `<-` = ,
+    `=` = is.call(code[[2]]),
+    `<<-` = ,
+    assign = TRUE,
+    FALSE
+  )
+}
+
+# Whether the function has an assignment to a field `lr`, or calls one of the user's that has.
+sets_rate <- function(fun, callers = list()) {
+  if (typeof(fun) != "closure" || isNamespace(environment(fun)) ||
+    any(vapply(callers, identical, NA, fun))) {
+    return(FALSE)
   }
+  calls <- calls_in(body(fun))
+  callees <- setdiff(vapply(calls, callee_of, ""), "")
+  any(vapply(calls, is_rate_assignment, NA)) || any(vapply(callees, function(name) {
+    sets_rate(get0(name, environment(fun), "function"), c(callers, fun))
+  }, NA))
+}
+
+is_rate_assignment <- function(code) {
+  switch(callee_of(code),
+    `<-` = ,
+    `=` = ,
+    `<<-` = callee_of(code[[2]]) %in% c("$", "[[") && identical(as.character(code[[2]][[3]]), "lr"),
+    assign = "lr" %in% Filter(is.character, as.list(code)),
+    FALSE
+  )
+}
+
+calls_in <- function(code) {
+  if (is.call(code)) c(list(code), unlist(lapply(Filter(is.call, as.list(code)), calls_in)))
+}
+
+callee_of <- function(code) {
+  if (is.call(code) && is.name(code[[1]])) as.character(code[[1]]) else ""
 }

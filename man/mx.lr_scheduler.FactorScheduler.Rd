@@ -39,7 +39,8 @@ it passes one of the numbers in \code{step}. An update is one batch.
 \details{
 A scheduler is a function of an environment, in which it sets \code{lr}. The environment also holds
 \code{num_update}, the number of updates made so far, and \code{count}, which starts at 0 and is the
-scheduler's own. Each run of training has a new environment.
+scheduler's own. Each run of training has a new environment. A function that returns a rate in
+place of setting it is an error.
 }
 \examples{
 scheduler <- mx.lr_scheduler.FactorScheduler(step = 100, factor_val = 0.5)

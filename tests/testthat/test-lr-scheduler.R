@@ -73,4 +73,20 @@ test_that("a scheduler that returns its rate is an error, and one that sets it m
   expect_error(fit(lr_scheduler = function(env) 0.5), "must set the rate", class = "mxnet_error")
   expect_equal(steps(function(env) (env$lr <- 8 / 2^env$num_update)), c(8, 4, 2))
   expect_equal(steps(function(env) env$count <- env$count + 1), c(8, 8, 8))
+  expect_error(steps(function(env) lr <- 0.5), "returned 0.5", class = "mxnet_error")
+  expect_error(steps(function(env) invisible(env$lr / 2)), "returned 4", class = "mxnet_error")
+  late <- function(env) {
+    if (env$num_update < 2) {
+      return(0)
+    }
+    env$lr <- 1
+  }
+  expect_equal(steps(late), c(8, 8, 1))
+  expect_equal(steps(function(env) late(env)), c(8, 8, 1))
+  halving <- mx.lr_scheduler.FactorScheduler(1, 0.5, verbose = FALSE)
+  counting <- function(env) {
+    halving(env)
+    env$num_update
+  }
+  expect_equal(steps(counting), c(8, 8, 4))
 })
