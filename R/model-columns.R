@@ -26,9 +26,23 @@ spell_columns <- function(names) {
   enc2utf8(paste0(names))
 }
 
-# An attribute, since scripts take a model's fields to be its symbol and its parameters.
+# An attribute, since scripts take a model's fields to be its symbol and its parameters. Scripts
+# also build new models from those fields, so the first weight has it too.
 with_columns <- function(model, columns) {
-  structure(model, columns = if (length(columns) > 0) columns)
+  if (length(columns) == 0) columns <- NULL
+  if (length(model$arg.params) > 0 && is.mx.ndarray(model$arg.params[[1]])) {
+    attr(model$arg.params[[1]], "columns") <- columns
+  }
+  structure(model, columns = columns)
+}
+
+model_columns <- function(model) {
+  holders <- c(list(model), if (is.list(model)) model[["arg.params"]])
+  for (holder in holders) {
+    if (!is.null(attr(holder, "columns"))) {
+      return(attr(holder, "columns"))
+    }
+  }
 }
 
 # The source gains `orders`: for each variable, how to reorder each dimension of its batches.
@@ -47,32 +61,58 @@ match_columns <- function(source, feeds, trained, arg) {
 
 # NULL to take the columns as they come.
 column_order <- function(names, trained, arg) {
-  if (length(names) != length(trained) || identical(names, trained)) {
+  if (length(names) != length(trained) || are_same_names(names, trained)) {
     return(NULL)
   }
-  order <- match(trained, names)
-  if (!anyNA(order) && !anyDuplicated(order)) {
-    return(order)
+  for (spell in list(identity, make.names, bare_names)) {
+    order <- match(spell(trained), spell(names))
+    if (identical(sort(order), seq_along(names))) {
+      return(if (is.unsorted(order)) order)
+    }
   }
   check_none_moved(names, trained, arg)
   NULL
 }
 
+# data.frame() numbers repeated names, so only their places tell them apart.
+are_same_names <- function(a, b) {
+  identical(a, b) || identical(make.names(a, unique = TRUE), make.names(b, unique = TRUE))
+}
+
+# What is left of names after data.frame(), read.csv() or a change of case.
+bare_names <- function(names) {
+  tolower(gsub("[._]", "", make.names(names)))
+}
+
 # Names that are mostly the training ones, but not in their places, cannot go by position.
 check_none_moved <- function(names, trained, arg) {
-  order <- match(trained, names)
+  order <- match(make.names(trained), make.names(names))
   is_shared <- !is.na(order) & nzchar(trained)
-  moved <- which(is_shared & names != trained)
+  moved <- which(is_shared & make.names(names) != make.names(trained))
   # V2 to V5 after V1 to V4, or a later window of years.
   is_renumbered <- identical(gsub("[0-9]+", "", names), gsub("[0-9]+", "", trained)) &&
     !is.unsorted(order[is_shared], strictly = TRUE)
-  if (length(moved) > 0 && mean(is_shared) >= 0.5 && !is_renumbered) {
+  if (length(moved) == 0 || mean(is_shared) < 0.5 || is_renumbered) {
+    return()
+  }
+  both <- sprintf(
+    "`%s` has the columns %s, but the model was trained on %s.",
+    arg, quote_names(names), quote_names(trained)
+  )
+  # A recursive forecast drops the oldest columns, and adds new ones at the end.
+  if (!identical(order, c(rep(NA, sum(is.na(order))), seq_len(sum(!is.na(order)))))) {
     mx_abort(sprintf(
       paste(
-        "`%s` has the columns %s, but the model was trained on %s. \"%s\" has moved, and the names",
-        "do not match one to one. Give the training columns, or use unname() to go by position."
+        "%s \"%s\" has moved, and the names do not match one to one. Give the training columns,",
+        "or use unname() to go by position."
       ),
-      arg, quote_names(names), quote_names(trained), trained[[moved[[1]]]]
+      both, trained[[moved[[1]]]]
+    ))
+  }
+  # Unless they are numbered like lags, they may also be the wrong columns of a table.
+  if (length(unique(gsub("[0-9]+", "", trained))) > 1) {
+    mx_warn(class = "shifted", paste(
+      both, "They go by position, as a later window of a series. If that is meant, use unname()."
     ))
   }
 }

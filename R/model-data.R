@@ -22,7 +22,10 @@ iterator_source <- function(iter, arg) {
     abort_argument(batch, paste0(arg, "$value()"), "a named list of arrays")
   }
   batch <- mx.util.filter.null(batch)
-  list(iter = iter, shapes = lapply(batch, dim_of), first_batch = batch)
+  list(
+    iter = iter, shapes = lapply(batch, dim_of), columns = lapply(batch, column_names),
+    first_batch = batch
+  )
 }
 
 # `$` on a reference object is an error for a field that it lacks.
@@ -114,9 +117,9 @@ samples_last <- function(x, arg, by_row) {
   }
 }
 
-# The sources for training and validation, the label's classes, and the fields that `y` gave.
+# The sources for training and validation, the label's classes, and the fields of `y` and `X`.
 training_sources <- function(X, y, eval.data, batch_size, layout) {
-  levels <- label <- NULL
+  levels <- data <- label <- NULL
   if (is.mx.dataiter(X)) {
     train <- iterator_source(X, "X")
     if (!is.null(y)) check_y_beside_iterator(X, train, y)
@@ -130,8 +133,7 @@ training_sources <- function(X, y, eval.data, batch_size, layout) {
   }
   list(
     train = train, eval = validation_source(eval.data, train, layout, levels), levels = levels,
-    # An autoencoder has its target already.
-    y = if (!identical(X, y)) names(label)
+    y = label, X = data
   )
 }
 

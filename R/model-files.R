@@ -110,8 +110,9 @@ convert_model <- function(model, fields, convert) {
   })
   own <- c("symbol", "symbol_json", "is.serialized", names(params))
   result <- c(fields[1], params, fields[-1], unclass(model)[!names(model) %in% own])
-  for (name in c("training", "columns")) attr(result, name) <- attr(model, name)
-  structure(result, class = if (is.object(model)) class(model) else "MXFeedForwardModel")
+  attr(result, "training") <- attr(model, "training")
+  class(result) <- if (is.object(model)) class(model) else "MXFeedForwardModel"
+  with_columns(result, model_columns(model))
 }
 
 model_params <- function(model, kind) {
@@ -146,7 +147,7 @@ note_attributes <- c(levels = "__class_levels__", columns = "__column_names__")
 
 model_notes <- function(model) {
   levels <- model[["levels"]]
-  notes <- list(levels = if (is.atomic(levels)) levels, columns = attr(model, "columns"))
+  notes <- list(levels = if (is.atomic(levels)) levels, columns = model_columns(model))
   notes[lengths(notes) > 0]
 }
 

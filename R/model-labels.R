@@ -39,7 +39,20 @@ encode_numbers <- function(y, arg, levels) {
     return(y)
   }
   y <- plain_numbers(y, arg)
-  if (all(y %in% values)) y[] <- match(y, values) - 1
+  codes <- match(y, values) - 1
+  if (anyNA(codes)) {
+    return(y)
+  }
+  if (all(y %in% (seq_along(levels) - 1)) && any(codes != y)) {
+    mx_abort(sprintf(
+      paste(
+        "`%s` could hold the training classes themselves (%s), or their positions from 0. Give a",
+        "factor: `factor(label)` for the first, or `factor(levels(y)[label + 1])` for the second."
+      ),
+      arg, toString(levels, width = 60)
+    ))
+  }
+  y[] <- codes
   y
 }
 
@@ -92,17 +105,29 @@ explain_levels <- function(error, levels) {
   }
 }
 
-# `sources$y` names the fields that came from `y`.
-check_y_is_used <- function(sources, roles, metric) {
+check_y_is_used <- function(symbol, sources, roles, metric) {
   fields <- names(sources$train$shapes)
   scored <- if (!is.null(metric) && length(roles$labels) == 0) label_field(fields)
-  unused <- setdiff(sources$y, fields[c(role_feeds(roles, sources$train), scored)])
-  if (length(unused) > 0) {
+  unused <- setdiff(names(sources$y), fields[c(role_feeds(roles, sources$train), scored)])
+  is_dummy <- identical(unused, "label") && is_dummy_label(sources$y$label, sources$X, symbol)
+  if (length(unused) > 0 && !is_dummy) {
     mx_abort(sprintf(
       "No variable of the network takes `%s`. Name one in `output.names`, or leave it out.",
       if (identical(unused, "label")) "y" else paste0("y$", unused[[1]])
     ))
   }
+}
+
+# MXNet demanded a `y` even of an autoencoder. If a variable is left that could have taken it,
+# starting_params() still says so.
+is_dummy_label <- function(y, inputs, symbol) {
+  y <- as.array(y)
+  alike <- Filter(function(x) length(x) == length(y), inputs)
+  is_input <- function(x) isTRUE(all.equal(c(as.array(x)), c(y), 1e-6, check.attributes = FALSE))
+  layers <- native$layer_inputs(symbol)
+  # Where the target is the input, only a `y` of its size can have been meant to replace it.
+  rebuilds_input <- any(layers$role == "label" & layers$variable %in% names(inputs))
+  all(y == y[[1]]) || any(vapply(alike, is_input, NA)) || rebuilds_input && length(alike) == 0
 }
 
 # Scripts for MXNet pass `y` beside an iterator that has the same labels.

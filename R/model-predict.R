@@ -4,9 +4,13 @@
 #' networks stay compiled while their models exist, so repeated calls with one size of batch are
 #' quick.
 #'
-#' Columns that have the names of the training columns are matched by name, in any order. Columns
-#' with other names, or with none, go by position. If only some of the names are the training ones,
-#' and those have moved, that is an error. For an iterator, the samples come in the order that
+#' Columns that have the names of the training columns are matched by name, in any order, whatever
+#' [make.names()] or a change of case has done to them. Columns with other names, or with none, go
+#' by position. If only some of the names are the training ones, and those have moved, that is an
+#' error. The exception is a later window of a series, which lacks the first columns and has new
+#' ones at the end: it goes by position, with a warning unless the names differ only in a number.
+#'
+#' For an iterator, the first batch gives the names, and the samples come in the order that
 #' [mx.io.extract()] gives.
 #'
 #' @param object,model The model, under either name: from [mx.model.FeedForward.create()],
@@ -54,7 +58,7 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
     }
     signature <- list(allow.extra.params, predictor_signature(model, ctx, source$shapes))
     with_predictor(signature, bind, function(predictor) {
-      run_predictor(predictor, source, attr(object, "columns"), all.outputs)
+      run_predictor(predictor, source, model_columns(object), all.outputs)
     })
   })
   if (is.mx.dataiter(X)) X$reset()

@@ -1,11 +1,12 @@
 # A runner has a `source` of batches, the `network` that is bound for the current one, and the
 # engine's `pass` over that network. It keeps the `networks` and `passes` of every shape of batch
-# that it has met.
+# that it has met, by `key`, and the `trials` of model-padding.R.
 
 # `bind(source)` gives a network. Its passes train the weights of `learner`, or else only predict.
 new_runner <- function(source, bind, job = NULL, learner = NULL) {
   runner <- list2env(parent = emptyenv(), list(
-    source = source, bind = bind, job = job, learner = learner, networks = list(), passes = list()
+    source = source, bind = bind, job = job, learner = learner, networks = list(), passes = list(),
+    trials = list()
   ))
   select_binding(runner, source)
   runner
@@ -17,12 +18,13 @@ select_binding <- function(runner, source) {
     runner$networks[[key]] <- runner$bind(source)
     runner$passes[[key]] <- native$pass_create(runner$networks[[key]], runner$learner)
   }
+  runner$key <- key
   runner$network <- runner$networks[[key]]
   runner$pass <- runner$passes[[key]]
 }
 
 close_runner <- function(runner) {
-  for (pass in runner$passes) native$pass_close(pass)
+  for (pass in c(runner$passes, runner$trials)) native$pass_close(pass)
 }
 
 # A replica is a `ctx`, its `params`, and the `arena` that all its networks share. Contexts on one
@@ -95,7 +97,8 @@ bind_replicas <- function(design, source, replicas, metric, share) {
   fed <- lapply(source$shapes[first$fields], mx.nd.zeros, ctx = mx.cpu())
   list(
     parts = parts, symbol = design$symbol, fields = first$fields, fed = fed, score = first$score,
-    label = if (!is.null(first$label)) last(fed), share = if (is.null(share)) 1 else share
+    label = if (!is.null(first$label)) last(fed), share = if (is.null(share)) 1 else share,
+    labels = first$labels
   )
 }
 
@@ -109,5 +112,5 @@ bind_replica <- function(design, source, replica, metric) {
   params$aux.params <- params$aux.params[names(plan$aux_shapes)]
   has_label <- length(design$roles$labels) > 0
   network <- bind_network(design$symbol, replica$ctx, source, feeds, params, metric, has_label)
-  c(network, list(arena = replica$arena, checks_labels = TRUE))
+  c(network, list(arena = replica$arena, checks_labels = TRUE, labels = design$roles$labels))
 }

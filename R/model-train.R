@@ -78,6 +78,8 @@ start_batches <- function(runner) {
         refuse_gaps(runner, i, arg, padding)
       }
     }
+    reorder_columns(runner$network, source$orders)
+    if (padding > 0) replace_filler(runner, padding)
     padding
   }
 }

@@ -13,7 +13,8 @@
 #' | `SoftmaxOutput` | whole numbers from 0, or probabilities in the output's dim that sum to 1 |
 #' | the same with `use_ignore = TRUE` | `ignore_label` too |
 #' | `SVMOutput` | whole numbers from 0 |
-#' | `LogisticRegressionOutput` | numbers from 0 to 1, or two classes |
+#' | your own, by `pick` or `one_hot` | whole numbers from 0, or any if the network has a mask |
+#' | `LogisticRegressionOutput` | numbers from 0 to 1, give or take 0.3 of noise, or two classes |
 #' | other regressions | numbers, but no text or factor |
 #'
 #' A parameter's `lr_mult` and `wd_mult` attributes multiply its learning rate and its weight decay,
@@ -21,8 +22,8 @@
 #' are not trained.
 #'
 #' Arrays are reshuffled in every epoch, and validation data never is. The last batch is filled up
-#' with other rows, which are trained on but not scored. [set.seed()] or [mx.set.seed()] makes a run
-#' repeatable.
+#' with other rows, which are trained on but not scored. The same is done where an iterator pads it
+#' with labels that the loss does not take. [set.seed()] or [mx.set.seed()] makes a run repeatable.
 #'
 #' A callback is a `function(iteration, nbatch, env, verbose)`; batch callbacks are called without
 #' `verbose`. `env` is the same environment throughout. It holds `metric`, the states `train.metric`
@@ -88,8 +89,8 @@
 #' @param arg.params,aux.params Named lists of starting values, which are copied.
 #' @param input.names,output.names The variables that take the data and the labels.
 #' @param fixed.param The names of parameters that are not to be trained. A BatchNorm with both its
-#'   `gamma` and its `beta` among them uses its moving statistics and keeps them. It gathers new
-#'   ones only if `arg.params` has its `beta` and `aux.params` lacks its statistics.
+#'   `gamma` and its `beta` among them uses and keeps the moving statistics that `aux.params` has
+#'   for it. If there are none, or only an initializer's, it gathers them.
 #' @param allow.extra.params Whether to skip given parameters that the network does not have.
 #' @param metric_cpu Not used: built-in metrics run on the device, and others get R arrays.
 #' @param ... Settings for an `optimizer` given by name, such as `learning.rate`. `rescale.grad`
@@ -151,7 +152,7 @@ mx.model.FeedForward <- mx.model.FeedForward.create
 # Completes new_run() for a network that is the same for every batch.
 with_symbol <- function(run, symbol, sources, input.names = NULL, output.names = NULL) {
   roles <- variable_roles(symbol, sources$train, input.names, output.names)
-  check_y_is_used(sources, roles, run$metric)
+  check_y_is_used(symbol, sources, roles, run$metric)
   check_takes_classes(symbol, roles$labels, sources$levels)
   run$design <- function(bucket) list(symbol = symbol, roles = roles)
   run$as_model <- function(params) {

@@ -42,7 +42,7 @@ mx.infer.rnn <- function(infer.data, model, ctx = mx.cpu()) {
   symbols <- if (is.list(model)) model[["bucket.symbols"]]
   if (is.list(model) && is.list(model[["symbol"]])) symbols <- model[["symbol"]]
   if (!is.null(symbols)) model$symbol <- longest_symbol(symbols)
-  columns <- attr(model, "columns")
+  columns <- model_columns(model)
   model <- check_model(model)
   if (is.null(symbols)) symbols <- model$symbol
   ctx <- first_context(ctx)

@@ -101,8 +101,8 @@ session. \code{options(mxnet.progress = FALSE)} hides the bar alone, and \code{T
 \item{input.names, output.names}{The variables that take the data and the labels.}
 
 \item{fixed.param}{The names of parameters that are not to be trained. A BatchNorm with both its
-\code{gamma} and its \code{beta} among them uses its moving statistics and keeps them. It gathers new
-ones only if \code{arg.params} has its \code{beta} and \code{aux.params} lacks its statistics.}
+\code{gamma} and its \code{beta} among them uses and keeps the moving statistics that \code{aux.params} has
+for it. If there are none, or only an initializer's, it gathers them.}
 
 \item{allow.extra.params}{Whether to skip given parameters that the network does not have.}
 
@@ -133,7 +133,8 @@ Labels that the loss cannot represent are an error, within the first epoch that 
    \code{SoftmaxOutput} \tab whole numbers from 0, or probabilities in the output's dim that sum to 1 \cr
    the same with \code{use_ignore = TRUE} \tab \code{ignore_label} too \cr
    \code{SVMOutput} \tab whole numbers from 0 \cr
-   \code{LogisticRegressionOutput} \tab numbers from 0 to 1, or two classes \cr
+   your own, by \code{pick} or \code{one_hot} \tab whole numbers from 0, or any if the network has a mask \cr
+   \code{LogisticRegressionOutput} \tab numbers from 0 to 1, give or take 0.3 of noise, or two classes \cr
    other regressions \tab numbers, but no text or factor \cr
 }
 
@@ -143,8 +144,8 @@ and its \verb{__init__} \link[=mx.init.uniform]{gives its first value}. The firs
 are not trained.
 
 Arrays are reshuffled in every epoch, and validation data never is. The last batch is filled up
-with other rows, which are trained on but not scored. \code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a run
-repeatable.
+with other rows, which are trained on but not scored. The same is done where an iterator pads it
+with labels that the loss does not take. \code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a run repeatable.
 
 A callback is a \verb{function(iteration, nbatch, env, verbose)}; batch callbacks are called without
 \code{verbose}. \code{env} is the same environment throughout. It holds \code{metric}, the states \code{train.metric}

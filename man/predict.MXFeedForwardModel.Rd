@@ -46,9 +46,13 @@ networks stay compiled while their models exist, so repeated calls with one size
 quick.
 }
 \details{
-Columns that have the names of the training columns are matched by name, in any order. Columns
-with other names, or with none, go by position. If only some of the names are the training ones,
-and those have moved, that is an error. For an iterator, the samples come in the order that
+Columns that have the names of the training columns are matched by name, in any order, whatever
+\code{\link[=make.names]{make.names()}} or a change of case has done to them. Columns with other names, or with none, go
+by position. If only some of the names are the training ones, and those have moved, that is an
+error. The exception is a later window of a series, which lacks the first columns and has new
+ones at the end: it goes by position, with a warning unless the names differ only in a number.
+
+For an iterator, the first batch gives the names, and the samples come in the order that
 \code{\link[=mx.io.extract]{mx.io.extract()}} gives.
 }
 \examples{

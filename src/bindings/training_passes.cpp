@@ -62,7 +62,9 @@ Network as_network(SEXP list) {
   network.feeds = as_feeds(list);
   if (SEXP score = element(list, "score"); score != R_NilValue) {
     network.score = score_named(as_string(score, "score"));
-    network.label = unwrap_ndarray(element(list, "label"), "label");
+  }
+  if (SEXP label = element(list, "label"); label != R_NilValue) {
+    network.label = unwrap_ndarray(label, "label");
   }
   if (SEXP checks = element(list, "checks_labels"); checks != R_NilValue) {
     network.checks_labels = as_flag(checks, "checks_labels");

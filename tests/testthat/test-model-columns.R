@@ -5,7 +5,8 @@ trained <- function(...) fit(..., initializer = mx.init.uniform(1))
 test_that("predict() matches named columns, whatever holds them", {
   forms <- list(
     function(x) as.data.frame(x), identity, t, function(x) list(data = x),
-    function(x) mx.io.arrayiter(t(x), iris_y, 64)
+    function(x) mx.io.arrayiter(t(x), iris_y, 64),
+    function(x) list_iterator(list(list(data = t(x), label = iris_y)))
   )
   for (train in forms) {
     model <- trained(X = train(iris_x))
@@ -28,6 +29,11 @@ test_that("the names survive every way of storing a model", {
     readRDS(prefix), mx.serialize(model), mx.unserialize(mx.serialize(model)),
     mx.model.load(prefix, 2)
   )
+  rebuilt <- function(model) {
+    fields <- list(symbol = model$symbol, arg.params = rev(model$arg.params), aux.params = list())
+    structure(fields, class = "MXFeedForwardModel")
+  }
+  copies <- c(copies, lapply(copies[-2], rebuilt), list(mx.serialize(rebuilt(model))))
   for (copy in copies) expect_equal(predict(copy, flowers[shuffled]), predict(model, flowers))
   expect_equal(mx.model.load(prefix, 2)$symbol$as.json(), model$symbol$as.json())
 })
@@ -68,6 +74,32 @@ test_that("other names go by position, unless the training ones have moved", {
   expect_equal(named(c("V2", "V3", "V4", "last")), expected)
   expect_error(named(c("V3", "V2", "V4", "last")), "\"V2\" has moved", class = "mxnet_error")
   expect_error(named(c("id", "V2", "V3", "V4")), "unname", class = "mxnet_error")
+})
+
+test_that("names match after data.frame() or a change of case", {
+  x <- iris_x
+  colnames(x) <- c("sepal length", "2nd", "petal (cm)", "Width")
+  model <- trained(X = x)
+  expected <- predict(model, x)
+  expect_equal(predict(model, data.frame(x)[shuffled]), expected)
+  expect_equal(predict(trained(X = data.frame(x)), x[, shuffled]), expected)
+  upper <- stats::setNames(flowers, toupper(colnames(x)))
+  expect_equal(predict(model, upper[shuffled]), expected)
+  expect_error(predict(model, data.frame(id = 1, x)[1:4]), "has moved", class = "mxnet_error")
+  colnames(x) <- c("a", "a", "b", "b")
+  expect_equal(predict(trained(X = x), data.frame(x)), expected)
+})
+
+test_that("a later window of a series goes by position", {
+  named <- function(...) stats::setNames(flowers, c(...))
+  model <- trained(X = named(paste0("lag", 4:1)))
+  expected <- predict(model, unname(iris_x))
+  expect_equal(expect_silent(predict(model, named("lag3", "lag2", "lag1", "p"))), expected)
+  expect_equal(predict(model, named("lag2", "lag1", "p", "p")), expected)
+  expect_error(predict(model, named("lag3", "lag1", "lag2", "p")), "moved", class = "mxnet_error")
+  model <- trained(X = named(month.abb[1:4]))
+  expect_warning(later <- predict(model, named(month.abb[2:5])), "later window")
+  expect_equal(later, expected)
 })
 
 test_that("a resumed run matches its data with the checkpoint's columns", {

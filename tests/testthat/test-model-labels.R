@@ -45,6 +45,49 @@ test_that("labels that the loss cannot represent are an error, however they arri
   )
 })
 
+picked_loss <- function(label = mx.symbol.Variable("label")) {
+  0 - mx.symbol.pick(mx.symbol.log_softmax(dense(3)), label)
+}
+
+marked_loss <- function(label = mx.symbol.Variable("label")) {
+  0 - mx.symbol.sum(mx.symbol.log_softmax(dense(3)) * mx.symbol.one_hot(label, depth = 3), axis = 1)
+}
+
+test_that("a cross-entropy of the user's refuses labels that are no class", {
+  for (loss in list(picked_loss, marked_loss)) {
+    net <- mx.symbol.MakeLoss(loss())
+    expect_refused_labels("0 to 2.*`y - 1`", net, iris_y + 1, iris_y)
+    expect_equal(weights_of(fit(net)), weights_of(fit()), tolerance = 1e-5)
+    named <- mx.symbol.MakeLoss(loss(mx.symbol.Reshape(mx.symbol.Variable("k"), shape = -1)))
+    expect_error(fit(named, y = iris_y + 1, output.names = "k"), "0 to 2", class = "mxnet_error")
+
+    exec <- mx.simple.bind(net, mx.cpu(), "write", data = c(4, 2), label = 2)
+    mx.exec.update.arg.arrays(exec, list(label = c(1, 3)), match.name = TRUE)
+    mx.exec.forward(exec)
+    expect_equal(as.array(exec$outputs[[1]])[[1]], log(3), tolerance = 1e-6)
+    expect_error(mx.exec.backward(exec), "0 to 2", class = "mxnet_error")
+  }
+})
+
+test_that("pick and one_hot take any label that is masked, computed or an input", {
+  label <- mx.symbol.Variable("label")
+  y <- replace(iris_y, 1:20, -1)
+  expected <- weights_of(fit(mx.symbol.SoftmaxOutput(dense(3), use_ignore = TRUE), y = y))
+  learned <- function(loss, y) weights_of(fit(mx.symbol.MakeLoss(loss), y = y))
+  expect_equal(learned(picked_loss() * (label != -1), y), expected, tolerance = 1e-5)
+  expect_equal(learned(marked_loss(label - 1), y + 1), expected, tolerance = 1e-5)
+  dummies <- mx.symbol.one_hot(label, depth = 2)
+  conditional <- mx.symbol.square(dense(1, data = dummies) - dense(1, "g"))
+  expect_equal(dim(learned(conditional, iris_y)$fc_weight), 2:1)
+})
+
+test_that("logistic targets may be noisy, but not -1 or 2", {
+  noisy <- fit(logistic(), y = rep(c(-0.3, 1.3, 1.1), 50), array.batch.size = 150, num.round = 1)
+  expect_equal(weights_of(noisy)$fc_bias, 0.01 * (0.7 - 0.5), tolerance = 1e-3)
+  expect_error(fit(logistic(), y = 2 * sign(iris_y) - 1), "outside 0 to 1", class = "mxnet_error")
+  expect_error(fit(logistic(), y = iris_y), "outside 0 to 1", class = "mxnet_error")
+})
+
 test_that("labels are checked as the loss sees them", {
   shifted <- mx.symbol.SoftmaxOutput(dense(3), mx.symbol.Variable("label") - 1)
   expect_equal(weights_of(fit(shifted, y = iris_y + 1)), weights_of(fit()))
@@ -99,6 +142,10 @@ test_that("validation labels may be the values that the training factor was made
   }
   expect_equal(score(factor(iris_y + 1), iris_y + 1), score(iris_y, iris_y))
   expect_equal(score(factor(iris_y + 1), iris_y), score(iris_y, iris_y))
+  either <- pmax(iris_y, 1)
+  expect_error(score(factor(iris_y + 1), either), "Give a factor", class = "mxnet_error")
+  expect_equal(score(factor(iris_y + 1), factor(either)), score(iris_y, either - 1))
+  expect_equal(score(factor(iris_y), either), score(iris_y, either))
   yes <- iris_y > 0
   expect_equal(score(factor(yes, c(TRUE, FALSE)), yes), score(1 - yes, 1 - yes))
 })
@@ -144,6 +191,21 @@ test_that("an autoencoder may be given its input as `y`", {
     weights_of(fit(net, y = iris_x, array.layout = "rowmajor")),
     weights_of(fit(net, y = NULL, array.layout = "rowmajor"))
   )
+})
+
+test_that("a network without a label may be given a dummy `y`", {
+  data <- mx.symbol.Variable("data")
+  own <- mx.symbol.MakeLoss(mx.symbol.square(dense(4, data = data) - data))
+  built_in <- mx.symbol.LinearRegressionOutput(dense(4, data = data), data)
+  learned <- function(net, y) weights_of(fit(net, y = y, array.layout = "rowmajor"))
+  for (y in list(rep(0, 150), t(iris_x), as.data.frame(iris_x))) {
+    expect_equal(learned(own, y), learned(own, NULL))
+  }
+  expect_equal(learned(built_in, iris_y), learned(built_in, NULL))
+  expect_error(learned(own, iris_y), "takes `y`", class = "mxnet_error")
+  expect_error(learned(built_in, iris_x / 2), "takes `y`", class = "mxnet_error")
+  unfed <- mx.symbol.MakeLoss(mx.symbol.square(dense(1) - mx.symbol.Variable("target")))
+  expect_error(learned(unfed, rep(1, 150)), "output.names", class = "mxnet_error")
 })
 
 test_that("`y` beside an iterator must be that iterator's labels", {

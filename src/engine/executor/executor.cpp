@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "executor/picked_labels.h"
 #include "graph/differentiate.h"
 #include "graph/infer_shapes.h"
 #include "graph/lower.h"
@@ -72,6 +73,7 @@ bool Executor::has_gradients() const {
 
 std::vector<int> Executor::record_backward(Builder& builder, const Tensors& outputs) const {
   builder.next_phase();
+  check_picked_labels(symbol_, builder, arguments_);
   std::vector<int> head_slots;
   std::vector<std::pair<Tensor, Tensor>> heads;
   for (const Tensor& output : outputs) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "executor/picked_labels.h"
 #include "graph/lower.h"
 #include "ops/tensor.h"
 
@@ -42,6 +43,9 @@ void Pass::record_forward(Builder& builder, bool training) {
   for (const Tensor& output : outputs) {
     outputs_.push_back(NDArray::zeros(output.shape(), network_.context, output.dtype()));
     builder.store(outputs_.back(), output);
+  }
+  if (training || network_.checks_labels) {
+    check_picked_labels(network_.symbol, builder, network_.arguments, network_.label);
   }
   builder.begin_label("The metric");
   if (network_.score) {

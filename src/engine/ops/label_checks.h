@@ -17,10 +17,9 @@ inline Tensor is_no_class(Tensor label, int64_t first, int64_t last) {
   return apply(Fn::not_equal, label, apply(Fn::trunc, within));
 }
 
-/// 1 where `label` is outside 0 to 1 by more than rounding.
-inline Tensor is_no_probability(Tensor label) {
-  constexpr double kRounding = 1e-4;
-  return apply(Fn::not_equal, label, apply(Fn::clip, label, -kRounding, 1 + kRounding));
+/// 1 where `label` is outside 0 to 1 by more than `slack`, which by default allows for rounding.
+inline Tensor is_no_probability(Tensor label, double slack = 1e-4) {
+  return apply(Fn::not_equal, label, apply(Fn::clip, label, -slack, 1 + slack));
 }
 
 /// `advice` names what else the loss takes.
@@ -47,7 +46,9 @@ inline void check_distributions(Tensor label) {
 }
 
 inline void check_probabilities(Tensor label) {
-  fail_if(is_no_probability(label),
+  // Recipes for adversarial networks add up to 0.3 of noise to the targets.
+  constexpr double kNoise = 0.3001;
+  fail_if(is_no_probability(label, kNoise),
           "Some labels are outside 0 to 1, which the output never is. If yours are 1 and 2, use "
           "`y - 1`, and if they are -1 and 1, `y > 0`. For more classes, use SoftmaxOutput.");
 }

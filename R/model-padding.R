@@ -1,0 +1,41 @@
+# A user's iterator may pad its last batch with labels that no loss takes, such as -1. Those rows
+# are then filled with the batch's own, as the package's iterators would have done.
+
+replace_filler <- function(runner, padding) {
+  network <- runner$network
+  labels <- network$fed[names(network$fields) %in% network$labels]
+  if (!any(vapply(labels, may_be_filler, NA, padding)) || takes_labels(runner, padding)) {
+    return()
+  }
+  size <- sample_count(network$fed[[1]])
+  # A rank's part of a batch may be padding throughout, and has no rows to copy.
+  if (padding >= size) {
+    for (fed in labels) native$overwrite_array(fed, mx.nd.zeros(dim(fed)), "label")
+    return()
+  }
+  rows <- (seq_len(size) - 1) %% (size - padding)
+  for (fed in Filter(function(fed) sample_count(fed) == size, network$fed)) {
+    native$overwrite_array(fed, mx.nd.take(fed, mx.nd.array(rows, ctx(fed))), "value()")
+  }
+}
+
+may_be_filler <- function(label, padding) {
+  values <- matrix(as.array(label), ncol = sample_count(label))
+  real <- values[, seq_len(max(ncol(values) - padding, 0))]
+  length(real) == 0 || !identical(range(real), range(values))
+}
+
+# Only the network knows which labels it ignores or masks, so it is tried without learning.
+takes_labels <- function(runner, padding) {
+  key <- runner$key
+  if (is.null(runner$trials[[key]])) {
+    runner$trials[[key]] <- native$pass_create(runner$network, NULL)
+  }
+  # What earlier batches raised is not this one's to catch.
+  native$report_warnings()
+  tryCatch(mxnet_error_argument = function(error) FALSE, {
+    native$pass_step(runner$trials[[key]], padding)
+    native$report_warnings()
+    TRUE
+  })
+}
