@@ -45,6 +45,17 @@ model_columns <- function(model) {
   }
 }
 
+# Weights that go on training on the same columns keep their order of them. Other columns are
+# another task, to which the weights are being transferred.
+in_order_of_weights <- function(columns, earlier) {
+  spelled <- function(dimensions) lapply(dimensions, function(names) sort(bare_names(names)))
+  for (name in intersect(names(columns), names(earlier))) {
+    are_same <- identical(spelled(columns[[name]]), spelled(earlier[[name]]))
+    if (are_same) columns[name] <- earlier[name]
+  }
+  columns
+}
+
 # The source gains `orders`: for each variable, how to reorder each dimension of its batches.
 match_columns <- function(source, feeds, trained, arg) {
   if (is.null(trained)) {

@@ -29,7 +29,8 @@ train_on_rank <- function(run, sources, given, optimizer, fixed.param) {
   freezing <- freezing_names(first$symbol, fixed.param, given)
   feeds <- role_feeds(first$roles, sources$train)
   # Ranks with data of their own may have its columns in other orders.
-  columns <- job_broadcast(run$job, fed_columns(sources$train, feeds))
+  columns <- fed_columns(sources$train, feeds)
+  columns <- job_broadcast(run$job, in_order_of_weights(columns, model_columns(given)))
   if (!is.null(run$checkpoint)) {
     given <- checkpoint_params(run, sources$train$bucket)
     columns[names(run$checkpoint$columns)] <- run$checkpoint$columns

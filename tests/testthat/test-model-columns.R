@@ -20,6 +20,15 @@ test_that("predict() matches named columns, whatever holds them", {
   }
 })
 
+test_that("training from a model's weights matches the columns too", {
+  start <- trained(X = flowers)$arg.params
+  go_on <- function(x) predict(trained(X = x, arg.params = start), flowers)
+  expect_equal(go_on(flowers[shuffled]), go_on(flowers), tolerance = 1e-6)
+  other <- stats::setNames(flowers, letters[1:4])
+  model <- trained(X = other, arg.params = start)
+  expect_equal(predict(model, other[shuffled]), go_on(flowers), tolerance = 1e-6)
+})
+
 test_that("the names survive every way of storing a model", {
   names(flowers) <- c("a \"b\"", "\u00e9t\u00e9", "c\\d", NA)
   prefix <- file.path(withr::local_tempdir(), "model")
