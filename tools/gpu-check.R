@@ -53,7 +53,8 @@ steps <- list(
   selftest = function() mx.selftest(mx.gpu()),
   tests = function(pattern) {
     testthat::test_dir("tests/testthat",
-      filter = pattern, reporter = prompt_reporter$new(), package = "mxnet", load_package = "installed"
+      filter = pattern, reporter = prompt_reporter$new(),
+      package = "mxnet", load_package = "installed"
     )
     TRUE
   },
