@@ -23,8 +23,9 @@ size_t lead_of(size_t bytes) { return rounded(bytes, page_bytes()) - rounded(byt
 /// Gives the pages back, and keeps their addresses from being used again.
 void retire(const void* buffer, size_t bytes) {
   void* start = const_cast<char*>(static_cast<const char*>(buffer)) - lead_of(bytes);
-  mmap(start, rounded(bytes, page_bytes()), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-       0);
+  const void* mapped = mmap(start, rounded(bytes, page_bytes()), PROT_NONE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  ensure(mapped == start, "freed pages are made unusable");
 }
 
 using Exports = std::map<std::string, void*>;
