@@ -48,7 +48,7 @@ steps <- list(
       ones(3, 3, 1, 1), ones(3, 3, 1, 1), ones(1),
       kernel = c(3, 3), num_filter = 1
     )
-    c(as.array(sums)) == 10 && c(as.array(mx.nd.dot(ones(1, 4), ones(4, 1)))) == 4
+    all(as.array(sums) == 10, as.array(mx.nd.dot(ones(4, 4), ones(4, 4))) == 4)
   },
   selftest = function() mx.selftest(mx.gpu()),
   tests = function(pattern) {

@@ -183,6 +183,6 @@ summarise() {
 # The first cuInit on a machine may take a minute or more. Without a GPU, nothing else is worth
 # running: the tests would pass on the CPU alone.
 attempt 180 info
-if grep -q '^info  *ok' "$scratch/results"; then "run_$run"; fi
+if grep -qE '^info +(ok|FELL BACK)' "$scratch/results"; then "run_$run"; fi
 summarise
 ! grep -qvE '^[a-z0-9]+ +ok ' "$scratch/results"
