@@ -91,6 +91,8 @@ test_that("a list may have a title, decimal commas, gzip or UTF-16", {
     read_labels(im2rec(local_text(text), folder, records, ...), c(2, 2, 3))
   }
   rows <- c("0;1,5;0.png", "1;2;1.png")
+  # data.frame() names a column after its expression.
+  expect_equal(c(labels(c('"index";"class";"paste0.i....png.."', rows))), c(1.5, 2))
   expect_equal(labels(c("sep=;", "Photos of 2024", "", "index;label;path", rows)), c(1.5, 2))
   expect_equal(labels(gzipped(rows)), c(1.5, 2))
   wide <- utf16("0\t3\t0.png\r\n1\t4\t1.png\r\n")

@@ -128,7 +128,7 @@ std::string in_lower_case(std::string_view value) {
 bool looks_like_row(std::string_view line) {
   const std::string lower = in_lower_case(line);
   for (const char* ending : {".jpg", ".jpeg", ".png"}) {
-    if (lower.find(ending) != std::string::npos) return true;
+    if (ends_with(trimmed(lower, "\""), ending)) return true;
   }
   Fields fields(line);
   return number_in(fields.next()) || (fields.separator() != ' ' && fields.is_at_number());
