@@ -78,10 +78,7 @@ std::optional<std::string> PlanTrial::failure_of(const ExecutionPlan& plan) cons
 
 std::vector<char> PlanTrial::result_of(const ExecutionPlan& plan) const {
   // Otherwise a plan that leaves elements unwritten would show the result of the one before.
-  const Driver& driver = queue_.driver();
-  driver.check(driver.cuMemsetD8Async(device_pointer({buffers_[2].get(), 0}), 0xFF, bytes_[2],
-                                      queue_.stream()),
-               "cuMemsetD8Async");
+  queue_.fill({buffers_[2].get(), 0}, 0xFF, bytes_[2]);
   run(plan);
   std::vector<char> result(bytes_[2]);
   queue_.download(result.data(), {buffers_[2].get(), 0}, result.size());

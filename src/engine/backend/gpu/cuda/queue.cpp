@@ -47,6 +47,11 @@ void Queue::copy(Address to, Address from, size_t bytes) const {
                 "cuMemcpyDtoDAsync");
 }
 
+void Queue::fill(Address to, unsigned char byte, size_t bytes) const {
+  driver_.check(driver_.cuMemsetD8Async(device_pointer(to), byte, bytes, stream_),
+                "cuMemsetD8Async");
+}
+
 void Queue::wait() const {
   driver_.check(driver_.cuStreamSynchronize(stream_), "Work queued on the GPU");
 }

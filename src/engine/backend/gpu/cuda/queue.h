@@ -43,6 +43,7 @@ class Queue {
   void upload_now(Address to, const void* from, size_t bytes) const;
   void download(void* to, Address from, size_t bytes) const;
   void copy(Address to, Address from, size_t bytes) const;
+  void fill(Address to, unsigned char byte, size_t bytes) const;
   void wait() const;
 
  private:

@@ -115,10 +115,7 @@ class RnnKernel final : public Kernel {
     const Address given = args.outputs[Layout::kParameters];
     const Address gradient = aligned(given, args.workspace + gradient_at_);
     // cuDNN can only add to it.
-    const Driver& driver = queue_.driver();
-    driver.check(
-        driver.cuMemsetD8Async(device_pointer(gradient), 0, bytes_.weights, queue_.stream()),
-        "cuMemsetD8Async");
+    queue_.fill(gradient, 0, bytes_.weights);
     cudnn_.check(cudnn_.adv.cudnnRNNBackwardWeights_v8(
                      handle_, d_.rnn.get(), CUDNN_WGRAD_MODE_ADD, nullptr, d_.x.get(),
                      float_pointer(args.inputs[Layout::kX]), d_.state.get(),

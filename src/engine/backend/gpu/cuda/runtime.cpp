@@ -88,11 +88,7 @@ class CudaRuntime final : public Runtime {
 
   void download(void* to, Address from, size_t bytes) override { queue_.download(to, from, bytes); }
 
-  void zero(Address to, size_t bytes) override {
-    const Driver& driver = api_.driver;
-    driver.check(driver.cuMemsetD8Async(device_pointer(to), 0, bytes, queue_.stream()),
-                 "cuMemsetD8Async");
-  }
+  void zero(Address to, size_t bytes) override { queue_.fill(to, 0, bytes); }
 
   const char* prelude() const override { return kernels::kCudaPrelude; }
   std::string compiler_identity() const override {
