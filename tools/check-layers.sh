@@ -14,16 +14,17 @@ never() {
   ! grep -rnIE "$2" "$1" || status=1
 }
 
-below_graph='base|runtime|ops'
+below_graph='base|runtime|ir|ops'
 engine="$below_graph|graph|executor|kvstore|io"
 may_include engine/base base
 may_include engine/runtime 'base|runtime'
+may_include engine/ir 'base|runtime|ir'
 may_include engine/ops "$below_graph"
 may_include engine/graph "$below_graph|graph"
 for top in executor kvstore io; do may_include "engine/$top" "$engine"; done
-may_include engine/backend "$below_graph|backend"
-may_include engine/backend/cpu "$below_graph|backend/cpu"
-may_include engine/backend/gpu "$below_graph|backend/gpu"
+may_include engine/backend "base|runtime|backend"
+may_include engine/backend/cpu "base|runtime|backend/cpu"
+may_include engine/backend/gpu "base|runtime|backend/gpu"
 may_include bindings "$engine|bindings|backend"
 never bindings 'include "backend/[a-z]+/'
 never . 'include "[^"]*\.\./'

@@ -8,7 +8,7 @@
 #include "graph/differentiate.h"
 #include "graph/infer_shapes.h"
 #include "graph/lower.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

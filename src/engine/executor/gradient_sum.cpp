@@ -1,6 +1,6 @@
 #include "executor/gradient_sum.h"
 
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

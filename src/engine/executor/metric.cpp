@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "graph/program.h"
+#include "ir/tensor.h"
 #include "ops/loss_values.h"
-#include "ops/tensor.h"
 
 namespace mx {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/params.h"
-#include "ops/builder.h"
+#include "ir/builder.h"
 
 namespace mx {
 

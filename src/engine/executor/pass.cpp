@@ -7,7 +7,7 @@
 
 #include "executor/picked_labels.h"
 #include "graph/lower.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/primitive_gradients.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

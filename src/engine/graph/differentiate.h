@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "ops/builder.h"
+#include "ir/builder.h"
 
 namespace mx {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "graph/symbol.h"
-#include "ops/builder.h"
+#include "ir/builder.h"
 
 namespace mx {
 

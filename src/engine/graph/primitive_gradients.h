@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/builder.h"
+#include "ir/builder.h"
 
 namespace mx {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/builder.h"
+#include "ir/builder.h"
 #include "runtime/watch.h"
 
 namespace mx {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ops/builder.h"
+#include "ir/builder.h"
 
 // Passes over a finished Computation. Each leaves the instructions in an order that can run.
 

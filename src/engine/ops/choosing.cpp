@@ -1,7 +1,7 @@
 // Operators that choose at random: whole numbers, categories and orders.
 
+#include "ir/positions.h"
 #include "ops/common.h"
-#include "ops/positions.h"
 #include "ops/registry.h"
 
 namespace mx {

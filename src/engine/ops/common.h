@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/params.h"
+#include "ir/tensor.h"
 #include "ops/operator.h"
-#include "ops/tensor.h"
 
 // What several families of operators share.
 

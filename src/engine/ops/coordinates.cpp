@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/positions.h"
 #include "ops/common.h"
-#include "ops/positions.h"
 #include "ops/registry.h"
 
 namespace mx {

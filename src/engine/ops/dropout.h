@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 // What the operators that pad, unfold and resample images share.
 

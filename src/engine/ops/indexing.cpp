@@ -1,7 +1,7 @@
 // Operators that look values up by position.
 
+#include "ir/positions.h"
 #include "ops/common.h"
-#include "ops/positions.h"
 #include "ops/registry.h"
 
 namespace mx {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/text.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 

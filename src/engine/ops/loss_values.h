@@ -2,7 +2,7 @@
 
 // What loss layers report and what metrics average.
 
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 

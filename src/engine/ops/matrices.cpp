@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "ir/positions.h"
 #include "ops/common.h"
-#include "ops/positions.h"
 #include "ops/registry.h"
 
 namespace mx {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 

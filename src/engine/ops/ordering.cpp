@@ -1,7 +1,7 @@
 // Sorting, and running sums.
 
+#include "ir/positions.h"
 #include "ops/common.h"
-#include "ops/positions.h"
 #include "ops/registry.h"
 
 namespace mx {

@@ -1,7 +1,7 @@
 // Operators that read or mark positions along one axis.
 
+#include "ir/positions.h"
 #include "ops/common.h"
-#include "ops/positions.h"
 #include "ops/registry.h"
 
 namespace mx {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/error.h"
+#include "ir/tensor.h"
 #include "ops/operator.h"
-#include "ops/tensor.h"
 
 namespace mx {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/layout.h"
 #include "ops/common.h"
-#include "ops/layout.h"
 #include "ops/registry.h"
 
 namespace mx {

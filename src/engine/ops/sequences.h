@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 // What the operators on batches of sequences share. One of the first two axes, `time`, counts steps
 // and the other counts sequences.

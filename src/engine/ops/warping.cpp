@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/layout.h"
 #include "ops/common.h"
 #include "ops/images.h"
-#include "ops/layout.h"
 #include "ops/registry.h"
 
 namespace mx {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/params.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 // The geometry that convolution and pooling share.
 

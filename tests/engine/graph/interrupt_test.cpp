@@ -8,7 +8,7 @@
 #include "graph/differentiate.h"
 #include "graph/program.h"
 #include "graph/rewrites.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 #include "runtime/host_factorize.h"
 
 namespace mx {

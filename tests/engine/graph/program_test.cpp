@@ -7,7 +7,7 @@
 #include "graph/differentiate.h"
 #include "graph/memory_plan.h"
 #include "graph/stores.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

@@ -1,10 +1,10 @@
-// The products and sliding windows of ops/tensor.h.
+// The products and sliding windows of ir/tensor.h.
 
 #include <algorithm>
 #include <array>
 
 #include "base/error.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
-// More of the vocabulary of ops/tensor.h: ordering, and work with computed positions.
+// More of the vocabulary of ir/tensor.h: ordering, and work with computed positions.
 
 namespace mx {
 

@@ -1,10 +1,10 @@
-// The elementwise part of ops/tensor.h, and the values that come from nothing.
+// The elementwise part of ir/tensor.h, and the values that come from nothing.
 
 #include <optional>
 
 #include "base/error.h"
-#include "ops/layout.h"
-#include "ops/tensor.h"
+#include "ir/layout.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "ops/builder.h"
+#include "ir/builder.h"
 
 // The vocabulary in which operators, gradients, optimizers and metrics are written. Each function
 // records work and returns its result. All are differentiable unless they say otherwise.

@@ -1,9 +1,9 @@
-// The part of ops/tensor.h that works along axes.
+// The part of ir/tensor.h that works along axes.
 
 #include <algorithm>
 
 #include "base/error.h"
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

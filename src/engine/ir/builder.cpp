@@ -1,4 +1,4 @@
-#include "ops/builder.h"
+#include "ir/builder.h"
 
 #include <cstdlib>
 #include <utility>

@@ -1,6 +1,6 @@
-#include "ops/layout.h"
+#include "ir/layout.h"
 
-#include "ops/tensor.h"
+#include "ir/tensor.h"
 
 namespace mx {
 

@@ -1,11 +1,11 @@
-// The part of ops/tensor.h that moves elements.
+// The part of ir/tensor.h that moves elements.
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
-#include "ops/layout.h"
-#include "ops/tensor.h"
+#include "ir/layout.h"
+#include "ir/tensor.h"
 
 namespace mx {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/builder.h"
+#include "ir/builder.h"
 
 // The layout rewrite. A convolution hands back its channels-last result through a transpose. Work
 // that does not care about layout is moved before that transpose, so the next convolution's own

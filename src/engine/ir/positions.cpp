@@ -1,9 +1,8 @@
-#include "ops/positions.h"
+#include "ir/positions.h"
 
 #include <limits>
 
 #include "base/error.h"
-#include "ops/common.h"
 
 namespace mx {
 namespace {
@@ -23,7 +22,8 @@ Tensor scatter(Tensor values, Tensor indices, int axis, int64_t length, bool per
   shape[resolve_axis(axis, values.rank())] = length;
   element_count(shape);
   if (indices.dtype() != DType::kFloat32) indices = cast(indices, DType::kInt32);
-  return values.builder().emit(ScatterAdd{indexing}, {as_float(values), indices}, {{shape}})[0];
+  return values.builder().emit(ScatterAdd{indexing}, {cast(values, DType::kFloat32), indices},
+                               {{shape}})[0];
 }
 
 }  // namespace
@@ -34,12 +34,13 @@ Tensor sorting_order(Tensor x, int axis, bool descending) {
     fail(ErrorKind::kShape, "Cannot sort ", x.dim(axis), " values: the limit is ", kMostSorted,
          ".");
   }
-  return x.builder().emit(Sort{axis_of(x, axis), descending}, {as_float(x)},
+  return x.builder().emit(Sort{axis_of(x, axis), descending}, {cast(x, DType::kFloat32)},
                           {{x.shape(), DType::kInt32}})[0];
 }
 
 Tensor running_sum(Tensor x, int axis, bool from_end) {
-  return x.builder().emit(Scan{axis_of(x, axis), from_end}, {as_float(x)}, {{x.shape()}})[0];
+  return x.builder().emit(Scan{axis_of(x, axis), from_end}, {cast(x, DType::kFloat32)},
+                          {{x.shape()}})[0];
 }
 
 Tensor add_rows(Tensor values, Tensor indices, int64_t length) {

@@ -107,7 +107,7 @@ struct Computation {
   int root(int value) const;
 };
 
-/// Records a Computation. Operators use the functions of ops/tensor.h on top of it.
+/// Records a Computation. Operators use the functions of ir/tensor.h on top of it.
 class Builder {
  public:
   /// Given the gradient of a result, returns those of its sources (undefined for none).
