@@ -1,5 +1,5 @@
 # Labels that are not numbers, and labels that go nowhere. Whether a loss can represent the numbers
-# is checked in the graph, by src/engine/ops/label_checks.h.
+# is checked in the graph, by src/engine/ops/losses/label_checks.h.
 
 # The classes of a factor, character or logical label, and NULL for any other.
 label_levels <- function(y) {

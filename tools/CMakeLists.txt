@@ -173,7 +173,7 @@ if(MXNET_FUZZ)
   # Only the parsers guide the search. The rest is compiled as for the tests, so ccache has it.
   set(parsers ${engine_sources})
   list(FILTER parsers INCLUDE REGEX
-    "/engine/(ops/|io/(.*_file|recordio|line_reader)|base/(param|shape)|graph/(node_table|symbol|infer_shapes))")
+    "/engine/(ir/|ops/|io/(.*_file|recordio|line_reader)|base/(param|shape)|graph/(node_table|symbol|infer_shapes))")
   set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
   list(FILTER test_sources INCLUDE REGEX "/tests/engine/fuzz/")
   list(FILTER test_sources EXCLUDE REGEX "_test\\.cpp$")

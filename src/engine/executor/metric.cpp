@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "graph/program.h"
 #include "ir/tensor.h"
-#include "ops/loss_values.h"
+#include "ops/losses/loss_values.h"
 
 namespace mx {
 namespace {

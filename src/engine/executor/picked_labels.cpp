@@ -7,7 +7,7 @@
 
 #include "graph/infer_shapes.h"
 #include "ops/common.h"
-#include "ops/label_checks.h"
+#include "ops/losses/label_checks.h"
 
 namespace mx {
 namespace {

@@ -1,0 +1,123 @@
+// Updates of weights with one learning rate for all, and the chores of a training loop.
+
+#include "ops/updates/update.h"
+
+#include <limits>
+
+#include "ops/common.h"
+#include "ops/outputs.h"
+
+namespace mx {
+namespace {
+
+struct MomentumParams : UpdateParams {
+  double momentum = 0;
+  double direct_decay = 0;
+};
+
+using P = MomentumParams;
+
+Tensor sgd(const P& p, Call& call) {
+  return call[0] - Update(p, call).clipped_then_decayed() * p.rate;
+}
+
+Tensor sgd_with_momentum(const P& p, Call& call) {
+  const Update u(p, call);
+  return u.weight() + u.keep(0, u.state(0) * p.momentum - u.clipped_then_decayed() * p.rate);
+}
+
+Tensor nesterov(const P& p, Call& call) {
+  const Update u(p, call);
+  const Tensor step = u.clipped_then_decayed() * p.rate;
+  return u.weight() + u.keep(0, u.state(0) * p.momentum - step) * p.momentum - step;
+}
+
+Tensor sign_sgd(const P& p, Call& call) {
+  return call[0] * (1 - p.rate * p.decay) - apply(Fn::sign, call[1]) * p.rate;
+}
+
+Tensor signum(const P& p, Call& call) {
+  const Update u(p, call);
+  const Tensor direction = u.average(0, p.momentum, -u.clipped_then_decayed());
+  return u.weight() * (1 - p.rate * p.direct_decay) + apply(Fn::sign, direction) * p.rate;
+}
+
+Declaration<P> add_plain(Registry& ops, const char* name, const char* help) {
+  return with_gradient_params(with_rate(add_update<P>(ops, name, help, {})));
+}
+
+Declaration<P> add_with_momentum(Registry& ops, const char* name, const char* help) {
+  return with_gradient_params(
+      with_rate(add_update<P>(ops, name, help, {{"mom", "The momentum."}}))
+          .param("momentum", &P::momentum, any_value(), "The share of `mom` that is kept."));
+}
+
+Tensor all_finite(const NoParams&, Call& call) {
+  const double infinity = std::numeric_limits<double>::infinity();
+  return reduce_all(Reduce::Kind::kMin, apply(Fn::lesser, apply(Fn::abs, call[0]), infinity));
+}
+
+struct ResetParams {
+  int64_t count = 1;
+};
+
+std::vector<std::string> reset_outputs(const ResetParams& p) { return numbered_outputs(p.count); }
+
+Tensors reset(const ResetParams&, Call& call) {
+  Tensors zeros;
+  for (const Tensor& x : call.inputs) {
+    const Tensor zero = cast(constant(call.builder, 0, x.shape()), x.dtype());
+    call.update(static_cast<int>(zeros.size()), zero);
+    zeros.push_back(zero);
+  }
+  return zeros;
+}
+
+}  // namespace
+
+void declare_sgd_updates(Registry& ops) {
+  add_plain(ops, "sgd_update",
+            "A step of gradient descent. It gives `weight - lr * (grad + wd * weight)`.")
+      .ignored_param("lazy_update", ParamKind::kBool)
+      .define(sgd);
+
+  add_with_momentum(ops, "sgd_mom_update",
+                    "A step of gradient descent with momentum. It sets `mom` to "
+                    "`momentum * mom - lr * (grad + wd * weight)`, and gives `weight + mom`.")
+      .ignored_param("lazy_update", ParamKind::kBool)
+      .define(sgd_with_momentum);
+
+  add_with_momentum(ops, "nag_mom_update",
+                    "A step of gradient descent with Nesterov's momentum. With `s` for "
+                    "`lr * (grad + wd * weight)`, it sets `mom` to `momentum * mom - s`, and gives "
+                    "`weight + momentum * mom - s`.")
+      .define(nesterov);
+
+  add_plain(ops, "signsgd_update",
+            "A step against the gradient's sign. It gives "
+            "`weight - lr * (sign(grad) + wd * weight)`.")
+      .define(sign_sgd);
+
+  add_with_momentum(ops, "signum_update",
+                    "A step along the momentum's sign. It sets `mom` to "
+                    "`momentum * mom - (1 - momentum) * (grad + wd * weight)`, and gives "
+                    "`weight + lr * (sign(mom) - wd_lh * weight)`.")
+      .param("wd_lh", &P::direct_decay, any_value(), "Weight decay that bypasses the momentum.")
+      .define(signum);
+
+  ops.add("all_finite", "Gives 1 if every element is finite, and otherwise 0.")
+      .ignored_param("init_output", ParamKind::kBool)
+      .handles_dtypes()
+      .define(all_finite);
+
+  ops.add<ResetParams>("reset_arrays", "Overwrites arrays with zeros, and gives copies of them.")
+      .inputs({{"data", "A list of the arrays to overwrite."}})
+      .variadic("num_arrays")
+      .input_count([](const ResetParams& p) { return static_cast<int>(p.count); })
+      .param("num_arrays", &ResetParams::count, operand_count().required(), "The number of arrays.")
+      .outputs(reset_outputs)
+      .handles_dtypes()
+      .define(reset);
+}
+
+}  // namespace mx
