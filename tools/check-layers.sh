@@ -15,13 +15,14 @@ never() {
 }
 
 below_graph='base|runtime|ir|ops'
-engine="$below_graph|graph|executor|kvstore|io"
+engine="$below_graph|graph|executor|training|kvstore|io"
 may_include engine/base base
 may_include engine/runtime 'base|runtime'
 may_include engine/ir 'base|runtime|ir'
 may_include engine/ops "$below_graph"
 may_include engine/graph "$below_graph|graph"
-for top in executor kvstore io; do may_include "engine/$top" "$engine"; done
+for top in executor kvstore io; do may_include "engine/$top" "$below_graph|graph|executor|kvstore|io"; done
+may_include engine/training "$engine"
 may_include engine/backend "base|runtime|backend"
 may_include engine/backend/cpu "base|runtime|backend/cpu"
 may_include engine/backend/gpu "base|runtime|backend/gpu"

@@ -9,10 +9,10 @@
 #include "bindings/objects.h"
 #include "bindings/training_rows.h"
 #include "bindings/training_values.h"
-#include "executor/frozen.h"
-#include "executor/pass.h"
-#include "executor/updater.h"
 #include "graph/infer_shapes.h"
+#include "training/frozen.h"
+#include "training/pass.h"
+#include "training/updater.h"
 
 namespace mx::r {
 namespace {

@@ -8,10 +8,10 @@
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/training_values.h"
-#include "executor/predictor.h"
-#include "executor/split_pass.h"
-#include "executor/trainer.h"
 #include "runtime/watch.h"
+#include "training/predictor.h"
+#include "training/split_pass.h"
+#include "training/trainer.h"
 
 namespace mx::r {
 namespace {

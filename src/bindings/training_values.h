@@ -1,8 +1,8 @@
 #pragma once
 
 #include "bindings/values.h"
-#include "executor/metric.h"
-#include "executor/optimizer.h"
+#include "training/metric.h"
+#include "training/optimizer.h"
 
 namespace mx::r {
 

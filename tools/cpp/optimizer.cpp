@@ -1,7 +1,7 @@
 #include "mxnet/optimizer.h"
 
-#include "executor/updater.h"
 #include "internals.h"
+#include "training/updater.h"
 
 namespace mxnet::cpp {
 namespace {

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "backend/backends.h"
-#include "executor/split_pass.h"
-#include "executor/trainer.h"
 #include "graph/infer_shapes.h"
 #include "ops/registry.h"
+#include "training/split_pass.h"
+#include "training/trainer.h"
 
 namespace mx {
 namespace {

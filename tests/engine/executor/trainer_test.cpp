@@ -1,4 +1,4 @@
-#include "executor/trainer.h"
+#include "training/trainer.h"
 
 #include <gmock/gmock.h>
 
@@ -9,10 +9,10 @@
 #include <new>
 
 #include "base/thread_pool.h"
-#include "executor/split_pass.h"
 #include "graph/infer_shapes.h"
 #include "io/array_iterator.h"
 #include "ops/registry.h"
+#include "training/split_pass.h"
 
 namespace {
 std::atomic<uint64_t> new_count{0};

@@ -1,4 +1,4 @@
-#include "executor/trainer.h"
+#include "training/trainer.h"
 
 #include <utility>
 

@@ -1,13 +1,13 @@
-#include "executor/split_pass.h"
+#include "training/split_pass.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/thread_pool.h"
-#include "executor/part_losses.h"
-#include "executor/predictor.h"
-#include "executor/trainer.h"
+#include "training/part_losses.h"
+#include "training/predictor.h"
+#include "training/trainer.h"
 
 namespace mx {
 

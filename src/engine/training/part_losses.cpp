@@ -1,4 +1,4 @@
-#include "executor/part_losses.h"
+#include "training/part_losses.h"
 
 #include <algorithm>
 #include <cmath>

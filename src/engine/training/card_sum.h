@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "executor/gradient_sum.h"
 #include "runtime/device_group.h"
+#include "training/gradient_sum.h"
 
 namespace mx {
 

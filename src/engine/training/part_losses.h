@@ -1,6 +1,6 @@
 #pragma once
 
-#include "executor/pass.h"
+#include "training/pass.h"
 
 namespace mx {
 

@@ -1,4 +1,4 @@
-#include "executor/optimizer.h"
+#include "training/optimizer.h"
 
 #include <cmath>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "executor/card_sum.h"
+#include "training/card_sum.h"
 
 #include <utility>
 

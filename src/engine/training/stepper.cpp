@@ -1,4 +1,4 @@
-#include "executor/stepper.h"
+#include "training/stepper.h"
 
 #include <chrono>
 #include <limits>

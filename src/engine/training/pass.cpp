@@ -1,4 +1,4 @@
-#include "executor/pass.h"
+#include "training/pass.h"
 
 #include <algorithm>
 #include <array>

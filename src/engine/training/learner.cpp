@@ -1,11 +1,11 @@
-#include "executor/learner.h"
+#include "training/learner.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
-#include "executor/pass.h"
 #include "graph/differentiate.h"
+#include "training/pass.h"
 
 namespace mx {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "executor/learner.h"
-#include "executor/pass.h"
+#include "training/learner.h"
+#include "training/pass.h"
 
 namespace mx {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "executor/pass.h"
+#include "training/pass.h"
 
 namespace mx {
 

@@ -1,4 +1,4 @@
-#include "executor/metric.h"
+#include "training/metric.h"
 
 #include <algorithm>
 

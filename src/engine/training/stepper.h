@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "executor/metric.h"
 #include "io/data_iterator.h"
+#include "training/metric.h"
 
 namespace mx {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "executor/learner.h"
-#include "executor/pass.h"
+#include "training/learner.h"
+#include "training/pass.h"
 
 namespace mx {
 

@@ -1,4 +1,4 @@
-#include "executor/gradient_sum.h"
+#include "training/gradient_sum.h"
 
 #include "ir/tensor.h"
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "executor/card_sum.h"
-#include "executor/gradient_sum.h"
-#include "executor/optimizer.h"
 #include "kvstore/team.h"
+#include "training/card_sum.h"
+#include "training/gradient_sum.h"
+#include "training/optimizer.h"
 
 namespace mx {
 

@@ -1,4 +1,4 @@
-#include "executor/frozen.h"
+#include "training/frozen.h"
 
 #include <unordered_set>
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "executor/optimizer.h"
 #include "graph/program.h"
+#include "training/optimizer.h"
 
 namespace mx {
 

@@ -1,4 +1,4 @@
-#include "executor/updater.h"
+#include "training/updater.h"
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "executor/predictor.h"
+#include "training/predictor.h"
 
 #include <algorithm>
 #include <utility>

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "executor/metric.h"
-#include "executor/stepper.h"
 #include "graph/program.h"
 #include "graph/symbol.h"
+#include "training/metric.h"
+#include "training/stepper.h"
 
 namespace mx {
 
