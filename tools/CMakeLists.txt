@@ -149,7 +149,7 @@ if(MXNET_SANITIZE)
 endif()
 
 if(MXNET_LIBRARY)
-  add_subdirectory(cpp)
+  add_subdirectory("${root}/src/cpp" cpp)
 endif()
 
 if(MXNET_TESTS)

@@ -11,7 +11,7 @@ makevar() {
 
 list_files() {
   makevar MXNET_SOURCES | xargs printf 'src/%s\n'
-  find tests/engine tests/cpp tools/bench tools/cpp -name '*.cpp' -not -path '*/cuda/*'
+  find tests/engine tests/cpp tools/bench src/cpp -name '*.cpp' -not -path '*/cuda/*'
   if grep -q MXNET_USE_CUDA src/engine/build_config.h; then
     find tests/engine tests/configure tests/cuda -name '*.cpp' -path '*cuda/*'
   fi

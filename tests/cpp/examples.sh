@@ -7,7 +7,7 @@ trap 'rm -rf "$work"' EXIT
 
 cmake --install "$1" --prefix "$work/installed" >/dev/null
 mv "$work/installed" "$work/moved here"
-cp -R tools/cpp/examples "$work/examples"
+cp -R src/cpp/examples "$work/examples"
 if grep -rlF -e "$PWD" -e "$work" --include='*.cmake' --include='*.h' "$work/moved here"; then
   echo "These files would not survive a move." >&2
   exit 1

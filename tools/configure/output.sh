@@ -2,7 +2,7 @@
 
 # The bindings come first: they compile slowest, and would otherwise finish a parallel build alone.
 list_sources() {
-  (cd src && find . -name '*.cpp') | sed 's|^\./||' | LC_ALL=C sort | while read -r file; do
+  (cd src && find bindings engine init.cpp -name '*.cpp') | LC_ALL=C sort | while read -r file; do
     case $file in
       engine/backend/gpu/cuda/*) $use_cuda || continue ;;
       engine/backend/gpu/opencl/*) $use_opencl || continue ;;
