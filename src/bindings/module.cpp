@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "bindings/module.h"
 #include "bindings/values.h"
-#include "runtime/watch.h"
+#include "runtime/deferred_check.h"
 
 namespace mx::r {
 namespace {
@@ -62,7 +62,7 @@ SEXP guard(FunctionRef<SEXP()> body) {
 
 SEXP with_warnings(SEXP value) {
   const Protected result(value);
-  report_watches(false);
+  report_deferred_checks(false);
   return result;
 }
 

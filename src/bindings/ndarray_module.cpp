@@ -5,8 +5,8 @@
 #include "bindings/operator_call.h"
 #include "executor/invoke.h"
 #include "io/params_file.h"
+#include "runtime/deferred_check.h"
 #include "runtime/device.h"
-#include "runtime/watch.h"
 
 namespace mx::r {
 namespace {
@@ -47,7 +47,7 @@ SEXP checked_dim(SEXP shape) { return shape_to_r(as_shape(shape, "shape")); }
 
 SEXP nd_values(SEXP array) {
   const Protected values(values_to_r(unwrap_ndarray(array, "x")));
-  report_watches(true);
+  report_deferred_checks(true);
   return values;
 }
 

@@ -8,7 +8,7 @@
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/training_values.h"
-#include "runtime/watch.h"
+#include "runtime/deferred_check.h"
 #include "training/predictor.h"
 #include "training/split_pass.h"
 #include "training/trainer.h"
@@ -136,7 +136,7 @@ SEXP predictor_create(SEXP network, SEXP collects) {
 
 SEXP predictor_is_random(SEXP pass) { return to_r(as_pass<Predictor>(pass).is_random()); }
 
-void predictor_rest(SEXP pass) { as_pass<Predictor>(pass).rest(); }
+void predictor_rest(SEXP pass) { as_pass<Predictor>(pass).release_arena(); }
 
 SEXP collected_to_r(const Predictor::Collected& output) {
   const Protected values(allocate(REALSXP, element_count(output.shape)));
@@ -204,7 +204,7 @@ SEXP pass_batch(SEXP handle, SEXP label) {
 
 void pass_reset_metric(SEXP pass) { as_pass(pass).reset_metric(); }
 SEXP pass_metric_totals(SEXP pass) { return totals_to_r(as_pass(pass).metric_totals()); }
-void report_warnings() { report_watches(true); }
+void report_warnings() { report_deferred_checks(true); }
 
 const Module kModule("passes", {MX_FUNCTION(arena_create),        MX_FUNCTION(arena_close),
                                 MX_FUNCTION(learner_create),      MX_FUNCTION(learner_close),

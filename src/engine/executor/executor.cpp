@@ -114,7 +114,7 @@ Executor::Compiled& Executor::compiled(bool training) {
       has_gradients() ? record_backward(builder, outputs) : std::vector<int>();
 
   for (Computation::Slot& slot : builder.computation().slots) {
-    slot.is_steady = packs_weights_ && !has_gradients();
+    slot.rarely_changes = packs_weights_ && !has_gradients();
   }
   Compiled fresh{std::make_unique<Program>(builder, context_),
                  std::vector<NDArray>(outputs_.size())};

@@ -7,7 +7,7 @@
 
 namespace mx {
 
-/// A kernel's own copy of its steady weights.
+/// A kernel's own copy of weights that rarely change.
 class PackedWeights {
  public:
   /// Packs `weights`, unless nothing has written to them since the last time.

@@ -31,11 +31,10 @@ KernelSpec spec_of(const Computation& computation, const Computation::Instructio
   return spec;
 }
 
-bool has_steady_weights(const Computation& computation,
-                        const Computation::Instruction& instruction) {
+bool may_pack_weights(const Computation& computation, const Computation::Instruction& instruction) {
   if (instruction.inputs.size() < 2) return false;
   const Computation::Value& weights = computation.values[computation.root(instruction.inputs[1])];
-  return weights.producer < 0 && computation.slots[weights.slot].is_steady;
+  return weights.producer < 0 && computation.slots[weights.slot].rarely_changes;
 }
 
 /// A slot, or with slot -1, a place in the arena.
@@ -84,7 +83,7 @@ struct Program::State {
     for (const Computation::Instruction& instruction : computation.instructions) {
       host::check_interrupt_at(kernels.size());
       KernelSpec spec = spec_of(computation, instruction);
-      spec.has_steady_weights = rewrites.packing && has_steady_weights(computation, instruction);
+      spec.may_pack_weights = rewrites.packing && may_pack_weights(computation, instruction);
       kernels.push_back(with_label([&] { return computation.labels[instruction.label]; },
                                    [&] { return device.prepare(spec); }));
       workspace_bytes.push_back(kernels.back()->workspace_bytes());
@@ -357,14 +356,14 @@ void Program::split_after(const std::vector<std::vector<NDArray>>& groups) {
   for (Phase& each : state.phases) each.works_on_host = state.phases[0].works_on_host;
 }
 
-void Program::rest() {
+void Program::release_arena() {
   state_->unresolve();
   state_->arena->memory.clear();
   state_->watches.clear();
 }
 
 void Program::release() {
-  rest();
+  release_arena();
   for (Computation::Slot& slot : state_->slots) slot.array = {};
   for (Phase& phase : state_->phases) {
     for (Packing& packing : phase.packings) packing.weights = {};

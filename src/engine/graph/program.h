@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ir/builder.h"
-#include "runtime/watch.h"
+#include "runtime/deferred_check.h"
 
 namespace mx {
 
@@ -46,7 +46,7 @@ class Program {
   void split_after(const std::vector<std::vector<NDArray>>& groups);
 
   /// Lets go of the arena until the next run, and lets its warnings be given again.
-  void rest();
+  void release_arena();
   /// Also lets go of the bound arrays and packed weights, so that a cached program holds no memory.
   void release();
 

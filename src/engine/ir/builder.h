@@ -48,7 +48,7 @@ struct Rewrites {
   bool fusion = true;     ///< Merge chains of elementwise work.
   bool in_place = true;   ///< Let elementwise work overwrite a dead input.
   bool reuse = true;      ///< Share arena memory between values that do not live together.
-  bool packing = true;    ///< Let products keep steady weights in a layout of their own.
+  bool packing = true;    ///< Let products keep a packed copy of weights that rarely change.
 
   /// All but those named in the comma-separated MXNET_DISABLE_REWRITES, which may say "all".
   static Rewrites from_environment();
@@ -80,7 +80,7 @@ struct Computation {
     NDArray array;
     int loaded = -1;
     /// Whether its contents seldom change between runs.
-    bool is_steady = false;
+    bool rarely_changes = false;
   };
   struct Store {
     int slot = 0;

@@ -42,8 +42,9 @@ class Kernel {
   /// Scratch memory for run(): 64-byte aligned, with no contents kept between runs.
   virtual size_t workspace_bytes() const { return 0; }
 
-  /// Given steady weights, a kernel may ask for memory to keep them in a layout of its own. pack()
-  /// queues the work of filling it, before the first run and after each change to the weights.
+  /// If the weights rarely change, a kernel may ask for memory to keep them in a layout of its own.
+  /// pack() queues the work of filling it, before the first run and after each change to the
+  /// weights.
   virtual size_t packed_bytes() const { return 0; }
   virtual void pack(Address /*weights*/, Address /*packed*/) {}
 

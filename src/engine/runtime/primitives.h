@@ -276,7 +276,7 @@ struct KernelSpec {
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
   /// Whether the second input, as of a MatMul or a Convolution, seldom changes between runs.
-  bool has_steady_weights = false;
+  bool may_pack_weights = false;
 };
 
 /// What a kernel is asked to do, whichever way it does it.

@@ -132,7 +132,7 @@ class Optimizer::Formula {
     const Tensor square = average(0, params_.gamma1, g * g);
     if (!params_.centered) return step_along(g / root(square + params_.epsilon));
     const Tensor mean = average(1, params_.gamma1, g);
-    // Rounding can take the variance of a steady gradient below zero.
+    // Rounding can take the variance of a constant gradient below zero.
     const Tensor variance = apply(Fn::relu, square - mean * mean);
     const Tensor step = step_size_ * g / root(variance + params_.epsilon);
     return weight_ + keep(2, add_scaled(params_.gamma2, state(2), step));

@@ -20,7 +20,7 @@ Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
     const auto fills_slot = [&](const Feed& feed) {
       return feed.array.shares_memory_with(slot.array);
     };
-    slot.is_steady = std::none_of(network().feeds.begin(), network().feeds.end(), fills_slot);
+    slot.rarely_changes = std::none_of(network().feeds.begin(), network().feeds.end(), fills_slot);
   }
   compile(builder);
   if (!collects) return;
@@ -32,12 +32,12 @@ Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
   }
 }
 
-void Predictor::rest() {
+void Predictor::release_arena() {
   for (Collected& output : collected_) {
     output.shape[0] = 0;
     output.pieces.clear();
   }
-  program().rest();
+  program().release_arena();
 }
 
 void Predictor::after_step() {

@@ -24,7 +24,7 @@ class Predictor : public Pass {
   bool is_random() const { return is_random_; }
 
   /// Forgets the collected outputs and gives up its working memory, until the next step.
-  void rest();
+  void release_arena();
 
  private:
   void after_step() override;

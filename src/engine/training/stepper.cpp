@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/host.h"
-#include "runtime/watch.h"
+#include "runtime/deferred_check.h"
 
 namespace mx {
 
@@ -40,7 +40,7 @@ Stepper::Stretch Stepper::run_for(DataIterator& batches, double seconds) {
     ++count;
     if (const Clock::time_point now = Clock::now(); now >= next_check) {
       host::check_interrupt();
-      report_watches(false);
+      report_deferred_checks(false);
       if (std::chrono::duration<double>(now - start).count() >= seconds) return {count, false};
       next_check = now + kInterruptPeriod;
     }

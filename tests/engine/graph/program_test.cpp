@@ -151,7 +151,7 @@ TEST(Program, PackedWeightsFollowEveryKindOfWrite) {
   const NDArray result = NDArray::zeros({2, kWidth});
   Builder builder{Rewrites{}};
   const int slot = builder.add_slot(weights);
-  builder.computation().slots[slot].is_steady = true;
+  builder.computation().slots[slot].rarely_changes = true;
   const Tensors operands = {builder.load(filled(1, {2, kWidth})), builder.load(slot)};
   const MatMul product{1, 2, kWidth, kWidth, false, false, {}};
   builder.store(result, builder.emit(product, operands, {result.type()}).front());
@@ -162,7 +162,7 @@ TEST(Program, PackedWeightsFollowEveryKindOfWrite) {
   };
   const size_t before = weights.device().pool().stats().live;
   EXPECT_THAT(sums(), testing::Each(kWidth));
-  program.rest();
+  program.release_arena();
   EXPECT_GE(weights.device().pool().stats().live, before + weights.bytes()) << "nothing is packed";
 
   weights.copy_from(filled(2, weights.shape()));

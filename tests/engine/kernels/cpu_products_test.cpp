@@ -21,8 +21,7 @@ TEST(CpuKernels, MatMul) { check_cpu_kernels(matmul_cases()); }
 TEST(CpuKernels, MatMulEpilogue) { check_cpu_kernels(matmul_epilogue_cases()); }
 
 constexpr auto kDirect = [](const KernelSpec& spec) {
-  return cpu::make_direct_convolution(std::get<Convolution>(spec.primitive),
-                                      spec.has_steady_weights);
+  return cpu::make_direct_convolution(std::get<Convolution>(spec.primitive), spec.may_pack_weights);
 };
 
 TEST(CpuKernels, Convolution) { check_cpu_kernels(convolution_cases(), kDirect); }
@@ -33,7 +32,7 @@ KernelCases with_packing(KernelCases cases,
                          FunctionRef<std::unique_ptr<Kernel>(const KernelSpec&)> make) {
   KernelCases packing;
   for (KernelCase& c : cases) {
-    c.spec.has_steady_weights = true;
+    c.spec.may_pack_weights = true;
     if (make(c.spec)->packed_bytes() > 0) packing.push_back(std::move(c));
   }
   return packing;

@@ -22,7 +22,7 @@ class ForwardConvolution final : public Kernel {
         multiplier_(shape_),
         grid_(multiplier_.divide(shape_, multiplier_.useful_threads(shape_, filters_.groups))),
         is_backward_(weights == Weights::kBackward),
-        keeps_weights_(weights == Weights::kSteady && multiplier_.repays_keeping(shape_)) {
+        keeps_weights_(weights == Weights::kPacked && multiplier_.repays_keeping(shape_)) {
     std::vector<int64_t> taps = images_.tap_offsets();
     if (is_backward_) std::reverse(taps.begin(), taps.end());
     for (int64_t input = 0; input < filters_.inputs; ++input) {
@@ -123,19 +123,19 @@ std::unique_ptr<Kernel> make_forward_convolution(const Convolution& op, Weights 
   return std::make_unique<ForwardConvolution>(op, weights);
 }
 
-std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op, bool has_steady_weights) {
+std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op, bool may_pack_weights) {
   if (is_depthwise(op)) return make_depthwise_convolution(op);
   if (op.pass == Convolution::Pass::kDataGradient) return make_data_gradient(op);
   if (op.pass == Convolution::Pass::kWeightGradient) return make_weight_gradient(op);
-  return make_forward_convolution(op, has_steady_weights ? Weights::kSteady : Weights::kPlain);
+  return make_forward_convolution(op, may_pack_weights ? Weights::kPacked : Weights::kPlain);
 }
 
 std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& spec) {
   const char* setting = std::getenv("MXNET_CPU_WINOGRAD");
   const bool is_off = setting != nullptr && std::string_view(setting) == "0";
   std::unique_ptr<Kernel> kernel =
-      is_off ? nullptr : make_winograd_if_faster(op, spec.has_steady_weights);
-  return kernel ? std::move(kernel) : make_direct_convolution(op, spec.has_steady_weights);
+      is_off ? nullptr : make_winograd_if_faster(op, spec.may_pack_weights);
+  return kernel ? std::move(kernel) : make_direct_convolution(op, spec.may_pack_weights);
 }
 
 }  // namespace mx::cpu

@@ -31,7 +31,7 @@ struct Filters {
 /// How a forward pass is given its weights.
 enum class Weights {
   kPlain,
-  kSteady,
+  kPacked,
   /// With the taps in reverse, as [groups, inputs, taps, outputs]: how a data gradient sees them.
   kBackward
 };
@@ -46,7 +46,7 @@ std::unique_ptr<Kernel> make_depthwise_convolution(const Convolution& op);
 
 /// Whichever of those four the pass needs.
 std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op,
-                                                bool has_steady_weights = false);
+                                                bool may_pack_weights = false);
 
 /// The time to transform a vector of a Winograd tile, in vector multiplications.
 constexpr double kTileCost = 250;
@@ -57,12 +57,12 @@ std::unique_ptr<Kernel> make_winograd_convolution(const Convolution& op);
 /// Applies the activation, unless collecting the tiles has done so.
 void activate_winograd_result(const Convolution& op, float* result);
 
-/// Its form for few tiles, which needs steady weights. The duration is in vector multiplications.
+/// Its form for few tiles, which needs packed weights. The duration is in vector multiplications.
 bool admits_few_tiles(const Convolution& op);
 double few_tiles_duration(const Convolution& op);
 std::unique_ptr<Kernel> make_few_tiles_convolution(const Convolution& op);
 
 /// The faster form, or null if a direct convolution would be as fast.
-std::unique_ptr<Kernel> make_winograd_if_faster(const Convolution& op, bool has_steady_weights);
+std::unique_ptr<Kernel> make_winograd_if_faster(const Convolution& op, bool may_pack_weights);
 
 }  // namespace mx::cpu

@@ -274,13 +274,13 @@ void activate_winograd_result(const Convolution& op, float* result) {
   });
 }
 
-std::unique_ptr<Kernel> make_winograd_if_faster(const Convolution& op, bool has_steady_weights) {
+std::unique_ptr<Kernel> make_winograd_if_faster(const Convolution& op, bool may_pack_weights) {
   if (!admits_winograd(op)) return nullptr;
   const Division division(op);
   const double limit = 0.8 * division.direct_duration;
   // From this depth on, a panel's filters at the points outgrow a core's cache.
   const double spill = op.in_channels >= 128 ? 1.4 : 1;
-  if (has_steady_weights && admits_few_tiles(op) &&
+  if (may_pack_weights && admits_few_tiles(op) &&
       few_tiles_duration(op) < std::min(limit, spill * division.duration)) {
     return make_few_tiles_convolution(op);
   }

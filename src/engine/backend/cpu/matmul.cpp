@@ -27,10 +27,10 @@ bool repays_copying_a(const MatMul& op, int64_t columns) {
 
 class MatMulKernel final : public Kernel {
  public:
-  MatMulKernel(const MatMul& op, bool has_steady_weights)
+  MatMulKernel(const MatMul& op, bool may_pack_weights)
       : op_(op),
         multiplier_({op.m, op.n, op.k}),
-        keeps_b_(has_steady_weights && op.batch == 1 &&
+        keeps_b_(may_pack_weights && op.batch == 1 &&
                  multiplier_.repays_keeping({op.m, op.n, op.k})),
         max_rows_(std::min(op.m, kMaxRows)),
         c_rows_(strided_offsets(max_rows_, op.n)) {
@@ -151,7 +151,7 @@ class MatMulKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const MatMul& op, const KernelSpec& spec) {
-  return std::make_unique<MatMulKernel>(op, spec.has_steady_weights);
+  return std::make_unique<MatMulKernel>(op, spec.may_pack_weights);
 }
 
 }  // namespace mx::cpu

@@ -106,7 +106,7 @@ Tensor centered_rmsprop(const RmsParams& p, Call& call) {
   const Tensor g = u.decayed_then_clipped();
   const Tensor square = u.average(0, p.gamma1, g * g);
   const Tensor mean = u.average(1, p.gamma1, g);
-  // Rounding can take the variance of a steady gradient below zero.
+  // Rounding can take the variance of a constant gradient below zero.
   const Tensor step = g * p.rate / root(apply(Fn::relu, square - mean * mean) + p.epsilon);
   return Update::within(u.weight() + u.keep(2, u.state(2) * p.gamma2 - step), p.weight_limit);
 }

@@ -9,7 +9,7 @@ namespace mx {
 
 /// A warning or error that a kernel raises by setting a flag in device memory. Reading the flag
 /// would stall an asynchronous queue, so it is read when the host waits anyway.
-struct Watch {
+struct DeferredCheck {
   NDArray flag;
   std::string message;
   bool is_error = false;
@@ -18,10 +18,10 @@ struct Watch {
 };
 
 /// Notes that work which may set the flag has been queued.
-void schedule(const std::shared_ptr<Watch>& watch);
+void schedule(const std::shared_ptr<DeferredCheck>& check);
 
-/// Warns, once for each Watch, about the flags that are set, or throws for those of errors. Unless
-/// `may_wait`, it leaves those on asynchronous devices for later.
-void report_watches(bool may_wait);
+/// Warns, once for each DeferredCheck, about the flags that are set, or throws for those of errors.
+/// Unless `may_wait`, it leaves those on asynchronous devices for later.
+void report_deferred_checks(bool may_wait);
 
 }  // namespace mx
