@@ -127,10 +127,10 @@ struct Program::State {
     if (random_key_slot >= 0 && !slots[random_key_slot].array) {
       slots[random_key_slot].array = NDArray::empty({4}, context, DType::kInt32);
     }
-    for (size_t i = watches.size(); i < warnings.size(); ++i) {
+    for (size_t i = checks.size(); i < warnings.size(); ++i) {
       const NDArray& flag = slots[warnings[i].slot].array = NDArray::zeros({1}, context);
-      watches.push_back(
-          std::make_shared<Watch>(Watch{flag, warnings[i].message, warnings[i].is_error}));
+      checks.push_back(std::make_shared<DeferredCheck>(
+          DeferredCheck{flag, warnings[i].message, warnings[i].is_error}));
     }
     for (size_t i = 0; i < places.size(); ++i) {
       const Place& place = places[i];
@@ -185,7 +185,7 @@ struct Program::State {
       const RandomKey key = next_random_key();
       device.upload(slots[random_key_slot].array.address(), key.data(), sizeof key);
     }
-    for (const std::shared_ptr<Watch>& watch : watches) schedule(watch);
+    for (const std::shared_ptr<DeferredCheck>& check : checks) schedule(check);
     Phase& work = phases.at(phase);
     for (Packing& packing : work.packings) {
       Launch& launch = work.launches[packing.launch];
@@ -251,7 +251,7 @@ struct Program::State {
   std::vector<Computation::Slot> slots;
   std::vector<bool> is_used;
   std::vector<Computation::Warning> warnings;
-  std::vector<std::shared_ptr<Watch>> watches;
+  std::vector<std::shared_ptr<DeferredCheck>> checks;
   int random_key_slot = -1;
   std::vector<size_t> buffer_bytes;
   std::shared_ptr<Arena> arena;
@@ -359,7 +359,7 @@ void Program::split_after(const std::vector<std::vector<NDArray>>& groups) {
 void Program::release_arena() {
   state_->unresolve();
   state_->arena->memory.clear();
-  state_->watches.clear();
+  state_->checks.clear();
 }
 
 void Program::release() {

@@ -153,7 +153,7 @@ Tensor space_to_depth(const BlockParams& p, Call& call) {
                  {x.dim(0), x.dim(1) * b * b, x.dim(2) / b, x.dim(3) / b});
 }
 
-void declare_repeating(Registry& ops) {
+void declare_repeats(Registry& ops) {
   ops.add<TileParams>("tile",
                       "Repeats a whole array along each dimension. For a matrix, `reps = c(2, 1)` "
                       "is `rbind(data, data)`.")
@@ -183,7 +183,7 @@ void add_blocks(Registry& ops, const char* name, const char* help,
 }  // namespace
 
 void declare_repeating(Registry& ops) {
-  declare_repeating(ops);
+  declare_repeats(ops);
 
   ops.add<ReverseParams>("reverse", "Reverses the order of elements along axes.")
       .alias("flip")
