@@ -7,7 +7,7 @@
 #include "bindings/handle.h"
 #include "bindings/module.h"
 #include "bindings/values.h"
-#include "executor/invoke.h"
+#include "graph/program_cache.h"
 #include "graph/symbol.h"
 #include "kvstore/job.h"
 #include "runtime/device.h"
@@ -61,7 +61,6 @@ SEXP threads_get() { return to_r(thread_count()); }
 
 void threads_set(SEXP count) {
   set_thread_count(static_cast<int>(as_count(count, "n", 1, kMaxThreads)));
-  clear_invoke_cache();
 }
 
 SEXP isa_list() { return to_r(instruction_sets()); }
@@ -70,7 +69,7 @@ SEXP isa_get() { return to_r(instruction_set()); }
 
 void isa_set(SEXP name) {
   set_instruction_set(as_string(name, "name"));
-  clear_invoke_cache();
+  program_cache::clear();
 }
 
 SEXP memory_stats(SEXP context) {
@@ -98,7 +97,7 @@ void end_session() {
   finish_work();
   Job::leave();
   release_handles();
-  clear_invoke_cache();
+  program_cache::clear();
   stop_threads();
 }
 

@@ -1,7 +1,6 @@
 #include "backend/backends.h"
 #include "base/random.h"
 #include "base/thread_pool.h"
-#include "executor/invoke.h"
 #include "internals.h"
 
 namespace mxnet::cpp {
@@ -18,10 +17,7 @@ void GpuTurn::include(const std::vector<mx::NDArray>& arrays) {
 
 int GetGPUCount() { return static_cast<int>(mx::survey().devices.size()); }
 
-void SetNumThreads(int count) {
-  mx::set_thread_count(count);
-  mx::clear_invoke_cache();
-}
+void SetNumThreads(int count) { mx::set_thread_count(count); }
 
 void RandomSeed(unsigned long long seed) { mx::seed_random(seed); }
 

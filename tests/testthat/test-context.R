@@ -47,3 +47,12 @@ test_that("an array that is too large is an error, and the next call works", {
   expect_error(mx.nd.ones(c(1e10, 1e10)), class = "mxnet_error")
   expect_identical(as.array(mx.nd.ones(2)), c(1, 1))
 })
+
+test_that("a misspelt switch is an error that names the choices, even for a cached call", {
+  x <- mx.nd.ones(3)
+  expect_identical(as.array(mx.nd.sqrt(x)), c(1, 1, 1))
+  root_with <- function(...) withr::with_envvar(c(...), as.array(mx.nd.sqrt(x)))
+  expect_error(root_with(MXNET_DISABLE_REWRITES = "fusion,layuot"), "\"layout\".*not \"layuot\"")
+  expect_error(root_with(MXNET_ENGINE_TYPE = "Naive"), "\"NaiveEngine\"", class = "mxnet_error")
+  expect_identical(root_with(MXNET_DISABLE_REWRITES = "fusion, layout"), c(1, 1, 1))
+})

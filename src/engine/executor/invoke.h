@@ -13,8 +13,4 @@ std::vector<NDArray> invoke(const Operator& op, Attributes attributes,
                             const std::vector<NDArray>& inputs, Context context = {},
                             std::vector<NDArray> outputs = {});
 
-/// invoke() keeps the programs that it compiles. Call this after changing what kernels were
-/// prepared for: the thread count or the instruction set.
-void clear_invoke_cache();
-
 }  // namespace mx

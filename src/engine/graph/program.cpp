@@ -1,12 +1,10 @@
 #include "graph/program.h"
 
 #include <algorithm>
-#include <chrono>
-#include <cstdlib>
 #include <numeric>
-#include <string_view>
 #include <utility>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/random.h"
@@ -20,8 +18,9 @@ namespace mx {
 namespace {
 
 bool waits_after_each_kernel() {
-  const char* setting = std::getenv("MXNET_ENGINE_TYPE");
-  return setting && std::string_view(setting) == "NaiveEngine";
+  // MXNet's other two engines both stand for the usual way.
+  return choice_setting("MXNET_ENGINE_TYPE", {"NaiveEngine", "ThreadedEngine",
+                                              "ThreadedEnginePerDevice"}) == "NaiveEngine";
 }
 
 KernelSpec spec_of(const Computation& computation, const Computation::Instruction& instruction) {
@@ -224,22 +223,15 @@ struct Program::State {
                });
   }
 
-  /// Runs each kernel alone, and then reports it with the time when it started.
-  void run_timed(const Phase& work,
-                 FunctionRef<void(const Launch&, profiler::Clock::time_point)> report) {
+  /// Runs each kernel alone, to time it.
+  void run_profiled(const Phase& work) {
     device.wait();
     device.execute([&] {
       for (const Launch& launch : work.launches) {
         const profiler::Clock::time_point start = profiler::Clock::now();
         run(launch, true);
-        report(launch, start);
+        profiler::add_kernel(context, labels[launch.label], launch.family, launch.effort, start);
       }
-    });
-  }
-
-  void run_profiled(const Phase& work) {
-    run_timed(work, [&](const Launch& launch, profiler::Clock::time_point start) {
-      profiler::add_kernel(context, labels[launch.label], launch.family, launch.effort, start);
     });
     profiler::add_memory(context, device.pool().stats().live);
   }
@@ -359,11 +351,17 @@ void Program::split_after(const std::vector<std::vector<NDArray>>& groups) {
 void Program::release_arena() {
   state_->unresolve();
   state_->arena->memory.clear();
-  state_->checks.clear();
+}
+
+void Program::renew_warnings() {
+  for (const std::shared_ptr<DeferredCheck>& check : state_->checks) {
+    if (std::exchange(check->was_reported, false)) check->flag.fill_zero();
+  }
 }
 
 void Program::release() {
   release_arena();
+  state_->checks.clear();
   for (Computation::Slot& slot : state_->slots) slot.array = {};
   for (Phase& phase : state_->phases) {
     for (Packing& packing : phase.packings) packing.weights = {};
@@ -374,14 +372,14 @@ size_t Program::arena_bytes() const {
   return std::accumulate(state_->buffer_bytes.begin(), state_->buffer_bytes.end(), size_t{0});
 }
 
-std::vector<Program::KernelTime> Program::profile(int phase) {
-  State& state = *state_;
-  std::vector<KernelTime> times;
-  state.run_timed(state.begin(phase), [&](const Launch& launch, profiler::Clock::time_point start) {
-    const std::chrono::duration<double> elapsed = profiler::Clock::now() - start;
-    times.push_back({state.labels[launch.label], launch.family, elapsed.count()});
-  });
-  return times;
+size_t Program::packed_bytes() const {
+  size_t bytes = 0;
+  for (const Phase& phase : state_->phases) {
+    for (const Packing& packing : phase.packings) {
+      bytes += phase.launches[packing.launch].kernel->packed_bytes();
+    }
+  }
+  return bytes;
 }
 
 }  // namespace mx

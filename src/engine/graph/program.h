@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "ir/builder.h"
@@ -45,20 +44,16 @@ class Program {
   /// touches the arrays of a group. Phase 0 is then staged, and all are launched in order.
   void split_after(const std::vector<std::vector<NDArray>>& groups);
 
-  /// Lets go of the arena until the next run, and lets its warnings be given again.
+  /// Lets go of the arena until the next run, and so of the device's recording.
   void release_arena();
-  /// Also lets go of the bound arrays and packed weights, so that a cached program holds no memory.
+  /// A warning is given once. After this it may be given once more.
+  void renew_warnings();
+  /// Lets go of the arena, the bound arrays and packed weights, and renews the warnings.
   void release();
 
+  /// What running it takes, besides the bound arrays.
   size_t arena_bytes() const;
-
-  struct KernelTime {
-    std::string label;
-    std::string family;
-    double seconds = 0;
-  };
-  /// Runs one phase, waiting for each kernel, and tells how long each took.
-  std::vector<KernelTime> profile(int phase = 0);
+  size_t packed_bytes() const;
 
  private:
   struct State;

@@ -1,9 +1,9 @@
 #include "io/row_gatherer.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/thread_pool.h"
 #include "runtime/primitives.h"
@@ -128,8 +128,7 @@ class ResidentGatherer final : public RowGatherer {
 };
 
 bool may_be_resident(size_t data_set_bytes) {
-  const char* setting = std::getenv("MXNET_GPU_RESIDENT_DATA");
-  return data_set_bytes <= kMaxResidentBytes && !(setting && std::strcmp(setting, "0") == 0);
+  return flag_setting("MXNET_GPU_RESIDENT_DATA", true) && data_set_bytes <= kMaxResidentBytes;
 }
 
 }  // namespace

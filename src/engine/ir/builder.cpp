@@ -1,19 +1,21 @@
 #include "ir/builder.h"
 
-#include <cstdlib>
+#include <algorithm>
 #include <utility>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/host.h"
 
 namespace mx {
 
 Rewrites Rewrites::from_environment() {
-  const char* setting = std::getenv("MXNET_DISABLE_REWRITES");
-  if (!setting) return {};
-  const std::string disabled = text(",", setting, ",");
+  const std::vector<std::string> disabled = list_setting(
+      "MXNET_DISABLE_REWRITES",
+      {"all", "layout", "epilogue", "recurrent", "fusion", "in_place", "reuse", "packing"});
   const auto is_on = [&](const char* name) {
-    return disabled != ",all," && disabled.find(text(",", name, ",")) == std::string::npos;
+    return std::none_of(disabled.begin(), disabled.end(),
+                        [&](const std::string& each) { return each == name || each == "all"; });
   };
   return {is_on("layout"),   is_on("epilogue"), is_on("recurrent"), is_on("fusion"),
           is_on("in_place"), is_on("reuse"),    is_on("packing")};

@@ -38,6 +38,7 @@ void Predictor::release_arena() {
     output.pieces.clear();
   }
   program().release_arena();
+  program().renew_warnings();
 }
 
 void Predictor::after_step() {

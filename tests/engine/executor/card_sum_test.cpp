@@ -4,6 +4,7 @@
 
 #include "backend/backends.h"
 #include "graph/infer_shapes.h"
+#include "kernels_run.h"
 #include "ops/registry.h"
 #include "training/split_pass.h"
 #include "training/trainer.h"
@@ -98,7 +99,7 @@ TEST(CardSum, BucketsDuringTheBackwardPassGiveTheWeightsOfOneDevice) {
   Trainer lone(parts[0], *learner, 0);
   lone.program().stage();
   lone.program().launch(0);
-  EXPECT_FALSE(lone.program().profile(1).empty()) << "nothing runs beside the first sum";
+  EXPECT_FALSE(kernels_run(lone.program(), 1).empty()) << "nothing runs beside the first sum";
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "base/thread_pool.h"
 #include "graph/infer_shapes.h"
 #include "io/array_iterator.h"
+#include "kernels_run.h"
 #include "ops/registry.h"
 #include "training/split_pass.h"
 
@@ -116,8 +117,8 @@ TEST(Trainer, EachWeightIsUpdatedByOneKernel) {
             network,
             {{"rule", rule}, {"momentum", "0.9"}, {"wd", "0.01"}, {"clip_gradient", "1"}}));
     int kernels = 0;
-    for (const Program::KernelTime& kernel : trainer->program().profile()) {
-      kernels += kernel.label == "The optimizer" ? 1 : 0;
+    for (const profiler::Event& kernel : kernels_run(trainer->program())) {
+      kernels += kernel.name == "The optimizer" ? 1 : 0;
     }
     // adamw also counts its steps.
     EXPECT_EQ(kernels, rule == "adamw" ? 5 : 4) << rule;

@@ -8,6 +8,7 @@
 #include "graph/memory_plan.h"
 #include "graph/stores.h"
 #include "ir/tensor.h"
+#include "kernels_run.h"
 
 namespace mx {
 namespace {
@@ -18,7 +19,7 @@ constexpr Rewrites kNoRewrites = {false, false, false, false, false, false, fals
 
 std::vector<std::string> families_of(Program& program) {
   std::vector<std::string> families;
-  for (const Program::KernelTime& kernel : program.profile()) families.push_back(kernel.family);
+  for (const profiler::Event& kernel : kernels_run(program)) families.emplace_back(kernel.family);
   return families;
 }
 

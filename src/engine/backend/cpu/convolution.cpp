@@ -1,10 +1,9 @@
 #include "backend/cpu/convolution.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <string_view>
 
 #include "backend/cpu/kernels.h"
+#include "base/environment.h"
 #include "base/thread_pool.h"
 
 namespace mx::cpu {
@@ -131,10 +130,9 @@ std::unique_ptr<Kernel> make_direct_convolution(const Convolution& op, bool may_
 }
 
 std::unique_ptr<Kernel> make_kernel(const Convolution& op, const KernelSpec& spec) {
-  const char* setting = std::getenv("MXNET_CPU_WINOGRAD");
-  const bool is_off = setting != nullptr && std::string_view(setting) == "0";
-  std::unique_ptr<Kernel> kernel =
-      is_off ? nullptr : make_winograd_if_faster(op, spec.may_pack_weights);
+  std::unique_ptr<Kernel> kernel = flag_setting("MXNET_CPU_WINOGRAD", true)
+                                       ? make_winograd_if_faster(op, spec.may_pack_weights)
+                                       : nullptr;
   return kernel ? std::move(kernel) : make_direct_convolution(op, spec.may_pack_weights);
 }
 

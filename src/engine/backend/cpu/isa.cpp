@@ -1,8 +1,8 @@
 #include "backend/cpu/isa.h"
 
 #include <atomic>
-#include <cstdlib>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/host.h"
 
@@ -29,9 +29,9 @@ std::string describe_missing(const std::string& name) {
 }
 
 void choose_initial_isa() {
+  const std::string wanted = choice_setting("MXNET_CPU_ISA", {"baseline", "avx2", "avx512"});
   chosen = static_cast<int>(instruction_sets().size()) - 1;
-  const char* wanted = std::getenv("MXNET_CPU_ISA");
-  if (wanted == nullptr || *wanted == '\0') return;
+  if (wanted.empty()) return;
   const int found = find_isa(wanted);
   if (found == kUnset) {
     host::warn("Ignoring MXNET_CPU_ISA. " + describe_missing(wanted));

@@ -1,13 +1,12 @@
 #include "backend/gpu/device.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <exception>
-#include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "backend/gpu/families.h"
+#include "base/environment.h"
 
 namespace mx::gpu {
 namespace {
@@ -23,8 +22,7 @@ int64_t largest_operand(const KernelSpec& spec) {
 /// The setting has MXNet's name. Its other values chose among pools, of which there is one here.
 MemoryRules memory_rules(const Runtime& runtime) {
   MemoryRules rules = runtime.memory_rules();
-  const char* setting = std::getenv("MXNET_GPU_MEM_POOL_TYPE");
-  if (setting != nullptr && std::string_view(setting) == "Unpooled") {
+  if (choice_setting("MXNET_GPU_MEM_POOL_TYPE", {"Naive", "Round", "Unpooled"}) == "Unpooled") {
     rules.largest_arena_buffer = 0;
     rules.caches_blocks = false;
   }

@@ -1,7 +1,6 @@
 #include "backend/gpu/disk_cache.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -9,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/environment.h"
 #include "base/text.h"
 
 // An entry is one file: a checksum of the rest, the whole key, a zero byte, and the value. The
@@ -103,8 +103,7 @@ void DiskCache::write(const std::string& key, const std::string& value) {
 void set_kernel_cache_folder(const std::string& folder) { chosen_folder() = folder; }
 
 std::string kernel_cache_folder() {
-  const char* setting = std::getenv("MXNET_KERNEL_CACHE");
-  return setting != nullptr && std::string_view(setting) == "0" ? "" : chosen_folder();
+  return flag_setting("MXNET_KERNEL_CACHE", true) ? chosen_folder() : "";
 }
 
 }  // namespace mx::gpu

@@ -1,12 +1,12 @@
 #include "backend/gpu/selection.h"
 
-#include <cstdlib>
 #include <exception>
 #include <map>
 #include <mutex>
 #include <optional>
 
 #include "backend/gpu/device.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "build_config.h"
 
@@ -48,15 +48,7 @@ State& state() {
   return instance;
 }
 
-std::string forced_backend() {
-  const char* setting = std::getenv("MXNET_GPU_BACKEND");
-  std::string name = setting == nullptr ? "" : setting;
-  if (!name.empty() && name != "cuda" && name != "opencl") {
-    fail(ErrorKind::kArgument, "MXNET_GPU_BACKEND must be \"cuda\" or \"opencl\", not \"", name,
-         "\".");
-  }
-  return name;
-}
+std::string forced_backend() { return choice_setting("MXNET_GPU_BACKEND", {"cuda", "opencl"}); }
 
 void make_survey(State& s) {
   const std::string forced = forced_backend();
