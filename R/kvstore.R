@@ -47,6 +47,7 @@ mx.kv.create <- function(type = "local") {
       for (i in seq_along(keys)) native$kv_pull(handle, keys[[i]], parts[[i]])
     },
     set.optimizer = function(optimizer) {
+      refuse_global_norm(native_optimizer(check_optimizer(optimizer)))
       update <<- keyed_updater(optimizer_for_run(optimizer))
       invisible()
     }

@@ -14,6 +14,7 @@
 #' @param stop_factor_lr The rate is not lowered below this.
 #' @param verbose Whether to report each change.
 #' @return A scheduler.
+#' @seealso [mx.lr_scheduler.CosineScheduler()]
 #' @examples
 #' scheduler <- mx.lr_scheduler.FactorScheduler(step = 100, factor_val = 0.5)
 #' state <- list2env(list(num_update = 101, count = 0, lr = 0.1))

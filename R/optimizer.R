@@ -23,9 +23,14 @@
 #' * `rescale.grad = 1`: usually one over the batch size, since gradients are sums over the batch.
 #' * `clip_gradient = -1`: a bound on each element of `g`. `NULL` or a negative number means none.
 #'   `"rmsprop"` and `"adam"` add the weight decay before clipping, and the others after.
+#' * `clip_global_norm = -1`: a bound on the norm of every weight's `g` together, after they are
+#'   summed over devices and ranks. If the norm is larger, all are scaled down alike, before weight
+#'   decay and `clip_gradient`. `NULL` or a negative number means none. It is an error where weights
+#'   are updated one by one: in a key-value store's `set.optimizer()`, or through `create.state`.
 #' * `lr_scheduler = NULL` (not `"adadelta"`): a function of an environment that holds `num_update`
 #'   (the steps taken so far), `count` and `lr`. It is called before each step and may set `lr`.
 #'   Each run of training, and each [updater][mx.opt.get.updater], starts the schedule afresh.
+#'   See [mx.lr_scheduler.CosineScheduler()] and [mx.lr_scheduler.FactorScheduler()].
 #'
 #' A weight's attributes `lr_mult` and `wd_mult` multiply its step and its `wd`.
 #'
@@ -63,6 +68,8 @@ create_optimizer <- function(name, settings, arg, defaults = list()) {
 # As R matches arguments, but with dots and underscores alike, and with a classed error.
 match_settings <- function(settings, known, name) {
   given <- if (is.null(names(settings))) character(length(settings)) else names(settings)
+  # `clip` would match two settings, and scripts for MXNet mean the one that it had.
+  given[grepl("^cl(i|ip|ip[._]g?)?$", given)] <- "clip_gradient"
   position <- pmatch(chartr("_", ".", given), chartr("_", ".", known))
   unnamed <- given == ""
   position[unnamed] <- setdiff(seq_along(known), position)[seq_len(sum(unnamed))]
@@ -77,38 +84,40 @@ match_settings <- function(settings, known, name) {
 }
 
 mx.opt.sgd <- function(learning.rate = 0.01, momentum = 0, wd = 0, rescale.grad = 1,
-                       clip_gradient = -1, lr_scheduler = NULL) {
+                       clip_gradient = -1, lr_scheduler = NULL, clip_global_norm = -1) {
   new_optimizer("sgd", as.list(environment()))
 }
 
 mx.opt.nag <- function(learning.rate = 0.01, momentum = 0, wd = 0, rescale.grad = 1,
-                       clip_gradient = -1, lr_scheduler = NULL) {
+                       clip_gradient = -1, lr_scheduler = NULL, clip_global_norm = -1) {
   new_optimizer("nag", as.list(environment()))
 }
 
 mx.opt.rmsprop <- function(learning.rate = 0.002, centered = TRUE, gamma1 = 0.95, gamma2 = 0.9,
                            epsilon = 1e-4, wd = 0, rescale.grad = 1, clip_gradient = -1,
-                           lr_scheduler = NULL) {
+                           lr_scheduler = NULL, clip_global_norm = -1) {
   new_optimizer("rmsprop", as.list(environment()))
 }
 
 mx.opt.adam <- function(learning.rate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8, wd = 0,
-                        rescale.grad = 1, clip_gradient = -1, lr_scheduler = NULL) {
+                        rescale.grad = 1, clip_gradient = -1, lr_scheduler = NULL,
+                        clip_global_norm = -1) {
   new_optimizer("adam", as.list(environment()))
 }
 
 mx.opt.adamw <- function(learning.rate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8, wd = 0,
-                         rescale.grad = 1, clip_gradient = -1, lr_scheduler = NULL) {
+                         rescale.grad = 1, clip_gradient = -1, lr_scheduler = NULL,
+                         clip_global_norm = -1) {
   new_optimizer("adamw", as.list(environment()))
 }
 
 mx.opt.adagrad <- function(learning.rate = 0.05, epsilon = 1e-8, wd = 0, rescale.grad = 1,
-                           clip_gradient = -1, lr_scheduler = NULL) {
+                           clip_gradient = -1, lr_scheduler = NULL, clip_global_norm = -1) {
   new_optimizer("adagrad", as.list(environment()))
 }
 
 mx.opt.adadelta <- function(rho = 0.9, epsilon = 1e-5, wd = 0, rescale.grad = 1,
-                            clip_gradient = -1) {
+                            clip_gradient = -1, clip_global_norm = -1) {
   new_optimizer("adadelta", as.list(environment()))
 }
 
@@ -116,7 +125,7 @@ new_optimizer <- function(rule, arguments) {
   scheduler <- arguments[["lr_scheduler"]]
   if (!is.null(scheduler)) check_function(scheduler, "lr_scheduler")
   arguments[["lr_scheduler"]] <- NULL
-  for (name in setdiff(names(arguments), c("centered", "clip_gradient"))) {
+  for (name in setdiff(names(arguments), c("centered", "clip_gradient", "clip_global_norm"))) {
     check_number(arguments[[name]], name, min = if (name == "rescale.grad") -Inf else 0)
   }
   settings <- c(list(rule = rule), arguments)
@@ -128,6 +137,7 @@ new_optimizer <- function(rule, arguments) {
 built_in_optimizer <- function(built_in) {
   force(built_in)
   create_state <- function(index, weight) {
+    refuse_global_norm(built_in)
     # The weights of one run share a schedule. A state that is made after a step begins another run.
     if (built_in$calls$last >= 0) built_in <<- with_new_schedule(built_in)
     native_updater(built_in)
@@ -145,6 +155,16 @@ built_in_optimizer <- function(built_in) {
     create.state = create_state, update = update,
     create_exec = function(index, weight_dim, ctx) create_state(index, NULL)
   )
+}
+
+# For whoever updates each weight alone, and would clip it by its own norm.
+refuse_global_norm <- function(built_in) {
+  if (isTRUE(as.numeric(built_in$settings[["clip_global_norm"]]) > 0)) {
+    mx_abort(class = "unsupported", paste(
+      "`clip_global_norm` needs all the gradients at once, but here each weight is updated alone.",
+      "Give the optimizer as it is to a training function or to mx.opt.get.updater()."
+    ))
+  }
 }
 
 # NULL for an optimizer that the user wrote.

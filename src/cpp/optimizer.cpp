@@ -44,6 +44,10 @@ void Optimizer::apply(const Settings& settings) {
     if (mx::OptimizerParams::table().find(name) == nullptr) {
       mx::fail(mx::ErrorKind::kArgument, "An optimizer has no parameter \"", name, "\".");
     }
+    if (name == "clip_global_norm") {
+      mx::fail(mx::ErrorKind::kArgument,
+               "\"clip_global_norm\" needs all gradients at once, but Update() takes one.");
+    }
     if (name != "learning_rate" && !state_->updaters.empty()) {
       mx::fail(mx::ErrorKind::kArgument, "\"", name, "\" cannot change after the first update.");
     }

@@ -91,6 +91,7 @@ test_that("optimizers keep their settings' order and defaults", {
   )
   for (name in names(leading)) {
     expected <- c(leading[[name]], if (name == "adadelta") shared[1:3] else shared)
+    expected$clip_global_norm <- -1
     expect_identical(lapply(formals(paste0("mx.opt.", name)), eval), expected)
   }
 })

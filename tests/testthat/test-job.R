@@ -25,6 +25,10 @@ trainings <- function(rank, records) {
     plain = train(momentum = 0.9, eval.metric = mx.metric.logloss, eval.data = validation),
     custom_metric = train(eval.metric = worst, eval.data = validation),
     scheduled = train(optimizer = "adam", lr_scheduler = schedule),
+    clipped = train(
+      learning.rate = 0.5, clip_global_norm = 0.1,
+      lr_scheduler = mx.lr_scheduler.OneCycleScheduler(18)
+    ),
     own_optimizer = train(optimizer = own_optimizer),
     two_contexts = train(ctx = list(mx.cpu(0), mx.cpu(1))),
     on_device = train(ctx = last(test_contexts()), kvstore = "dist_device_sync"),

@@ -24,6 +24,10 @@ test_that("a resumed run equals an unbroken one", {
   on_iris(ctx = list(mx.cpu(0), last(test_contexts())), kvstore = "local_allreduce_cpu")
   on_iris(optimizer = "rmsprop", fixed.param = "fc_bias")
   on_iris(optimizer = own_optimizer)
+  curves <- c(mx.lr_scheduler.CosineScheduler(45, 0, 5), mx.lr_scheduler.OneCycleScheduler(45))
+  for (curve in curves) {
+    on_iris(optimizer = mx.opt.create("adamw", 0.02, lr_scheduler = curve, clip_global_norm = 1))
+  }
 })
 
 test_that("iterators go on in the order that they would have taken", {

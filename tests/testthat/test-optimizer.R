@@ -129,3 +129,43 @@ test_that("bad settings are classed errors", {
   expect_error(mx.opt.get.updater(1, list()), class = "mxnet_error")
   expect_warning(fit(optimizer = mx.opt.create("sgd"), wd = 1), class = "mxnet_warning_unused")
 })
+
+test_that("clipping by global norm scales all gradients alike, and only when they are too long", {
+  step <- function(name, gradients, ...) {
+    weights <- list(mx.nd.ones(2), mx.nd.ones(5), mx.nd.ones(c(1, 1)))
+    optimizer <- mx.opt.create(name, wd = 0.1, rescale.grad = 0.5, ...)
+    updater <- mx.opt.get.updater(optimizer, weights)
+    arrays <- list(mx.nd.array(gradients[1:2]), NULL, mx.nd.array(matrix(gradients[[3]])))
+    unlist(lapply(updater(weights, arrays)[-2], as.array))
+  }
+  # Rescaled, its norm is 13.
+  long <- c(6, -8, 24)
+  expect_equal(step("sgd", long, 1, clip_global_norm = 2), 0.9 - long / 13, tolerance = 1e-6)
+  for (name in names(optimizer_rules)) {
+    expect_equal(step(name, long, clip_global_norm = 0.013), step(name, long / 1000), label = name)
+    expect_identical(step(name, long, clip_global_norm = 14), step(name, long), label = name)
+    expect_identical(step(name, 0 * long, clip_global_norm = 1), step(name, 0 * long), label = name)
+  }
+  expect_identical(step("sgd", long, clip = 1), step("sgd", long, clip_gradient = 1))
+  expect_error(mx.opt.create("sgd", clip_global_norm = 0), "above 0", class = "mxnet_error")
+})
+
+test_that("a training step is as long as the global norm allows, on any number of devices", {
+  start <- fit(num.round = 0)
+  for (ctx in c(test_contexts(), list(list(mx.cpu(0), last(test_contexts()), mx.cpu(1))))) {
+    for (kvstore in c("local", "local_allreduce_device")) {
+      model <- fit(
+        ctx = ctx, kvstore = kvstore, arg.params = start$arg.params, num.round = 1,
+        array.batch.size = 150, learning.rate = 1, clip_global_norm = 0.25
+      )
+      step <- unlist(weights_of(model)) - unlist(weights_of(start))
+      expect_equal(sqrt(sum(step^2)), 0.25, tolerance = 1e-5)
+    }
+  }
+})
+
+test_that("a global norm is refused where each weight is updated alone", {
+  optimizer <- mx.opt.create("sgd", clip_global_norm = 1)
+  expect_error(optimizer$create.state(1, mx.nd.ones(1)), class = "mxnet_error_unsupported")
+  expect_error(mx.kv.create()$set.optimizer(optimizer), class = "mxnet_error_unsupported")
+})

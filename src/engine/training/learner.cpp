@@ -82,10 +82,8 @@ Gradients Learner::summed_on(Context context, const Weights& weights) const {
 void Learner::Site::record_update(Builder& builder, const Tensors& of_weights) {
   if (!optimizer) return gradients.store(builder, of_weights);
   builder.begin_label("The optimizer");
-  for (size_t i = 0; i < weights.size(); ++i) {
-    builder.store(weights[i], optimizer->update(i, builder.load(weights[i]), of_weights[i]));
-  }
-  optimizer->count_step(builder);
+  const Tensors updated = optimizer->step(load_all(builder, weights), of_weights);
+  for (size_t i = 0; i < weights.size(); ++i) builder.store(weights[i], updated[i]);
 }
 
 void Learner::record_backward(Builder& builder, size_t replica) {

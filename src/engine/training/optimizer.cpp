@@ -1,5 +1,6 @@
 #include "training/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -23,6 +24,8 @@ ParamTable make_table() {
   table.add<P>("wd", &P::wd, size, "Weight decay.");
   table.add<P>("rescale_grad", &P::rescale_grad, any_value(), "Multiplies the gradient.");
   table.add<P>("clip_gradient", &P::clip_gradient, any_value(), "Bounds the gradient's elements.");
+  table.add<P>("clip_global_norm", &P::clip_global_norm, any_value(),
+               "Bounds the norm of all gradients.");
   table.add<P>("momentum", &P::momentum, size, "The share of the last step that is kept.");
   table.add<P>("centered", &P::centered, any_value(), "Whether rmsprop divides by the deviation.");
   table.add<P>("gamma1", &P::gamma1, share, "The decay of rmsprop's averages.");
@@ -39,18 +42,6 @@ ParamTable make_table() {
 double multiplier(const std::vector<double>& multipliers, size_t index) {
   return index < multipliers.size() ? multipliers[index] : 1;
 }
-
-Tensor scaled(Tensor x, double factor) { return factor == 1 ? x : x * factor; }
-
-/// factor * x + y, in as few steps as the factor allows.
-Tensor add_scaled(double factor, Tensor x, Tensor y) {
-  if (factor == 0) return y;
-  return factor == 1 ? x + y : apply(Fn::multiply_add, x, factor, y);
-}
-
-Tensor multiply_add(Tensor a, Tensor b, Operand c) { return apply(Fn::multiply_add, a, b, c); }
-
-Tensor root(Tensor x) { return apply(Fn::sqrt, x); }
 
 NDArray scalar(double value, Context context) {
   return NDArray::from({static_cast<float>(value)}, {1}, context);
@@ -74,137 +65,11 @@ OptimizerParams OptimizerParams::parse(const Attributes& attributes) {
   if (params.rule == Rule::kAdamW && (params.beta1 == 1 || params.beta2 == 1)) {
     fail(ErrorKind::kArgument, "`beta1` and `beta2` must be below 1 for adamw.");
   }
+  if (params.clip_global_norm == 0) {
+    fail(ErrorKind::kArgument, "`clip_global_norm` must be above 0, or negative for no clipping.");
+  }
   return params;
 }
-
-/// One weight's update. All of it is elementwise, so it fuses into one kernel.
-class Optimizer::Formula {
- public:
-  Formula(Optimizer& optimizer, size_t index, Tensor weight, Tensor gradient)
-      : optimizer_(optimizer),
-        params_(optimizer.params_),
-        builder_(weight.builder()),
-        states_(optimizer.states_[index]),
-        weight_(weight),
-        gradient_(optimizer.folds_rescale() ? gradient : scaled(gradient, params_.rescale_grad)),
-        lr_mult_(multiplier(params_.lr_mult, index)),
-        wd_(params_.wd * multiplier(params_.wd_mult, index)),
-        step_size_(scaled(builder_.load(optimizer.step_size_), lr_mult_)) {}
-
-  Tensor new_weight() {
-    switch (params_.rule) {
-      case Rule::kSgd:
-        return sgd();
-      case Rule::kNag:
-        return params_.momentum == 0 ? sgd() : nag();
-      case Rule::kRmsProp:
-        return rmsprop();
-      case Rule::kAdam:
-        return adam();
-      case Rule::kAdamW:
-        return adamw();
-      case Rule::kAdaGrad:
-        return adagrad();
-      case Rule::kAdaDelta:
-        break;
-    }
-    return adadelta();
-  }
-
- private:
-  Tensor sgd() {
-    const Tensor g = decayed(clipped(gradient_));
-    if (params_.momentum == 0) return step_along(g);
-    return weight_ + keep(0, multiply_add(g, step_size_, state(0) * params_.momentum));
-  }
-
-  // v = momentum * v + g + wd * weight, and the step is along momentum * v + g. Saved states hold v
-  // times minus the starting rate, so that is the unit in which it is kept.
-  Tensor nag() {
-    const double unit = params_.learning_rate > 0 ? -params_.learning_rate : -1;
-    const Tensor g = clipped(gradient_);
-    const Tensor velocity = keep(0, add_scaled(unit, decayed(g), state(0) * params_.momentum));
-    return step_along(add_scaled(params_.momentum / unit, velocity, g));
-  }
-
-  Tensor rmsprop() {
-    const Tensor g = clipped(decayed(gradient_));
-    const Tensor square = average(0, params_.gamma1, g * g);
-    if (!params_.centered) return step_along(g / root(square + params_.epsilon));
-    const Tensor mean = average(1, params_.gamma1, g);
-    // Rounding can take the variance of a constant gradient below zero.
-    const Tensor variance = apply(Fn::relu, square - mean * mean);
-    const Tensor step = step_size_ * g / root(variance + params_.epsilon);
-    return weight_ + keep(2, add_scaled(params_.gamma2, state(2), step));
-  }
-
-  Tensor adam() {
-    const Tensor g = clipped(decayed(gradient_));
-    const Tensor mean = average(0, params_.beta1, g);
-    const Tensor square = average(1, params_.beta2, g * g);
-    return step_along(mean / (root(square) + params_.epsilon));
-  }
-
-  Tensor adamw() {
-    const Tensor g = clipped(gradient_);
-    const Tensor mean = average(0, params_.beta1, g) * builder_.load(optimizer_.mean_correction_);
-    const Tensor square =
-        average(1, params_.beta2, g * g) * builder_.load(optimizer_.square_correction_);
-    return step_along(decayed(mean / (root(square) + params_.epsilon)));
-  }
-
-  Tensor adagrad() {
-    const Tensor g = clipped(gradient_);
-    const Tensor history = keep(0, multiply_add(g, g, state(0)));
-    return step_along(decayed(g / root(history + params_.epsilon)));
-  }
-
-  Tensor adadelta() {
-    const Tensor g = clipped(gradient_);
-    const Tensor square = average(0, params_.rho, g * g);
-    const Tensor delta = g * root((state(1) + params_.epsilon) / (square + params_.epsilon));
-    average(1, params_.rho, delta * delta);
-    return weight_ - scaled(decayed(delta), lr_mult_);
-  }
-
-  Tensor clipped(Tensor g) const {
-    const double limit = params_.clip_gradient;
-    return limit < 0 ? g : apply(Fn::clip, g, -limit, limit);
-  }
-
-  Tensor decayed(Tensor g) const { return add_scaled(wd_, weight_, g); }
-  Tensor step_along(Tensor direction) const { return multiply_add(direction, step_size_, weight_); }
-
-  Tensor state(size_t number) { return builder_.load(state_array(number)); }
-
-  Tensor keep(size_t number, Tensor value) {
-    builder_.store(state_array(number), value);
-    return value;
-  }
-
-  /// Moves a state toward `value`.
-  Tensor average(size_t number, double decay, Tensor value) {
-    if (decay == 0) return keep(number, value);
-    return keep(number, add_scaled(decay, state(number), value * (1 - decay)));
-  }
-
-  const NDArray& state_array(size_t number) {
-    while (states_.size() <= number) {
-      states_.push_back(NDArray::zeros(weight_.shape(), optimizer_.context_));
-    }
-    return states_[number];
-  }
-
-  const Optimizer& optimizer_;
-  const OptimizerParams& params_;
-  Builder& builder_;
-  std::vector<NDArray>& states_;
-  Tensor weight_;
-  Tensor gradient_;
-  double lr_mult_;
-  double wd_;
-  Tensor step_size_;
-};
 
 Optimizer::Optimizer(const OptimizerParams& params, Context context)
     : params_(params), context_(context), step_size_(NDArray::zeros({1}, context)) {
@@ -215,9 +80,100 @@ Optimizer::Optimizer(const OptimizerParams& params, Context context)
   square_correction_ = scalar(1 / (1 - params.beta2), context);
 }
 
-Tensor Optimizer::update(size_t index, Tensor weight, Tensor gradient) {
-  if (states_.size() <= index) states_.resize(index + 1);
-  return Formula(*this, index, weight, gradient).new_weight();
+Tensors Optimizer::step(const Tensors& weights, const Tensors& gradients) {
+  Tensors results(weights.size());
+  const auto first = std::find_if(gradients.begin(), gradients.end(),
+                                  [](Tensor gradient) { return static_cast<bool>(gradient); });
+  if (first == gradients.end()) return results;
+  const Operand rescale = rescale_of(gradients);
+  states_.resize(weights.size());
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (gradients[i]) results[i] = update(i, weights[i], gradients[i], rescale);
+  }
+  count_step(first->builder());
+  return results;
+}
+
+Operand Optimizer::rescale_of(const Tensors& gradients) const {
+  if (folds_rescale()) return 1.0;
+  if (params_.clip_global_norm < 0) return params_.rescale_grad;
+  Tensors sums;
+  for (const Tensor& gradient : gradients) {
+    if (!gradient) continue;
+    const Tensor g = scaled(gradient, params_.rescale_grad);
+    sums.push_back(reduce_all(Reduce::Kind::kSum, g * g));
+  }
+  const Tensor norm = apply(Fn::sqrt, reduce_all(Reduce::Kind::kSum, concat(sums, 0)));
+  const double limit = params_.clip_global_norm;
+  return where(apply(Fn::greater, norm, limit), limit / norm, 1.0) * params_.rescale_grad;
+}
+
+Tensor Optimizer::update(size_t index, Tensor weight, Tensor gradient, Operand rescale) {
+  Builder& builder = weight.builder();
+  std::vector<NDArray>& arrays = states_[index];
+  while (arrays.size() < state_count()) {
+    arrays.push_back(NDArray::zeros(weight.shape(), context_, weight.dtype()));
+  }
+  Tensors states;
+  for (const NDArray& array : arrays) states.push_back(builder.load(array));
+  // Adadelta has no learning rate.
+  const Operand step_size =
+      params_.rule == Rule::kAdaDelta ? Operand(-1.0) : Operand(builder.load(step_size_));
+  WeightUpdate update{weight,
+                      gradient,
+                      states,
+                      times(step_size, multiplier(params_.lr_mult, index)),
+                      params_.wd * multiplier(params_.wd_mult, index),
+                      rescale,
+                      params_.clip_gradient};
+  const Tensor result = apply_rule(update);
+  for (size_t i = 0; i < arrays.size(); ++i) builder.store(arrays[i], update.new_states[i]);
+  return result;
+}
+
+size_t Optimizer::state_count() const {
+  switch (params_.rule) {
+    case Rule::kSgd:
+    case Rule::kNag:
+      return params_.momentum == 0 ? 0 : 1;
+    case Rule::kRmsProp:
+      return params_.centered ? 3 : 1;
+    case Rule::kAdaGrad:
+      return 1;
+    case Rule::kAdam:
+    case Rule::kAdamW:
+    case Rule::kAdaDelta:
+      break;
+  }
+  return 2;
+}
+
+Tensor Optimizer::apply_rule(WeightUpdate& update) const {
+  using namespace update_rules;
+  const OptimizerParams& p = params_;
+  const Averages averages{p.beta1, p.beta2, p.epsilon};
+  Builder& builder = update.weight.builder();
+  switch (p.rule) {
+    case Rule::kSgd:
+      return p.momentum == 0 ? sgd(update) : sgd_with_momentum(update, p.momentum);
+    case Rule::kNag:
+      if (p.momentum == 0) return sgd(update);
+      // Saved states hold the velocity times minus the starting rate.
+      return nesterov_in_gradients(update, p.momentum, p.learning_rate > 0 ? -p.learning_rate : -1);
+    case Rule::kRmsProp:
+      return p.centered ? centered_rmsprop(update, p.gamma1, p.gamma2, p.epsilon)
+                        : rmsprop(update, p.gamma1, p.epsilon);
+    case Rule::kAdam:
+      return adam(update, averages);
+    case Rule::kAdamW:
+      return update.descend(adamw_direction(update, averages, builder.load(mean_correction_),
+                                            builder.load(square_correction_)));
+    case Rule::kAdaGrad:
+      return adagrad(update, p.epsilon);
+    case Rule::kAdaDelta:
+      break;
+  }
+  return adadelta(update, p.rho, p.epsilon);
 }
 
 // The corrections are computed a step ahead. Were they computed in their own step, they would fuse
@@ -246,7 +202,8 @@ std::vector<NDArray> Optimizer::state() const {
 }
 
 bool Optimizer::folds_rescale() const {
-  return params_.rule == Rule::kSgd && params_.wd == 0 && params_.clip_gradient < 0;
+  return params_.rule == Rule::kSgd && params_.wd == 0 && params_.clip_gradient < 0 &&
+         params_.clip_global_norm < 0;
 }
 
 }  // namespace mx

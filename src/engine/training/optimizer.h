@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/params.h"
-#include "ir/builder.h"
+#include "ops/updates/rules.h"
 
 namespace mx {
 
@@ -18,6 +18,8 @@ struct OptimizerParams {
   double rescale_grad = 1;
   /// Negative for no clipping.
   double clip_gradient = -1;
+  /// A bound on the norm of all the rescaled gradients together. Negative for none.
+  double clip_global_norm = -1;
   double momentum = 0;
   bool centered = true;
   double gamma1 = 0.95;
@@ -41,12 +43,9 @@ class Optimizer {
  public:
   Optimizer(const OptimizerParams& params, Context context);
 
-  /// Records one step for one weight, and returns the new weight. `index` names the weight's state,
-  /// which starts as zeros.
-  Tensor update(size_t index, Tensor weight, Tensor gradient);
-
-  /// Records the end of a step, after all its updates.
-  void count_step(Builder& builder) const;
+  /// Records one step, and returns the new weights. A position stands for the same weight in every
+  /// step, and its state starts as zeros. Positions with no gradient are passed over.
+  Tensors step(const Tensors& weights, const Tensors& gradients);
 
   /// Touches the device only if the rate differs from the last.
   void set_learning_rate(double rate);
@@ -55,7 +54,12 @@ class Optimizer {
   std::vector<NDArray> state() const;
 
  private:
-  class Formula;
+  Tensor update(size_t index, Tensor weight, Tensor gradient, Operand rescale);
+  Tensor apply_rule(WeightUpdate& update) const;
+  size_t state_count() const;
+  /// What multiplies every gradient.
+  Operand rescale_of(const Tensors& gradients) const;
+  void count_step(Builder& builder) const;
 
   /// Whether rescale_grad is part of step_size_, which saves a multiplication for each element.
   bool folds_rescale() const;

@@ -71,6 +71,8 @@ bool Updater::is_compiled_for(const std::vector<NDArray>& gradients) const {
 void Updater::compile(const std::vector<NDArray>& gradients) {
   program_.reset();
   Builder builder;
+  Tensors weights(gradients.size());
+  Tensors loaded_gradients(gradients.size());
   for (size_t i = 0; i < gradients.size(); ++i) {
     Entry& entry = entries_[i];
     entry.result = -1;
@@ -78,10 +80,13 @@ void Updater::compile(const std::vector<NDArray>& gradients) {
     entry.weight = builder.add_slot(gradients[i].type());
     entry.gradient = builder.add_slot(gradients[i].type());
     entry.result = builder.add_slot(gradients[i].type());
-    builder.store(entry.result,
-                  optimizer_->update(i, builder.load(entry.weight), builder.load(entry.gradient)));
+    weights[i] = builder.load(entry.weight);
+    loaded_gradients[i] = builder.load(entry.gradient);
   }
-  optimizer_->count_step(builder);
+  const Tensors results = optimizer_->step(weights, loaded_gradients);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i]) builder.store(entries_[i].result, results[i]);
+  }
   program_ = std::make_unique<Program>(builder, context_);
 }
 

@@ -21,6 +21,8 @@ struct AdamParams : UpdateParams {
   double epsilon = 1e-8;
   int64_t step = 1;
 
+  update_rules::Averages averages() const { return {beta1, beta2, epsilon}; }
+
   /// The weight that a moving average which started at zero has gathered.
   double gathered(double beta) const { return 1 - std::pow(beta, static_cast<double>(step)); }
 };
@@ -32,24 +34,18 @@ Declaration<Params> with_averages(Declaration<Params> op) {
       .param("epsilon", &AdamParams::epsilon, any_value(), kEpsilonHelp);
 }
 
-Tensor adam(const AdamParams& p, Call& call) {
-  const Update u(p, call);
-  const Tensor g = u.decayed_then_clipped();
-  const Tensor mean = u.average(0, p.beta1, g);
-  return u.weight() - mean * p.rate / (root(u.average(1, p.beta2, g * g)) + p.epsilon);
-}
+Tensor adam(const AdamParams& p, WeightUpdate& u) { return update_rules::adam(u, p.averages()); }
 
 struct FtmlParams : AdamParams {
   FtmlParams() { beta1 = 0.6; }
 };
 
-Tensor ftml(const FtmlParams& p, Call& call) {
-  const Update u(p, call);
+Tensor ftml(const FtmlParams& p, WeightUpdate& u) {
   const Tensor g = u.decayed_then_clipped();
   const Tensor square = u.average(1, p.beta2, g * g) / p.gathered(p.beta2);
-  const Tensor divisor = u.keep(0, (root(square) + p.epsilon) * (p.gathered(p.beta1) / p.rate));
-  const Tensor growth = divisor - u.state(0) * p.beta1;
-  return -u.keep(2, u.state(2) * p.beta1 + g * (1 - p.beta1) - growth * u.weight()) / divisor;
+  const Tensor divisor = u.keep(0, (root(square) + p.epsilon) * -p.gathered(p.beta1) / u.step_size);
+  const Tensor growth = divisor - u.states[0] * p.beta1;
+  return -u.keep(2, u.states[2] * p.beta1 + g * (1 - p.beta1) - growth * u.weight) / divisor;
 }
 
 struct LambParams : AdamParams {
@@ -57,14 +53,9 @@ struct LambParams : AdamParams {
   bool corrects_bias = true;
 };
 
-Tensor lamb_direction(const LambParams& p, Call& call) {
-  const Update u(p, call);
-  const Tensor g = u.gradient();
-  const auto corrected = [&](int state, double beta, Tensor value) {
-    return u.average(state, beta, value) / (p.corrects_bias ? p.gathered(beta) : 1.0);
-  };
-  const Tensor mean = corrected(0, p.beta1, g);
-  return mean / (root(corrected(1, p.beta2, g * g)) + p.epsilon) + u.weight() * p.decay;
+Tensor lamb_direction(const LambParams& p, WeightUpdate& u) {
+  const auto correction = [&](double beta) { return p.corrects_bias ? 1 / p.gathered(beta) : 1.0; };
+  return update_rules::adamw_direction(u, p.averages(), correction(p.beta1), correction(p.beta2));
 }
 
 struct TrustParams : UpdateParams {
@@ -94,21 +85,12 @@ struct RmsParams : UpdateParams {
   double weight_limit = -1;
 };
 
-Tensor rmsprop(const RmsParams& p, Call& call) {
-  const Update u(p, call);
-  const Tensor g = u.decayed_then_clipped();
-  const Tensor step = g * p.rate / root(u.average(0, p.gamma1, g * g) + p.epsilon);
-  return Update::within(u.weight() - step, p.weight_limit);
+Tensor rmsprop(const RmsParams& p, WeightUpdate& u) {
+  return clipped(update_rules::rmsprop(u, p.gamma1, p.epsilon), p.weight_limit);
 }
 
-Tensor centered_rmsprop(const RmsParams& p, Call& call) {
-  const Update u(p, call);
-  const Tensor g = u.decayed_then_clipped();
-  const Tensor square = u.average(0, p.gamma1, g * g);
-  const Tensor mean = u.average(1, p.gamma1, g);
-  // Rounding can take the variance of a constant gradient below zero.
-  const Tensor step = g * p.rate / root(apply(Fn::relu, square - mean * mean) + p.epsilon);
-  return Update::within(u.weight() + u.keep(2, u.state(2) * p.gamma2 - step), p.weight_limit);
+Tensor centered_rmsprop(const RmsParams& p, WeightUpdate& u) {
+  return clipped(update_rules::centered_rmsprop(u, p.gamma1, p.gamma2, p.epsilon), p.weight_limit);
 }
 
 void add_rmsprop(Registry& ops, const char* name, const char* help, bool centered) {
@@ -121,7 +103,7 @@ void add_rmsprop(Registry& ops, const char* name, const char* help, bool centere
   with_gradient_params(op.param("epsilon", &P::epsilon, any_value(), kEpsilonHelp))
       .param("clip_weights", &P::weight_limit, any_value(),
              "Limits the size of the new weights, unless it is negative.")
-      .define(centered ? centered_rmsprop : rmsprop);
+      .define(by_rule<P>(centered ? centered_rmsprop : rmsprop));
 }
 
 struct FtrlParams : UpdateParams {
@@ -129,14 +111,13 @@ struct FtrlParams : UpdateParams {
   double beta = 1;
 };
 
-Tensor ftrl(const FtrlParams& p, Call& call) {
-  const Update u(p, call);
+Tensor ftrl(const FtrlParams& p, WeightUpdate& u) {
   const Tensor g = u.gradient();
-  const Tensor size = root(u.keep(1, u.state(1) + g * g));
-  const Tensor z = u.keep(0, u.state(0) + g - (size - root(u.state(1))) * u.weight() / p.rate);
+  const Tensor size = root(u.keep(1, u.states[1] + g * g));
+  const Tensor z = u.keep(0, u.states[0] + g + (size - root(u.states[1])) * u.weight / u.step_size);
   const Tensor shrunk = apply(Fn::sign, z) * p.penalty - z;
   return where(apply(Fn::lesser_equal, apply(Fn::abs, z), p.penalty), 0.0,
-               shrunk / ((size + p.beta) / p.rate + p.decay));
+               shrunk / (u.decay - (size + p.beta) / u.step_size));
 }
 
 void declare_lamb(Registry& ops) {
@@ -150,7 +131,7 @@ void declare_lamb(Registry& ops) {
                            .param("bias_correction", &LambParams::corrects_bias, any_value(),
                                   "Whether to allow for the averages having started at zero."),
                        "clip_gradient", required())
-      .define(lamb_direction);
+      .define(by_rule<LambParams>(lamb_direction));
 
   with_rate(ops.add<TrustParams>("lamb_update_phase2",
                                  "A step of LAMB. It gives `weight - lr * r1 / r2 * g`, with 1 for "
@@ -172,7 +153,7 @@ void declare_leader_following(Registry& ops) {
   with_gradient_params(with_averages(with_rate(moving))
                            .param("t", &FtmlParams::step, at_least(1).required(), kStepHelp),
                        "clip_grad")
-      .define(ftml);
+      .define(by_rule<FtmlParams>(ftml));
 
   const Declaration<FtrlParams> regularised = add_update<FtrlParams>(
       ops, "ftrl_update",
@@ -183,7 +164,7 @@ void declare_leader_following(Registry& ops) {
       with_rate(regularised)
           .param("lamda1", &FtrlParams::penalty, any_value(), "The L1 penalty.")
           .param("beta", &FtrlParams::beta, any_value(), "Is added to `sqrt(n)` in the divisor."))
-      .define(ftrl);
+      .define(by_rule<FtrlParams>(ftrl));
 }
 
 }  // namespace
@@ -196,7 +177,7 @@ void declare_adaptive_updates(Registry& ops) {
       {{"mean", kMeanHelp}, {"var", kSquareHelp}});
   with_gradient_params(with_averages(with_rate(op)))
       .ignored_param("lazy_update", ParamKind::kBool)
-      .define(adam);
+      .define(by_rule<AdamParams>(adam));
 
   add_rmsprop(ops, "rmsprop_update",
               "A step of RMSProp. With `g` for `grad + wd * weight`, it updates `n` and gives "

@@ -17,29 +17,23 @@ struct MomentumParams : UpdateParams {
 
 using P = MomentumParams;
 
-Tensor sgd(const P& p, Call& call) {
-  return call[0] - Update(p, call).clipped_then_decayed() * p.rate;
+Tensor sgd(const P& /*p*/, WeightUpdate& u) { return update_rules::sgd(u); }
+
+Tensor sgd_with_momentum(const P& p, WeightUpdate& u) {
+  return update_rules::sgd_with_momentum(u, p.momentum);
 }
 
-Tensor sgd_with_momentum(const P& p, Call& call) {
-  const Update u(p, call);
-  return u.weight() + u.keep(0, u.state(0) * p.momentum - u.clipped_then_decayed() * p.rate);
+Tensor nesterov(const P& p, WeightUpdate& u) {
+  return update_rules::nesterov_in_steps(u, p.momentum);
 }
 
-Tensor nesterov(const P& p, Call& call) {
-  const Update u(p, call);
-  const Tensor step = u.clipped_then_decayed() * p.rate;
-  return u.weight() + u.keep(0, u.state(0) * p.momentum - step) * p.momentum - step;
+Tensor sign_sgd(const P& /*p*/, WeightUpdate& u) {
+  return u.descend(u.decayed(apply(Fn::sign, u.raw_gradient)));
 }
 
-Tensor sign_sgd(const P& p, Call& call) {
-  return call[0] * (1 - p.rate * p.decay) - apply(Fn::sign, call[1]) * p.rate;
-}
-
-Tensor signum(const P& p, Call& call) {
-  const Update u(p, call);
-  const Tensor direction = u.average(0, p.momentum, -u.clipped_then_decayed());
-  return u.weight() * (1 - p.rate * p.direct_decay) + apply(Fn::sign, direction) * p.rate;
+Tensor signum(const P& p, WeightUpdate& u) {
+  const Tensor momentum = u.average(0, p.momentum, -u.clipped_then_decayed());
+  return u.descend(u.weight * p.direct_decay - apply(Fn::sign, momentum));
 }
 
 Declaration<P> add_plain(Registry& ops, const char* name, const char* help) {
@@ -79,31 +73,31 @@ void declare_sgd_updates(Registry& ops) {
   add_plain(ops, "sgd_update",
             "A step of gradient descent. It gives `weight - lr * (grad + wd * weight)`.")
       .ignored_param("lazy_update", ParamKind::kBool)
-      .define(sgd);
+      .define(by_rule<P>(sgd));
 
   add_with_momentum(ops, "sgd_mom_update",
                     "A step of gradient descent with momentum. It sets `mom` to "
                     "`momentum * mom - lr * (grad + wd * weight)`, and gives `weight + mom`.")
       .ignored_param("lazy_update", ParamKind::kBool)
-      .define(sgd_with_momentum);
+      .define(by_rule<P>(sgd_with_momentum));
 
   add_with_momentum(ops, "nag_mom_update",
                     "A step of gradient descent with Nesterov's momentum. With `s` for "
                     "`lr * (grad + wd * weight)`, it sets `mom` to `momentum * mom - s`, and gives "
                     "`weight + momentum * mom - s`.")
-      .define(nesterov);
+      .define(by_rule<P>(nesterov));
 
   add_plain(ops, "signsgd_update",
             "A step against the gradient's sign. It gives "
             "`weight - lr * (sign(grad) + wd * weight)`.")
-      .define(sign_sgd);
+      .define(by_rule<P>(sign_sgd));
 
   add_with_momentum(ops, "signum_update",
                     "A step along the momentum's sign. It sets `mom` to "
                     "`momentum * mom - (1 - momentum) * (grad + wd * weight)`, and gives "
                     "`weight + lr * (sign(mom) - wd_lh * weight)`.")
       .param("wd_lh", &P::direct_decay, any_value(), "Weight decay that bypasses the momentum.")
-      .define(signum);
+      .define(by_rule<P>(signum));
 
   ops.add("all_finite", "Gives 1 if every element is finite, and otherwise 0.")
       .ignored_param("init_output", ParamKind::kBool)

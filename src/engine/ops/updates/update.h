@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/registry.h"
+#include "ops/updates/rules.h"
 
 // What the operators that update weights share.
 
@@ -13,41 +14,22 @@ struct UpdateParams {
   double clip = -1;
 };
 
-/// One update. The inputs are the weight, its gradient, and then the states.
-class Update {
- public:
-  Update(const UpdateParams& p, Call& call) : p_(p), call_(call) {}
-
-  Tensor weight() const { return call_[0]; }
-  Tensor state(int number) const { return call_[2 + number]; }
-
-  /// Rescaled and clipped.
-  Tensor gradient() const { return within(call_[1] * p_.rescale, p_.clip); }
-  /// The rules differ in whether weight decay is clipped too.
-  Tensor clipped_then_decayed() const { return gradient() + weight() * p_.decay; }
-  Tensor decayed_then_clipped() const {
-    return within(call_[1] * p_.rescale + weight() * p_.decay, p_.clip);
-  }
-
-  Tensor keep(int number, Tensor value) const {
-    call_.update(2 + number, value);
-    return value;
-  }
-
-  /// Moves a state toward `value`.
-  Tensor average(int number, double kept, Tensor value) const {
-    return keep(number, state(number) * kept + value * (1 - kept));
-  }
-
-  /// A negative limit is none.
-  static Tensor within(Tensor x, double limit) {
-    return limit < 0 ? x : apply(Fn::clip, x, -limit, limit);
-  }
-
- private:
-  const UpdateParams& p_;
-  Call& call_;
-};
+/// An operator's definition from `rule(p, update)`. The inputs are the weight, its gradient, and
+/// then the states.
+template <class Params, class Rule>
+auto by_rule(Rule rule) {
+  return [rule](const Params& p, Call& call) {
+    constexpr int kFirstState = 2;
+    const Tensors states(call.inputs.begin() + kFirstState, call.inputs.end());
+    WeightUpdate update{call[0], call[1], states, times(-1.0, p.rate), p.decay, p.rescale, p.clip};
+    const Tensor result = rule(p, update);
+    for (size_t i = 0; i < states.size(); ++i) {
+      if (update.new_states[i])
+        call.update(kFirstState + static_cast<int>(i), update.new_states[i]);
+    }
+    return result;
+  };
+}
 
 /// Declares an update's inputs. Each state is a name and what it holds.
 template <class Params>
