@@ -11,7 +11,7 @@
 #include "bindings/training_values.h"
 #include "graph/infer_shapes.h"
 #include "training/frozen.h"
-#include "training/pass.h"
+#include "training/device_step.h"
 #include "training/updater.h"
 
 namespace mx::r {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "training/pass.h"
+#include "training/device_step.h"
 
 namespace mx {
 

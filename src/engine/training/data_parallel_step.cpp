@@ -1,19 +1,19 @@
-#include "training/split_pass.h"
+#include "training/data_parallel_step.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/thread_pool.h"
+#include "training/inference_step.h"
 #include "training/part_losses.h"
-#include "training/predictor.h"
-#include "training/trainer.h"
+#include "training/training_step.h"
 
 namespace mx {
 
-SplitPass::SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
-                     std::shared_ptr<Learner> learner, double share)
-    : Stepper(whole), learner_(std::move(learner)) {
+DataParallelStep::DataParallelStep(const std::vector<Feed>& whole, std::vector<Network> parts,
+                                   std::shared_ptr<TrainState> learner, double share)
+    : Step(whole), learner_(std::move(learner)) {
   int64_t begin = 0;
   for (Network& network : parts) {
     const int64_t rows = network.feeds.at(0).array.shape().at(0);
@@ -25,9 +25,9 @@ SplitPass::SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
     network.symbol = weigh_losses(
         network, share * static_cast<double>(rows) / static_cast<double>(batch_size()));
     if (learner_) {
-      part.pass = std::make_unique<Trainer>(std::move(network), *learner_, parts_.size());
+      part.pass = std::make_unique<TrainingStep>(std::move(network), *learner_, parts_.size());
     } else {
-      part.pass = std::make_unique<Predictor>(std::move(network), false);
+      part.pass = std::make_unique<InferenceStep>(std::move(network), false);
     }
     (is_synchronous ? synchronous_ : queued_).push_back(&part.pass->program());
     parts_.push_back(std::move(part));
@@ -35,7 +35,7 @@ SplitPass::SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
   ensure(begin == batch_size(), "the parts make up the batch");
 }
 
-void SplitPass::run(int64_t padding) {
+void DataParallelStep::run(int64_t padding) {
   for (const Part& part : parts_) {
     const std::vector<Feed>& feeds = part.pass->network().feeds;
     for (size_t i = 0; i < feeds.size(); ++i) feeds[i].array.copy_from(part.rows[i]);
@@ -45,7 +45,7 @@ void SplitPass::run(int64_t padding) {
   learner_->step(parts_.size(), [&](int phase) { launch(phase); });
 }
 
-void SplitPass::launch(int phase) {
+void DataParallelStep::launch(int phase) {
   for (Program* program : queued_) program->launch(phase);
   // CPU contexts draw on the same threads, and a part that runs beside others gets only one. So a
   // few parts on many cores take turns, each with them all.
@@ -57,7 +57,7 @@ void SplitPass::launch(int phase) {
   }
 }
 
-NDArray SplitPass::first_output() const {
+NDArray DataParallelStep::first_output() const {
   std::vector<float> values;
   for (const Part& part : parts_) {
     const std::vector<float> piece = part.pass->first_output().to_vector();
@@ -70,16 +70,16 @@ NDArray SplitPass::first_output() const {
   return NDArray::from(values, shape);
 }
 
-bool SplitPass::has_finite_outputs() const {
+bool DataParallelStep::has_finite_outputs() const {
   return std::all_of(parts_.begin(), parts_.end(),
                      [](const Part& part) { return part.pass->has_finite_outputs(); });
 }
 
-void SplitPass::reset_metric() {
+void DataParallelStep::reset_metric() {
   for (const Part& part : parts_) part.pass->reset_metric();
 }
 
-Metric::Totals SplitPass::metric_totals() const {
+Metric::Totals DataParallelStep::metric_totals() const {
   Metric::Totals totals;
   for (const Part& part : parts_) {
     const Metric::Totals own = part.pass->metric_totals();

@@ -9,10 +9,10 @@ namespace mx {
 
 /// Adds up the gradients of several replicas where they lie, so that each card has the sum. It goes
 /// by buckets of weights from the last to the first, as the backward pass finishes them.
-class CardSum {
+class BucketedAllReduce {
  public:
-  CardSum(const std::vector<NDArray>& weights, const std::vector<Context>& contexts,
-          DeviceGroup& group);
+  BucketedAllReduce(const std::vector<NDArray>& weights, const std::vector<Context>& contexts,
+                    DeviceGroup& group);
 
   const Gradients& part(size_t replica) const { return parts_.at(replica); }
   /// A replica's gradients, by bucket.

@@ -1,11 +1,11 @@
-#include "training/predictor.h"
+#include "training/inference_step.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace mx {
 
-Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
+InferenceStep::InferenceStep(Network bound, bool collects) : DeviceStep(std::move(bound)) {
   Builder builder;
   record_forward(builder, false);
   if (network().checks_labels) {
@@ -32,7 +32,7 @@ Predictor::Predictor(Network bound, bool collects) : Pass(std::move(bound)) {
   }
 }
 
-void Predictor::release_arena() {
+void InferenceStep::release_arena() {
   for (Collected& output : collected_) {
     output.shape[0] = 0;
     output.pieces.clear();
@@ -41,7 +41,7 @@ void Predictor::release_arena() {
   program().renew_warnings();
 }
 
-void Predictor::after_step() {
+void InferenceStep::after_step() {
   for (size_t i = 0; i < collected_.size(); ++i) {
     const NDArray rows = without_padding(outputs()[i]);
     collected_[i].pieces.push_back(rows.to_vector());

@@ -1,4 +1,4 @@
-#include "training/stepper.h"
+#include "training/step.h"
 
 #include <chrono>
 #include <limits>
@@ -10,15 +10,15 @@
 
 namespace mx {
 
-Stepper::Stepper(std::vector<Feed> feeds) : feeds_(std::move(feeds)) {
+Step::Step(std::vector<Feed> feeds) : feeds_(std::move(feeds)) {
   ensure(!feeds_.empty(), "a network has an input");
 }
 
-void Stepper::load(DataIterator& batches) const {
+void Step::load(DataIterator& batches) const {
   for (const Feed& feed : feeds_) batches.read(feed.field, feed.array);
 }
 
-void Stepper::step(int64_t padding) {
+void Step::step(int64_t padding) {
   if (padding < 0 || padding > batch_size()) {
     fail(ErrorKind::kArgument, "The iterator reports ", padding, " rows of padding in a batch of ",
          batch_size(), ".");
@@ -27,7 +27,7 @@ void Stepper::step(int64_t padding) {
   run(padding);
 }
 
-Stepper::Stretch Stepper::run_for(DataIterator& batches, double seconds) {
+Step::Stretch Step::run_for(DataIterator& batches, double seconds) {
   // Asking the host can cost as much as a small network's step, and reading the clock does not.
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kInterruptPeriod{20};
@@ -48,12 +48,12 @@ Stepper::Stretch Stepper::run_for(DataIterator& batches, double seconds) {
   return {count, true};
 }
 
-int64_t Stepper::run_epoch(DataIterator& batches) {
+int64_t Step::run_epoch(DataIterator& batches) {
   batches.reset();
   return run_for(batches, std::numeric_limits<double>::infinity()).batches;
 }
 
-NDArray Stepper::without_padding(const NDArray& array) const {
+NDArray Step::without_padding(const NDArray& array) const {
   if (padding_ == 0 || array.shape().empty() || array.shape()[0] % batch_size() != 0) return array;
   Shape shape = array.shape();
   shape[0] = shape[0] / batch_size() * (batch_size() - padding_);

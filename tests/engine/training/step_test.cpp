@@ -1,4 +1,4 @@
-#include "training/trainer.h"
+#include "training/training_step.h"
 
 #include <gmock/gmock.h>
 
@@ -13,7 +13,7 @@
 #include "io/array_iterator.h"
 #include "kernels_run.h"
 #include "ops/registry.h"
-#include "training/split_pass.h"
+#include "training/data_parallel_step.h"
 
 namespace {
 std::atomic<uint64_t> new_count{0};
@@ -81,17 +81,17 @@ std::vector<NDArray> weights_of(const Network& network) {
   return {network.arguments.begin() + 1, network.arguments.end() - 1};
 }
 
-std::shared_ptr<Learner> make_learner(const Network& network, const Attributes& optimizer,
-                                      size_t replicas = 1) {
-  return std::make_shared<Learner>(std::vector<Context>(replicas),
-                                   std::vector(replicas, weights_of(network)),
-                                   OptimizerParams::parse(optimizer));
+std::shared_ptr<TrainState> make_learner(const Network& network, const Attributes& optimizer,
+                                         size_t replicas = 1) {
+  return std::make_shared<TrainState>(std::vector<Context>(replicas),
+                                      std::vector(replicas, weights_of(network)),
+                                      OptimizerParams::parse(optimizer));
 }
 
-TEST(Trainer, StepsAllocateNothing) {
+TEST(TrainingStep, StepsAllocateNothing) {
   const Network network = make_network(image_classifier(), {16, 3, 12, 12});
   const auto learner = make_learner(network, {{"rule", "adamw"}});
-  const auto trainer = std::make_unique<Trainer>(network, *learner);
+  const auto trainer = std::make_unique<TrainingStep>(network, *learner);
   const auto batches = make_array_iterator(
       {{wave({40, 3, 12, 12}), NDArray::zeros({40})}, {"data", "label"}}, 16, Shuffle::kAlways);
   trainer->run_epoch(*batches);
@@ -108,10 +108,10 @@ TEST(Trainer, StepsAllocateNothing) {
   EXPECT_EQ(trainer->metric_totals().count, 80);
 }
 
-TEST(Trainer, EachWeightIsUpdatedByOneKernel) {
+TEST(TrainingStep, EachWeightIsUpdatedByOneKernel) {
   for (const std::string rule : {"sgd", "nag", "rmsprop", "adam", "adamw", "adagrad", "adadelta"}) {
     const Network network = make_network(perceptron(), {16, 60});
-    const auto trainer = std::make_unique<Trainer>(
+    const auto trainer = std::make_unique<TrainingStep>(
         network,
         *make_learner(
             network,
@@ -125,14 +125,14 @@ TEST(Trainer, EachWeightIsUpdatedByOneKernel) {
   }
 }
 
-TEST(Trainer, ShapesOfBatchShareOneArena) {
+TEST(TrainingStep, ShapesOfBatchShareOneArena) {
   const auto arena = std::make_shared<Arena>();
-  std::vector<std::unique_ptr<Trainer>> trainers;
+  std::vector<std::unique_ptr<TrainingStep>> trainers;
   for (const int64_t rows : {4, 512}) {
     Network network = make_network(perceptron(), {rows, 60});
     network.arena = arena;
     const auto learner = make_learner(network, {{"learning_rate", "0"}});
-    trainers.push_back(std::make_unique<Trainer>(network, *learner));
+    trainers.push_back(std::make_unique<TrainingStep>(network, *learner));
   }
   trainers[0]->step(0);
   const std::vector<float> before = trainers[0]->first_output().to_vector();
@@ -156,7 +156,7 @@ std::vector<float> train_in_parts(int threads) {
   for (Network& part : parts) {
     std::copy(whole.arguments.begin() + 1, whole.arguments.end() - 1, part.arguments.begin() + 1);
   }
-  SplitPass pass(whole.feeds, parts, learner);
+  DataParallelStep pass(whole.feeds, parts, learner);
   const auto batches =
       make_array_iterator({{wave({11, 60}), NDArray::zeros({11})}, {"data", "label"}}, 5);
   pass.run_epoch(*batches);
@@ -168,7 +168,7 @@ std::vector<float> train_in_parts(int threads) {
   return whole.arguments[1].to_vector();
 }
 
-TEST(SplitPass, PartsSideBySideGiveWhatTheyDoInTurn) {
+TEST(DataParallelStep, PartsSideBySideGiveWhatTheyDoInTurn) {
   const std::vector<float> in_turn = train_in_parts(1);
   EXPECT_NE(in_turn, wave({32, 60}).to_vector());
   EXPECT_EQ(train_in_parts(2), in_turn);

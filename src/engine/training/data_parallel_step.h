@@ -3,19 +3,19 @@
 #include <memory>
 #include <vector>
 
-#include "training/learner.h"
-#include "training/pass.h"
+#include "training/device_step.h"
+#include "training/train_state.h"
 
 namespace mx {
 
 /// Deals the rows of each batch out to several networks, whose devices work at the same time.
-class SplitPass final : public Stepper {
+class DataParallelStep final : public Step {
  public:
   /// `whole` has the fields of every part's feeds, in their order, for all their rows together.
   /// Part i trains the learner's replica i. With no learner, the parts predict. `share` is this
   /// rank's part of the rows that the job steps through together.
-  SplitPass(const std::vector<Feed>& whole, std::vector<Network> parts,
-            std::shared_ptr<Learner> learner, double share = 1);
+  DataParallelStep(const std::vector<Feed>& whole, std::vector<Network> parts,
+                   std::shared_ptr<TrainState> learner, double share = 1);
 
   /// The parts' outputs, joined on the CPU.
   NDArray first_output() const override;
@@ -25,7 +25,7 @@ class SplitPass final : public Stepper {
 
  private:
   struct Part {
-    std::unique_ptr<Pass> pass;
+    std::unique_ptr<DeviceStep> pass;
     /// Its rows of each fed array, and how many rows of the batch come after them.
     std::vector<NDArray> rows;
     int64_t rows_after = 0;
@@ -37,7 +37,7 @@ class SplitPass final : public Stepper {
   std::vector<Part> parts_;
   std::vector<Program*> queued_;
   std::vector<Program*> synchronous_;
-  std::shared_ptr<Learner> learner_;
+  std::shared_ptr<TrainState> learner_;
 };
 
 }  // namespace mx

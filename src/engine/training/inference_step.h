@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "training/pass.h"
+#include "training/device_step.h"
 
 namespace mx {
 
 /// A forward pass as at prediction time, with the network's metric if it has one.
-class Predictor : public Pass {
+class InferenceStep : public DeviceStep {
  public:
   /// One output of many batches, joined along the first axis. It is kept in pieces so that
   /// growing never copies it.
@@ -17,7 +17,7 @@ class Predictor : public Pass {
   };
 
   /// If it `collects`, each step appends its outputs, without their padding, to collected().
-  Predictor(Network bound, bool collects);
+  InferenceStep(Network bound, bool collects);
 
   const std::vector<Collected>& collected() const { return collected_; }
   /// Whether it samples even at prediction time.

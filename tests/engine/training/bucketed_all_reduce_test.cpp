@@ -6,8 +6,8 @@
 #include "graph/infer_shapes.h"
 #include "kernels_run.h"
 #include "ops/registry.h"
-#include "training/split_pass.h"
-#include "training/trainer.h"
+#include "training/data_parallel_step.h"
+#include "training/training_step.h"
 
 namespace mx {
 namespace {
@@ -65,25 +65,25 @@ Network make_network(int64_t rows, Context context) {
   return network;
 }
 
-Learner::Weights weights_of(const Network& network) {
+TrainState::Weights weights_of(const Network& network) {
   return {network.arguments.begin() + 1, network.arguments.end() - 1};
 }
 
-TEST(CardSum, BucketsDuringTheBackwardPassGiveTheWeightsOfOneDevice) {
+TEST(BucketedAllReduce, BucketsDuringTheBackwardPassGiveTheWeightsOfOneDevice) {
   if (survey().devices.empty()) GTEST_SKIP() << "There is no GPU.";
   const std::vector<Context> contexts{{}, {DeviceType::kGpu, 0}};
   const OptimizerParams sgd = OptimizerParams::parse({{"momentum", "0.9"}});
 
   const Network whole = make_network(5, {});
-  Learner alone({Context{}}, {weights_of(whole)}, sgd);
-  Trainer trainer(whole, alone);
+  TrainState alone({Context{}}, {weights_of(whole)}, sgd);
+  TrainingStep trainer(whole, alone);
 
   const std::vector<Network> parts{make_network(3, contexts[0]), make_network(2, contexts[1])};
   HostGroup group(contexts);
-  const auto learner =
-      std::make_shared<Learner>(contexts, std::vector{weights_of(parts[0]), weights_of(parts[1])},
-                                sgd, placement_of("device"), Team{nullptr, &group});
-  SplitPass split(whole.feeds, parts, learner);
+  const auto learner = std::make_shared<TrainState>(
+      contexts, std::vector{weights_of(parts[0]), weights_of(parts[1])}, sgd,
+      placement_of("device"), Communicators{nullptr, &group});
+  DataParallelStep split(whole.feeds, parts, learner);
   for (int step = 0; step < 2; ++step) {
     trainer.step(0);
     split.step(0);
@@ -96,7 +96,7 @@ TEST(CardSum, BucketsDuringTheBackwardPassGiveTheWeightsOfOneDevice) {
     }
   }
 
-  Trainer lone(parts[0], *learner, 0);
+  TrainingStep lone(parts[0], *learner, 0);
   lone.program().stage();
   lone.program().launch(0);
   EXPECT_FALSE(kernels_run(lone.program(), 1).empty()) << "nothing runs beside the first sum";

@@ -9,9 +9,9 @@
 namespace mx {
 
 /// Who helps to sum a run's gradients. Either may be null.
-struct Team {
+struct Communicators {
   /// Every rank calls this at once, if the placement is distributed.
-  static Team assemble(const std::vector<Context>& contexts, Placement placement);
+  static Communicators assemble(const std::vector<Context>& contexts, Placement placement);
 
   /// Only with several ranks.
   Job* job = nullptr;

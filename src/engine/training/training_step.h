@@ -1,16 +1,16 @@
 #pragma once
 
-#include "training/learner.h"
-#include "training/pass.h"
+#include "training/device_step.h"
+#include "training/train_state.h"
 
 namespace mx {
 
 /// A training step on one device: forward, metric, backward, and what the learner does with the
 /// gradients.
-class Trainer : public Pass {
+class TrainingStep : public DeviceStep {
  public:
   /// The network holds the learner's weights for this replica among its arguments.
-  Trainer(Network bound, Learner& learner, size_t replica = 0);
+  TrainingStep(Network bound, TrainState& learner, size_t replica = 0);
 };
 
 }  // namespace mx

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "kvstore/team.h"
-#include "training/card_sum.h"
+#include "kvstore/communicators.h"
+#include "training/bucketed_all_reduce.h"
 #include "training/gradient_sum.h"
 #include "training/optimizer.h"
 
@@ -13,16 +13,16 @@ namespace mx {
 
 /// The weights that a run trains, with their optimizer. The trainers for every shape of batch share
 /// it. A replica is one context's set of the weights, and takes one part of each batch.
-class Learner {
+class TrainState {
  public:
   using Weights = std::vector<NDArray>;
 
   /// Each replica has a context, and weights there with the same values as the others'. Replicas
   /// on one device have the very same arrays. With no optimizer, the caller updates weights() from
   /// gradients() after each step, and then calls publish().
-  Learner(const std::vector<Context>& contexts, std::vector<Weights> replicas,
-          const std::optional<OptimizerParams>& optimizer, Placement placement = {},
-          Team team = {});
+  TrainState(const std::vector<Context>& contexts, std::vector<Weights> replicas,
+             const std::optional<OptimizerParams>& optimizer, Placement placement = {},
+             Communicators peers = {});
 
   /// Records the gradients of the builder's losses, and what becomes of them. A lone replica's
   /// update is fused into the same program. Several, or a rank of a job, run by step().
@@ -37,8 +37,8 @@ class Learner {
 
   void set_learning_rate(double rate);
 
-  const Weights& weights() const { return sites_.front().weights; }
-  const std::vector<NDArray>& gradients() const { return sites_.front().gradients.views; }
+  const Weights& weights() const { return masters_.front().weights; }
+  const std::vector<NDArray>& gradients() const { return masters_.front().gradients.views; }
   void publish() const;
 
   /// The optimizer's state, once a trainer has been compiled: the very arrays. restore() takes
@@ -52,7 +52,7 @@ class Learner {
 
  private:
   /// A set of the weights that is updated where it lies.
-  struct Site {
+  struct MasterCopy {
     Weights weights;
     Gradients gradients;
     std::optional<Optimizer> optimizer;
@@ -62,16 +62,17 @@ class Learner {
     void record_update(Builder& builder, const Tensors& of_weights);
   };
 
-  void add_site(Context context, Weights weights, const std::optional<OptimizerParams>& optimizer);
-  /// Where a site on this device finds the sum.
+  void add_master(Context context, Weights weights,
+                  const std::optional<OptimizerParams>& optimizer);
+  /// Where a master on this device finds the sum.
   Gradients summed_on(Context context, const Weights& weights) const;
 
   std::vector<Weights> replicas_;
   /// One of these two, with several replicas or ranks.
   std::optional<GradientSum> sum_;
-  std::optional<CardSum> card_sum_;
+  std::optional<BucketedAllReduce> all_reduce_;
   Job* job_;
-  std::vector<Site> sites_;
+  std::vector<MasterCopy> masters_;
   bool updates_once_;
 };
 

@@ -1,4 +1,4 @@
-#include "training/trainer.h"
+#include "training/training_step.h"
 
 #include <utility>
 
@@ -6,7 +6,8 @@
 
 namespace mx {
 
-Trainer::Trainer(Network bound, Learner& learner, size_t replica) : Pass(std::move(bound)) {
+TrainingStep::TrainingStep(Network bound, TrainState& learner, size_t replica)
+    : DeviceStep(std::move(bound)) {
   Builder builder;
   record_forward(builder, true);
   if (builder.losses().empty()) {

@@ -1,4 +1,4 @@
-#include "training/pass.h"
+#include "training/device_step.h"
 
 #include <algorithm>
 #include <array>
@@ -35,9 +35,9 @@ bool all_finite(const float* values, int64_t count) {
 
 }  // namespace
 
-Pass::Pass(Network network) : Stepper(network.feeds), network_(std::move(network)) {}
+DeviceStep::DeviceStep(Network network) : Step(network.feeds), network_(std::move(network)) {}
 
-void Pass::record_forward(Builder& builder, bool training) {
+void DeviceStep::record_forward(Builder& builder, bool training) {
   const Tensors outputs =
       lower(network_.symbol, builder, network_.arguments, network_.auxiliary_states, training);
   for (const Tensor& output : outputs) {
@@ -56,30 +56,30 @@ void Pass::record_forward(Builder& builder, bool training) {
   }
 }
 
-void Pass::compile(Builder& builder) {
+void DeviceStep::compile(Builder& builder) {
   program_ = std::make_unique<Program>(builder, network_.context, network_.arena);
 }
 
-void Pass::stage(int64_t padding) {
+void DeviceStep::stage(int64_t padding) {
   if (metric_) metric_->begin_batch(network_.score ? padding : 0);
   program_->stage();
 }
 
-void Pass::run(int64_t padding) {
+void DeviceStep::run(int64_t padding) {
   stage(padding);
   program_->launch();
   after_step();
 }
 
-bool Pass::has_finite_outputs() const {
+bool DeviceStep::has_finite_outputs() const {
   return std::all_of(outputs_.begin(), outputs_.end(), is_finite);
 }
 
-void Pass::reset_metric() {
+void DeviceStep::reset_metric() {
   if (metric_) metric_->reset();
 }
 
-Metric::Totals Pass::metric_totals() const {
+Metric::Totals DeviceStep::metric_totals() const {
   return metric_ ? metric_->totals() : Metric::Totals{};
 }
 

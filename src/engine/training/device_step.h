@@ -7,7 +7,7 @@
 #include "graph/program.h"
 #include "graph/symbol.h"
 #include "training/metric.h"
-#include "training/stepper.h"
+#include "training/step.h"
 
 namespace mx {
 
@@ -30,7 +30,7 @@ struct Network {
 };
 
 /// All the work on one batch, as one program: what training and prediction have in common.
-class Pass : public Stepper {
+class DeviceStep : public Step {
  public:
   /// What step() does before it launches program(). `padding` is within the batch.
   void stage(int64_t padding);
@@ -46,7 +46,7 @@ class Pass : public Stepper {
   Metric::Totals metric_totals() const override;
 
  protected:
-  explicit Pass(Network network);
+  explicit DeviceStep(Network network);
 
   /// Records the outputs and the metric.
   void record_forward(Builder& builder, bool training);

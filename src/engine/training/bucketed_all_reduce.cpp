@@ -1,4 +1,4 @@
-#include "training/card_sum.h"
+#include "training/bucketed_all_reduce.h"
 
 #include <utility>
 
@@ -10,8 +10,8 @@ constexpr int64_t kBucketFloats = int64_t{1} << 20;
 
 }  // namespace
 
-CardSum::CardSum(const std::vector<NDArray>& weights, const std::vector<Context>& contexts,
-                 DeviceGroup& group)
+BucketedAllReduce::BucketedAllReduce(const std::vector<NDArray>& weights,
+                                     const std::vector<Context>& contexts, DeviceGroup& group)
     : group_(group) {
   for (const Context context : contexts) parts_.emplace_back(weights, context);
   const Gradients& first = parts_.front();
@@ -33,7 +33,7 @@ CardSum::CardSum(const std::vector<NDArray>& weights, const std::vector<Context>
   } while (end > 0);
 }
 
-std::vector<std::vector<NDArray>> CardSum::buckets_of(size_t replica) const {
+std::vector<std::vector<NDArray>> BucketedAllReduce::buckets_of(size_t replica) const {
   const NDArray* views = part(replica).views.data();
   std::vector<std::vector<NDArray>> groups;
   groups.reserve(buckets_.size());
@@ -42,7 +42,7 @@ std::vector<std::vector<NDArray>> CardSum::buckets_of(size_t replica) const {
   return groups;
 }
 
-void CardSum::add_up(size_t count, FunctionRef<void(int)> launch) {
+void BucketedAllReduce::add_up(size_t count, FunctionRef<void(int)> launch) {
   for (size_t i = count; i < parts_.size(); ++i) parts_[i].all.fill_zero();
   for (size_t i = 0; i < buckets_.size(); ++i) {
     launch(static_cast<int>(i));

@@ -9,23 +9,23 @@
 #include "bindings/objects.h"
 #include "bindings/training_values.h"
 #include "runtime/deferred_check.h"
-#include "training/predictor.h"
-#include "training/split_pass.h"
-#include "training/trainer.h"
+#include "training/data_parallel_step.h"
+#include "training/inference_step.h"
+#include "training/training_step.h"
 
 namespace mx::r {
 namespace {
 
 // These two are null once closed. R closes them so that their memory need not wait for the
 // collector.
-using OpenPass = std::unique_ptr<Stepper>;
-using OpenLearner = std::shared_ptr<Learner>;
+using OpenPass = std::unique_ptr<Step>;
+using OpenLearner = std::shared_ptr<TrainState>;
 
 const Handle<OpenPass> kPass({"MXPassHandle"}, "a bound network");
 const Handle<OpenLearner> kLearner({"MXLearnerHandle"}, "the weights of a run");
 const Handle<Arena> kArena({"MXArenaHandle"}, "an arena");
 
-template <class Kind = Stepper>
+template <class Kind = Step>
 Kind& as_pass(SEXP handle) {
   auto* pass = dynamic_cast<Kind*>(kPass.get(handle, "pass").get());
   if (pass == nullptr) fail(ErrorKind::kArgument, "This run has ended.");
@@ -82,13 +82,14 @@ void arena_close(SEXP arena) { kArena.get(arena, "arena").memory = {}; }
 SEXP learner_create(SEXP contexts, SEXP weights, SEXP settings, SEXP kvstore) {
   std::vector<Context> places;
   for (SEXP context : as_list(contexts, "ctx")) places.push_back(as_context(context, "ctx"));
-  std::vector<Learner::Weights> replicas;
+  std::vector<TrainState::Weights> replicas;
   for (SEXP each : as_list(weights, "weights")) replicas.push_back(as_ndarrays(each, "weights"));
   std::optional<OptimizerParams> optimizer;
   if (settings != R_NilValue) optimizer = as_optimizer(settings);
   const Placement placement = placement_of(as_string(kvstore, "kvstore"));
-  return kLearner.wrap(std::make_shared<OpenLearner>(std::make_shared<Learner>(
-      places, std::move(replicas), optimizer, placement, Team::assemble(places, placement))));
+  return kLearner.wrap(std::make_shared<OpenLearner>(
+      std::make_shared<TrainState>(places, std::move(replicas), optimizer, placement,
+                                   Communicators::assemble(places, placement))));
 }
 
 void learner_close(SEXP learner) { kLearner.get(learner, "learner").reset(); }
@@ -123,22 +124,24 @@ SEXP pass_create(SEXP network, SEXP handle) {
   std::vector<Network> parts;
   for (SEXP part : as_list(element(network, "parts"), "parts")) parts.push_back(as_network(part));
   if (!parts.empty()) {
-    return wrap_pass(std::make_unique<SplitPass>(as_feeds(network), std::move(parts), learner,
-                                                 as_number(element(network, "share"), "share")));
+    return wrap_pass(
+        std::make_unique<DataParallelStep>(as_feeds(network), std::move(parts), learner,
+                                           as_number(element(network, "share"), "share")));
   }
-  if (learner) return wrap_pass(std::make_unique<Trainer>(as_network(network), *learner));
-  return wrap_pass(std::make_unique<Predictor>(as_network(network), false));
+  if (learner) return wrap_pass(std::make_unique<TrainingStep>(as_network(network), *learner));
+  return wrap_pass(std::make_unique<InferenceStep>(as_network(network), false));
 }
 
 SEXP predictor_create(SEXP network, SEXP collects) {
-  return wrap_pass(std::make_unique<Predictor>(as_network(network), as_flag(collects, "collects")));
+  return wrap_pass(
+      std::make_unique<InferenceStep>(as_network(network), as_flag(collects, "collects")));
 }
 
-SEXP predictor_is_random(SEXP pass) { return to_r(as_pass<Predictor>(pass).is_random()); }
+SEXP predictor_is_random(SEXP pass) { return to_r(as_pass<InferenceStep>(pass).is_random()); }
 
-void predictor_rest(SEXP pass) { as_pass<Predictor>(pass).release_arena(); }
+void predictor_rest(SEXP pass) { as_pass<InferenceStep>(pass).release_arena(); }
 
-SEXP collected_to_r(const Predictor::Collected& output) {
+SEXP collected_to_r(const InferenceStep::Collected& output) {
   const Protected values(allocate(REALSXP, element_count(output.shape)));
   double* next = REAL(values);
   for (const std::vector<float>& piece : output.pieces) {
@@ -152,7 +155,7 @@ SEXP collected_to_r(const Predictor::Collected& output) {
 }
 
 SEXP predictor_results(SEXP pass) {
-  const auto& predictor = as_pass<Predictor>(pass);
+  const auto& predictor = as_pass<InferenceStep>(pass);
   return make_list(predictor.network().symbol.outputs(),
                    [&](size_t i) { return collected_to_r(predictor.collected()[i]); });
 }
@@ -164,7 +167,7 @@ SEXP pass_run_epoch(SEXP pass, SEXP batches) {
 }
 
 SEXP pass_run_for(SEXP pass, SEXP batches, SEXP seconds) {
-  const Stepper::Stretch stretch =
+  const Step::Stretch stretch =
       as_pass(pass).run_for(as_batches(batches), as_number(seconds, "seconds"));
   return Record()
       .add("batches", to_r(static_cast<double>(stretch.batches)))
@@ -192,7 +195,7 @@ void pass_step(SEXP pass, SEXP padding) { as_pass(pass).step(as_count(padding, "
 
 /// The last step's `label` and first output as R values, without the padding.
 SEXP pass_batch(SEXP handle, SEXP label) {
-  const Stepper& pass = as_pass(handle);
+  const Step& pass = as_pass(handle);
   const auto values = [&](const NDArray& array) {
     return values_to_r(pass.without_padding(array));
   };

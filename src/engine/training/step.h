@@ -14,16 +14,16 @@ struct Feed {
 };
 
 /// The work on batches of one shape, as a loop over them sees it, on one device or on several.
-class Stepper {
+class Step {
  public:
   struct Stretch {
     int64_t batches = 0;
     bool is_last = false;
   };
 
-  Stepper(const Stepper&) = delete;
-  Stepper& operator=(const Stepper&) = delete;
-  virtual ~Stepper() = default;
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  virtual ~Step() = default;
 
   /// Fills the fed arrays from the iterator's current batch.
   void load(DataIterator& batches) const;
@@ -55,7 +55,7 @@ class Stepper {
 
  protected:
   /// At least one. The first extent of the first is the batch size.
-  explicit Stepper(std::vector<Feed> feeds);
+  explicit Step(std::vector<Feed> feeds);
 
  private:
   virtual void run(int64_t padding) = 0;
