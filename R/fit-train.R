@@ -24,14 +24,14 @@ train_fit <- function(symbol, data, settings) {
     score <- function(env) loss(env$model)
   }
   keeper <- best_keeper(settings$patience, score)
-  run <- new_run(
+  run <- training_settings(
     1, settings$epochs, mx.init.Xavier(), metric, if (!is.null(validation)) keeper$callback, NULL,
-    settings$ctx, "local", FALSE, NULL
+    settings$ctx, "local", FALSE, NULL, NULL
   )
   run$shows_progress <- settings$verbose
   rates <- settings[c("learning.rate", "wd")]
   optimizer <- resolve_optimizer("adamw", rates, step_rows(sources$train))
-  fit <- train_network(with_symbol(run, symbol, sources), sources, list(), optimizer, NULL)
+  fit <- train_model(fixed_architecture(symbol, sources, metric), sources, list(), optimizer, run)
   best <- keeper$best()
   fit[names(best)] <- best
   if (!is.null(validation)) attr(fit, "training")$history$validation <- keeper$scores()

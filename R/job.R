@@ -22,6 +22,10 @@ job_broadcast <- function(job, value) {
   unserialize(native$job_broadcast(if (job$rank == 0) serialize(value, NULL) else raw()))
 }
 
+on_any_rank <- function(job, flag) {
+  if (is.null(job)) flag else native$job_any(flag)
+}
+
 job_agrees <- function(job, value) {
   length(unique(job_gather(job, value))) == 1
 }

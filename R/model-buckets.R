@@ -40,11 +40,11 @@ mx.model.buckets <- function(symbol, train.data, eval.data = NULL, metric = NULL
                              kvstore = "local", verbose = TRUE, metric_cpu = TRUE, resume = NULL) {
   longest <- longest_symbol(symbol)
   check_metric(metric)
-  run <- new_run(
+  settings <- training_settings(
     begin.round, num.round, initializer, metric, epoch.end.callback, batch.end.callback, ctx,
-    kvstore, verbose, resume
+    kvstore, verbose, resume, fixed.params
   )
-  fail_together(run$job)
+  fail_together(settings$job)
   # Arguments that draw random numbers themselves do so before the seed is drawn.
   list(train.data, eval.data, arg.params, aux.params)
   draw_seed()
@@ -53,20 +53,27 @@ mx.model.buckets <- function(symbol, train.data, eval.data = NULL, metric = NULL
     train = bucket_source(train.data, "train.data"),
     eval = if (!is.null(eval.data)) bucket_source(eval.data, "eval.data")
   )
-  sources <- share_sources(sources, run$job)
+  sources <- share_sources(sources, settings$job)
   optimizer <- resolve_optimizer(optimizer, list(), step_rows(sources$train))
-  run$design <- function(bucket) {
-    chosen <- check_mask_is_fed(bucket_symbol(symbol, bucket), sources$train$shapes)
-    list(symbol = chosen, roles = variable_roles(chosen, sources$train, NULL, NULL))
-  }
-  run$as_model <- function(params) {
-    model <- new_model(longest, params$arg.params, params$aux.params)
-    if (!is.mx.symbol(symbol)) model$bucket.symbols <- symbol
-    model
-  }
   given <- given_params(longest, arg.params, aux.params, allow_extra = TRUE)
   warn_of_extras(given, longest)
-  train_network(run, sources, given, optimizer, fixed.params)
+  architecture <- bucket_architecture(symbol, longest, sources$train)
+  train_model(architecture, sources, given, optimizer, settings)
+}
+
+# For train_model(). The model gets the `longest` of a list of symbols.
+bucket_architecture <- function(symbol, longest, source) {
+  list(
+    design = function(bucket) {
+      chosen <- check_mask_is_fed(bucket_symbol(symbol, bucket), source$shapes)
+      list(symbol = chosen, roles = variable_roles(chosen, source, NULL, NULL))
+    },
+    as_model = function(params) {
+      model <- new_model(longest, params$arg.params, params$aux.params)
+      if (!is.mx.symbol(symbol)) model$bucket.symbols <- symbol
+      model
+    }
+  )
 }
 
 warn_of_extras <- function(given, symbol) {

@@ -129,9 +129,9 @@ check_none_moved <- function(names, trained, arg) {
 }
 
 # Within the arrays that a batch has just filled.
-reorder_columns <- function(network, orders) {
+reorder_columns <- function(arrays, orders) {
   for (name in names(orders)) {
-    fed <- network$fed[[match(name, names(network$fields))]]
+    fed <- arrays[[name]]
     for (dimension in which(lengths(orders[[name]]) > 0)) {
       order <- mx.nd.array(orders[[name]][[dimension]] - 1, ctx(fed))
       native$overwrite_array(fed, mx.nd.take(fed, order, axis = length(dim(fed)) - dimension), name)

@@ -12,7 +12,7 @@ iterator_source <- function(iter, arg) {
   handle <- native_iterator(iter)
   if (!is.null(handle)) {
     columns <- lapply(member(iter, ".dimnames"), without_samples)
-    shapes <- native$batch_shapes(handle)
+    shapes <- native$iterator_dims(handle)
     return(list(iter = iter, handle = handle, shapes = shapes, columns = columns, is_given = TRUE))
   }
   iter$reset()

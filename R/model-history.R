@@ -21,7 +21,7 @@
 mx.model.history <- function(model) {
   if (!is.list(model) || is.data.frame(model)) abort_argument(model, "model", "a model")
   history <- attr(model, "training")$history
-  list2DF(if (is.null(history)) new_record()$history else history)
+  list2DF(if (is.null(history)) empty_history() else history)
 }
 
 #' @rdname mx.model.history
@@ -64,31 +64,19 @@ label_curves <- function(curves, style, best_epoch) {
   )
 }
 
-# An environment with the columns of a `history`, which a resumed run starts from.
-new_record <- function(history = NULL) {
-  if (is.null(history)) {
-    history <- list(
-      epoch = integer(), metric = character(), train = double(), validation = double()
-    )
-  }
-  list2env(list(history = history), parent = emptyenv())
+empty_history <- function() {
+  list(epoch = integer(), metric = character(), train = double(), validation = double())
 }
 
 # A metric of the user's may give anything that can be logged.
-add_to_history <- function(record, epoch, train, validation) {
+add_to_history <- function(history, epoch, train, validation) {
   number <- function(score) {
     value <- if (is.list(score)) score[["value"]]
     if (is_array(value) && length(value) == 1) as.double(value) else NA_real_
   }
   name <- if (is.list(train) && is_string(train[["name"]])) train[["name"]] else "metric"
   row <- list(as.integer(epoch), unname(name), number(train), number(validation))
-  record$history <- Map(c, record$history, row)
-}
-
-# An attribute, since scripts take a model's fields to be its symbol and its parameters. `inputs`
-# has the dim of each variable that the first batch filled, and `bucket` is that batch's.
-with_record <- function(model, history, inputs, bucket) {
-  structure(model, training = list(history = history, inputs = inputs, bucket = bucket))
+  Map(c, history, row)
 }
 
 # A model equals its checkpoint.

@@ -137,27 +137,33 @@ step_rows <- function(source) {
 }
 
 # A state's dim follows the rank's share of the batch.
-common_params <- function(run, params) {
-  unname(c(params$arg.params[!names(params$arg.params) %in% run$states], params$aux.params))
+common_params <- function(weights) {
+  params <- weights$params
+  unname(c(params$arg.params[!names(params$arg.params) %in% weights$states], params$aux.params))
 }
 
 # Gives every rank the parameters of rank 0, and random numbers of its own.
-start_in_step <- function(run, params, optimizer, trained) {
-  is_trained <- names(params$arg.params) %in% trained
-  plan <- list(run$rounds, native_optimizer(optimizer)$settings, is_trained)
-  if (!job_agrees(run$job, rapply(plan, as.character, how = "list"))) {
+start_in_step <- function(job, epochs, weights, optimizer) {
+  is_trained <- names(weights$params$arg.params) %in% weights$trained
+  plan <- list(epochs, native_optimizer(optimizer)$settings, is_trained)
+  if (!job_agrees(job, rapply(plan, as.character, how = "list"))) {
     mx_abort(paste(
       "The ranks differ in their network, rounds, fixed parameters or optimizer's settings.",
       "If the script draws those at random, call set.seed() first."
     ))
   }
-  for (array in common_params(run, params)) native$job_broadcast_array(array)
-  native$random_resume(rank_random_state(native$random_state(), run$job$rank))
+  for (array in common_params(weights)) native$job_broadcast_array(array)
+  native$random_resume(rank_random_state(native$random_state(), job$rank))
 }
 
-end_in_step <- function(run, params) {
-  arrays <- common_params(run, params)
-  if (job_agrees(run$job, lapply(arrays, native$array_checksum))) {
+# After training, ranks that share a seed draw alike again.
+share_random_numbers <- function(job) {
+  if (!is.null(job)) native$random_resume(rank_random_state(native$random_state(), 0, job$rank))
+}
+
+end_in_step <- function(job, weights) {
+  arrays <- common_params(weights)
+  if (job_agrees(job, lapply(arrays, native$array_checksum))) {
     return()
   }
   for (array in arrays) native$job_broadcast_array(array)
@@ -167,31 +173,11 @@ end_in_step <- function(run, params) {
   ))
 }
 
-# As step_from_r(). A rank that has run out of batches goes on applying the updates.
-step_with_job <- function(runner, before_step, after_step) {
-  load_next <- start_batches(runner)
-  count <- 0
-  padding <- load_next()
-  while (native$job_any(!is.null(padding))) {
-    count <- count + 1
-    runner$is_idle <- is.null(padding)
-    if (!is.null(before_step)) before_step()
-    if (!runner$is_idle) {
-      native$pass_step(runner$pass, padding)
-    } else if (!is.null(runner$learner)) {
-      native$learner_idle(runner$learner)
-    }
-    after_step(count)
-    if (!runner$is_idle) padding <- load_next()
-  }
-  count
-}
-
 # The labels and outputs of the last step on all ranks, as the batches that the data had.
-scored_batches <- function(runner) {
-  own <- if (!isTRUE(runner$is_idle)) native$pass_batch(runner$pass, runner$network$label)
-  batches <- Filter(function(batch) length(batch$pred) > 0, job_gather(runner$job, own))
-  if (length(batches) > 1 && runner$source$is_split) {
+scored_batches <- function(loop) {
+  own <- if (!loop$is_idle) native$loop_last_batch(loop$handle)
+  batches <- Filter(function(batch) length(batch$pred) > 0, job_gather(loop$job, own))
+  if (length(batches) > 1 && loop$source$is_split) {
     batches <- list(lapply(c(label = "label", pred = "pred"), function(field) {
       join_samples(lapply(batches, `[[`, field))
     }))

@@ -15,7 +15,7 @@ check_variables <- function(names, variables, arg) {
   }
 }
 
-# The names of the variables that batches fill.
+# The names of the `inputs` and `labels` that batches fill, and the `kinds` of all variables.
 variable_roles <- function(symbol, source, input.names, output.names) {
   kinds <- variable_kinds(symbol)
   fields <- names(source$shapes)
@@ -24,7 +24,7 @@ variable_roles <- function(symbol, source, input.names, output.names) {
   labels <- output.names
   if (is.null(labels)) labels <- fed_labels(setdiff(of_kind(kinds, "label"), input.names), fields)
   if (length(input.names) == 0) input.names <- fed_inputs(kinds[!names(kinds) %in% labels], fields)
-  roles <- list(inputs = setdiff(input.names, labels), labels = labels)
+  roles <- list(inputs = setdiff(input.names, labels), labels = labels, kinds = kinds)
   role_feeds(roles, source)
   roles
 }

@@ -1,20 +1,20 @@
 # A user's iterator may pad its last batch with labels that no loss takes, such as -1. Those rows
 # are then filled with the batch's own, as the package's iterators would have done.
 
-replace_filler <- function(runner, padding) {
-  network <- runner$network
-  labels <- network$fed[names(network$fields) %in% network$labels]
-  if (!any(vapply(labels, may_be_filler, NA, padding)) || takes_labels(runner, padding)) {
+replace_filler <- function(loop, padding) {
+  arrays <- loop$feeds$arrays
+  labels <- arrays[names(arrays) %in% loop$binder$design(loop$batch$bucket)$roles$labels]
+  if (!any(vapply(labels, may_be_filler, NA, padding)) || takes_labels(loop, padding)) {
     return()
   }
-  size <- sample_count(network$fed[[1]])
+  size <- sample_count(arrays[[1]])
   # A rank's part of a batch may be padding throughout, and has no rows to copy.
   if (padding >= size) {
     for (fed in labels) native$overwrite_array(fed, mx.nd.zeros(dim(fed)), "label")
     return()
   }
   rows <- (seq_len(size) - 1) %% (size - padding)
-  for (fed in Filter(function(fed) sample_count(fed) == size, network$fed)) {
+  for (fed in Filter(function(fed) sample_count(fed) == size, arrays)) {
     native$overwrite_array(fed, mx.nd.take(fed, mx.nd.array(rows, ctx(fed))), "value()")
   }
 }
@@ -26,15 +26,15 @@ may_be_filler <- function(label, padding) {
 }
 
 # Only the network knows which labels it ignores or masks, so it is tried without learning.
-takes_labels <- function(runner, padding) {
-  key <- runner$key
-  if (is.null(runner$trials[[key]])) {
-    runner$trials[[key]] <- native$pass_create(runner$network, NULL)
-  }
+takes_labels <- function(loop, padding) {
+  if (is.null(loop$trial)) loop$trial <- new_loop(loop$batch, loop$binder)
+  select_step(loop$trial, loop$batch)
+  Map(native$overwrite_array, loop$trial$feeds$arrays, loop$feeds$arrays, "value()")
+  native$loop_reset_metric(loop$trial$handle)
   # What earlier batches raised is not this one's to catch.
   native$report_warnings()
   tryCatch(mxnet_error_argument = function(error) FALSE, {
-    native$pass_step(runner$trials[[key]], padding)
+    native$loop_run(loop$trial$handle, padding, NULL, Inf, NULL)
     native$report_warnings()
     TRUE
   })

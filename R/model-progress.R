@@ -3,13 +3,13 @@
 # Seconds between redraws.
 progress_period <- 0.2
 
-start_progress <- function(run, source) {
+start_progress <- function(settings, epochs, source) {
   is_wanted <- isTRUE(getOption("mxnet.progress", interactive()))
-  if (!is_wanted || !run$shows_progress || !is_first_rank(run$job)) {
+  if (!is_wanted || !settings$shows_progress || !is_first_rank(settings$job)) {
     return(NULL)
   }
   pace <- list(
-    rounds = run$rounds, rows = step_rows(source), epochs = 0, earlier = 0,
+    rounds = epochs, rows = step_rows(source), epochs = 0, earlier = 0,
     # Otherwise the first epoch tells.
     per_epoch = if (is.null(source$handle)) NA else native$batches_count(source$handle)
   )

@@ -1,31 +1,4 @@
-# A runner has a `source` of batches, the `network` that is bound for the current one, and the
-# engine's `pass` over that network. It keeps the `networks` and `passes` of every shape of batch
-# that it has met, by `key`, and the `trials` of model-padding.R.
-
-# `bind(source)` gives a network. Its passes train the weights of `learner`, or else only predict.
-new_runner <- function(source, bind, job = NULL, learner = NULL) {
-  runner <- list2env(parent = emptyenv(), list(
-    source = source, bind = bind, job = job, learner = learner, networks = list(), passes = list(),
-    trials = list()
-  ))
-  select_binding(runner, source)
-  runner
-}
-
-select_binding <- function(runner, source) {
-  key <- paste(c(source$bucket, source$shapes), collapse = " ")
-  if (is.null(runner$passes[[key]])) {
-    runner$networks[[key]] <- runner$bind(source)
-    runner$passes[[key]] <- native$pass_create(runner$networks[[key]], runner$learner)
-  }
-  runner$key <- key
-  runner$network <- runner$networks[[key]]
-  runner$pass <- runner$passes[[key]]
-}
-
-close_runner <- function(runner) {
-  for (pass in c(runner$passes, runner$trials)) native$pass_close(pass)
-}
+# The copies of the weights on several devices, and the networks that are bound to them.
 
 # A replica is a `ctx`, its `params`, and the `arena` that all its networks share. Contexts on one
 # device share their weights, but not the states that a step writes.
@@ -95,11 +68,7 @@ bind_replicas <- function(design, source, replicas, metric, share) {
     return(first)
   }
   fed <- lapply(source$shapes[first$fields], mx.nd.zeros, ctx = mx.cpu())
-  list(
-    parts = parts, symbol = design$symbol, fields = first$fields, fed = fed, score = first$score,
-    label = if (!is.null(first$label)) last(fed), share = if (is.null(share)) 1 else share,
-    labels = first$labels
-  )
+  list(parts = parts, fields = first$fields, fed = fed, share = if (is.null(share)) 1 else share)
 }
 
 # It uses the replica's own parameters, and zeros for the states that do not fit this batch size.
@@ -112,5 +81,5 @@ bind_replica <- function(design, source, replica, metric) {
   params$aux.params <- params$aux.params[names(plan$aux_shapes)]
   has_label <- length(design$roles$labels) > 0
   network <- bind_network(design$symbol, replica$ctx, source, feeds, params, metric, has_label)
-  c(network, list(arena = replica$arena, checks_labels = TRUE, labels = design$roles$labels))
+  c(network, list(arena = replica$arena, checks_labels = TRUE, own = params$arg.params[states]))
 }

@@ -42,26 +42,27 @@ model_checksums <- function(model) {
   vapply(params, native$array_checksum, 0)
 }
 
-# Every rank calls it, and rank 0 writes a file for each of `prefixes`.
-save_state <- function(run, env, prefixes, iteration, has_stopped) {
+# Every rank calls it, and rank 0 writes a file at each of `paths`.
+save_state <- function(trainer, env, history, has_stopped, paths) {
+  job <- trainer$training$job
   own_fields <- c("metric", "train.metric", "eval.metric", "model", ".job", ".state_prefixes")
-  ranks <- job_gather(run$job, list(
+  ranks <- job_gather(job, list(
     random = random_states(),
-    positions = lapply(list(run$trainer$source, run$validator$source), source_position),
+    positions = lapply(list(trainer$training$source, trainer$validation$source), source_position),
     fields = mget(setdiff(ls(env, all.names = TRUE), own_fields), envir = env)
   ))
-  if (!is_first_rank(run$job)) {
+  if (!is_first_rank(job)) {
     return()
   }
   bytes <- serialize(connection = NULL, refhook = refuse_updater, list(
-    version = state_version, checksums = model_checksums(env$model), trained = run$trained,
-    has_stopped = has_stopped, history = run$record$history,
-    optimizer = run$hooks$state$get(), ranks = ranks
+    version = state_version, checksums = model_checksums(env$model), trained = trainer$trained,
+    has_stopped = has_stopped, history = history,
+    optimizer = trainer$optimizer$save(), ranks = ranks
   ))
-  for (prefix in prefixes) native$write_binary_file(bytes, state_path(prefix, iteration))
+  for (path in paths) native$write_binary_file(bytes, path)
 }
 
-# Better now than after the crash.
+# Refused when it is saved, and not when someone needs to resume from it.
 refuse_updater <- function(reference) {
   if (inherits(reference, "Rcpp_MXExecutor")) {
     mx_abort(class = "unsupported", paste(
@@ -118,75 +119,79 @@ read_state <- function(path) {
   state
 }
 
-# The run with only the rounds that are left, and the `checkpoint` that it starts from.
-plan_resumption <- function(run) {
-  if (is.null(run$resume) || is.null(run$rounds)) {
-    return(run)
+# As last_checkpoint(), with the `path` of its parameters. NULL to start afresh.
+find_checkpoint <- function(settings) {
+  if (is.null(settings$resume) || is.null(settings$epochs)) {
+    return(NULL)
   }
-  found <- job_broadcast(run$job, last_checkpoint(run$resume, run$rounds))
+  found <- job_broadcast(settings$job, last_checkpoint(settings$resume, settings$epochs))
   if (is.null(found)) {
-    return(run)
+    return(NULL)
   }
+  found$path <- params_path(settings$resume, found$round)
   ending <- if (found$state$has_stopped) ", where the run stopped early"
-  if (run$verbose) message("Resuming from ", params_path(run$resume, found$round), ending)
-  run$checkpoint <- found
-  run$rounds <- run$rounds[run$rounds > found$round & !found$state$has_stopped]
-  run
+  if (settings$verbose) message("Resuming from ", found$path, ending)
+  found
+}
+
+epochs_left <- function(epochs, checkpoint) {
+  if (is.null(checkpoint)) {
+    return(epochs)
+  }
+  epochs[epochs > checkpoint$round & !checkpoint$state$has_stopped]
 }
 
 # Parameters that were missing would silently start afresh.
-checkpoint_params <- function(run, bucket) {
-  params <- run$checkpoint$params
-  design <- run$design(bucket)
+checkpoint_params <- function(checkpoint, design) {
+  params <- checkpoint$params
   weights <- setdiff(variables_of(design$symbol, "parameter"), design$roles$inputs)
   lacking <- setdiff(weights, names(params$arg.params))
   if (length(lacking) > 0) {
     mx_abort(sprintf(
       "\"%s\" has no value for %s. Layers need the same names as when it was saved.",
-      params_path(run$resume, run$checkpoint$round), quote_names(lacking)
+      checkpoint$path, quote_names(lacking)
     ))
   }
   params
 }
 
 # Gives the fields for the callbacks' `env`.
-restore_state <- function(run) {
-  state <- run$checkpoint$state
-  if (!identical(state$trained, run$trained) && is_first_rank(run$job)) {
+restore_state <- function(trainer, checkpoint, job) {
+  state <- checkpoint$state
+  if (!identical(state$trained, trainer$trained) && is_first_rank(job)) {
     mx_abort(sprintf(
       "The checkpoint's run trained %s, so this one must too. Check `fixed.param`.",
       quote_names(state$trained)
     ))
   }
-  run$hooks$state$set(state$optimizer)
-  rank <- if (is.null(run$job)) 0 else run$job$rank
+  trainer$optimizer$restore(state$optimizer)
+  rank <- if (is.null(job)) 0 else job$rank
   from <- if (rank < length(state$ranks)) rank else 0
   own <- state$ranks[[from + 1]]
   own$random$engine <- rank_random_state(own$random$engine, rank, from)
   set_random_states(own$random)
-  seek_source(run$trainer$source, own$positions[[1]])
-  seek_source(run$validator$source, own$positions[[2]])
+  seek_source(trainer$training$source, own$positions[[1]])
+  seek_source(trainer$validation$source, own$positions[[2]])
   own$fields
 }
 
-# `get()` and `set()` for the `optimizer` of a state. `restart()` goes on from a restored schedule.
-built_in_state <- function(built_in, learner, restart) {
+# `save()` and `restore()` for the `optimizer` of a state file.
+built_in_state <- function(built_in, state) {
   list(
-    get = function() {
+    save = function() {
       list(
         rule = built_in$settings$rule,
-        arrays = copy_params(named_by_position(native$learner_state(learner)), mx.cpu()),
+        arrays = copy_params(named_by_position(native$optimizer_arrays(state)), mx.cpu()),
         schedule = if (!is.null(built_in$scheduler)) as.list(built_in$schedule, all.names = TRUE)
       )
     },
-    set = function(saved) {
+    restore = function(saved) {
       check_same_rule(saved$rule, built_in$settings$rule)
-      native$learner_restore(learner, saved$arrays)
+      native$optimizer_restore(state, saved$arrays)
       if (!is.null(saved$schedule) && !is.null(built_in$scheduler)) {
         list2env(saved$schedule, built_in$schedule)
         # The schedule holds the number of the last step.
         built_in$schedule$num_update <- saved$schedule$num_update + 1
-        restart()
       }
     }
   )
@@ -199,8 +204,8 @@ named_by_position <- function(x) {
 user_state <- function(updater) {
   kept <- environment(updater)
   list(
-    get = function() list(rule = "custom", states = kept$states),
-    set = function(saved) {
+    save = function() list(rule = "custom", states = kept$states),
+    restore = function(saved) {
       check_same_rule(saved$rule, "custom")
       kept$states <- saved$states
     }

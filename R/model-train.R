@@ -1,264 +1,165 @@
-# The training loop, over the runners of model-runner.R.
+# Training, from checked arguments to a model. mx.model.FeedForward.create(), mx.model.buckets() and
+# mx.fit() all come here.
 
-# Steps through every batch. With no R code to run for each, the engine does so alone. `advance()`
-# is told now and then how many batches are done.
-run_epoch <- function(runner, before_step = NULL, after_step = NULL, advance = NULL) {
-  handle <- runner$source$handle
-  finish_step <- function(count) {
-    if (!is.null(after_step)) after_step(count)
-    if (!is.null(advance)) advance(count)
-  }
-  count <- if (!is.null(runner$job)) {
-    step_with_job(runner, before_step, finish_step)
-  } else if (is.null(handle) || !is.null(c(before_step, after_step, runner$source$orders))) {
-    step_from_r(runner, before_step, finish_step)
-  } else if (is.null(advance)) {
-    native$pass_run_epoch(runner$pass, handle)
-  } else {
-    step_in_stretches(runner, advance)
-  }
-  if (count == 0) mx_abort("The iterator has no batches after `reset()`.")
-  native$report_warnings()
-  count
+# The choices that are the same for every kind of network.
+training_settings <- function(begin.round, num.round, initializer, metric, epoch.end.callback,
+                              batch.end.callback, ctx, kvstore, verbose, resume, fixed.param) {
+  check_count(begin.round)
+  num.round <- check_size(num.round)
+  check_callback(epoch.end.callback)
+  check_callback(batch.end.callback)
+  if (!inherits(kvstore, "Rcpp_MXKVStore")) kvstore <- mx.kv.create(check_string(kvstore))
+  list(
+    epochs = if (num.round >= begin.round) begin.round:num.round,
+    initializer = check_initializer(initializer), metric = metric,
+    epoch.end.callback = epoch.end.callback, batch.end.callback = batch.end.callback,
+    contexts = check_contexts(ctx), kvstore = kvstore$type, job = job_of(kvstore),
+    verbose = check_flag(verbose), shows_progress = check_flag(verbose),
+    resume = if (!is.null(resume)) check_string(resume), fixed.param = check_fixed(fixed.param)
+  )
 }
 
-step_from_r <- function(runner, before_step, after_step) {
-  load_next <- start_batches(runner)
-  count <- 0
-  while (!is.null(padding <- load_next())) {
-    count <- count + 1
-    if (!is.null(before_step)) before_step()
-    native$pass_step(runner$pass, padding)
-    after_step(count)
-  }
-  count
-}
+# An `architecture` has two functions. `design(bucket)` gives the `symbol` for a bucket's batches
+# and the `roles` of its variables, and `as_model(params)` gives a model. `sources` has `train` and
+# `eval` (see model-data.R), and `given` has the user's `arg.params` and `aux.params`.
+train_model <- function(architecture, sources, given, optimizer, settings) {
+  job <- settings$job
+  logging_once(job, {
+    checkpoint <- find_checkpoint(settings)
+    epochs <- epochs_left(settings$epochs, checkpoint)
+    data <- match_data(architecture, sources, given, checkpoint, settings)
+    weights <- initial_weights(data, given, checkpoint, settings)
+    optimizer <- optimizer_for_run(optimizer, weights$lr_mult, weights$wd_mult)
+    if (!is.null(job)) start_in_step(job, epochs, weights, optimizer)
+    on.exit(share_random_numbers(job))
+    trainer <- new_trainer(architecture, data, weights, optimizer, settings)
+    on.exit(close_trainer(trainer), add = TRUE)
 
-step_in_stretches <- function(runner, advance) {
-  native$batches_reset(runner$source$handle)
-  count <- 0
-  repeat {
-    stretch <- native$pass_run_for(runner$pass, runner$source$handle, progress_period)
-    count <- count + stretch$batches
-    advance(count)
-    if (stretch$is_last) {
-      return(count)
-    }
-  }
-}
+    env <- callback_env(settings, if (!is.null(checkpoint)) restore_state(trainer, checkpoint, job))
+    history <- checkpoint$state$history
+    if (is.null(history)) history <- empty_history()
+    current_model <- function() trained_model(architecture, data, weights, history)
+    has_callbacks <- !is.null(c(settings$epoch.end.callback, settings$batch.end.callback))
+    if (has_callbacks && !is.null(checkpoint)) env$model <- current_model()
+    rates <- step_rates(native_optimizer(optimizer))
+    progress <- start_progress(settings, epochs, data$train)
+    has_diverged <- FALSE
+    if (settings$verbose) log_start(trainer, job)
 
-# Gives a function that loads the next batch and returns its padding, or NULL at the end.
-start_batches <- function(runner) {
-  source <- runner$source
-  if (!is.null(source$handle)) {
-    native$batches_reset(source$handle)
-    return(function() {
-      padding <- native$pass_load_next(runner$pass, source$handle)
-      if (!is.null(padding)) reorder_columns(runner$network, source$orders)
-      padding
+    with_progress(progress, for (epoch in epochs) {
+      train <- train_epoch(trainer, epoch, rates, progress, env, settings)
+      has_diverged <- has_diverged || warn_if_diverged(trainer, epoch)
+      validation <- validate(trainer, epoch, env, settings)
+      history <- add_to_history(history, epoch, train, validation)
+      if (has_callbacks) env$model <- current_model()
+      if (!finish_epoch(trainer, epoch, history, env, settings)) break
     })
-  }
-  source$iter$reset()
-  function() {
-    if (!has_next_batch(source$iter)) {
-      return(NULL)
-    }
-    batch <- check_list(source$iter$value(), "value()")
-    if (isTRUE(source$varies)) {
-      source$shapes[] <- lapply(batch[names(source$shapes)], dim_of)
-      source$bucket <- bucket_of(source$iter)
-      select_binding(runner, source)
-    }
-    fed <- runner$network$fed
-    fields <- names(source$shapes)[runner$network$fields]
-    padding <- batch_padding(source$iter)
-    for (i in seq_along(fed)) {
-      arg <- paste0("value()$", fields[[i]])
-      if (!native$feed_array(fed[[i]], batch[[fields[[i]]]], arg)) {
-        refuse_gaps(runner, i, arg, padding)
-      }
-    }
-    reorder_columns(runner$network, source$orders)
-    if (padding > 0) replace_filler(runner, padding)
-    padding
-  }
-}
-
-# For a fed array with a value that is not finite. Only training uses the rows that pad a batch.
-refuse_gaps <- function(runner, position, arg, padding) {
-  network <- runner$network
-  if (names(network$fields)[[position]] %in% c("", variables_with_gaps(network$symbol))) {
-    return()
-  }
-  values <- as.array(network$fed[[position]])
-  at <- arrayInd(which(!is.finite(values))[[1]], dim_of(values))
-  if (!is.null(runner$learner) || last(at) <= sample_count(values) - padding) {
-    mx_abort(sprintf(
-      "The iterator's `%s[%s]` is %s. Every value that reaches the network must be finite.",
-      arg, toString(at), if (is.na(values[at])) "NA or NaN" else "infinite"
-    ))
-  }
-}
-
-# One epoch's account of a metric: `state()` gives it so far. `update()` adds the last step, and is
-# NULL if the step has already done so. `final()` gives it for all the ranks of a job.
-start_metric <- function(runner, metric) {
-  if (is.null(metric)) {
-    return(list(state = function() NULL, final = function() NULL))
-  }
-  if (!is.null(runner$network$score)) {
-    return(start_totals(runner))
-  }
-  state <- metric$init()
-  list(state = function() state, final = function() state, update = function() {
-    for (batch in scored_batches(runner)) {
-      state <<- metric$update(as_metric_array(batch$label), as_metric_array(batch$pred), state)
-    }
-  })
-}
-
-# What the engine adds up: a built-in metric, or without one the loss.
-start_totals <- function(runner) {
-  lapply(runner$passes, native$pass_reset_metric)
-  totals <- function() Reduce(`+`, lapply(runner$passes, native$pass_metric_totals))
-  list(state = totals, final = function() Reduce(`+`, job_gather(runner$job, totals())))
-}
-
-# The R code that an optimizer needs `before` and `after` each step, either of which may be NULL,
-# and access to its `state`.
-optimizer_hooks <- function(optimizer, learner, names) {
-  built_in <- native_optimizer(optimizer)
-  if (!is.null(built_in)) {
-    next_rate <- start_schedule(built_in)
-    set_rate <- function() native$learner_set_rate(learner, next_rate())
-    state <- built_in_state(built_in, learner, function() next_rate <<- start_schedule(built_in))
-    return(list(before = if (!is.null(built_in$scheduler)) set_rate, state = state))
-  }
-  weights <- stats::setNames(native$learner_weights(learner), names)
-  gradients <- native$learner_gradients(learner)
-  updater <- user_updater(optimizer, weights)
-  list(state = user_state(updater), after = function() {
-    # Copies, since the optimizer may keep them as its state.
-    snapshot <- function(arrays) lapply(arrays, function(x) mx.nd.copyto(x, ctx(x)))
-    updated <- updater(snapshot(weights), snapshot(gradients))
-    for (i in seq_along(weights)) {
-      native$overwrite_array(weights[[i]], updated[[i]], names[[i]])
-    }
-    native$learner_publish(learner)
+    if (!is.null(job)) end_in_step(job, weights)
+    current_model()
   })
 }
 
 # Gives the `name` and the `value` of the epoch's score: the metric, or without one the loss.
-train_epoch <- function(run, iteration, env) {
-  metric <- start_metric(run$trainer, run$metric)
-  loss <- if (is.null(run$metric)) start_totals(run$trainer)
-  callback <- run$batch.end.callback
-  after_step <- function(nbatch) {
-    if (!is.null(run$hooks$after)) run$hooks$after()
-    if (!is.null(metric$update)) metric$update()
+train_epoch <- function(trainer, epoch, rates, progress, env, settings) {
+  metric <- settings$metric
+  scores <- start_scores(trainer$training, metric)
+  update_weights <- trainer$optimizer$update
+  callback <- settings$batch.end.callback
+  after_batch <- function(nbatch) {
+    if (!is.null(update_weights)) update_weights()
+    if (!is.null(scores$update)) scores$update()
     if (!is.null(callback)) {
       # Reading the state waits for the device, and most callbacks look at few batches.
-      delayedAssign("train.metric", metric$state(), assign.env = env)
-      callback(iteration, nbatch, env)
+      if (!is.null(metric)) delayedAssign("train.metric", scores$so_far(), assign.env = env)
+      callback(epoch, nbatch, env)
     }
   }
-  on.exit(env$train.metric <- metric$state())
-  is_needed <- !is.null(c(run$hooks$after, metric$update, callback))
-  batches <- run_epoch(
-    run$trainer, run$hooks$before, if (is_needed) after_step, run$progress$advance
-  )
-  if (!is.null(run$progress)) run$progress$end_epoch(batches)
-  env$train.metric <- metric$final()
+  # After an error too, since the promise above cannot outlive the loop.
+  if (!is.null(metric)) on.exit(env$train.metric <- scores$so_far())
+  needs_r <- !is.null(c(update_weights, scores$update, callback))
+  batches <- run_epoch(trainer$training, rates, if (needs_r) after_batch, progress$advance)
+  if (!is.null(progress)) progress$end_epoch(batches)
+  totals <- scores$final()
   on.exit()
-  if (is.null(loss)) run$metric$get(env$train.metric) else mean_loss(loss$final())
-}
-
-mean_loss <- function(totals) {
-  list(name = "loss", value = totals[[2]] / totals[[1]])
-}
-
-evaluate <- function(runner, metric) {
-  account <- start_metric(runner, metric)
-  run_epoch(runner, after_step = if (!is.null(account$update)) function(nbatch) account$update())
-  account$final()
-}
-
-log_metric <- function(run, iteration, set, score) {
-  if (run$verbose && !is.null(run$metric)) {
-    message("[", iteration, "] ", set, "-", score$name, "=", score$value)
+  average_states(trainer$replicas, settings$job)
+  if (is.null(metric)) {
+    return(list(name = "loss", value = totals[[2]] / totals[[1]]))
   }
+  env$train.metric <- totals
+  log_score(metric$get(totals), epoch, "Train", settings)
 }
 
-warn_diverged <- function(iteration) {
+# Gives the score on the validation data, or NULL if there is none.
+validate <- function(trainer, epoch, env, settings) {
+  if (is.null(trainer$validation)) {
+    return(NULL)
+  }
+  scores <- start_scores(trainer$validation, settings$metric)
+  run_epoch(trainer$validation, after_batch = scores$update)
+  env$eval.metric <- scores$final()
+  log_score(settings$metric$get(env$eval.metric), epoch, "Validation", settings)
+}
+
+# Whether to go on. A state is saved after the callback, so that it holds all that the callback did.
+finish_epoch <- function(trainer, epoch, history, env, settings) {
+  callback <- settings$epoch.end.callback
+  env$.state_prefixes <- NULL
+  goes_on <- is.null(callback) || should_continue(callback, epoch, env, settings$verbose)
+  wishes <- job_gather(settings$job, list(goes_on = goes_on, prefixes = env$.state_prefixes))
+  goes_on <- all(vapply(wishes, `[[`, NA, "goes_on"))
+  prefixes <- wishes[[1]]$prefixes
+  if (length(prefixes) > 0) {
+    has_stopped <- !goes_on && isTRUE(env$.stops_early)
+    save_state(trainer, env, history, has_stopped, vapply(prefixes, state_path, "", epoch))
+  }
+  goes_on
+}
+
+# `fields` are those that callbacks had set when a checkpoint was saved.
+callback_env <- function(settings, fields) {
+  env <- list2env(parent = globalenv(), list(
+    metric = settings$metric, train.metric = NULL, eval.metric = NULL, model = NULL,
+    .job = settings$job
+  ))
+  list2env(as.list(fields), env)
+}
+
+# Calls with as many of the four arguments as the callback takes.
+should_continue <- function(callback, epoch, env, verbose) {
+  takes <- names(formals(callback))
+  result <- if (length(takes) == 3 && !"..." %in% takes) {
+    callback(epoch, 0, env)
+  } else {
+    callback(epoch, 0, env, verbose)
+  }
+  !(is.logical(result) && isFALSE(as.vector(result)))
+}
+
+log_start <- function(trainer, job) {
+  ranks <- if (!is.null(job)) {
+    is_split <- trainer$training$source$is_split
+    sharing <- if (is_split) "which split each batch" else "each with its own data"
+    paste0(" on each of ", job$size, " ranks, ", sharing)
+  }
+  message("Start training with ", length(trainer$replicas), " devices", ranks)
+}
+
+log_score <- function(score, epoch, set, settings) {
+  if (settings$verbose) message("[", epoch, "] ", set, "-", score$name, "=", score$value)
+  score
+}
+
+# Gives whether it warned.
+warn_if_diverged <- function(trainer, epoch) {
+  if (!native$loop_has_diverged(trainer$training$handle)) {
+    return(FALSE)
+  }
   mx_warn(class = "diverged", sprintf(
     paste(
       "The loss or the weights became NaN or infinite in epoch %d. Lower `learning.rate`,",
       "scale the inputs and targets to about 1, or set `clip_gradient`."
     ),
-    iteration
+    epoch
   ))
-}
-
-# Calls with as many of the four arguments as the callback takes.
-should_continue <- function(callback, iteration, env, verbose) {
-  takes <- names(formals(callback))
-  result <- if (length(takes) == 3 && !"..." %in% takes) {
-    callback(iteration, 0, env)
-  } else {
-    callback(iteration, 0, env, verbose)
-  }
-  !(is.logical(result) && isFALSE(as.vector(result)))
-}
-
-log_start <- function(run) {
-  ranks <- if (!is.null(run$job)) {
-    is_split <- run$trainer$source$is_split
-    sharing <- if (is_split) "which split each batch" else "each with its own data"
-    paste0(" on each of ", run$job$size, " ranks, ", sharing)
-  }
-  message("Start training with ", length(run$replicas), " devices", ranks)
-}
-
-# Whether to go on. A state is saved after the callback, so that it holds all that the callback did.
-finish_round <- function(run, iteration, env) {
-  callback <- run$epoch.end.callback
-  env$.state_prefixes <- NULL
-  goes_on <- is.null(callback) || should_continue(callback, iteration, env, run$verbose)
-  wishes <- job_gather(run$job, list(goes_on = goes_on, prefixes = env$.state_prefixes))
-  goes_on <- all(vapply(wishes, `[[`, NA, "goes_on"))
-  prefixes <- wishes[[1]]$prefixes
-  has_stopped <- !goes_on && isTRUE(env$.stops_early)
-  if (length(prefixes) > 0) save_state(run, env, prefixes, iteration, has_stopped)
-  goes_on
-}
-
-train_rounds <- function(run) {
-  env <- list2env(
-    list(metric = run$metric, train.metric = NULL, eval.metric = NULL, model = NULL),
-    parent = globalenv()
-  )
-  env$.job <- run$job
-  if (!is.null(run$checkpoint)) list2env(restore_state(run), env)
-  has_callbacks <- !is.null(c(run$epoch.end.callback, run$batch.end.callback))
-  has_diverged <- FALSE
-  if (run$verbose) log_start(run)
-  if (has_callbacks && !is.null(run$checkpoint)) env$model <- run$snapshot()
-  for (iteration in run$rounds) {
-    train <- train_epoch(run, iteration, env)
-    average_states(run$replicas, run$job)
-    log_metric(run, iteration, "Train", train)
-    if (!has_diverged && native$learner_has_diverged(run$learner, run$trainer$pass)) {
-      has_diverged <- TRUE
-      warn_diverged(iteration)
-    }
-    validation <- NULL
-    if (!is.null(run$validator)) {
-      env$eval.metric <- evaluate(run$validator, run$metric)
-      validation <- run$metric$get(env$eval.metric)
-      log_metric(run, iteration, "Validation", validation)
-    }
-    add_to_history(run$record, iteration, train, validation)
-    if (has_callbacks) env$model <- run$snapshot()
-    if (!finish_round(run, iteration, env)) break
-  }
+  TRUE
 }

@@ -29,8 +29,9 @@
 #' `verbose`. `env` is the same environment throughout. It holds `metric`, the states `train.metric`
 #' and `eval.metric`, and `model` as of the last finished epoch.
 #'
-#' An epoch runs without returning to R unless it has a batch callback, a scheduler, or a metric,
-#' optimizer or iterator that is written in R.
+#' An epoch runs without returning to R unless it has a batch callback, or a metric, optimizer or
+#' iterator that is written in R. Of the schedulers, only the
+#' [cosine and one-cycle ones][mx.lr_scheduler.CosineScheduler] need no R between batches.
 #'
 #' @section Several devices:
 #' Each batch is split as evenly as its size allows, the devices work on their parts at the same
@@ -125,22 +126,22 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
   check_symbol(symbol)
   array.batch.size <- check_size(array.batch.size, min = 1)
   check_metric(eval.metric)
-  run <- new_run(
+  settings <- training_settings(
     begin.round, num.round, initializer, eval.metric, epoch.end.callback, batch.end.callback, ctx,
-    kvstore, verbose, resume
+    kvstore, verbose, resume, fixed.param
   )
-  fail_together(run$job)
+  fail_together(settings$job)
   # Arguments that draw random numbers themselves do so before the seed is drawn.
   list(X, y, eval.data, arg.params, aux.params)
   draw_seed()
 
   sources <- training_sources(X, y, eval.data, array.batch.size, check_layout(array.layout))
-  sources <- share_sources(sources, run$job)
+  sources <- share_sources(sources, settings$job)
   optimizer <- resolve_optimizer(optimizer, list(...), step_rows(sources$train))
-  run <- with_symbol(run, symbol, sources, input.names, output.names)
+  architecture <- fixed_architecture(symbol, sources, eval.metric, input.names, output.names)
   given <- given_params(symbol, arg.params, aux.params, check_flag(allow.extra.params))
   withCallingHandlers(
-    train_network(run, sources, given, optimizer, fixed.param),
+    train_model(architecture, sources, given, optimizer, settings),
     mxnet_error_argument = function(error) explain_levels(error, sources$levels)
   )
 }
@@ -149,16 +150,17 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
 #' @export
 mx.model.FeedForward <- mx.model.FeedForward.create
 
-# Completes new_run() for a network that is the same for every batch.
-with_symbol <- function(run, symbol, sources, input.names = NULL, output.names = NULL) {
+# For train_model(), of a network that is the same for every batch.
+fixed_architecture <- function(symbol, sources, metric, input.names = NULL, output.names = NULL) {
   roles <- variable_roles(symbol, sources$train, input.names, output.names)
-  check_y_is_used(symbol, sources, roles, run$metric)
+  check_y_is_used(symbol, sources, roles, metric)
   check_takes_classes(symbol, roles$labels, sources$levels)
-  run$design <- function(bucket) list(symbol = symbol, roles = roles)
-  run$as_model <- function(params) {
-    new_model(symbol, params$arg.params, params$aux.params, sources$levels)
-  }
-  run
+  list(
+    design = function(bucket) list(symbol = symbol, roles = roles),
+    as_model = function(params) {
+      new_model(symbol, params$arg.params, params$aux.params, sources$levels)
+    }
+  )
 }
 
 resolve_optimizer <- function(optimizer, settings, batch_size) {

@@ -42,38 +42,14 @@ mx.infer.rnn <- function(infer.data, model, ctx = mx.cpu()) {
   symbols <- if (is.list(model)) model[["bucket.symbols"]]
   if (is.list(model) && is.list(model[["symbol"]])) symbols <- model[["symbol"]]
   if (!is.null(symbols)) model$symbol <- longest_symbol(symbols)
-  columns <- model_columns(model)
   model <- check_model(model)
-  if (is.null(symbols)) symbols <- model$symbol
   ctx <- first_context(ctx)
-  arena <- native$arena_create()
-  placed <- list()
-  bind <- function(source) {
-    model$symbol <- check_mask_is_fed(bucket_symbol(symbols, source$bucket), source$shapes)
-    plan <- prediction_plan(model, source$shapes)
-    # Every bucket uses the first one's copy of the weights.
-    plan$arg_shapes[names(placed)] <- NULL
-    params <- prediction_params(plan, ctx)
-    params$arg.params <- c(params$arg.params, placed)
-    placed <<- params$arg.params[names(params$arg.params) %in% of_kind(plan$kinds, "parameter")]
-    c(bind_network(model$symbol, ctx, source, plan$feeds, params), list(arena = arena))
-  }
-  on.exit(native$arena_close(arena))
-  with_fixed_order(infer.data, collect_predictions(infer.data, bind, columns))
-}
-
-collect_predictions <- function(infer.data, bind, columns) {
-  runner <- new_runner(bucket_source(infer.data, "infer.data"), bind)
-  on.exit(close_runner(runner))
-  first <- runner$network
-  runner$source <- prepare_source(runner$source, first$symbol, first$fields, columns, "infer.data")
-  packer <- mx.nd.arraypacker()
-  run_epoch(runner, after_step = function(nbatch) {
-    pred <- native$pass_batch(runner$pass, NULL)$pred
-    if (length(pred) > 0) packer$push(pred)
-  })
+  outputs <- with_fixed_order(infer.data, predict_batches(
+    model, bucket_source(infer.data, "infer.data"), ctx, "infer.data", native$loop_collected,
+    collects = 1, symbols = if (is.null(symbols)) model$symbol else symbols
+  ))
   infer.data$reset()
-  packer$get()
+  outputs[[1]]
 }
 
 #' @rdname mx.infer.rnn
@@ -88,7 +64,7 @@ mx.infer.rnn.one <- function(infer.data, symbol, arg.params, aux.params, input.p
   while (has_next_batch(infer.data)) batch <- infer.data$value()
   infer.data$reset()
   batch[names(states)] <- states
-  forward_once(bind_fields(model, mx.util.filter.null(batch), ctx))
+  predict_one_batch(model, mx.util.filter.null(batch), ctx)
 }
 
 #' @rdname mx.infer.rnn
@@ -112,7 +88,7 @@ mx.infer.rnn.one.unroll <- function(infer.data, symbol, num_hidden, arg.params, 
     ))
   }
   if (!setequal(names(init_states), names)) names(init_states) <- names
-  forward_once(bind_fields(model, c(list(data = data), init_states), ctx))
+  predict_one_batch(model, c(list(data = data), init_states), ctx)
 }
 
 loose_model <- function(symbol, arg.params, aux.params) {
@@ -125,18 +101,14 @@ state_names <- function(symbol) {
   names[order(as.numeric(gsub("\\D", "", names)))]
 }
 
-# An executor for prediction that holds the arrays of one batch.
-bind_fields <- function(model, fields, ctx) {
-  ctx <- first_context(ctx)
-  check_mask_is_fed(model$symbol, fields)
-  plan <- prediction_plan(model, lapply(fields, dim_of))
-  params <- prediction_params(plan, ctx)
-  values <- c(copy_params(fed_shapes(plan$feeds, fields), ctx), params$arg.params)
-  native$exec_bind(model$symbol, ctx, values[arguments(model$symbol)], params$aux.params, "null")
-}
-
-forward_once <- function(exec) {
-  mx.exec.forward(exec, is.train = FALSE)
-  native$report_warnings()
-  exec$outputs
+# Gives every output as an MXNDArray. The fields need not have the samples last, as states do not.
+predict_one_batch <- function(model, fields, ctx) {
+  position <- 0
+  iter <- list(
+    reset = function() position <<- 0,
+    iter.next = function() (position <<- position + 1) == 1,
+    value = function() fields
+  )
+  source <- list(iter = iter, shapes = lapply(fields, dim_of), varies = FALSE)
+  predict_batches(model, source, first_context(ctx), "infer.data", native$loop_outputs)
 }

@@ -107,7 +107,9 @@ mx.lstm.forward <- function(model, input.data, new.seq = FALSE) {
     for (state in states) native$overwrite_array(state, array(0, dim(state)), "state")
   }
   native$overwrite_array(arrays$data, matrix(input.data, 1), "input.data")
-  outputs <- forward_once(exec)
+  mx.exec.forward(exec, is.train = FALSE)
+  native$report_warnings()
+  outputs <- exec$outputs
   for (i in seq_along(states)) native$overwrite_array(states[[i]], outputs[[i + 1]], "state")
   list(prob = outputs[[1]], model = model)
 }
@@ -225,6 +227,11 @@ bind_language_model <- function(cell_type, layers, args) {
     states <- intersect(c("RNN_state_output", "RNN_statecell_output"), outputs(inner))
     symbol <- mx.symbol.Group(c(list(symbol), lapply(states, function(name) inner[[name]])))
   }
-  batch <- list(data = matrix(0, 1, args$batch.size))
-  list(symbol = symbol, rnn.exec = bind_fields(loose_model(symbol, params, NULL), batch, args$ctx))
+  # MXNet's interface gives the caller an executor, with its own copy of the weights.
+  ctx <- first_context(args$ctx)
+  source <- list(shapes = list(data = c(1, args$batch.size)))
+  plan <- prediction_plan(loose_model(symbol, params, NULL), source$shapes)
+  network <- bind_network(symbol, ctx, source, plan$feeds, prediction_params(plan, ctx))
+  exec <- native$exec_bind(symbol, ctx, network$arguments, network$aux, "null")
+  list(symbol = symbol, rnn.exec = exec)
 }

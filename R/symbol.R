@@ -199,7 +199,6 @@ symbol_members <- list(
 `$<-.Rcpp_MXSymbol` <- function(x, name, value) {
   if (name != "attributes") mx_abort("Only a symbol's `attributes` can be assigned to.")
   native$symbol_set_attributes(x, value)
-  forget_predictors()
   x
 }
 

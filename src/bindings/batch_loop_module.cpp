@@ -1,14 +1,16 @@
-// Networks that are bound for training or prediction, and what they share.
+// The batch loop of R/model-loop.R, and the steps that it runs.
 
 #include <algorithm>
 #include <memory>
 #include <utility>
 
+#include "bindings/cache_keys.h"
 #include "bindings/io.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/training_values.h"
 #include "runtime/deferred_check.h"
+#include "training/batch_loop.h"
 #include "training/data_parallel_step.h"
 #include "training/inference_step.h"
 #include "training/training_step.h"
@@ -16,38 +18,19 @@
 namespace mx::r {
 namespace {
 
-// These two are null once closed. R closes them so that their memory need not wait for the
-// collector.
-using OpenPass = std::unique_ptr<Step>;
-using OpenLearner = std::shared_ptr<TrainState>;
-
-const Handle<OpenPass> kPass({"MXPassHandle"}, "a bound network");
-const Handle<OpenLearner> kLearner({"MXLearnerHandle"}, "the weights of a run");
+const ClosableHandle<BatchLoop> kLoop({"MXLoopHandle"}, "a loop over batches");
 const Handle<Arena> kArena({"MXArenaHandle"}, "an arena");
 
-template <class Kind = Step>
-Kind& as_pass(SEXP handle) {
-  auto* pass = dynamic_cast<Kind*>(kPass.get(handle, "pass").get());
-  if (pass == nullptr) fail(ErrorKind::kArgument, "This run has ended.");
-  return *pass;
-}
-
-const OpenLearner& as_learner(SEXP handle) {
-  const OpenLearner& learner = kLearner.get(handle, "learner");
-  if (!learner) fail(ErrorKind::kArgument, "This run has ended.");
-  return learner;
-}
-
-SEXP wrap_pass(OpenPass pass) { return kPass.wrap(std::make_shared<OpenPass>(std::move(pass))); }
-
-DataIterator& as_batches(SEXP handle) { return *as_iterator(handle); }
+BatchLoop& as_loop(SEXP handle) { return *open_object(kLoop, handle, "loop"); }
 
 /// From the arrays `fed`, and the `fields` that fill them, which count from 1.
 std::vector<Feed> as_feeds(SEXP list) {
+  SEXP fields = element(list, "fields");
+  const std::vector<std::string> variables = names_of(fields);
   std::vector<Feed> feeds;
   for (const NDArray& array : as_ndarrays(element(list, "fed"), "fed")) {
-    const double field = number_at(element(list, "fields"), static_cast<R_xlen_t>(feeds.size()));
-    feeds.push_back({static_cast<size_t>(field) - 1, array});
+    const double field = number_at(fields, static_cast<R_xlen_t>(feeds.size()));
+    feeds.push_back({static_cast<size_t>(field) - 1, array, variables.at(feeds.size())});
   }
   return feeds;
 }
@@ -60,6 +43,10 @@ Network as_network(SEXP list) {
   network.arguments = as_ndarrays(element(list, "arguments"), "arg.params");
   network.auxiliary_states = as_ndarrays(element(list, "aux"), "aux.params");
   network.feeds = as_feeds(list);
+  for (const NDArray& array : as_ndarrays(element(list, "own"), "own")) {
+    network.own_bytes += array.bytes();
+  }
+  network.unjoinable = as_strings(element(list, "unjoinable"), "unjoinable");
   if (SEXP score = element(list, "score"); score != R_NilValue) {
     network.score = score_named(as_string(score, "score"));
   }
@@ -75,154 +62,191 @@ Network as_network(SEXP list) {
   return network;
 }
 
-SEXP arena_create() { return kArena.wrap(std::make_shared<Arena>()); }
-void arena_close(SEXP arena) { kArena.get(arena, "arena").memory = {}; }
-
-/// `weights` has a list of arrays for each context. `settings` is NULL if R does the updates.
-SEXP learner_create(SEXP contexts, SEXP weights, SEXP settings, SEXP kvstore) {
-  std::vector<Context> places;
-  for (SEXP context : as_list(contexts, "ctx")) places.push_back(as_context(context, "ctx"));
-  std::vector<TrainState::Weights> replicas;
-  for (SEXP each : as_list(weights, "weights")) replicas.push_back(as_ndarrays(each, "weights"));
-  std::optional<OptimizerParams> optimizer;
-  if (settings != R_NilValue) optimizer = as_optimizer(settings);
-  const Placement placement = placement_of(as_string(kvstore, "kvstore"));
-  return kLearner.wrap(std::make_shared<OpenLearner>(
-      std::make_shared<TrainState>(places, std::move(replicas), optimizer, placement,
-                                   Communicators::assemble(places, placement))));
-}
-
-void learner_close(SEXP learner) { kLearner.get(learner, "learner").reset(); }
-
-void learner_set_rate(SEXP learner, SEXP rate) {
-  as_learner(learner)->set_learning_rate(as_number(rate, "lr"));
-}
-
-SEXP learner_weights(SEXP learner) { return to_r(as_learner(learner)->weights()); }
-SEXP learner_gradients(SEXP learner) { return to_r(as_learner(learner)->gradients()); }
-void learner_publish(SEXP learner) { as_learner(learner)->publish(); }
-
-SEXP learner_state(SEXP learner) { return to_r(as_learner(learner)->state()); }
-
-void learner_restore(SEXP learner, SEXP state) {
-  as_learner(learner)->restore(as_ndarrays(state, "state", false, Context{}));
-}
-
-/// For a rank that has no batch left, while others do.
-void learner_idle(SEXP learner) {
-  as_learner(learner)->step(0, [](int /*phase*/) {});
-}
-
-SEXP learner_has_diverged(SEXP learner, SEXP pass) {
-  return to_r(!as_learner(learner)->has_finite_weights() || !as_pass(pass).has_finite_outputs());
-}
-
-/// For a network, or for the feeds of a whole batch and the networks that are its `parts`. It
-/// trains the learner's weights, or with no learner only scores.
-SEXP pass_create(SEXP network, SEXP handle) {
-  const OpenLearner learner = handle == R_NilValue ? nullptr : as_learner(handle);
+std::unique_ptr<Step> compile_step(SEXP network, const std::shared_ptr<TrainState>& state) {
   std::vector<Network> parts;
   for (SEXP part : as_list(element(network, "parts"), "parts")) parts.push_back(as_network(part));
   if (!parts.empty()) {
-    return wrap_pass(
-        std::make_unique<DataParallelStep>(as_feeds(network), std::move(parts), learner,
-                                           as_number(element(network, "share"), "share")));
+    return std::make_unique<DataParallelStep>(as_feeds(network), std::move(parts), state,
+                                              as_number(element(network, "share"), "share"));
   }
-  if (learner) return wrap_pass(std::make_unique<TrainingStep>(as_network(network), *learner));
-  return wrap_pass(std::make_unique<InferenceStep>(as_network(network), false));
+  if (state) return std::make_unique<TrainingStep>(as_network(network), *state);
+  std::vector<InferenceStep::Copy> copies;
+  for (SEXP copy : as_list(element(network, "copies"), "copies")) {
+    copies.push_back(
+        {unwrap_ndarray(element(copy, "from"), "from"), unwrap_ndarray(element(copy, "to"), "to")});
+  }
+  return std::make_unique<InferenceStep>(as_network(network), copies);
 }
 
-SEXP predictor_create(SEXP network, SEXP collects) {
-  return wrap_pass(
-      std::make_unique<InferenceStep>(as_network(network), as_flag(collects, "collects")));
+const InferenceStep& inference_step(SEXP loop) {
+  return dynamic_cast<const InferenceStep&>(as_loop(loop).step());
 }
 
-SEXP predictor_is_random(SEXP pass) { return to_r(as_pass<InferenceStep>(pass).is_random()); }
+SEXP arena_create() { return kArena.wrap(std::make_shared<Arena>()); }
+void arena_close(SEXP arena) { kArena.get(arena, "arena").memory = {}; }
 
-void predictor_rest(SEXP pass) { as_pass<InferenceStep>(pass).release_arena(); }
+SEXP loop_create(SEXP state, SEXP collected) {
+  return wrap_open(kLoop,
+                   std::make_shared<BatchLoop>(
+                       state == R_NilValue ? nullptr : open_object(kTrainState, state, "state"),
+                       static_cast<size_t>(as_count(collected, "collected"))));
+}
 
-SEXP collected_to_r(const InferenceStep::Collected& output) {
-  const Protected values(allocate(REALSXP, element_count(output.shape)));
+void loop_close(SEXP loop) { kLoop.get(loop, "loop").reset(); }
+
+/// Whether the cache had a step for this `batch`. It is shared by the loops that have the same
+/// `identity`, and is this loop's alone if that is NULL.
+SEXP loop_select(SEXP handle, SEXP identity, SEXP batch) {
+  BatchLoop& loop = as_loop(handle);
+  ProgramKey key("step");
+  if (identity == R_NilValue) key.add(loop.owner());
+  add_to_key(key, identity);
+  add_to_key(key, batch);
+  return to_r(loop.select(std::move(key)));
+}
+
+/// For a network, or for the feeds of a whole batch and the networks that are its `parts`.
+void loop_compile(SEXP handle, SEXP network) {
+  BatchLoop& loop = as_loop(handle);
+  loop.adopt(compile_step(network, loop.state()));
+}
+
+void loop_put_back(SEXP loop) { as_loop(loop).put_back(); }
+
+/// The current step's fed `arrays` and their `fields`, both named by variable.
+SEXP loop_feeds(SEXP loop) {
+  std::vector<std::string> variables;
+  std::vector<NDArray> arrays;
+  std::vector<double> positions;
+  for (const Feed& feed : as_loop(loop).step().feeds()) {
+    variables.push_back(feed.variable);
+    arrays.push_back(feed.array);
+    positions.push_back(static_cast<double>(feed.field + 1));
+  }
+  const Protected fields(to_r(positions));
+  Rf_setAttrib(fields, R_NamesSymbol, Protected(to_r(variables)));
+  return Record().add("arrays", to_r(arrays, variables)).add("fields", fields).finish();
+}
+
+/// Loads the next batch and gives its padding, or NULL if there is none.
+SEXP loop_load_next(SEXP loop, SEXP batches) {
+  DataIterator& iterator = *as_iterator(batches);
+  if (!iterator.next()) return R_NilValue;
+  as_loop(loop).step().load(iterator);
+  return to_r(static_cast<double>(iterator.padding()));
+}
+
+/// `padding` is NULL if no batch is loaded. The other three are the limits, and two may be NULL.
+SEXP loop_run(SEXP handle, SEXP padding, SEXP batches, SEXP seconds, SEXP rates) {
+  BatchLoop::Limits limits;
+  if (batches != R_NilValue) limits.batches = &*as_iterator(batches);
+  limits.seconds = as_number(seconds, "seconds");
+  for (R_xlen_t i = 0; i < Rf_xlength(rates); ++i) limits.rates.push_back(number_at(rates, i));
+  BatchLoop::Progress progress{1, false};
+  if (padding == R_NilValue) {
+    as_loop(handle).run_without_batch(limits);
+  } else {
+    progress = as_loop(handle).run(as_count(padding, "num.pad()"), limits);
+  }
+  return Record()
+      .add("batches", to_r(static_cast<double>(progress.batches)))
+      .add("has_ended", to_r(progress.has_ended))
+      .finish();
+}
+
+/// The last batch's `label` and first output as R values, without the padding.
+SEXP loop_last_batch(SEXP loop) {
+  const Step& step = as_loop(loop).step();
+  const auto values = [&](const NDArray& array) {
+    return values_to_r(step.without_padding(array));
+  };
+  return Record()
+      .add("label", step.label() ? values(step.label()) : R_NilValue)
+      .add("pred", values(step.output(0)))
+      .finish();
+}
+
+void loop_reset_metric(SEXP loop) { as_loop(loop).reset_metric(); }
+SEXP loop_metric_totals(SEXP loop) { return totals_to_r(as_loop(loop).metric_totals()); }
+
+SEXP loop_has_diverged(SEXP handle) {
+  const BatchLoop& loop = as_loop(handle);
+  return to_r(!loop.state()->has_finite_weights() || !loop.step().has_finite_outputs());
+}
+
+SEXP loop_is_random(SEXP loop) { return to_r(inference_step(loop).is_random()); }
+
+/// Copies of the last batch's outputs, on their device.
+SEXP loop_outputs(SEXP loop) {
+  const Network& network = inference_step(loop).network();
+  return make_list(network.symbol.outputs(), [&](size_t i) {
+    return to_r(inference_step(loop).output(i).copy_to(network.context));
+  });
+}
+
+/// The batches of one output as one R array, with the samples last.
+SEXP join_batches(const std::vector<NDArray>& batches, const std::string& name) {
+  const auto with_rows = [](Shape shape, int64_t rows) {
+    shape.resize(std::max<size_t>(shape.size(), 1));
+    shape[0] = rows;
+    return shape;
+  };
+  const Shape& first = batches.at(0).shape();
+  int64_t rows = 0;
+  for (const NDArray& batch : batches) {
+    if (with_rows(batch.shape(), 0) != with_rows(first, 0)) {
+      fail(ErrorKind::kShape, "The output \"", name, "\" has dim ", first,
+           " for one batch and dim ", batch.shape(), " for another, so they cannot be joined.");
+    }
+    rows += batch.shape().empty() ? 1 : batch.shape()[0];
+  }
+  const Shape shape = with_rows(first, rows);
+  const Protected values(allocate(REALSXP, element_count(shape)));
   double* next = REAL(values);
-  for (const std::vector<float>& piece : output.pieces) {
-    next = std::copy(piece.begin(), piece.end(), next);
+  for (const NDArray& batch : batches) {
+    batch.read(next, DType::kFloat64);
+    next += batch.size();
   }
-  if (output.shape.size() > 1) {
-    const Protected dim(shape_to_r(output.shape));
-    Rf_setAttrib(values, R_DimSymbol, dim);
-  }
+  if (shape.size() > 1) Rf_setAttrib(values, R_DimSymbol, Protected(shape_to_r(shape)));
   return values;
 }
 
-SEXP predictor_results(SEXP pass) {
-  const auto& predictor = as_pass<InferenceStep>(pass);
-  return make_list(predictor.network().symbol.outputs(),
-                   [&](size_t i) { return collected_to_r(predictor.collected()[i]); });
-}
-
-void pass_close(SEXP pass) { kPass.get(pass, "pass").reset(); }
-
-SEXP pass_run_epoch(SEXP pass, SEXP batches) {
-  return to_r(static_cast<double>(as_pass(pass).run_epoch(as_batches(batches))));
-}
-
-SEXP pass_run_for(SEXP pass, SEXP batches, SEXP seconds) {
-  const Step::Stretch stretch =
-      as_pass(pass).run_for(as_batches(batches), as_number(seconds, "seconds"));
-  return Record()
-      .add("batches", to_r(static_cast<double>(stretch.batches)))
-      .add("is_last", to_r(stretch.is_last))
-      .finish();
+SEXP loop_collected(SEXP loop) {
+  const InferenceStep& step = inference_step(loop);
+  const std::vector<std::vector<NDArray>>& collected = as_loop(loop).collected();
+  const std::vector<std::string>& unjoinable = step.network().unjoinable;
+  std::vector<std::string> names = step.network().symbol.outputs();
+  names.resize(collected.size());
+  return make_list(names, [&](size_t i) {
+    const Shape shape = step.output(i).shape();
+    const bool is_one_whole_batch = collected[i].size() == 1 && collected[i][0].shape() == shape;
+    if (!is_one_whole_batch && std::count(unjoinable.begin(), unjoinable.end(), names[i]) > 0) {
+      fail(ErrorKind::kShape, "For one batch, the output \"", names[i], "\" has dim ", shape,
+           ". Its samples are not last, so batches cannot be joined. Predict all samples in one "
+           "batch, or add mx.symbol.SwapAxis().");
+    }
+    return join_batches(collected[i], names[i]);
+  });
 }
 
 /// NA if it is not known.
 SEXP batches_count(SEXP batches) {
-  const std::optional<int64_t> count = as_batches(batches).batch_count();
+  const std::optional<int64_t> count = as_iterator(batches)->batch_count();
   return to_r(count ? static_cast<double>(*count) : NA_REAL);
 }
 
-void batches_reset(SEXP batches) { as_batches(batches).reset(); }
-
-/// Loads the next batch and gives its padding, or NULL if there is none.
-SEXP pass_load_next(SEXP pass, SEXP batches) {
-  DataIterator& iterator = as_batches(batches);
-  if (!iterator.next()) return R_NilValue;
-  as_pass(pass).load(iterator);
-  return to_r(static_cast<double>(iterator.padding()));
-}
-
-void pass_step(SEXP pass, SEXP padding) { as_pass(pass).step(as_count(padding, "num.pad()")); }
-
-/// The last step's `label` and first output as R values, without the padding.
-SEXP pass_batch(SEXP handle, SEXP label) {
-  const Step& pass = as_pass(handle);
-  const auto values = [&](const NDArray& array) {
-    return values_to_r(pass.without_padding(array));
-  };
-  return Record()
-      .add("label", label == R_NilValue ? label : values(unwrap_ndarray(label, "label")))
-      .add("pred", values(pass.first_output()))
-      .finish();
-}
-
-void pass_reset_metric(SEXP pass) { as_pass(pass).reset_metric(); }
-SEXP pass_metric_totals(SEXP pass) { return totals_to_r(as_pass(pass).metric_totals()); }
 void report_warnings() { report_deferred_checks(true); }
 
-const Module kModule("passes", {MX_FUNCTION(arena_create),        MX_FUNCTION(arena_close),
-                                MX_FUNCTION(learner_create),      MX_FUNCTION(learner_close),
-                                MX_FUNCTION(learner_set_rate),    MX_FUNCTION(learner_weights),
-                                MX_FUNCTION(learner_gradients),   MX_FUNCTION(learner_publish),
-                                MX_FUNCTION(learner_state),       MX_FUNCTION(learner_restore),
-                                MX_FUNCTION(learner_idle),        MX_FUNCTION(learner_has_diverged),
-                                MX_FUNCTION(pass_create),         MX_FUNCTION(predictor_create),
-                                MX_FUNCTION(predictor_is_random), MX_FUNCTION(predictor_results),
-                                MX_FUNCTION(predictor_rest),      MX_FUNCTION(pass_close),
-                                MX_FUNCTION(pass_run_epoch),      MX_FUNCTION(pass_run_for),
-                                MX_FUNCTION(batches_count),       MX_FUNCTION(batches_reset),
-                                MX_FUNCTION(pass_load_next),      MX_FUNCTION(pass_step),
-                                MX_FUNCTION(pass_batch),          MX_FUNCTION(pass_reset_metric),
-                                MX_FUNCTION(pass_metric_totals),  MX_FUNCTION(report_warnings)});
+const Module kModule("batch_loop",
+                     {MX_FUNCTION(arena_create), MX_FUNCTION(arena_close), MX_FUNCTION(loop_create),
+                      MX_FUNCTION(loop_close), MX_FUNCTION(loop_select), MX_FUNCTION(loop_compile),
+                      MX_FUNCTION(loop_put_back), MX_FUNCTION(loop_feeds),
+                      MX_FUNCTION(loop_load_next), MX_FUNCTION(loop_run),
+                      MX_FUNCTION(loop_last_batch), MX_FUNCTION(loop_reset_metric),
+                      MX_FUNCTION(loop_metric_totals), MX_FUNCTION(loop_has_diverged),
+                      MX_FUNCTION(loop_is_random), MX_FUNCTION(loop_outputs),
+                      MX_FUNCTION(loop_collected), MX_FUNCTION(batches_count),
+                      MX_FUNCTION(report_warnings)});
 
 }  // namespace
 }  // namespace mx::r

@@ -4,6 +4,7 @@
 
 #include <chrono>
 
+#include "bindings/cache_keys.h"
 #include "bindings/module.h"
 #include "bindings/values.h"
 
@@ -26,6 +27,8 @@ struct Box {
   SEXP finalizer = nullptr;
   Box* newer = nullptr;
   Box* older = nullptr;
+  /// Null until a program is compiled for the object.
+  std::shared_ptr<CacheOwner> cache_owner = nullptr;
 };
 
 Box* newest = nullptr;
@@ -159,6 +162,12 @@ const std::shared_ptr<void>& HandleKind::unwrap_erased(SEXP value, std::string_v
   }
   adopt(value, persistence_.restore(state));
   return box_of(value)->object;
+}
+
+const std::shared_ptr<CacheOwner>& cache_owner_of(SEXP handle) {
+  std::shared_ptr<CacheOwner>& owner = box_of(handle)->cache_owner;
+  if (!owner) owner = std::make_shared<CacheOwner>();
+  return owner;
 }
 
 void register_handle_class(DllInfo* library) {

@@ -28,8 +28,12 @@ void check_interrupt() {
   });
 }
 
-/// R's C interface offers only the full collection.
-void collect_garbage(bool full) { call("gc", {to_r(false), to_r(false), to_r(full)}); }
+void collect_garbage(bool full) {
+  // A device asks for a full collection when it is short of memory.
+  if (full) program_cache::free_memory();
+  // R's C interface offers only the full collection.
+  call("gc", {to_r(false), to_r(false), to_r(full)});
+}
 
 void session_end() { end_session(); }
 

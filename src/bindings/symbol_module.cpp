@@ -3,6 +3,7 @@
 #include "bindings/objects.h"
 #include "bindings/operator_call.h"
 #include "graph/infer_shapes.h"
+#include "graph/program_cache.h"
 #include "io/file.h"
 
 namespace mx::r {
@@ -101,6 +102,7 @@ void symbol_set_attributes(SEXP symbol, SEXP list) {
     attributes[names[i]] = as_user_attribute(values[i], names[i]);
   }
   as_symbol(symbol, "x").set_attributes(attributes);
+  program_cache::clear();
 }
 
 SEXP named_shapes(const std::vector<std::string>& names, const std::vector<Shape>& shapes) {

@@ -1,17 +1,16 @@
-// What training needs besides its passes: shapes, parameters, metrics and updaters.
+// What training needs besides its steps: shapes, parameters, metrics and updaters.
 
 #include <memory>
 #include <numeric>
 
 #include "base/random.h"
-#include "bindings/io.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/training_rows.h"
 #include "bindings/training_values.h"
 #include "graph/infer_shapes.h"
-#include "training/frozen.h"
 #include "training/device_step.h"
+#include "training/frozen.h"
 #include "training/updater.h"
 
 namespace mx::r {
@@ -89,16 +88,6 @@ SEXP layer_inputs(SEXP symbol) {
 
 SEXP symbol_freeze(SEXP symbol, SEXP fixed) {
   return to_r(freeze_statistics(as_symbol(symbol, "symbol"), as_strings(fixed, "fixed.param")));
-}
-
-SEXP batch_shapes(SEXP batches) {
-  std::vector<std::string> names;
-  std::vector<Shape> shapes;
-  for (const DataIterator::Field& field : as_iterator(batches)->fields()) {
-    names.push_back(field.name);
-    shapes.push_back(field.shape);
-  }
-  return shapes_to_r(names, shapes);
 }
 
 SEXP samples_from_rows(SEXP table, SEXP arg) {
@@ -179,12 +168,11 @@ SEXP updater_update(SEXP updater, SEXP weight, SEXP grad, SEXP rate) {
 
 const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(loss_labels),
                                   MX_FUNCTION(layer_inputs), MX_FUNCTION(symbol_freeze),
-                                  MX_FUNCTION(feed_array), MX_FUNCTION(batch_shapes),
-                                  MX_FUNCTION(samples_from_rows), MX_FUNCTION(parameter_copy),
-                                  MX_FUNCTION(parameter_is_usable), MX_FUNCTION(overwrite_array),
-                                  MX_FUNCTION(seeded_order), MX_FUNCTION(metric_totals),
-                                  MX_FUNCTION(optimizer_check), MX_FUNCTION(updater_create),
-                                  MX_FUNCTION(updater_update)});
+                                  MX_FUNCTION(feed_array), MX_FUNCTION(samples_from_rows),
+                                  MX_FUNCTION(parameter_copy), MX_FUNCTION(parameter_is_usable),
+                                  MX_FUNCTION(overwrite_array), MX_FUNCTION(seeded_order),
+                                  MX_FUNCTION(metric_totals), MX_FUNCTION(optimizer_check),
+                                  MX_FUNCTION(updater_create), MX_FUNCTION(updater_update)});
 
 }  // namespace
 }  // namespace mx::r

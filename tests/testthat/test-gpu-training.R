@@ -95,6 +95,19 @@ stand_in_counts <- function() {
   }
 }
 
+test_that("a repeated prediction of one batch replays its CUDA graph, on the current weights", {
+  skip_if(is.null(stand_in_counts()), "Only the stand-in for CUDA counts replays.")
+  model <- fit()
+  rows <- iris_x[1:3, ]
+  predict(model, rows, mx.gpu())
+  before <- stand_in_counts()
+  for (call in 1:3) {
+    mx.nd.negative(model$arg.params$fc_weight, out = model$arg.params$fc_weight)
+    expect_equal(predict(model, rows, mx.gpu()), predict(model, rows), tolerance = 1e-5)
+  }
+  expect_identical((stand_in_counts() - before)[["graphs"]], 3L)
+})
+
 expect_follows_cpu <- function(task, by_cudnn) {
   expected <- train_with_losses(task, mx.cpu())
   testthat::expect_length(expected$losses, 20)
@@ -114,7 +127,7 @@ expect_follows_cpu <- function(task, by_cudnn) {
   weights <- function(model) lapply(c(model$arg.params, model$aux.params), as.array)
   testthat::expect_identical(weights(again), weights(actual$model))
 
-  # A predictor gives up its working memory between calls, and an array may take its place.
+  # Arrays that are made between two predictions share no memory with the cached step.
   wanted <- predict_on(again, task, mx.cpu())
   kept <- list()
   for (call in 1:2) {

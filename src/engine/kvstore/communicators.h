@@ -8,7 +8,7 @@
 
 namespace mx {
 
-/// Who helps to sum a run's gradients. Either may be null.
+/// The groups across which gradients are summed. Either may be null.
 struct Communicators {
   /// Every rank calls this at once, if the placement is distributed.
   static Communicators assemble(const std::vector<Context>& contexts, Placement placement);

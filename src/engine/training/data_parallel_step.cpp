@@ -12,8 +12,8 @@
 namespace mx {
 
 DataParallelStep::DataParallelStep(const std::vector<Feed>& whole, std::vector<Network> parts,
-                                   std::shared_ptr<TrainState> learner, double share)
-    : Step(whole), learner_(std::move(learner)) {
+                                   std::shared_ptr<TrainState> state, double share)
+    : Step(whole), state_(std::move(state)) {
   int64_t begin = 0;
   for (Network& network : parts) {
     const int64_t rows = network.feeds.at(0).array.shape().at(0);
@@ -24,25 +24,25 @@ DataParallelStep::DataParallelStep(const std::vector<Feed>& whole, std::vector<N
     const bool is_synchronous = device_for(network.context).is_synchronous();
     network.symbol = weigh_losses(
         network, share * static_cast<double>(rows) / static_cast<double>(batch_size()));
-    if (learner_) {
-      part.pass = std::make_unique<TrainingStep>(std::move(network), *learner_, parts_.size());
+    if (state_) {
+      part.step = std::make_unique<TrainingStep>(std::move(network), *state_, parts_.size());
     } else {
-      part.pass = std::make_unique<InferenceStep>(std::move(network), false);
+      part.step = std::make_unique<InferenceStep>(std::move(network));
     }
-    (is_synchronous ? synchronous_ : queued_).push_back(&part.pass->program());
+    (is_synchronous ? synchronous_ : queued_).push_back(&part.step->program());
     parts_.push_back(std::move(part));
   }
   ensure(begin == batch_size(), "the parts make up the batch");
 }
 
-void DataParallelStep::run(int64_t padding) {
+void DataParallelStep::queue(int64_t padding) {
   for (const Part& part : parts_) {
-    const std::vector<Feed>& feeds = part.pass->network().feeds;
-    for (size_t i = 0; i < feeds.size(); ++i) feeds[i].array.copy_from(part.rows[i]);
-    part.pass->stage(std::clamp<int64_t>(padding - part.rows_after, 0, part.pass->batch_size()));
+    const std::vector<Feed>& fed = part.step->feeds();
+    for (size_t i = 0; i < fed.size(); ++i) fed[i].array.copy_from(part.rows[i]);
+    part.step->stage(std::clamp<int64_t>(padding - part.rows_after, 0, part.step->batch_size()));
   }
-  if (!learner_) return launch(0);
-  learner_->step(parts_.size(), [&](int phase) { launch(phase); });
+  if (!state_) return launch(0);
+  state_->step(parts_.size(), [&](int phase) { launch(phase); });
 }
 
 void DataParallelStep::launch(int phase) {
@@ -57,13 +57,13 @@ void DataParallelStep::launch(int phase) {
   }
 }
 
-NDArray DataParallelStep::first_output() const {
+NDArray DataParallelStep::output(size_t index) const {
   std::vector<float> values;
   for (const Part& part : parts_) {
-    const std::vector<float> piece = part.pass->first_output().to_vector();
+    const std::vector<float> piece = part.step->output(index).to_vector();
     values.insert(values.end(), piece.begin(), piece.end());
   }
-  Shape shape = parts_.front().pass->first_output().shape();
+  Shape shape = parts_.front().step->output(index).shape();
   if (shape.empty()) shape.resize(1);
   shape[0] = 1;
   shape[0] = static_cast<int64_t>(values.size()) / element_count(shape);
@@ -72,21 +72,21 @@ NDArray DataParallelStep::first_output() const {
 
 bool DataParallelStep::has_finite_outputs() const {
   return std::all_of(parts_.begin(), parts_.end(),
-                     [](const Part& part) { return part.pass->has_finite_outputs(); });
+                     [](const Part& part) { return part.step->has_finite_outputs(); });
 }
 
-void DataParallelStep::reset_metric() {
-  for (const Part& part : parts_) part.pass->reset_metric();
-}
-
-Metric::Totals DataParallelStep::metric_totals() const {
-  Metric::Totals totals;
+std::vector<std::shared_ptr<Metric>> DataParallelStep::metrics() const {
+  std::vector<std::shared_ptr<Metric>> all;
   for (const Part& part : parts_) {
-    const Metric::Totals own = part.pass->metric_totals();
-    totals.count += own.count;
-    totals.sum += own.sum;
+    for (std::shared_ptr<Metric>& metric : part.step->metrics()) all.push_back(std::move(metric));
   }
-  return totals;
+  return all;
+}
+
+size_t DataParallelStep::held_bytes() const {
+  size_t bytes = Step::held_bytes();
+  for (const Part& part : parts_) bytes += part.step->held_bytes();
+  return bytes;
 }
 
 }  // namespace mx

@@ -12,6 +12,10 @@
 namespace mx {
 namespace {
 
+/// A device's recording of a program lasts only as long as the arena. It saves the time of
+/// launching kernels, which is little beside the work of filling an arena larger than this.
+constexpr size_t kLargestCachedArena = size_t{128} << 20;
+
 Tensor total_loss(const Builder& builder) {
   Tensor total;
   for (const Builder::Loss& loss : builder.losses())
@@ -49,10 +53,10 @@ void DeviceStep::record_forward(Builder& builder, bool training) {
   }
   builder.begin_label("The metric");
   if (network_.score) {
-    metric_.emplace(*network_.score, builder.load(network_.label), outputs.front(),
-                    network_.context);
+    metric_ = std::make_shared<Metric>(*network_.score, builder.load(network_.label),
+                                       outputs.front(), network_.context);
   } else if (training && !builder.losses().empty()) {
-    metric_.emplace(total_loss(builder), network_.context);
+    metric_ = std::make_shared<Metric>(total_loss(builder), network_.context);
   }
 }
 
@@ -65,22 +69,30 @@ void DeviceStep::stage(int64_t padding) {
   program_->stage();
 }
 
-void DeviceStep::run(int64_t padding) {
+void DeviceStep::queue(int64_t padding) {
   stage(padding);
   program_->launch();
-  after_step();
 }
 
 bool DeviceStep::has_finite_outputs() const {
   return std::all_of(outputs_.begin(), outputs_.end(), is_finite);
 }
 
-void DeviceStep::reset_metric() {
-  if (metric_) metric_->reset();
+std::vector<std::shared_ptr<Metric>> DeviceStep::metrics() const {
+  if (!metric_) return {};
+  return {metric_};
 }
 
-Metric::Totals DeviceStep::metric_totals() const {
-  return metric_ ? metric_->totals() : Metric::Totals{};
+bool DeviceStep::keeps_arena() const { return program_->arena_bytes() <= kLargestCachedArena; }
+
+void DeviceStep::suspend() {
+  if (!network_.arena && !keeps_arena()) program_->release_arena();
+}
+
+size_t DeviceStep::held_bytes() const {
+  size_t bytes = Step::held_bytes() + network_.own_bytes + program_->packed_bytes();
+  for (const NDArray& output : outputs_) bytes += output.bytes();
+  return bytes + (!network_.arena && keeps_arena() ? program_->arena_bytes() : 0);
 }
 
 bool is_finite(const NDArray& array) {

@@ -27,23 +27,27 @@ struct Network {
   bool checks_labels = false;
   /// If set, it is shared with the networks for other shapes of batch.
   std::shared_ptr<Arena> arena;
+  /// The memory of the parameters and states that were made for this network alone.
+  size_t own_bytes = 0;
+  /// The outputs that grow with the batch along another axis than the first.
+  std::vector<std::string> unjoinable;
 };
 
-/// All the work on one batch, as one program: what training and prediction have in common.
+/// A step on one device, as one program: what training and inference have in common.
 class DeviceStep : public Step {
  public:
-  /// What step() does before it launches program(). `padding` is within the batch.
+  /// What run() does before it launches program(). `padding` is within the batch.
   void stage(int64_t padding);
 
   const Network& network() const { return network_; }
-  /// Of the last step.
-  const std::vector<NDArray>& outputs() const { return outputs_; }
   Program& program() { return *program_; }
 
-  NDArray first_output() const override { return outputs_.front(); }
+  NDArray label() const override { return network_.label; }
+  NDArray output(size_t index) const override { return outputs_.at(index); }
   bool has_finite_outputs() const override;
-  void reset_metric() override;
-  Metric::Totals metric_totals() const override;
+  std::vector<std::shared_ptr<Metric>> metrics() const override;
+  void suspend() override;
+  size_t held_bytes() const override;
 
  protected:
   explicit DeviceStep(Network network);
@@ -53,12 +57,12 @@ class DeviceStep : public Step {
   void compile(Builder& builder);
 
  private:
-  void run(int64_t padding) override;
-  virtual void after_step() {}
+  void queue(int64_t padding) override;
+  bool keeps_arena() const;
 
   Network network_;
   std::vector<NDArray> outputs_;
-  std::optional<Metric> metric_;
+  std::shared_ptr<Metric> metric_;
   std::unique_ptr<Program> program_;
 };
 

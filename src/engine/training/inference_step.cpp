@@ -5,7 +5,8 @@
 
 namespace mx {
 
-InferenceStep::InferenceStep(Network bound, bool collects) : DeviceStep(std::move(bound)) {
+InferenceStep::InferenceStep(Network bound, const std::vector<Copy>& copies)
+    : DeviceStep(std::move(bound)) {
   Builder builder;
   record_forward(builder, false);
   if (network().checks_labels) {
@@ -23,30 +24,22 @@ InferenceStep::InferenceStep(Network bound, bool collects) : DeviceStep(std::mov
     slot.rarely_changes = std::none_of(network().feeds.begin(), network().feeds.end(), fills_slot);
   }
   compile(builder);
-  if (!collects) return;
-  for (const NDArray& output : outputs()) {
-    Shape shape = output.shape();
-    if (shape.empty()) shape.resize(1);
-    shape[0] = 0;
-    collected_.push_back({shape, {}});
+  const std::vector<NDArray>& states = network().auxiliary_states;
+  for (const Copy& copy : copies) {
+    const auto is_target = [&](const NDArray& state) { return state.shares_memory_with(copy.to); };
+    copies_.push_back(
+        {copy, copy.from.write_count(), std::any_of(states.begin(), states.end(), is_target)});
   }
 }
 
-void InferenceStep::release_arena() {
-  for (Collected& output : collected_) {
-    output.shape[0] = 0;
-    output.pieces.clear();
+void InferenceStep::resume() {
+  for (WatchedCopy& copy : copies_) {
+    const uint64_t writes = copy.arrays.from.write_count();
+    if (writes != copy.writes || copy.is_auxiliary) copy.arrays.to.copy_from(copy.arrays.from);
+    copy.writes = writes;
   }
-  program().release_arena();
-  program().renew_warnings();
-}
-
-void InferenceStep::after_step() {
-  for (size_t i = 0; i < collected_.size(); ++i) {
-    const NDArray rows = without_padding(outputs()[i]);
-    collected_[i].pieces.push_back(rows.to_vector());
-    collected_[i].shape[0] += rows.shape().empty() ? 1 : rows.shape()[0];
-  }
+  // Validation, which checks labels, warns once in a run. Each prediction gives its own warnings.
+  if (!network().checks_labels) program().renew_warnings();
 }
 
 }  // namespace mx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "training/device_step.h"
@@ -7,29 +8,32 @@
 namespace mx {
 
 /// A forward pass as at prediction time, with the network's metric if it has one.
-class InferenceStep : public DeviceStep {
+class InferenceStep final : public DeviceStep {
  public:
-  /// One output of many batches, joined along the first axis. It is kept in pieces so that
-  /// growing never copies it.
-  struct Collected {
-    Shape shape;
-    std::vector<std::vector<float>> pieces;
+  /// A parameter that the network reads from an array of its own, and not from the model's.
+  struct Copy {
+    NDArray from;
+    NDArray to;
   };
 
-  /// If it `collects`, each step appends its outputs, without their padding, to collected().
-  InferenceStep(Network bound, bool collects);
+  /// The `copies` are up to date, and resume() brings them up to date again.
+  explicit InferenceStep(Network bound, const std::vector<Copy>& copies = {});
 
-  const std::vector<Collected>& collected() const { return collected_; }
   /// Whether it samples even at prediction time.
   bool is_random() const { return is_random_; }
 
-  /// Forgets the collected outputs and gives up its working memory, until the next step.
-  void release_arena();
+  void resume() override;
 
  private:
-  void after_step() override;
+  struct WatchedCopy {
+    Copy arrays;
+    /// The write count of `from` at the last copy.
+    uint64_t writes = 0;
+    /// Operators may write to those.
+    bool is_auxiliary = false;
+  };
 
-  std::vector<Collected> collected_;
+  std::vector<WatchedCopy> copies_;
   bool is_random_ = false;
 };
 

@@ -114,10 +114,10 @@ void TrainState::step(size_t count, FunctionRef<void(int)> launch) {
     if (sum_) master.gradients.all.copy_from(sum_->total().all);
     master.program->run();
   }
-  publish();
+  broadcast();
 }
 
-void TrainState::publish() const {
+void TrainState::broadcast() const {
   if (!updates_once_) return;
   for (const Weights& replica : replicas_) {
     for (size_t i = 0; i < replica.size(); ++i) replica[i].copy_from(weights()[i]);
@@ -130,15 +130,15 @@ void TrainState::set_learning_rate(double rate) {
   }
 }
 
-std::vector<NDArray> TrainState::state() const {
+std::vector<NDArray> TrainState::optimizer_state() const {
   const std::optional<Optimizer>& optimizer = masters_.front().optimizer;
   return optimizer ? optimizer->state() : std::vector<NDArray>();
 }
 
 void TrainState::restore(const std::vector<NDArray>& saved) const {
-  if (saved.size() != state().size()) {
+  if (saved.size() != optimizer_state().size()) {
     fail(ErrorKind::kArgument, "The saved optimizer has ", saved.size(),
-         " arrays of state, but this one has ", state().size(), ".");
+         " arrays of state, but this one has ", optimizer_state().size(), ".");
   }
   for (const MasterCopy& master : masters_) {
     if (!master.optimizer) continue;

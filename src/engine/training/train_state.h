@@ -11,7 +11,7 @@
 
 namespace mx {
 
-/// The weights that a run trains, with their optimizer. The trainers for every shape of batch share
+/// The weights that a run trains, with their optimizer. The steps for every shape of batch share
 /// it. A replica is one context's set of the weights, and takes one part of each batch.
 class TrainState {
  public:
@@ -19,7 +19,7 @@ class TrainState {
 
   /// Each replica has a context, and weights there with the same values as the others'. Replicas
   /// on one device have the very same arrays. With no optimizer, the caller updates weights() from
-  /// gradients() after each step, and then calls publish().
+  /// gradients() after each step, and then calls broadcast().
   TrainState(const std::vector<Context>& contexts, std::vector<Weights> replicas,
              const std::optional<OptimizerParams>& optimizer, Placement placement = {},
              Communicators peers = {});
@@ -39,11 +39,12 @@ class TrainState {
 
   const Weights& weights() const { return masters_.front().weights; }
   const std::vector<NDArray>& gradients() const { return masters_.front().gradients.views; }
-  void publish() const;
+  /// Copies weights() to the replicas that were not updated in place.
+  void broadcast() const;
 
-  /// The optimizer's state, once a trainer has been compiled: the very arrays. restore() takes
+  /// The optimizer's state, once a step has been compiled: the very arrays. restore() takes
   /// copies of those.
-  std::vector<NDArray> state() const;
+  std::vector<NDArray> optimizer_state() const;
   void restore(const std::vector<NDArray>& saved) const;
 
   /// Whether the weight nearest to the outputs is free of NaN and infinities. Once they appear they
@@ -51,12 +52,12 @@ class TrainState {
   bool has_finite_weights() const;
 
  private:
-  /// A set of the weights that is updated where it lies.
+  /// A copy of the weights that the optimizer updates: one for all replicas, or one on each device.
   struct MasterCopy {
     Weights weights;
     Gradients gradients;
     std::optional<Optimizer> optimizer;
-    /// Null if the update is fused into the trainers' programs, or is the caller's.
+    /// Null if the update is fused into the steps' programs, or is the caller's.
     std::unique_ptr<Program> program;
 
     void record_update(Builder& builder, const Tensors& of_weights);

@@ -6,7 +6,7 @@
 
 namespace mx {
 
-TrainingStep::TrainingStep(Network bound, TrainState& learner, size_t replica)
+TrainingStep::TrainingStep(Network bound, TrainState& state, size_t replica)
     : DeviceStep(std::move(bound)) {
   Builder builder;
   record_forward(builder, true);
@@ -15,9 +15,9 @@ TrainingStep::TrainingStep(Network bound, TrainState& learner, size_t replica)
          "The network has no loss to train on. End it with a layer such as SoftmaxOutput, "
          "LinearRegressionOutput or MakeLoss.");
   }
-  learner.record_backward(builder, replica);
+  state.record_backward(builder, replica);
   compile(builder);
-  learner.split(program(), replica);
+  state.split(program(), replica);
 }
 
 }  // namespace mx

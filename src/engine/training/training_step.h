@@ -5,12 +5,12 @@
 
 namespace mx {
 
-/// A training step on one device: forward, metric, backward, and what the learner does with the
+/// A training step on one device: forward, metric, backward, and what the state does with the
 /// gradients.
 class TrainingStep : public DeviceStep {
  public:
-  /// The network holds the learner's weights for this replica among its arguments.
-  TrainingStep(Network bound, TrainState& learner, size_t replica = 0);
+  /// The network holds the state's weights for this replica among its arguments.
+  TrainingStep(Network bound, TrainState& state, size_t replica = 0);
 };
 
 }  // namespace mx

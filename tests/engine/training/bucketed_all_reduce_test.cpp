@@ -76,17 +76,17 @@ TEST(BucketedAllReduce, BucketsDuringTheBackwardPassGiveTheWeightsOfOneDevice) {
 
   const Network whole = make_network(5, {});
   TrainState alone({Context{}}, {weights_of(whole)}, sgd);
-  TrainingStep trainer(whole, alone);
+  TrainingStep training(whole, alone);
 
   const std::vector<Network> parts{make_network(3, contexts[0]), make_network(2, contexts[1])};
   HostGroup group(contexts);
-  const auto learner = std::make_shared<TrainState>(
+  const auto state = std::make_shared<TrainState>(
       contexts, std::vector{weights_of(parts[0]), weights_of(parts[1])}, sgd,
       placement_of("device"), Communicators{nullptr, &group});
-  DataParallelStep split(whole.feeds, parts, learner);
+  DataParallelStep split(whole.feeds, parts, state);
   for (int step = 0; step < 2; ++step) {
-    trainer.step(0);
-    split.step(0);
+    training.run(0);
+    split.run(0);
   }
   EXPECT_EQ(group.sums, 2 * 2);
   for (const Network& part : parts) {
@@ -96,7 +96,7 @@ TEST(BucketedAllReduce, BucketsDuringTheBackwardPassGiveTheWeightsOfOneDevice) {
     }
   }
 
-  TrainingStep lone(parts[0], *learner, 0);
+  TrainingStep lone(parts[0], *state, 0);
   lone.program().stage();
   lone.program().launch(0);
   EXPECT_FALSE(kernels_run(lone.program(), 1).empty()) << "nothing runs beside the first sum";

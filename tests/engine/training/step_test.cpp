@@ -13,7 +13,9 @@
 #include "io/array_iterator.h"
 #include "kernels_run.h"
 #include "ops/registry.h"
+#include "training/batch_loop.h"
 #include "training/data_parallel_step.h"
+#include "training/inference_step.h"
 
 namespace {
 std::atomic<uint64_t> new_count{0};
@@ -81,43 +83,51 @@ std::vector<NDArray> weights_of(const Network& network) {
   return {network.arguments.begin() + 1, network.arguments.end() - 1};
 }
 
-std::shared_ptr<TrainState> make_learner(const Network& network, const Attributes& optimizer,
-                                         size_t replicas = 1) {
+std::shared_ptr<TrainState> make_state(const Network& network, const Attributes& optimizer,
+                                       size_t replicas = 1) {
   return std::make_shared<TrainState>(std::vector<Context>(replicas),
                                       std::vector(replicas, weights_of(network)),
                                       OptimizerParams::parse(optimizer));
 }
 
+/// Gives the number of batches.
+int64_t run_epoch(BatchLoop& loop, const BatchLoop::Limits& limits) {
+  limits.batches->reset();
+  limits.batches->next();
+  loop.step().load(*limits.batches);
+  return loop.run(limits.batches->padding(), limits).batches;
+}
+
 TEST(TrainingStep, StepsAllocateNothing) {
   const Network network = make_network(image_classifier(), {16, 3, 12, 12});
-  const auto learner = make_learner(network, {{"rule", "adamw"}});
-  const auto trainer = std::make_unique<TrainingStep>(network, *learner);
+  const auto state = make_state(network, {{"rule", "adamw"}});
+  BatchLoop loop(state);
+  loop.adopt(std::make_unique<TrainingStep>(network, *state));
   const auto batches = make_array_iterator(
       {{wave({40, 3, 12, 12}), NDArray::zeros({40})}, {"data", "label"}}, 16, Shuffle::kAlways);
-  trainer->run_epoch(*batches);
+  const BatchLoop::Limits limits{batches.get(), 60, {0.004, 0.003, 0.002, 0.001}};
+  run_epoch(loop, limits);
 
   const MemoryPool& pool = device_for({}).pool();
   const uint64_t blocks = pool.stats().allocations;
   const uint64_t news = new_count;
-  learner->set_learning_rate(0.001);
-  const int64_t steps = trainer->run_epoch(*batches);
+  const int64_t steps = run_epoch(loop, limits);
   EXPECT_EQ(new_count - news, 0U);
   EXPECT_EQ(pool.stats().allocations, blocks);
   EXPECT_GT(news, 0U);
   EXPECT_EQ(steps, 3);
-  EXPECT_EQ(trainer->metric_totals().count, 80);
+  EXPECT_EQ(loop.metric_totals().count, 80);
 }
 
 TEST(TrainingStep, EachWeightIsUpdatedByOneKernel) {
   for (const std::string rule : {"sgd", "nag", "rmsprop", "adam", "adamw", "adagrad", "adadelta"}) {
     const Network network = make_network(perceptron(), {16, 60});
-    const auto trainer = std::make_unique<TrainingStep>(
+    const auto training = std::make_unique<TrainingStep>(
         network,
-        *make_learner(
-            network,
-            {{"rule", rule}, {"momentum", "0.9"}, {"wd", "0.01"}, {"clip_gradient", "1"}}));
+        *make_state(network,
+                    {{"rule", rule}, {"momentum", "0.9"}, {"wd", "0.01"}, {"clip_gradient", "1"}}));
     int kernels = 0;
-    for (const profiler::Event& kernel : kernels_run(trainer->program())) {
+    for (const profiler::Event& kernel : kernels_run(training->program())) {
       kernels += kernel.name == "The optimizer" ? 1 : 0;
     }
     // adamw also counts its steps.
@@ -127,21 +137,41 @@ TEST(TrainingStep, EachWeightIsUpdatedByOneKernel) {
 
 TEST(TrainingStep, ShapesOfBatchShareOneArena) {
   const auto arena = std::make_shared<Arena>();
-  std::vector<std::unique_ptr<TrainingStep>> trainers;
+  std::vector<std::unique_ptr<TrainingStep>> steps;
   for (const int64_t rows : {4, 512}) {
     Network network = make_network(perceptron(), {rows, 60});
     network.arena = arena;
-    const auto learner = make_learner(network, {{"learning_rate", "0"}});
-    trainers.push_back(std::make_unique<TrainingStep>(network, *learner));
+    const auto state = make_state(network, {{"learning_rate", "0"}});
+    steps.push_back(std::make_unique<TrainingStep>(network, *state));
   }
-  trainers[0]->step(0);
-  const std::vector<float> before = trainers[0]->first_output().to_vector();
-  trainers[1]->step(0);
+  steps[0]->run(0);
+  const std::vector<float> before = steps[0]->output(0).to_vector();
+  steps[1]->run(0);
   // The first arena goes back to the system, where a stale address would be noticed.
   device_for({}).pool().trim();
-  trainers[0]->step(0);
-  EXPECT_EQ(trainers[0]->first_output().to_vector(), before);
-  EXPECT_EQ(arena->memory.at(0).bytes(), trainers[1]->program().arena_bytes());
+  steps[0]->run(0);
+  EXPECT_EQ(steps[0]->output(0).to_vector(), before);
+  EXPECT_EQ(arena->memory.at(0).bytes(), steps[1]->program().arena_bytes());
+}
+
+TEST(BatchLoop, ScoresOutliveTheStepsThatTheCacheDrops) {
+  BatchLoop loop;
+  const auto run_rows = [&](int64_t rows) {
+    const bool was_cached = loop.select(ProgramKey("step").add(loop.owner()).add(rows));
+    if (!was_cached)
+      loop.adopt(std::make_unique<InferenceStep>(make_network(perceptron(), {rows, 60})));
+    loop.run(0, {});
+    return was_cached;
+  };
+  EXPECT_FALSE(run_rows(2));
+  EXPECT_FALSE(run_rows(3));
+  EXPECT_TRUE(run_rows(2));
+  program_cache::free_memory();
+  EXPECT_FALSE(run_rows(3));
+  EXPECT_EQ(loop.metric_totals().count, 10);
+  loop.reset_metric();
+  EXPECT_TRUE(run_rows(2));
+  EXPECT_EQ(loop.metric_totals().count, 2);
 }
 
 /// The first weight after two epochs with batches of 5 rows, split 3 to 2.
@@ -151,19 +181,20 @@ std::vector<float> train_in_parts(int threads) {
   seed_random(1);
   const Symbol symbol = perceptron(layer("Dropout", "drop", Symbol::variable("data")));
   const Network whole = make_network(symbol, {5, 60});
-  const auto learner = make_learner(whole, {{"momentum", "0.9"}}, 2);
+  const auto state = make_state(whole, {{"momentum", "0.9"}}, 2);
   std::vector<Network> parts = {make_network(symbol, {3, 60}), make_network(symbol, {2, 60})};
   for (Network& part : parts) {
     std::copy(whole.arguments.begin() + 1, whole.arguments.end() - 1, part.arguments.begin() + 1);
   }
-  DataParallelStep pass(whole.feeds, parts, learner);
+  BatchLoop loop(state);
+  loop.adopt(std::make_unique<DataParallelStep>(whole.feeds, parts, state));
   const auto batches =
       make_array_iterator({{wave({11, 60}), NDArray::zeros({11})}, {"data", "label"}}, 5);
-  pass.run_epoch(*batches);
+  run_epoch(loop, {batches.get()});
   const uint64_t news = new_count;
-  pass.run_epoch(*batches);
+  run_epoch(loop, {batches.get()});
   EXPECT_EQ(new_count - news, 0U);
-  EXPECT_EQ(pass.metric_totals().count, 22);
+  EXPECT_EQ(loop.metric_totals().count, 22);
   set_thread_count(previous);
   return whole.arguments[1].to_vector();
 }

@@ -1,0 +1,43 @@
+#include "bindings/cache_keys.h"
+
+#include "bindings/objects.h"
+
+namespace mx::r {
+namespace {
+
+void add_numbers(ProgramKey& key, SEXP vector) {
+  std::vector<double> numbers(static_cast<size_t>(XLENGTH(vector)));
+  for (R_xlen_t i = 0; i < XLENGTH(vector); ++i) numbers[i] = number_at(vector, i);
+  key.add(std::string_view(reinterpret_cast<const char*>(numbers.data()),
+                           numbers.size() * sizeof(double)));
+}
+
+}  // namespace
+
+void add_to_key(ProgramKey& key, SEXP value) {
+  enum Kind : uint8_t { kHandle, kNumbers, kText, kList, kOther };
+  if (is_ndarray(value) || is_symbol(value)) {
+    // One that was loaded from a file comes to life on its first use.
+    if (is_ndarray(value)) {
+      unwrap_ndarray(value, "model");
+    } else {
+      as_symbol(value, "model");
+    }
+    key.add(kHandle).add(cache_owner_of(value));
+  } else if (is_numeric(value)) {
+    add_numbers(key.add(kNumbers), value);
+    add_to_key(key, Rf_getAttrib(value, R_DimSymbol));
+  } else if (TYPEOF(value) == STRSXP) {
+    key.add(kText).add(XLENGTH(value));
+    for (R_xlen_t i = 0; i < XLENGTH(value); ++i)
+      key.add(std::string_view(CHAR(STRING_ELT(value, i))));
+  } else if (TYPEOF(value) == VECSXP) {
+    key.add(kList).add(XLENGTH(value));
+    for (R_xlen_t i = 0; i < XLENGTH(value); ++i) add_to_key(key, VECTOR_ELT(value, i));
+    add_to_key(key, Rf_getAttrib(value, R_NamesSymbol));
+  } else {
+    key.add(kOther).add(TYPEOF(value));
+  }
+}
+
+}  // namespace mx::r
