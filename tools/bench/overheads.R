@@ -71,6 +71,14 @@ calls <- list(
 )
 for (call in names(calls)) report("%s: %.1f microseconds", call, 10 * seconds(calls[[call]]))
 
+flowers <- scale(as.matrix(iris[1:4]))
+model <- mx.mlp(flowers, iris$Species, hidden_node = 10, out_node = 3, verbose = FALSE)
+flower <- flowers[1, , drop = FALSE]
+for (layout in c("rowmajor", "auto")) {
+  taken <- seconds(function() for (i in 1:1000) predict(model, flower, array.layout = layout))
+  report("predict() of one row, with the layout \"%s\": %.2f ms", layout, taken)
+}
+
 beside_busy_core <- function(run) {
   busy <- parallel::mcparallel(repeat NULL, mc.affinity = 1)
   on.exit({
