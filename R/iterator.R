@@ -175,13 +175,12 @@ known_options <- function(options, known) {
   options[is_known]
 }
 
-# `fields` is a named list of R arrays or MXNDArrays, with the samples last. They are copied,
-# unless `share` allows using an MXNDArray as it is.
+# `fields` is a named list of R arrays or MXNDArrays, with the samples last. They are copied.
 array_iterator <- function(fields, batch_size, shuffle = c("never", "once", "always"),
-                           share = FALSE, must_be_finite = TRUE) {
+                           must_be_finite = TRUE) {
   shuffle <- shuffle[[1]]
   if (shuffle != "never") draw_seed()
-  made <- native$iterator_over_arrays(fields, batch_size, shuffle, share)
+  made <- native$iterator_over_arrays(fields, batch_size, shuffle, FALSE)
   iter <- wrap_iterator(made$handle, "Rcpp_MXArrayDataIter",
     dimnames = lapply(fields, sample_dimnames), flaws = stats::setNames(made$flaws, names(fields))
   )

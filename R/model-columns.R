@@ -6,12 +6,12 @@ column_names <- function(x, by_row = FALSE) {
     return(list(names(x)))
   }
   names <- if (is.data.frame(x)) dimnames(as.matrix(x[0])) else if (is.array(x)) dimnames(x)
-  without_samples(if (by_row && length(names) == 2) rev(names) else names)
+  if (!is.null(names)) without_samples(if (by_row && length(names) == 2) names[2:1] else names)
 }
 
 without_samples <- function(dimnames) {
-  columns <- lapply(unname(utils::head(as.list(dimnames), -1)), as.character)
-  if (any(lengths(columns) > 0)) columns
+  columns <- dimnames[-length(dimnames)]
+  if (any(lengths(columns) > 0)) `names<-`(lapply(columns, as.character), NULL)
 }
 
 # By variable, for the `feeds` that have any.
@@ -58,7 +58,10 @@ in_order_of_weights <- function(columns, earlier) {
 
 # The source gains `orders`: for each variable, how to reorder each dimension of its batches.
 match_columns <- function(source, feeds, trained, arg) {
-  if (is.null(trained)) {
+  # The usual cases are told quickly, since a small prediction takes less time than the rest.
+  given <- source$columns[names(source$shapes)[feeds]]
+  if (is.null(trained) || !any(lengths(given) > 0) ||
+    identical(`names<-`(given, names(feeds)), trained)) {
     return(source)
   }
   own <- fed_columns(source, feeds)

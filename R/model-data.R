@@ -38,11 +38,12 @@ has_next_batch <- function(iter) {
 }
 
 # `data` and `label` come from orient_fields(). The iterator knows each field by the user's name
-# for it, which is the one that its errors should give.
-array_source <- function(data, label, batch_size, shuffle) {
+# for it, which is the one that its errors should give. Prediction needs only the `handle`, and saves
+# the time of making an `iter`.
+array_source <- function(data, label, batch_size, shuffle, needs_iter = TRUE) {
   fields <- c(data, label)
   args <- c(attr(data, "args"), attr(label, "args"))
-  counts <- vapply(fields, sample_count, numeric(1))
+  counts <- if (length(fields) > 1) vapply(fields, sample_count, numeric(1)) else 0
   if (any(counts != counts[[1]])) {
     odd <- which(counts != counts[[1]])[[1]]
     mx_abort(class = "shape", sprintf(
@@ -50,12 +51,15 @@ array_source <- function(data, label, batch_size, shuffle) {
       args[[1]], counts[[1]], args[[odd]], counts[[odd]]
     ))
   }
-  iter <- array_iterator(stats::setNames(fields, args), batch_size, shuffle, share = TRUE)
-  source <- iterator_source(iter, args[[1]])
-  names(source$shapes) <- names(fields)
-  source$columns <- c(attr(data, "columns"), attr(label, "columns"))
-  source$is_given <- NULL
-  source
+  if (shuffle != "never") draw_seed()
+  made <- native$iterator_over_arrays(`names<-`(fields, args), batch_size, shuffle, TRUE)
+  if (any(nzchar(made$flaws))) mx_abort(made$flaws[nzchar(made$flaws)][[1]])
+  handle <- made$handle
+  list(
+    iter = if (needs_iter) wrap_iterator(handle, "Rcpp_MXArrayDataIter"), handle = handle,
+    shapes = `names<-`(native$iterator_dims(handle), names(fields)),
+    columns = c(attr(data, "columns"), attr(label, "columns"))
+  )
 }
 
 # A named list of arrays, from one array or a named list of them.
@@ -67,10 +71,11 @@ as_fields <- function(x, arg, field, convert) {
     if (!is_named_list(x) || length(x) == 0) abort_argument(x, arg, "an array or a named list")
     args <- paste0(arg, "$", names(x))
   } else {
-    x <- stats::setNames(list(x), field)
+    x <- `names<-`(list(x), field)
     args <- arg
   }
-  structure(Map(convert, x, args), args = args)
+  for (i in seq_along(x)) x[i] <- list(convert(x[[i]], args[[i]]))
+  `attr<-`(unclass(x), "args", args)
 }
 
 data_fields <- function(x, arg, layout) {
@@ -93,10 +98,13 @@ orient_fields <- function(fields, by_row) {
     return(list())
   }
   args <- attr(fields, "args")
-  structure(
-    Map(samples_last, fields, args, by_row),
-    args = args, columns = Map(column_names, fields, by_row)
-  )
+  by_row <- rep_len(by_row, length(fields))
+  columns <- `names<-`(vector("list", length(fields)), names(fields))
+  for (i in seq_along(fields)) {
+    columns[i] <- list(column_names(fields[[i]], by_row[[i]]))
+    fields[[i]] <- samples_last(fields[[i]], args[[i]], by_row[[i]])
+  }
+  `attr<-`(fields, "columns", columns)
 }
 
 check_samples <- function(x, arg, expected = "a numeric array, a data frame or an iterator") {
@@ -176,7 +184,8 @@ sample_count <- function(x) {
 }
 
 dim_of <- function(x) {
-  if (is.null(dim(x))) length(x) else dim(x)
+  dim <- dim(x)
+  if (is.null(dim)) length(x) else dim
 }
 
 last <- function(x) {

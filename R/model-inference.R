@@ -21,7 +21,7 @@ prediction_binder <- function(model, symbols, ctx, allow_extra) {
   placed <- list()
   list(
     # Weights in R arrays have no lifetime that the cache could follow.
-    identity = if (!is.null(Find(is.mx.ndarray, model$arg.params))) {
+    identity = if (has_ndarray(model$arg.params)) {
       list(symbols, model$arg.params, model$aux.params, ctx, allow_extra)
     },
     design = function(bucket) list(symbol = bucket_symbol(symbols, bucket)),
@@ -34,6 +34,15 @@ prediction_binder <- function(model, symbols, ctx, allow_extra) {
       network
     }
   )
+}
+
+has_ndarray <- function(values) {
+  for (value in values) {
+    if (is.mx.ndarray(value)) {
+      return(TRUE)
+    }
+  }
+  FALSE
 }
 
 # As bind_network(). A weight that is read in place needs no memory, and a write to it cannot be

@@ -62,17 +62,25 @@ mx.model.select.layout.predict <- function(X, model) {
   }
   model <- check_model(model)
   inputs <- as_fields(X, "X", "data", check_samples)
-  misfit <- function(orient) {
-    shapes <- lapply(inputs, function(x) if (length(dim(x)) == 2) orient(dim(x)) else dim_of(x))
-    tryCatch(
-      {
-        prediction_plan(model, shapes)
-        NULL
-      },
-      mxnet_error_shape = identity
-    )
+  by_column <- lapply(inputs, dim_of)
+  by_row <- lapply(by_column, function(dim) if (length(dim) == 2) dim[2:1] else dim)
+  layouts <- list(rowmajor = by_row, colmajor = by_column)
+  # The weights alone rule one layout out for most networks, in a small part of the time of a plan.
+  variables <- model_variables(model, names(inputs))
+  feeds <- input_feeds(variables$inputs, names(inputs))
+  weights <- model$arg.params[names(model$arg.params) %in% of_kind(variables$kinds, "parameter")]
+  fits <- vapply(layouts, function(shapes) {
+    native$network_takes(model$symbol, fed_shapes(feeds, shapes), weights)
+  }, NA)
+  if (sum(fits) == 1) {
+    return(names(layouts)[fits])
   }
-  misfits <- list(rowmajor = misfit(rev), colmajor = misfit(identity))
+  misfits <- lapply(layouts, function(shapes) {
+    tryCatch(mxnet_error_shape = identity, {
+      prediction_plan(model, shapes)
+      NULL
+    })
+  })
   fits <- vapply(misfits, is.null, logical(1))
   if (all(fits)) abort_layout(first_table(X), "both layouts fit the model")
   if (!any(fits)) {

@@ -21,7 +21,7 @@ check_params <- function(params, arg) {
   if (!is.null(params) && !is_named_list(params)) {
     abort_argument(params, arg, "a named list of arrays")
   }
-  mx.util.filter.null(as.list(params))
+  if (length(params) == 0) list() else mx.util.filter.null(as.list(params))
 }
 
 check_no_extras <- function(params, variables, arg) {

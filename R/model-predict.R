@@ -45,20 +45,28 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   ctx <- first_context(ctx)
   array.batch.size <- check_size(array.batch.size, min = 1)
   layout <- check_layout(array.layout)
-  outputs <- with_fixed_order(X, withCallingHandlers(
+  collects <- if (all.outputs) length(outputs(model$symbol)) else 1
+  predict_from <- function(source) {
     predict_batches(
-      model, prediction_source(X, model, array.batch.size, layout), ctx, "X", native$loop_collected,
-      collects = if (all.outputs) length(outputs(model$symbol)) else 1,
+      model, source, ctx, "X", native$loop_collected, collects,
       allow_extra = allow.extra.params
-    ),
-    mxnet_error_shape = function(error) explain_lone_sample(X, error)
-  ))
-  if (is.mx.dataiter(X)) X$reset()
+    )
+  }
+  if (is.mx.dataiter(X)) {
+    outputs <- with_fixed_order(X, predict_from(iterator_source(X, "X")))
+    X$reset()
+  } else {
+    source <- prediction_source(X, model, array.batch.size, layout)
+    outputs <- withCallingHandlers(
+      predict_from(source),
+      mxnet_error_shape = function(error) explain_lone_sample(X, error)
+    )
+  }
   if (all.outputs) outputs else outputs[[1]]
 }
 
 explain_lone_sample <- function(X, error) {
-  if (is.atomic(X) && is.null(dim(X)) && length(X) > 0) {
+  if (is.atomic(X) && is.null(dim(X))) {
     mx_abort(class = "shape", paste(
       conditionMessage(error), "`X` is a vector, so each of its numbers is taken as a sample.",
       "Give one sample as a matrix, as in `x[1, , drop = FALSE]`."
@@ -82,10 +90,7 @@ check_model <- function(model, allow_extra = TRUE) {
 }
 
 prediction_source <- function(X, model, batch_size, layout) {
-  if (is.mx.dataiter(X)) {
-    return(iterator_source(X, "X"))
-  }
   if (layout == "auto") layout <- mx.model.select.layout.predict(X, model)
   data <- data_fields(X, "X", layout)
-  array_source(data, list(), min(batch_size, sample_count(data[[1]])), "never")
+  array_source(data, list(), min(batch_size, sample_count(data[[1]])), "never", FALSE)
 }

@@ -16,14 +16,17 @@ model_variables <- function(model, fields) {
   known <- record$variables
   if (!identical(names(known$kinds), arguments(model$symbol))) known <- record <- NULL
   kinds <- if (is.null(known)) variable_kinds(model$symbol) else known$kinds
+  labels <- of_kind(kinds, "label")
   # A conditional network takes a label as an input.
-  offered <- setdiff(fields, c("label", native$loss_labels(model$symbol)))
-  labels <- setdiff(of_kind(kinds, "label"), offered)
+  offered <- labels[labels %in% fields & labels != "label"]
+  if (length(offered) > 0) offered <- setdiff(offered, native$loss_labels(model$symbol))
+  labels <- labels[!labels %in% offered]
   # A model may hold stale inputs, if it was made from all of an executor's arrays.
   is_open <- !names(kinds) %in% names(model$arg.params) | names(kinds) %in% fields | kinds == "data"
   open <- kinds[is_open & !names(kinds) %in% labels]
   inputs <- if (fills_inputs(fields, known$inputs)) {
-    union(intersect(fields, c(known$inputs, setdiff(names(open), "label"))), known$inputs)
+    fillable <- c(known$inputs, names(open)[names(open) != "label"])
+    unique(c(fields[fields %in% fillable], known$inputs))
   } else {
     fed_inputs(open, fields)
   }
@@ -32,7 +35,7 @@ model_variables <- function(model, fields) {
 
 # Whether each input has a field of its own name, but for one that the field "data" may fill.
 fills_inputs <- function(fields, inputs) {
-  length(inputs) > 0 && sum(!inputs %in% fields) <= ("data" %in% setdiff(fields, inputs))
+  length(inputs) > 0 && sum(!inputs %in% fields) <= ("data" %in% fields[!fields %in% inputs])
 }
 
 # Gives `plan(dims)` for dims of the blank labels. They matter only where they do not follow from the

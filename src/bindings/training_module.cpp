@@ -34,6 +34,23 @@ SEXP network_shapes(SEXP symbol, SEXP known) {
       .finish();
 }
 
+/// Whether inputs of these dims go with those of the `weights` that are MXNDArrays.
+SEXP network_takes(SEXP symbol, SEXP inputs, SEXP weights) {
+  std::map<std::string, Shape> known = as_named_shapes(inputs, "input.shape");
+  const std::vector<SEXP> values = as_list(weights, "arg.params");
+  const std::vector<std::string> names = names_of(weights);
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (is_ndarray(values[i])) known.emplace(names[i], unwrap_ndarray(values[i], names[i]).shape());
+  }
+  try {
+    infer_shapes(as_symbol(symbol, "symbol"), known);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kShape) throw;
+    return to_r(false);
+  }
+  return to_r(true);
+}
+
 /// The variables that reach the outputs only through layers' `label`, whatever they are called.
 SEXP loss_labels(SEXP symbol) {
   const Symbol& network = as_symbol(symbol, "symbol");
@@ -166,13 +183,14 @@ SEXP updater_update(SEXP updater, SEXP weight, SEXP grad, SEXP rate) {
   return results;
 }
 
-const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(loss_labels),
-                                  MX_FUNCTION(layer_inputs), MX_FUNCTION(symbol_freeze),
-                                  MX_FUNCTION(feed_array), MX_FUNCTION(samples_from_rows),
-                                  MX_FUNCTION(parameter_copy), MX_FUNCTION(parameter_is_usable),
-                                  MX_FUNCTION(overwrite_array), MX_FUNCTION(seeded_order),
-                                  MX_FUNCTION(metric_totals), MX_FUNCTION(optimizer_check),
-                                  MX_FUNCTION(updater_create), MX_FUNCTION(updater_update)});
+const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(network_takes),
+                                  MX_FUNCTION(loss_labels), MX_FUNCTION(layer_inputs),
+                                  MX_FUNCTION(symbol_freeze), MX_FUNCTION(feed_array),
+                                  MX_FUNCTION(samples_from_rows), MX_FUNCTION(parameter_copy),
+                                  MX_FUNCTION(parameter_is_usable), MX_FUNCTION(overwrite_array),
+                                  MX_FUNCTION(seeded_order), MX_FUNCTION(metric_totals),
+                                  MX_FUNCTION(optimizer_check), MX_FUNCTION(updater_create),
+                                  MX_FUNCTION(updater_update)});
 
 }  // namespace
 }  // namespace mx::r

@@ -53,3 +53,14 @@ test_that("an output whose samples are not last is given for one batch, and neve
     )
   }
 })
+
+test_that("the layout is told from weights of either kind, and is never a guess", {
+  model <- fit()
+  expected <- predict(model, iris_x[1:3, ], array.layout = "rowmajor")
+  for (each in list(model, mx.serialize(model))) {
+    expect_identical(predict(each, iris_x[1:3, ]), expected)
+    expect_identical(predict(each, t(iris_x[1:3, ])), expected)
+    expect_error(predict(each, iris_x[1:4, ]), "both layouts fit")
+    expect_error(predict(each, iris_x[1:3, 1:2]), "does not fit the model")
+  }
+})
