@@ -175,12 +175,13 @@ known_options <- function(options, known) {
   options[is_known]
 }
 
-# `fields` is a named list of R arrays or MXNDArrays, with the samples last. They are copied.
+# `fields` is a named list of R arrays or MXNDArrays, with the samples last. They are copied,
+# unless `share` allows using an MXNDArray as it is.
 array_iterator <- function(fields, batch_size, shuffle = c("never", "once", "always"),
-                           must_be_finite = TRUE) {
+                           share = FALSE, must_be_finite = TRUE) {
   shuffle <- shuffle[[1]]
   if (shuffle != "never") draw_seed()
-  made <- native$iterator_over_arrays(fields, batch_size, shuffle, FALSE)
+  made <- native$iterator_over_arrays(fields, batch_size, shuffle, share)
   iter <- wrap_iterator(made$handle, "Rcpp_MXArrayDataIter",
     dimnames = lapply(fields, sample_dimnames), flaws = stats::setNames(made$flaws, names(fields))
   )

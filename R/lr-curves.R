@@ -1,11 +1,11 @@
 #' Cosine and one-cycle schedules
 #'
-#' Pass one to an optimizer as `lr_scheduler`. The optimizer's `learning.rate` is the peak. An update
-#' is one batch, so a run has `num.round * ceiling(samples / batch size)` of them. From update
-#' `max_update` on, counting from 0, the rate stays at its last value.
+#' Pass one to an optimizer as `lr_scheduler`. The optimizer's `learning.rate` is the peak. An
+#' update is one batch, so a run has `num.round * ceiling(samples / batch size)` of them. From
+#' update `max_update` on, counting from 0, the rate stays at its last value.
 #'
-#' * `CosineScheduler` rises in a straight line for `warmup_steps` updates, and then falls along half
-#'   a cosine to `final_lr`.
+#' * `CosineScheduler` rises in a straight line for `warmup_steps` updates, and then falls along
+#'   half a cosine to `final_lr`.
 #' * `OneCycleScheduler` rises along half a cosine from `learning.rate / div_factor`, for the share
 #'   `pct_start` of the updates. It then falls along another to that first rate over
 #'   `final_div_factor`. The momentum does not change.

@@ -38,8 +38,8 @@ has_next_batch <- function(iter) {
 }
 
 # `data` and `label` come from orient_fields(). The iterator knows each field by the user's name
-# for it, which is the one that its errors should give. Prediction needs only the `handle`, and saves
-# the time of making an `iter`.
+# for it, which is the one that its errors should give. Prediction needs only the `handle`, and
+# saves the time of making an `iter`.
 array_source <- function(data, label, batch_size, shuffle, needs_iter = TRUE) {
   fields <- c(data, label)
   args <- c(attr(data, "args"), attr(label, "args"))

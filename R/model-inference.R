@@ -57,8 +57,10 @@ bind_for_prediction <- function(model, ctx, source, placed = list()) {
   params <- prediction_params(plan, ctx)
   params$arg.params <- c(params$arg.params, placed)
   own <- c(params$arg.params, params$aux.params)
+  originals <- Filter(is.mx.ndarray, c(
+    given$arg.params[names(params$arg.params)], given$aux.params[names(params$aux.params)]
+  ))
   # Operators may write to auxiliary states, so each needs an array to be restored from.
-  originals <- Filter(is.mx.ndarray, c(given$arg.params, given$aux.params))
   unsourced <- setdiff(names(params$aux.params), names(originals))
   originals[unsourced] <- copy_params(params$aux.params[unsourced], mx.cpu())
   copies <- lapply(intersect(names(own), names(originals)), function(name) {

@@ -42,9 +42,7 @@ select_step <- function(loop, source) {
 # `after_batch(count)` is called after each batch, and `show_progress(count)` now and then.
 run_epoch <- function(loop, rates = NULL, after_batch = NULL, show_progress = NULL) {
   load_batch <- start_batches(loop)
-  # Where R has nothing to do between batches, the engine goes on to the next ones by itself.
-  needs_r <- !is.null(after_batch) || !is.null(loop$job) || !is.null(loop$source$orders)
-  following <- if (!needs_r) loop$source$handle
+  following <- if (is.null(after_batch)) native_batches(loop)
   seconds <- if (is.null(show_progress)) Inf else progress_period
   count <- 0
   loop$is_idle <- FALSE
@@ -64,6 +62,12 @@ run_epoch <- function(loop, rates = NULL, after_batch = NULL, show_progress = NU
   if (count == 0) mx_abort("The iterator has no batches after `reset()`.")
   native$report_warnings()
   count
+}
+
+# The iterator from which the engine may take further batches by itself, or NULL if R has work to do
+# between them.
+native_batches <- function(loop) {
+  if (is.null(loop$job) && is.null(loop$source$orders)) loop$source$handle
 }
 
 # Gives a function that loads the next batch and returns its padding, or NULL at the end.

@@ -38,9 +38,9 @@ fills_inputs <- function(fields, inputs) {
   length(inputs) > 0 && sum(!inputs %in% fields) <= ("data" %in% fields[!fields %in% inputs])
 }
 
-# Gives `plan(dims)` for dims of the blank labels. They matter only where they do not follow from the
-# network, as for a label that is reshaped. `fed` has the dims of the inputs, and `fields` those of
-# the whole batch.
+# Gives `plan(dims)` for dims of the blank labels. They matter only where they do not follow from
+# the network, as for a label that is reshaped. `fed` has the dims of the inputs, and `fields` those
+# of the whole batch. Only a model that does not know them needs a second try.
 with_label_dims <- function(model, variables, fed, fields, plan) {
   labels <- variables$labels
   if (length(labels) == 0) {

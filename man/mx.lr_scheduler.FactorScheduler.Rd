@@ -48,3 +48,6 @@ state <- list2env(list(num_update = 101, count = 0, lr = 0.1))
 scheduler(state)
 state$lr
 }
+\seealso{
+\code{\link[=mx.lr_scheduler.CosineScheduler]{mx.lr_scheduler.CosineScheduler()}}
+}

@@ -151,8 +151,9 @@ A callback is a \verb{function(iteration, nbatch, env, verbose)}; batch callback
 \code{verbose}. \code{env} is the same environment throughout. It holds \code{metric}, the states \code{train.metric}
 and \code{eval.metric}, and \code{model} as of the last finished epoch.
 
-An epoch runs without returning to R unless it has a batch callback, a scheduler, or a metric,
-optimizer or iterator that is written in R.
+An epoch runs without returning to R unless it has a batch callback, or a metric, optimizer or
+iterator that is written in R. Of the schedulers, only the
+\link[=mx.lr_scheduler.CosineScheduler]{cosine and one-cycle ones} need no R between batches.
 }
 \section{Several devices}{
 

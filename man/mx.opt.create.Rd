@@ -41,9 +41,14 @@ After these, each takes:
 \item \code{rescale.grad = 1}: usually one over the batch size, since gradients are sums over the batch.
 \item \code{clip_gradient = -1}: a bound on each element of \code{g}. \code{NULL} or a negative number means none.
 \code{"rmsprop"} and \code{"adam"} add the weight decay before clipping, and the others after.
+\item \code{clip_global_norm = -1}: a bound on the norm of every weight's \code{g} together, after they are
+summed over devices and ranks. If the norm is larger, all are scaled down alike, before weight
+decay and \code{clip_gradient}. \code{NULL} or a negative number means none. It is an error where weights
+are updated one by one: in a key-value store's \code{set.optimizer()}, or through \code{create.state}.
 \item \code{lr_scheduler = NULL} (not \code{"adadelta"}): a function of an environment that holds \code{num_update}
 (the steps taken so far), \code{count} and \code{lr}. It is called before each step and may set \code{lr}.
 Each run of training, and each \link[=mx.opt.get.updater]{updater}, starts the schedule afresh.
+See \code{\link[=mx.lr_scheduler.CosineScheduler]{mx.lr_scheduler.CosineScheduler()}} and \code{\link[=mx.lr_scheduler.FactorScheduler]{mx.lr_scheduler.FactorScheduler()}}.
 }
 
 A weight's attributes \code{lr_mult} and \code{wd_mult} multiply its step and its \code{wd}.

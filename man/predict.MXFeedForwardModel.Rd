@@ -41,9 +41,8 @@ The first output as an R array with samples last, so classes by samples for a cl
 With \code{all.outputs}, a named list of such arrays.
 }
 \description{
-No label is needed. Dropout is off, and BatchNorm uses its moving statistics. The last four
-networks stay compiled while their models exist, so repeated calls with one size of batch are
-quick.
+No label is needed. Dropout is off, and BatchNorm uses its moving statistics. The network stays
+compiled while the model exists, so repeated calls with one size of batch are quick.
 }
 \details{
 Columns that have the names of the training columns are matched by name, in any order, whatever

@@ -1,7 +1,7 @@
 rates_of <- function(scheduler, updates, peak = 0.1) {
   env <- list2env(list(count = 0, lr = peak))
   vapply(updates, function(update) {
-    env$num_update <- update
+    assign("num_update", update, env)
     scheduler(env)
     env$lr
   }, 0)

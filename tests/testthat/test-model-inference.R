@@ -45,6 +45,13 @@ test_that("a repeated prediction binds nothing, and sees every change to the mod
   }
 })
 
+test_that("a surplus parameter with the name of a state never takes its place", {
+  model <- normalised_model()
+  expected <- predict(model, iris_x)
+  model$arg.params$bn_moving_mean <- mx.nd.ones(3)
+  for (call in 1:2) expect_identical(predict(model, iris_x, allow.extra.params = TRUE), expected)
+})
+
 test_that("steps for many shapes are kept, and none outlives its model", {
   net <- classifier()
   for (ctx in test_contexts()) {
