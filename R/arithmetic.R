@@ -1,7 +1,7 @@
 #' Arithmetic on arrays and symbols
 #'
 #' Arrays and symbols have R's arithmetic, comparison and logical operators, which work element by
-#' element in single precision. Comparisons and logical operators give 1 or 0.
+#' element in their [type][mx.dtype]. Comparisons and logical operators give 1 or 0.
 #'
 #' The other operand is a number, or has the same dimensions: nothing is recycled. For an
 #' `MXNDArray` it may be an R array. To stretch dimensions of 1, see [mx.nd.broadcast.add()] and its
@@ -19,13 +19,22 @@
 Ops.MXNDArray <- function(e1, e2) {
   is_symbolic <- is.mx.symbol(e1) || !missing(e2) && is.mx.symbol(e2)
   make <- if (is_symbolic) native$symbol_create else native$nd_invoke
-  operate(.Generic, e1, e2, make) # nolint: object_usage_linter.
+  generic <- .Generic # nolint: object_usage_linter.
+  # As in R, these two give fractions. Beside real numbers, integers do so anyway.
+  if ((generic == "/" || generic == "^") && is_integer_work(e1, e2)) {
+    return(operate(generic, as_real_array(e1), as_real_array(e2), make))
+  }
+  operate(generic, e1, e2, make)
 }
 
 # With two different methods, R would call neither for an array and a symbol.
 #' @rdname mx.arithmetic
 #' @export
 Ops.Rcpp_MXSymbol <- Ops.MXNDArray
+
+is_integer_work <- function(e1, e2) {
+  (!is.mx.ndarray(e1) || is_integer_array(e1)) && (!is.mx.ndarray(e2) || is_integer_array(e2))
+}
 
 # The operators for two tensors, for a number on the right and for a number on the left. Unnamed
 # nodes are called after these spellings, which scripts rely on.

@@ -441,8 +441,8 @@ mx.symbol.linalg_trsm <- function(
 #' @param lam The rate, which is one over the mean. The default is `1`.
 #' @param shape The dim of the result.
 #' @param ctx Accepted, with no effect.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -469,8 +469,8 @@ mx.symbol.random_exponential <- function(
 #' @param beta The scale, so the mean is `alpha * beta`. The default is `1`.
 #' @param shape The dim of the result.
 #' @param ctx Accepted, with no effect.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -497,8 +497,8 @@ mx.symbol.random_gamma <- function(
 #' @param alpha The dispersion: the variance is `mu + alpha * mu^2`. The default is `1`.
 #' @param shape The dim of the result.
 #' @param ctx Accepted, with no effect.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -527,8 +527,8 @@ mx.symbol.random_generalized_negative_binomial <- function(
 #' @param p The probability of a success. The default is `1`.
 #' @param shape The dim of the result.
 #' @param ctx Accepted, with no effect.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -557,8 +557,8 @@ mx.symbol.random_negative_binomial <- function(
 #' @param scale The standard deviation. The default is `1`.
 #' @param shape The dim of the result.
 #' @param ctx Accepted, with no effect.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -797,8 +797,8 @@ mx.symbol.random_pdf_uniform <- function(
 #' @param lam The mean. The default is `1`.
 #' @param shape The dim of the result.
 #' @param ctx Accepted, with no effect.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -855,8 +855,8 @@ mx.symbol.random_randint <- function(
 #' @param high The upper limit. The default is `1`.
 #' @param shape The dim of the result.
 #' @param ctx Accepted, with no effect.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -910,8 +910,8 @@ mx.symbol.ravel_multi_index <- function(data = NULL, ..., shape = NULL, name = N
 #' @param lam The rate, which is one over the mean.
 #' @param shape The dim of each element's draws, which goes before the parameters' dim in the
 #'   result. Without it there is one draw for each.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -936,8 +936,8 @@ mx.symbol.sample_exponential <- function(lam = NULL, ..., shape = NULL, dtype = 
 #' @param beta The scale, so the mean is `alpha * beta`.
 #' @param shape The dim of each element's draws, which goes before the parameters' dim in the
 #'   result. Without it there is one draw for each.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -965,8 +965,8 @@ mx.symbol.sample_gamma <- function(
 #' @param alpha The dispersion: the variance is `mu + alpha * mu^2`.
 #' @param shape The dim of each element's draws, which goes before the parameters' dim in the
 #'   result. Without it there is one draw for each.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -1026,8 +1026,8 @@ mx.symbol.sample_multinomial <- function(
 #' @param p The probability of a success.
 #' @param shape The dim of each element's draws, which goes before the parameters' dim in the
 #'   result. Without it there is one draw for each.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -1054,8 +1054,8 @@ mx.symbol.sample_negative_binomial <- function(
 #' @param sigma The standard deviation.
 #' @param shape The dim of each element's draws, which goes before the parameters' dim in the
 #'   result. Without it there is one draw for each.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -1081,8 +1081,8 @@ mx.symbol.sample_normal <- function(
 #' @param lam The mean.
 #' @param shape The dim of each element's draws, which goes before the parameters' dim in the
 #'   result. Without it there is one draw for each.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -1107,8 +1107,8 @@ mx.symbol.sample_poisson <- function(lam = NULL, ..., shape = NULL, dtype = NULL
 #' @param high The upper limit.
 #' @param shape The dim of each element's draws, which goes before the parameters' dim in the
 #'   result. Without it there is one draw for each.
-#' @param dtype The storage type; `"float32"` by default. One of `"float32"`, `"float64"`,
-#'   `"float16"`.
+#' @param dtype The storage type; by default `"float32"`, unless the parameters are float64 arrays.
+#'   One of `"float32"`, `"float64"`, `"float16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -1446,7 +1446,7 @@ mx.symbol.arctanh <- function(data = NULL, ..., name = NULL) {
 #'
 #' @description
 #' The position of the largest element along an axis. Positions count from 0, and the first wins a
-#' tie.
+#' tie. They are float32, or int64 along an axis too long for that.
 #'
 #' @param data The input.
 #' @param axis The axis to search along; by default the whole array, as one vector. Axes count from
@@ -1494,7 +1494,7 @@ mx.symbol.argmax_channel <- function(data = NULL, ..., name = NULL) {
 #'
 #' @description
 #' The position of the smallest element along an axis. Positions count from 0, and the first wins a
-#' tie.
+#' tie. They are float32, or int64 along an axis too long for that.
 #'
 #' @param data The input.
 #' @param axis The axis to search along; by default the whole array, as one vector. Axes count from
@@ -1525,7 +1525,7 @@ mx.symbol.argmin <- function(data = NULL, ..., axis = NULL, keepdims = NULL, nam
 #'   from 0 at the last R dimension; negative ones from -1 at the first. The default is `-1`.
 #' @param is_ascend Whether the smallest comes first. The default is `TRUE`.
 #' @param dtype The type of the positions. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`,
-#'   `"int32"`, `"int8"`, `"int64"`. The default is `"float32"`.
+#'   `"int32"`, `"int8"`, `"int64"`, `"bool"`, `"bfloat16"`. The default is `"float32"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -1689,7 +1689,6 @@ mx.symbol.BatchNorm_v1 <- function(
 #'
 #' @description
 #' Reads images between their pixels, by bilinear interpolation. Pixels outside an image count as 0.
-#' A batch may have up to 2^24 pixels.
 #'
 #' @param data Images of dim `c(width, height, channels, samples)`.
 #' @param grid Where each pixel of the result is read, with dim `c(width, height, 2, samples)`. The
@@ -2299,13 +2298,14 @@ mx.symbol.broadcast_to <- function(data = NULL, ..., shape = NULL, name = NULL) 
 #' Converts an array to another storage type
 #'
 #' @description
-#' Converts an array to another storage type. Integer types drop the fraction.
+#' Converts an array to another storage type. Integer types drop the fraction, and wrap around
+#' beyond their range.
 #'
 #' Other names: `mx.nd.cast`, `mx.symbol.cast`.
 #'
 #' @param data The input.
 #' @param dtype The new type. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`, `"int32"`,
-#'   `"int8"`, `"int64"`. Required.
+#'   `"int8"`, `"int64"`, `"bool"`, `"bfloat16"`. Required.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -2728,8 +2728,9 @@ mx.symbol.ctc_loss <- function(
 #' @param a The input.
 #' @param axis The axis to sum along; by default the whole array, as one vector. Axes count from 0
 #'   at the last R dimension; negative ones from -1 at the first.
-#' @param dtype The type to convert `a` to first, and so of the result. One of `"float32"`,
-#'   `"float64"`, `"float16"`, `"uint8"`, `"int32"`, `"int8"`, `"int64"`.
+#' @param dtype The type to convert `a` to first, and so of the result. By default integers give
+#'   int64. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`, `"int32"`, `"int8"`, `"int64"`,
+#'   `"bool"`, `"bfloat16"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -3032,8 +3033,9 @@ mx.symbol.elemwise_sub <- function(lhs = NULL, rhs = NULL, ..., name = NULL) {
 #' @param weight A matrix of dim `c(output_dim, input_dim)`.
 #' @param input_dim The number of different indices, such as the size of a vocabulary. Required.
 #' @param output_dim The length of each vector. Required.
-#' @param dtype The type of the result. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`,
-#'   `"int32"`, `"int8"`, `"int64"`. The default is `"float32"`.
+#' @param dtype The type of the result. The default keeps that of `weight`. One of `"float32"`,
+#'   `"float64"`, `"float16"`, `"uint8"`, `"int32"`, `"int8"`, `"int64"`, `"bool"`, `"bfloat16"`.
+#'   The default is `"float32"`.
 #' @param sparse_grad Accepted, with no effect.
 #' @param out An array to write the result to.
 #' @param name The node's name.
@@ -4339,7 +4341,7 @@ mx.symbol.negative <- function(data = NULL, ..., name = NULL) {
 #' @param axis The axes to reduce; all by default. Axes count from 0 at the last R dimension;
 #'   negative ones from -1 at the first.
 #' @param out_dtype The type of the result, if not that of `data`. One of `"float32"`, `"float64"`,
-#'   `"float16"`, `"uint8"`, `"int32"`, `"int8"`, `"int64"`.
+#'   `"float16"`, `"uint8"`, `"int32"`, `"int8"`, `"int64"`, `"bool"`, `"bfloat16"`.
 #' @param keepdims Whether reduced dimensions stay, with length 1. The default is `FALSE`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
@@ -4368,7 +4370,7 @@ mx.symbol.norm <- function(
 #' @param on_value The value at the position. The default is `1`.
 #' @param off_value The value elsewhere. The default is `0`.
 #' @param dtype The type of the result. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`,
-#'   `"int32"`, `"int8"`, `"int64"`. The default is `"float32"`.
+#'   `"int32"`, `"int8"`, `"int64"`, `"bool"`, `"bfloat16"`. The default is `"float32"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.
@@ -5008,7 +5010,7 @@ mx.symbol.RNN <- function(
 #' @description
 #' Pools regions of images to one size. Each region is divided into bins, which give their maximum,
 #' or 0 if they miss the image. The result has dim `c(pooled_size, channels, regions)`. A batch may
-#' have up to 2^24 pixels.
+#' have up to 2^31 pixels.
 #'
 #' @param data Images of dim `c(width, height, channels, samples)`.
 #' @param rois A column `c(sample, left, top, right, bottom)` for each region. All count from 0, and
@@ -6172,7 +6174,7 @@ mx.symbol.tile <- function(data = NULL, ..., reps = NULL, name = NULL) {
 #'   `"both"`, `"mask"`. The default is `"indices"`.
 #' @param is_ascend Whether to find the smallest. The default is `FALSE`.
 #' @param dtype The type of the positions. One of `"float32"`, `"float64"`, `"float16"`, `"uint8"`,
-#'   `"int32"`, `"int8"`, `"int64"`. The default is `"float32"`.
+#'   `"int32"`, `"int8"`, `"int64"`, `"bool"`, `"bfloat16"`. The default is `"float32"`.
 #' @param out An array to write the result to.
 #' @param name The node's name.
 #' @param ... Parameters spelt with dots.

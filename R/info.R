@@ -43,7 +43,8 @@ mx.info <- function() {
 #' @export
 print.MXInfo <- function(x, ...) {
   gpus <- vapply(x$gpus, function(gpu) {
-    sprintf("%s, %.1f GiB, %s", gpu$name, gpu$memory / 2^30, gpu$details)
+    memory <- sprintf("%.1f GiB", gpu$memory / 2^30)
+    toString(c(gpu$name, memory, gpu$details, if (!gpu$float64) "no float64"))
   }, "")
   writeLines(c(
     sprintf("mxnet %s on R %s, %s", x$version, getRversion(), R.version$platform),

@@ -1,15 +1,15 @@
 #' Join and repeat arrays as R does
 #'
 #' [cbind()], [rbind()] and [rep()] have R's meaning, and take R's numbers beside the arrays. They
-#' pass through R's memory: to stay on the device, see [mx.nd.concat()]. As in MXNet, `c()` of
+#' are slower than [mx.nd.concat()]. As in MXNet, `c()` of
 #' arrays is a list of them.
 #'
 #' @param ... For `cbind()` and `rbind()`, arrays and numbers. For `rep()`, its other arguments.
 #' @param deparse.level Not used.
 #' @param x An `MXNDArray`.
-#' @return A new `MXNDArray`, on the device of the first. It has that array's type if the type holds
-#'   every value, and is otherwise float32. If a part is named or is R's own data, `cbind()` and
-#'   `rbind()` give R's result instead, since an array would lose names and digits.
+#' @return A new `MXNDArray`, on the device of the first. It has the [type][mx.dtype] that the arrays
+#'   have in common. If a part is named or is R's own data, `cbind()` and `rbind()` give R's result
+#'   instead, since an array would lose names and digits.
 #' @examples
 #' x <- mx.nd.array(1:3)
 #' cbind(x, x * 2)
@@ -30,24 +30,23 @@ rbind.MXNDArray <- function(..., deparse.level = 1) {
 #' @rdname mx.binding
 #' @export
 rep.MXNDArray <- function(x, ...) {
-  array_like(x, as_mx_error(rep(as.array(x), ...)))
+  elements_at(x, as_mx_error(rep(positions_in(x), ...)))
 }
 
 bind_arrays <- function(bind, parts, call) {
   is_ours <- vapply(parts, is.mx.ndarray, NA)
   arrays <- parts[is_ours]
-  is_array <- length(arrays) == length(mx.util.filter.null(parts)) && !any(nzchar(names(parts)))
+  if (length(arrays) == length(mx.util.filter.null(parts)) && !any(nzchar(names(parts)))) {
+    ends <- cumsum(as.double(lengths(arrays)))
+    positions <- Map(function(x, end) positions_in(x) + (end - length(x)), arrays, ends)
+    joined <- end_to_end(lapply(arrays, mx.nd.copyto, ctx(arrays[[1]])))
+    return(elements_at(joined, as_mx_error(do.call(bind, positions))))
+  }
   parts[is_ours] <- lapply(arrays, as.array)
   # R would read an integer64's bits, and bit64 would cut the other parts to whole numbers.
   parts <- plain_integers(parts)
-  if (!is_array) names(parts) <- part_names(parts, as.list(call)[-1])
-  values <- as_mx_error(do.call(bind, parts))
-  if (!is_array) {
-    return(values)
-  }
-  # The first array may be of whole numbers, and so unable to hold the values of the others.
-  joined <- array_like(arrays[[1]], values)
-  if (identical(as.double(joined), as.double(values))) joined else mx.nd.array(values, ctx(joined))
+  names(parts) <- part_names(parts, as.list(call)[-1])
+  as_mx_error(do.call(bind, parts))
 }
 
 # R names a vector after its variable, which do.call() hides.

@@ -4,9 +4,9 @@
 #' subscript runs over all the elements, or is a matrix of coordinates. An `MXNDArray` as a
 #' subscript is a mask of ones and zeros, as in `x[x > 0]`.
 #'
-#' Assigning to a part makes a changed copy, so other names for the array keep the old values. It
-#' passes through R's memory, as does taking with a lone subscript. An array has at least one
-#' element, so taking nothing is an error.
+#' Assigning to a part makes a changed copy, so other names for the array keep the old values. A
+#' number that an array of integers cannot hold is an error. An array has at least one element, so
+#' taking nothing is an error too.
 #'
 #' @param x An `MXNDArray`.
 #' @param ... One subscript, or one for each dimension.
@@ -27,12 +27,11 @@
     return(mx.nd.copyto(x, ctx(x)))
   }
   subscripts <- array_subscripts(environment(), extents)
-  # The engine's operators hold values and positions as float32.
-  if (length(subscripts) == length(extents) && all(extents <= 2^24) && native$nd_is_float32(x)) {
+  if (length(subscripts) == length(extents)) {
     return(take_on_device(x, subscripts, drop))
   }
   check_within(subscripts, x)
-  array_like(x, as_mx_error(do.call(`[`, c(list(as.array(x)), subscripts, drop = drop))))
+  elements_at(x, as_mx_error(do.call(`[`, c(list(positions_in(x)), subscripts, drop = drop))))
 }
 
 take_on_device <- function(x, subscripts, drop) {
@@ -53,8 +52,33 @@ take_on_device <- function(x, subscripts, drop) {
   if (!is_array(value)) abort_argument(value, "value", "numbers or an MXNDArray")
   subscripts <- array_subscripts(environment(), dim(x))
   check_within(subscripts, x)
-  arguments <- c(list(as.array(x)), subscripts, list(value = as.double(plain_numbers(value))))
-  array_like(x, as_mx_error(do.call(`[<-`, arguments)))
+  arguments <- c(list(positions_in(x)), subscripts, list(value = length(x) + seq_len(length(value))))
+  positions <- as_mx_error(do.call(`[<-`, arguments))
+  if (length(value) == 0) {
+    return(elements_at(x, positions))
+  }
+  value <- if (is.mx.ndarray(value)) {
+    in_type(mx.nd.copyto(value, ctx(x)), mx.dtype(x), "value")
+  } else {
+    native$nd_typed_array(value, "value", ctx(x), mx.dtype(x))
+  }
+  elements_at(end_to_end(list(x, value)), positions)
+}
+
+# R's own functions rearrange these numbers, and the device then fetches the elements, so that they
+# stay exact in every type.
+positions_in <- function(x) {
+  positions <- seq_len(length(x))
+  if (length(dim(x)) > 1) dim(positions) <- dim(x)
+  positions
+}
+
+elements_at <- function(x, positions) {
+  mx.nd.take(mx.nd.reshape(x, shape = -1), check_not_empty(positions) - 1)
+}
+
+end_to_end <- function(arrays) {
+  mx.nd.concat(lapply(arrays, mx.nd.reshape, shape = -1), dim = 0)
 }
 
 # Past the end of a vector, R would give NA or lengthen it.
@@ -113,10 +137,6 @@ check_not_empty <- function(values) {
     mx_abort("That selects nothing, but an MXNDArray has at least one element.", "shape")
   }
   values
-}
-
-array_like <- function(x, values) {
-  native$nd_array_like(as.double(check_not_empty(values)), dim_of(values), x)
 }
 
 # R's own complaint, without a call that holds the whole array.

@@ -29,7 +29,10 @@ Math.MXNDArray <- function(x, ...) {
   if (generic %in% names(math_operators)) {
     return(apply_math(generic, x, native$nd_invoke, ...))
   }
-  array_like(x, as_mx_error(get(generic, baseenv())(as.array(x), ...)))
+  if (generic == "cumsum" && is_integer_array(x)) {
+    return(mx.nd.cumsum(x))
+  }
+  native$nd_array_like(as_mx_error(get(generic, baseenv())(as.array(x), ...)), x)
 }
 
 #' @rdname mx.math

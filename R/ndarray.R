@@ -1,6 +1,6 @@
 #' Create arrays
 #'
-#' An `MXNDArray` holds single-precision numbers on a device. It has [dim()], [length()],
+#' An `MXNDArray` holds numbers of one [type][mx.dtype] on a device. It has [dim()], [length()],
 #' [as.array()], [as.matrix()], [as.numeric()], [as.data.frame()], [t()], [str()], [summary()] and
 #' [all.equal()] methods, [arithmetic][mx.arithmetic], [mathematical functions][mx.math],
 #' [indexing][mx.indexing] and [joining][mx.binding]. The `mx.nd.*` functions compute with such
@@ -15,6 +15,9 @@
 #'   `is.mx.ndarray()` takes any object.
 #' @param shape The dimensions, as [dim()] gives them. Samples run along the last one.
 #' @param ctx A context, or `NULL` for [mx.ctx.default()].
+#' @param dtype The [type][mx.dtype] of the elements. With `NULL`, an `MXNDArray` keeps its type, and
+#'   R's numbers become `"float32"`. Only R's integers and `integer64` get a wider type, where
+#'   float32 would change one. A number that an integer type cannot hold is an error.
 #' @param nd An `MXNDArray`.
 #' @return A new `MXNDArray`. `is.mx.ndarray()` gives `TRUE` or `FALSE`, and `ctx()` the array's
 #'   context.
@@ -24,20 +27,27 @@
 #' as.array(x * 2 + mx.nd.ones(c(2, 3)))
 #' ctx(mx.nd.copyto(x, mx.cpu(1)))
 #' @export
-mx.nd.array <- function(src.array, ctx = NULL) {
-  native$nd_array(src.array, "src.array", ctx)
+mx.nd.array <- function(src.array, ctx = NULL, dtype = NULL) {
+  if (!is.mx.ndarray(src.array)) {
+    native$nd_typed_array(src.array, "src.array", ctx, dtype)
+  } else if (is.null(dtype)) {
+    native$nd_array(src.array, "src.array", ctx)
+  } else {
+    in_type(native$nd_array(src.array, "src.array", ctx), dtype, "src.array")
+  }
 }
 
 #' @rdname mx.nd.array
 #' @export
-mx.nd.zeros <- function(shape, ctx = NULL) {
-  native$nd_zeros(shape, ctx)
+mx.nd.zeros <- function(shape, ctx = NULL, dtype = "float32") {
+  native$nd_zeros(shape, ctx, dtype)
 }
 
 #' @rdname mx.nd.array
 #' @export
-mx.nd.ones <- function(shape, ctx = NULL) {
-  native$nd_invoke("_ones", list(shape = native$checked_dim(shape), ctx = check_context(ctx)))
+mx.nd.ones <- function(shape, ctx = NULL, dtype = "float32") {
+  shape <- native$checked_dim(shape)
+  native$nd_invoke("_ones", list(shape = shape, ctx = check_context(ctx), dtype = dtype))
 }
 
 #' @rdname mx.nd.array
@@ -148,7 +158,14 @@ length.MXNDArray <- function(x) {
 
 #' @export
 as.array.MXNDArray <- function(x, ...) {
-  native$nd_values(x)
+  values <- native$nd_values(x)
+  if (is_rounded_int64(x, values)) {
+    mx_warn(paste(
+      "Some elements are beyond 2^53, and were rounded to R's numbers.",
+      "bit64::as.integer64() keeps them."
+    ))
+  }
+  values
 }
 
 #' @export
@@ -192,7 +209,12 @@ abort_no_matrix <- function(x, advice) {
 
 #' @export
 print.MXNDArray <- function(x, ...) {
-  print(as.array(x), ...)
+  values <- native$nd_values(x)
+  if (is_rounded_int64(x, values)) {
+    values[] <- native$nd_integer_text(x)
+    values <- noquote(values, right = TRUE)
+  }
+  print(values, ...)
   invisible(x)
 }
 
@@ -204,7 +226,8 @@ summary.MXNDArray <- function(object, ...) {
 #' @importFrom utils str
 #' @export
 str.MXNDArray <- function(object, ...) {
-  cat(sprintf(" MXNDArray [%s] on ", toString(paste0("1:", dim(object)))))
+  type <- if (mx.dtype(object) == "float32") "" else paste0(" of ", mx.dtype(object))
+  cat(sprintf(" MXNDArray [%s]%s on ", toString(paste0("1:", dim(object))), type))
   print(ctx(object))
   invisible()
 }

@@ -6,6 +6,7 @@
 #'
 #' A difference is relative to the largest value of the array that it is in. Checks with matrix
 #' products or convolutions allow more, because some cards round their factors to three digits.
+#' Integers must be equal. The float64 checks are left out for a card that has no float64.
 #'
 #' @param ctx The context to check. The CPU is compared with its own baseline instruction set.
 #' @return `TRUE` if every check passes and otherwise `FALSE`, invisibly. It is an error if the
@@ -20,10 +21,14 @@ mx.selftest <- function(ctx = mx.gpu()) {
   cat(sprintf("%-20s %10s %8s  %s\n", "Check", "Difference", "Allowed", "Result"))
   passed <- native$without_trace(function() {
     seed_call(1)
-    checks <- selftest_checks()
+    checks <- c(selftest_checks(), integer_checks(), if (has_float64(ctx)) float64_checks())
     vapply(names(checks), function(name) report_check(name, checks[[name]], ctx), TRUE)
   })
   invisible(all(passed))
+}
+
+has_float64 <- function(ctx) {
+  ctx$device != "gpu" || native$gpu_survey()$gpus[[ctx$device_id + 1]]$float64
 }
 
 report_check <- function(name, check, ctx) {
@@ -74,8 +79,8 @@ symbol_check <- function(symbol, ..., allowed = 1e-4) {
   })
 }
 
-array_check <- function(make) {
-  list(allowed = 1e-4, run = function(ctx) lapply(make(ctx), as.array))
+array_check <- function(make, allowed = 1e-4) {
+  list(allowed = allowed, run = function(ctx) lapply(make(ctx), as.array))
 }
 
 selftest_checks <- function() {
@@ -133,7 +138,45 @@ selftest_checks <- function() {
 
 cast_results <- function(ctx) {
   x <- mx.nd.array(scattered(999) * 100 + 50, ctx)
-  lapply(c("float16", "float64", "uint8", "int32"), function(type) mx.nd.Cast(x, type))
+  types <- c("float16", "bfloat16", "float64", "uint8", "int8", "int32", "int64", "bool")
+  lapply(types, function(type) mx.nd.Cast(x, type))
+}
+
+# Checks of the families that have kernels for `dtype`. `finish` is applied to each result.
+typed_checks <- function(dtype, values, formula, finish, allowed) {
+  check <- function(make) {
+    array_check(function(ctx) {
+      x <- mx.nd.array(values(c(300, 70)), ctx, dtype = dtype)
+      lapply(make(x, ctx), finish)
+    }, allowed)
+  }
+  checks <- list(
+    "elementwise" = check(function(x, ctx) list(formula(x))),
+    "reduction" = check(function(x, ctx) {
+      list(mx.nd.sum(x), mx.nd.max(x, axis = 0), mx.nd.argmin(x, axis = 1))
+    }),
+    "ordering" = check(function(x, ctx) list(mx.nd.cumsum(mx.nd.sort(x, axis = 1), axis = 1))),
+    "indexing" = check(function(x, ctx) {
+      rows <- mx.nd.array(matrix((1:70 * 3) %% 70, 70), ctx, dtype = "int64")
+      list(mx.nd.take(x, rows), mx.nd.scatter.nd(x, rows, shape = dim(x)))
+    }),
+    "product" = check(function(x, ctx) list(mx.nd.dot(x, x, transpose_b = TRUE)))
+  )
+  stats::setNames(checks, paste(dtype, names(checks)))
+}
+
+# Results are far beyond 2^53, where R's numbers have gaps, so their remainders are compared.
+integer_checks <- function() {
+  typed_checks(
+    "int64", function(dim) round(scattered(dim) * 2^50), function(x) x * x * 3 - mx.nd.abs(x),
+    function(result) mx.nd.Cast(result, "int64") %% 1000003,
+    allowed = 0
+  )
+}
+
+float64_checks <- function() {
+  formula <- function(x) mx.nd.exp(x) / (x + 2) + mx.nd.erfinv(x) * mx.nd.gammaln(x + 3)
+  typed_checks("float64", function(dim) scattered(dim) + 0.25, formula, identity, allowed = 1e-12)
 }
 
 masked_results <- function(ctx) {

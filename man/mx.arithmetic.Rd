@@ -18,7 +18,7 @@ An array, or a symbol.
 }
 \description{
 Arrays and symbols have R's arithmetic, comparison and logical operators, which work element by
-element in single precision. Comparisons and logical operators give 1 or 0.
+element in their \link[=mx.dtype]{type}. Comparisons and logical operators give 1 or 0.
 }
 \details{
 The other operand is a number, or has the same dimensions: nothing is recycled. For an

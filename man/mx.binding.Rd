@@ -21,13 +21,13 @@
 \item{x}{An \code{MXNDArray}.}
 }
 \value{
-A new \code{MXNDArray}, on the device of the first. It has that array's type if the type holds
-every value, and is otherwise float32. If a part is named or is R's own data, \code{cbind()} and
-\code{rbind()} give R's result instead, since an array would lose names and digits.
+A new \code{MXNDArray}, on the device of the first. It has the \link[=mx.dtype]{type} that the arrays
+have in common. If a part is named or is R's own data, \code{cbind()} and \code{rbind()} give R's result
+instead, since an array would lose names and digits.
 }
 \description{
 \code{\link[=cbind]{cbind()}}, \code{\link[=rbind]{rbind()}} and \code{\link[=rep]{rep()}} have R's meaning, and take R's numbers beside the arrays. They
-pass through R's memory: to stay on the device, see \code{\link[=mx.nd.concat]{mx.nd.concat()}}. As in MXNet, \code{c()} of
+are slower than \code{\link[=mx.nd.concat]{mx.nd.concat()}}. As in MXNet, \code{c()} of
 arrays is a list of them.
 }
 \examples{

@@ -28,9 +28,9 @@ subscript runs over all the elements, or is a matrix of coordinates. An \code{MX
 subscript is a mask of ones and zeros, as in \code{x[x > 0]}.
 }
 \details{
-Assigning to a part makes a changed copy, so other names for the array keep the old values. It
-passes through R's memory, as does taking with a lone subscript. An array has at least one
-element, so taking nothing is an error.
+Assigning to a part makes a changed copy, so other names for the array keep the old values. A
+number that an array of integers cannot hold is an error. An array has at least one element, so
+taking nothing is an error too.
 }
 \examples{
 x <- mx.nd.array(matrix(1:6, 2))

@@ -10,11 +10,11 @@
 \alias{ctx}
 \title{Create arrays}
 \usage{
-mx.nd.array(src.array, ctx = NULL)
+mx.nd.array(src.array, ctx = NULL, dtype = NULL)
 
-mx.nd.zeros(shape, ctx = NULL)
+mx.nd.zeros(shape, ctx = NULL, dtype = "float32")
 
-mx.nd.ones(shape, ctx = NULL)
+mx.nd.ones(shape, ctx = NULL, dtype = "float32")
 
 mx.nd.copyto(src, ctx)
 
@@ -29,6 +29,10 @@ becomes \code{NaN}, and numbers with a class, such as \code{integer64}, give the
 
 \item{ctx}{A context, or \code{NULL} for \code{\link[=mx.ctx.default]{mx.ctx.default()}}.}
 
+\item{dtype}{The \link[=mx.dtype]{type} of the elements. With \code{NULL}, an \code{MXNDArray} keeps its type, and
+R's numbers become \code{"float32"}. Only R's integers and \code{integer64} get a wider type, where
+float32 would change one. A number that an integer type cannot hold is an error.}
+
 \item{shape}{The dimensions, as \code{\link[=dim]{dim()}} gives them. Samples run along the last one.}
 
 \item{nd}{An \code{MXNDArray}.}
@@ -38,7 +42,7 @@ A new \code{MXNDArray}. \code{is.mx.ndarray()} gives \code{TRUE} or \code{FALSE}
 context.
 }
 \description{
-An \code{MXNDArray} holds single-precision numbers on a device. It has \code{\link[=dim]{dim()}}, \code{\link[=length]{length()}},
+An \code{MXNDArray} holds numbers of one \link[=mx.dtype]{type} on a device. It has \code{\link[=dim]{dim()}}, \code{\link[=length]{length()}},
 \code{\link[=as.array]{as.array()}}, \code{\link[=as.matrix]{as.matrix()}}, \code{\link[=as.numeric]{as.numeric()}}, \code{\link[=as.data.frame]{as.data.frame()}}, \code{\link[=t]{t()}}, \code{\link[=str]{str()}}, \code{\link[=summary]{summary()}} and
 \code{\link[=all.equal]{all.equal()}} methods, \link[=mx.arithmetic]{arithmetic}, \link[=mx.math]{mathematical functions},
 \link[=mx.indexing]{indexing} and \link[=mx.binding]{joining}. The \verb{mx.nd.*} functions compute with such

@@ -21,6 +21,7 @@ affected.
 \details{
 A difference is relative to the largest value of the array that it is in. Checks with matrix
 products or convolutions allow more, because some cards round their factors to three digits.
+Integers must be equal. The float64 checks are left out for a card that has no float64.
 }
 \examples{
 mx.selftest(mx.cpu())

@@ -28,5 +28,5 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
 The position of the smallest element along an axis. Positions count from 0, and the first wins a
-tie.
+tie. They are float32, or int64 along an axis too long for that.
 }

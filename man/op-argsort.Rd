@@ -32,7 +32,7 @@ from 0 at the last R dimension; negative ones from -1 at the first. The default 
 \item{is_ascend}{Whether the smallest comes first. The default is \code{TRUE}.}
 
 \item{dtype}{The type of the positions. One of \code{"float32"}, \code{"float64"}, \code{"float16"}, \code{"uint8"},
-\code{"int32"}, \code{"int8"}, \code{"int64"}. The default is \code{"float32"}.}
+\code{"int32"}, \code{"int8"}, \code{"int64"}, \code{"bool"}, \code{"bfloat16"}. The default is \code{"float32"}.}
 
 \item{out}{An array to write the result to.}
 

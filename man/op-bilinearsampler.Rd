@@ -41,5 +41,4 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
 Reads images between their pixels, by bilinear interpolation. Pixels outside an image count as 0.
-A batch may have up to 2^24 pixels.
 }

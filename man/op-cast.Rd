@@ -15,7 +15,7 @@ mx.symbol.Cast(data = NULL, ..., dtype = NULL, name = NULL)
 \item{data}{The input.}
 
 \item{dtype}{The new type. One of \code{"float32"}, \code{"float64"}, \code{"float16"}, \code{"uint8"}, \code{"int32"},
-\code{"int8"}, \code{"int64"}. Required.}
+\code{"int8"}, \code{"int64"}, \code{"bool"}, \code{"bfloat16"}. Required.}
 
 \item{out}{An array to write the result to.}
 
@@ -27,7 +27,8 @@ mx.symbol.Cast(data = NULL, ..., dtype = NULL, name = NULL)
 An array or a symbol: see \link{mx.operators} for the conventions.
 }
 \description{
-Converts an array to another storage type. Integer types drop the fraction.
+Converts an array to another storage type. Integer types drop the fraction, and wrap around
+beyond their range.
 
 Other names: \code{mx.nd.cast}, \code{mx.symbol.cast}.
 }

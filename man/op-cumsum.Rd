@@ -15,8 +15,9 @@ mx.symbol.cumsum(a = NULL, ..., axis = NULL, dtype = NULL, name = NULL)
 \item{axis}{The axis to sum along; by default the whole array, as one vector. Axes count from 0
 at the last R dimension; negative ones from -1 at the first.}
 
-\item{dtype}{The type to convert \code{a} to first, and so of the result. One of \code{"float32"},
-\code{"float64"}, \code{"float16"}, \code{"uint8"}, \code{"int32"}, \code{"int8"}, \code{"int64"}.}
+\item{dtype}{The type to convert \code{a} to first, and so of the result. By default integers give
+int64. One of \code{"float32"}, \code{"float64"}, \code{"float16"}, \code{"uint8"}, \code{"int32"}, \code{"int8"}, \code{"int64"},
+\code{"bool"}, \code{"bfloat16"}.}
 
 \item{out}{An array to write the result to.}
 

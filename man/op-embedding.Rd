@@ -36,8 +36,9 @@ mx.symbol.Embedding(
 
 \item{output_dim}{The length of each vector. Required.}
 
-\item{dtype}{The type of the result. One of \code{"float32"}, \code{"float64"}, \code{"float16"}, \code{"uint8"},
-\code{"int32"}, \code{"int8"}, \code{"int64"}. The default is \code{"float32"}.}
+\item{dtype}{The type of the result. The default keeps that of \code{weight}. One of \code{"float32"},
+\code{"float64"}, \code{"float16"}, \code{"uint8"}, \code{"int32"}, \code{"int8"}, \code{"int64"}, \code{"bool"}, \code{"bfloat16"}.
+The default is \code{"float32"}.}
 
 \item{sparse_grad}{Accepted, with no effect.}
 

@@ -34,7 +34,7 @@ mx.symbol.norm(
 negative ones from -1 at the first.}
 
 \item{out_dtype}{The type of the result, if not that of \code{data}. One of \code{"float32"}, \code{"float64"},
-\code{"float16"}, \code{"uint8"}, \code{"int32"}, \code{"int8"}, \code{"int64"}.}
+\code{"float16"}, \code{"uint8"}, \code{"int32"}, \code{"int8"}, \code{"int64"}, \code{"bool"}, \code{"bfloat16"}.}
 
 \item{keepdims}{Whether reduced dimensions stay, with length 1. The default is \code{FALSE}.}
 

@@ -35,7 +35,7 @@ mx.symbol.one_hot(
 \item{off_value}{The value elsewhere. The default is \code{0}.}
 
 \item{dtype}{The type of the result. One of \code{"float32"}, \code{"float64"}, \code{"float16"}, \code{"uint8"},
-\code{"int32"}, \code{"int8"}, \code{"int64"}. The default is \code{"float32"}.}
+\code{"int32"}, \code{"int8"}, \code{"int64"}, \code{"bool"}, \code{"bfloat16"}. The default is \code{"float32"}.}
 
 \item{out}{An array to write the result to.}
 

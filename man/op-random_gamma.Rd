@@ -34,8 +34,8 @@ mx.symbol.random_gamma(
 
 \item{ctx}{Accepted, with no effect.}
 
-\item{dtype}{The storage type; \code{"float32"} by default. One of \code{"float32"}, \code{"float64"},
-\code{"float16"}.}
+\item{dtype}{The storage type; by default \code{"float32"}, unless the parameters are float64 arrays.
+One of \code{"float32"}, \code{"float64"}, \code{"float16"}.}
 
 \item{out}{An array to write the result to.}
 

@@ -45,5 +45,5 @@ An array or a symbol: see \link{mx.operators} for the conventions.
 \description{
 Pools regions of images to one size. Each region is divided into bins, which give their maximum,
 or 0 if they miss the image. The result has dim \code{c(pooled_size, channels, regions)}. A batch may
-have up to 2^24 pixels.
+have up to 2^31 pixels.
 }

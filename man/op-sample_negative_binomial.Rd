@@ -31,8 +31,8 @@ mx.symbol.sample_negative_binomial(
 \item{shape}{The dim of each element's draws, which goes before the parameters' dim in the
 result. Without it there is one draw for each.}
 
-\item{dtype}{The storage type; \code{"float32"} by default. One of \code{"float32"}, \code{"float64"},
-\code{"float16"}.}
+\item{dtype}{The storage type; by default \code{"float32"}, unless the parameters are float64 arrays.
+One of \code{"float32"}, \code{"float64"}, \code{"float16"}.}
 
 \item{out}{An array to write the result to.}
 

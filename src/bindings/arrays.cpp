@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "bindings/array_types.h"
 #include "bindings/objects.h"
 
 namespace mx::r {
@@ -20,8 +21,7 @@ SEXP save_array(const void* object) {
 std::shared_ptr<void> restore_array(SEXP state) {
   const std::vector<SEXP> fields = as_list(state, "saved array");
   if (fields.size() == 3 && TYPEOF(fields[2]) == RAWSXP) {
-    const TensorType type{as_shape(fields[0], "saved dim"),
-                          static_cast<DType>(as_choice(fields[1], "saved type", dtype_names()))};
+    const TensorType type{as_shape(fields[0], "saved dim"), as_dtype(fields[1], "saved type")};
     if (type.bytes() == static_cast<size_t>(XLENGTH(fields[2]))) {
       auto array = std::make_shared<NDArray>(NDArray::empty(type.shape, {}, type.dtype));
       array->write(RAW(fields[2]), type.dtype);
@@ -33,7 +33,8 @@ std::shared_ptr<void> restore_array(SEXP state) {
 
 const Handle<NDArray> kArray({"MXNDArray"}, "an MXNDArray", {save_array, restore_array});
 
-/// A compact sequence such as 1:n allocates here.
+}  // namespace
+
 const void* data_of(SEXP vector) {
   const void* data = DATAPTR_OR_NULL(vector);
   if (data != nullptr) return data;
@@ -44,12 +45,9 @@ const void* data_of(SEXP vector) {
   return data;
 }
 
-/// A class can give the memory of numbers another meaning.
 SEXP plain(SEXP numbers, std::string_view arg) {
   return call("plain_numbers", {numbers, Protected(to_r(std::string(arg)))});
 }
-
-}  // namespace
 
 bool is_ndarray(SEXP value) { return kArray.is(value); }
 
@@ -105,8 +103,13 @@ SEXP to_r(const std::vector<NDArray>& arrays, const std::vector<std::string>& na
 }
 
 SEXP values_to_r(const NDArray& array) {
-  const Protected values(allocate(REALSXP, array.size()));
-  array.read(REAL(values), DType::kFloat64);
+  const bool is_logical = array.dtype() == DType::kBool;
+  const Protected values(allocate(is_logical ? LGLSXP : REALSXP, array.size()));
+  if (is_logical) {
+    array.read(LOGICAL(values), DType::kInt32);
+  } else {
+    array.read(REAL(values), DType::kFloat64);
+  }
   if (array.shape().size() > 1) {
     const Protected dim(shape_to_r(array.shape()));
     if (TYPEOF(dim) != INTSXP) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "bindings/array_types.h"
 #include "bindings/module.h"
 #include "bindings/name_matching.h"
 #include "bindings/objects.h"
@@ -228,7 +229,14 @@ void exec_forward(SEXP handle, SEXP training) {
 
 void exec_backward(SEXP handle, SEXP gradients) {
   Bound& bound = kExecutor.get(handle, "exec");
-  std::vector<NDArray> heads = as_ndarrays(gradients, "list(...)", false, bound.executor.context());
+  // R's numbers keep all their digits, in case an output is float64.
+  std::vector<NDArray> heads;
+  for (SEXP head : as_list(gradients, "list(...)")) {
+    const std::string arg = text("list(...)[[", heads.size() + 1, "]]");
+    heads.push_back(is_ndarray(head)
+                        ? unwrap_ndarray(head, arg)
+                        : typed_array(head, arg, Context{}, [](SEXP) { return DType::kFloat64; }));
+  }
   const std::vector<std::string>& outputs = bound.groups.back().names;
   if (heads.size() > 1 && heads.size() <= outputs.size()) {
     // Names matter only if each is one output's. Loss layers may be left out, so only the order
@@ -284,7 +292,9 @@ NDArray source_for(const NDArray& destination, SEXP value, const std::string& na
          "` is NULL. Use `skip.null = TRUE` to leave it as it is.");
   }
   if (!destination) fail(ErrorKind::kArgument, "`", name, "` was bound without a gradient.");
-  NDArray source = as_ndarray(value, name, destination.context());
+  NDArray source = is_ndarray(value) ? unwrap_ndarray(value, name)
+                                     : typed_array(value, name, destination.context(),
+                                                   [&](SEXP) { return destination.dtype(); });
   if (source.shape() != destination.shape()) {
     fail(ErrorKind::kShape, "`", name, "` has dim ", source.shape(), ", but was bound with dim ",
          destination.shape(), ".");

@@ -33,6 +33,7 @@ SEXP device_to_r(const gpu::DeviceInfo& device) {
       .add("name", to_r(device.name))
       .add("details", to_r(device.details))
       .add("memory", to_r(static_cast<double>(device.memory_bytes)))
+      .add("float64", to_r(device.has_float64))
       .finish();
 }
 

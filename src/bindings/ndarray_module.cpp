@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "bindings/array_types.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/operator_call.h"
@@ -17,22 +18,36 @@ SEXP nd_array(SEXP source, SEXP arg, SEXP ctx) {
   return to_r(is_ndarray(source) ? array.copy_to(context) : std::move(array));
 }
 
-SEXP nd_is_float32(SEXP array) {
-  return to_r(unwrap_ndarray(array, "x").dtype() == DType::kFloat32);
+SEXP nd_typed_array(SEXP source, SEXP arg, SEXP ctx, SEXP dtype) {
+  return to_r(typed_array(source, as_string(arg, "arg"), as_context(ctx, "ctx"), [&](SEXP numbers) {
+    return dtype == R_NilValue ? default_type(numbers) : as_dtype(dtype, "dtype");
+  }));
 }
 
-/// Doubles as an array of the type and the device of `like`.
-SEXP nd_array_like(SEXP values, SEXP shape, SEXP like) {
+/// R's numbers on the device of `like`, and of its type if that can hold them.
+SEXP nd_array_like(SEXP values, SEXP like) {
   const NDArray& model = unwrap_ndarray(like, "x");
-  const NDArray array = NDArray::empty(as_shape(shape, "dim"), model.context(), model.dtype());
-  ensure(TYPEOF(values) == REALSXP && Rf_xlength(values) == array.size(),
-         "the values fill the dim");
-  array.write(REAL(values), DType::kFloat64);
-  return to_r(array);
+  return to_r(typed_array(values, "x", model.context(),
+                          [&](SEXP numbers) { return type_beside(numbers, model.dtype()); }));
 }
 
-SEXP nd_zeros(SEXP shape, SEXP ctx) {
-  return to_r(NDArray::zeros(as_shape(shape, "shape"), as_context(ctx, "ctx")));
+SEXP nd_dtype(SEXP array) { return to_r(name_of(unwrap_ndarray(array, "x").dtype())); }
+
+SEXP nd_zeros(SEXP shape, SEXP ctx, SEXP dtype) {
+  return to_r(
+      NDArray::zeros(as_shape(shape, "shape"), as_context(ctx, "ctx"), as_dtype(dtype, "dtype")));
+}
+
+/// The elements in decimal, since R has no numbers that hold every int64.
+SEXP nd_integer_text(SEXP array) {
+  const NDArray& source = unwrap_ndarray(array, "x");
+  std::vector<int64_t> values(source.size());
+  source.read(values.data(), DType::kInt64);
+  report_deferred_checks(true);
+  std::vector<std::string> texts;
+  texts.reserve(values.size());
+  for (const int64_t value : values) texts.push_back(text(value));
+  return to_r(texts);
 }
 
 /// As doubles, without attributes. Of the classes, it knows only integer64.
@@ -96,6 +111,27 @@ Context context_of(const OperatorCall& call) {
   return context;
 }
 
+/// R's numbers take the type of the arrays beside them, and as positions one that keeps them exact.
+std::vector<NDArray> as_inputs(const Operator& op,
+                               const std::vector<std::pair<SEXP, std::string_view>>& values,
+                               Context context) {
+  std::vector<NDArray> arrays(values.size());
+  std::optional<DType> common;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!is_ndarray(values[i].first)) continue;
+    arrays[i] = unwrap_ndarray(values[i].first, values[i].second);
+    if (!op.is_index(i)) common = common_type(common.value_or(DType::kBool), arrays[i].dtype());
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (arrays[i]) continue;
+    arrays[i] = typed_array(values[i].first, values[i].second, context, [&](SEXP numbers) {
+      if (op.is_index(i)) return index_type(numbers);
+      return common ? type_beside(numbers, *common) : default_type(numbers);
+    });
+  }
+  return arrays;
+}
+
 /// Named inputs take their places, and the others fill the gaps. The last few may be left out.
 std::vector<NDArray> inputs_of(const OperatorCall& call, Context context) {
   const std::vector<Input>& declared = call.op.inputs;
@@ -103,7 +139,7 @@ std::vector<NDArray> inputs_of(const OperatorCall& call, Context context) {
     fail(ErrorKind::kArgument, call.called_as, " was given more inputs than the ", declared.size(),
          " that it takes.");
   }
-  std::vector<NDArray> arrays;
+  std::vector<std::pair<SEXP, std::string_view>> values;
   auto unnamed = call.inputs.begin();
   const auto is_unnamed = [](const auto& input) { return input.name.empty(); };
   for (size_t i = 0; i < std::max<size_t>(call.inputs.size(), declared.empty() ? 0 : 1); ++i) {
@@ -119,9 +155,9 @@ std::vector<NDArray> inputs_of(const OperatorCall& call, Context context) {
       }
       unnamed = found + 1;
     }
-    arrays.push_back(as_ndarray(found->value, name, context));
+    values.emplace_back(found->value, name);
   }
-  return arrays;
+  return as_inputs(call.op, values, context);
 }
 
 std::vector<NDArray> outputs_of(SEXP out) {
@@ -147,9 +183,10 @@ SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
 const Module kModule("ndarray",
                      {MX_FUNCTION(nd_array), MX_FUNCTION(nd_array_like), MX_FUNCTION(nd_zeros),
                       MX_FUNCTION(checked_dim), MX_FUNCTION(nd_values), MX_FUNCTION(nd_dim),
-                      MX_FUNCTION(nd_length), MX_FUNCTION(nd_is_float32), MX_FUNCTION(nd_context),
-                      MX_FUNCTION(nd_slice), MX_FUNCTION(nd_save), MX_FUNCTION(nd_load),
-                      MX_FUNCTION(nd_invoke), MX_FUNCTION(number_values)});
+                      MX_FUNCTION(nd_length), MX_FUNCTION(nd_dtype), MX_FUNCTION(nd_typed_array),
+                      MX_FUNCTION(nd_integer_text), MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice),
+                      MX_FUNCTION(nd_save), MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke),
+                      MX_FUNCTION(number_values)});
 
 }  // namespace
 

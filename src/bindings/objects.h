@@ -16,6 +16,11 @@
 
 namespace mx::r {
 
+/// The memory of a vector. A compact sequence such as 1:n allocates here.
+const void* data_of(SEXP vector);
+/// The values of numbers with a class, which can give their memory another meaning.
+SEXP plain(SEXP numbers, std::string_view arg);
+
 bool is_ndarray(SEXP value);
 /// The very array behind an MXNDArray, for writing to.
 const NDArray& unwrap_ndarray(SEXP value, std::string_view arg);
@@ -31,7 +36,8 @@ void write_values(SEXP values, const NDArray& destination);
 SEXP to_r(NDArray array);
 SEXP to_r(const std::vector<NDArray>& arrays);
 SEXP to_r(const std::vector<NDArray>& arrays, const std::vector<std::string>& names);
-/// A copy as an R array of doubles, or as a plain vector if there is one dimension.
+/// A copy as an R array of doubles or logical values, or as a plain vector if there is one
+/// dimension.
 SEXP values_to_r(const NDArray& array);
 
 bool is_symbol(SEXP value);

@@ -203,6 +203,8 @@ struct ArgsortDtype {
   static constexpr const char* kInt32 = "int32";
   static constexpr const char* kInt8 = "int8";
   static constexpr const char* kInt64 = "int64";
+  static constexpr const char* kBool = "bool";
+  static constexpr const char* kBfloat16 = "bfloat16";
 };
 /// The positions, counted from 0, that sort an array along an axis.
 inline Symbol argsort(
@@ -606,6 +608,8 @@ struct CastDtype {
   static constexpr const char* kInt32 = "int32";
   static constexpr const char* kInt8 = "int8";
   static constexpr const char* kInt64 = "int64";
+  static constexpr const char* kBool = "bool";
+  static constexpr const char* kBfloat16 = "bfloat16";
 };
 /// Converts an array to another storage type.
 inline Symbol Cast(const std::string& symbol_name, const Symbol& data, const std::string& dtype) {
@@ -895,6 +899,8 @@ struct CumsumDtype {
   static constexpr const char* kInt32 = "int32";
   static constexpr const char* kInt8 = "int8";
   static constexpr const char* kInt64 = "int64";
+  static constexpr const char* kBool = "bool";
+  static constexpr const char* kBfloat16 = "bfloat16";
 };
 /// The running sums along an axis.
 inline Symbol cumsum(
@@ -1093,6 +1099,8 @@ struct EmbeddingDtype {
   static constexpr const char* kInt32 = "int32";
   static constexpr const char* kInt8 = "int8";
   static constexpr const char* kInt64 = "int64";
+  static constexpr const char* kBool = "bool";
+  static constexpr const char* kBfloat16 = "bfloat16";
 };
 /// Looks up a learnt vector for each index.
 inline Symbol Embedding(
@@ -1877,6 +1885,8 @@ struct NormOutDtype {
   static constexpr const char* kInt32 = "int32";
   static constexpr const char* kInt8 = "int8";
   static constexpr const char* kInt64 = "int64";
+  static constexpr const char* kBool = "bool";
+  static constexpr const char* kBfloat16 = "bfloat16";
 };
 /// The L1 or L2 norm over axes.
 inline Symbol norm(
@@ -1905,6 +1915,8 @@ struct OneHotDtype {
   static constexpr const char* kInt32 = "int32";
   static constexpr const char* kInt8 = "int8";
   static constexpr const char* kInt64 = "int64";
+  static constexpr const char* kBool = "bool";
+  static constexpr const char* kBfloat16 = "bfloat16";
 };
 /// Turns each index into a vector that marks its position.
 inline Symbol one_hot(
@@ -2999,6 +3011,8 @@ struct TopkDtype {
   static constexpr const char* kInt32 = "int32";
   static constexpr const char* kInt8 = "int8";
   static constexpr const char* kInt64 = "int64";
+  static constexpr const char* kBool = "bool";
+  static constexpr const char* kBfloat16 = "bfloat16";
 };
 /// Finds the largest or smallest elements along an axis.
 inline Symbol topk(

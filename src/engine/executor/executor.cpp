@@ -25,8 +25,13 @@ std::vector<NDArray> zero_auxiliary_states(const Symbol& symbol,
   for (size_t i = 0; i < names.size(); ++i) known[names[i]] = arguments[i].shape();
   const InferredShapes shapes = infer_shapes(symbol, known);
   shapes.require_complete();
-  for (const Shape& shape : shapes.auxiliary_states)
-    states.push_back(NDArray::zeros(shape, context));
+  const bool has_doubles =
+      std::any_of(arguments.begin(), arguments.end(),
+                  [](const NDArray& argument) { return argument.dtype() == DType::kFloat64; });
+  for (const Shape& shape : shapes.auxiliary_states) {
+    states.push_back(
+        NDArray::zeros(shape, context, has_doubles ? DType::kFloat64 : DType::kFloat32));
+  }
   return states;
 }
 
@@ -54,11 +59,11 @@ Executor::Executor(Symbol symbol, Context context, std::vector<NDArray> argument
     NDArray& gradient = gradients_.emplace_back();
     if (requests_[i] == GradReq::kNull) continue;
     const bool is_given = i < options.gradients.size() && options.gradients[i];
-    gradient = is_given ? options.gradients[i] : NDArray::zeros(arguments_[i].shape(), context_);
-    if (!(gradient.type() == TensorType{arguments_[i].shape()}) ||
-        gradient.shares_memory_with(arguments_[i])) {
-      fail(ErrorKind::kShape, "The gradient of \"", names[i],
-           "\" needs a float32 array of its own, of dim ", arguments_[i].shape(), ".");
+    const TensorType type{arguments_[i].shape(), gradient_type(arguments_[i].dtype())};
+    gradient = is_given ? options.gradients[i] : NDArray::zeros(type.shape, context_, type.dtype);
+    if (!(gradient.type() == type) || gradient.shares_memory_with(arguments_[i])) {
+      fail(ErrorKind::kShape, "The gradient of \"", names[i], "\" needs a ", name_of(type.dtype),
+           " array of its own, of dim ", type.shape, ".");
     }
   }
   // The likelier mode is compiled now, so that binding reports mistakes and makes the outputs.
@@ -77,7 +82,7 @@ std::vector<int> Executor::record_backward(Builder& builder, const Tensors& outp
   std::vector<int> head_slots;
   std::vector<std::pair<Tensor, Tensor>> heads;
   for (const Tensor& output : outputs) {
-    head_slots.push_back(builder.add_slot(TensorType{output.shape()}));
+    head_slots.push_back(builder.add_slot({output.shape(), gradient_type(output.dtype())}));
     heads.emplace_back(output, builder.load(head_slots.back()));
   }
   std::vector<size_t> wanted;
@@ -120,7 +125,8 @@ Executor::Compiled& Executor::compiled(bool training) {
                  std::vector<NDArray>(outputs_.size())};
   for (size_t i = 0; i < head_slots.size(); ++i) {
     if (!fresh.program->uses(head_slots[i])) continue;
-    fresh.head_gradients[i] = NDArray::empty(outputs_[i].shape(), context_);
+    fresh.head_gradients[i] =
+        NDArray::empty(outputs_[i].shape(), context_, gradient_type(outputs_[i].dtype()));
     fresh.program->bind(head_slots[i], fresh.head_gradients[i]);
   }
   return mode = std::move(fresh);

@@ -13,24 +13,54 @@ namespace mx {
 namespace {
 
 /// One operator, compiled for its parameters and its inputs' types. The inputs have the first
-/// slots, and the outputs the slots from `first_output`.
+/// slots, the operand parameters the next, and the outputs the slots from `first_output`.
 struct CompiledCall final : CachedProgram {
   std::unique_ptr<Program> program;
+  std::vector<NDArray> operands;
   std::vector<TensorType> outputs;
   int first_output = 0;
 };
 
+/// The value of an operand parameter in one call.
+struct Scalar {
+  double value;
+  DType dtype;
+};
+
+/// Each gets the type that a number beside these inputs would be converted to.
+std::vector<Scalar> scalars_of(const Operator& op, const Attributes& attributes,
+                               const std::vector<NDArray>& inputs) {
+  std::vector<Scalar> scalars;
+  if (op.operand_params.empty()) return scalars;
+  DType common = DType::kBool;
+  for (const NDArray& input : inputs) common = common_type(common, input.dtype());
+  const ParsedParams parsed = op.parse(attributes);
+  for (const Operator::OperandParam& param : op.operand_params) {
+    const double value = param.field(parsed.get()).second;
+    const bool is_integer = !is_real(common) && can_hold(DType::kInt64, value);
+    scalars.push_back({value, working_type(is_integer ? common : real_type(common))});
+  }
+  return scalars;
+}
+
 ProgramKey key_of(const Operator& op, const Attributes& attributes,
-                  const std::vector<NDArray>& inputs, Context context) {
+                  const std::vector<Scalar>& scalars, const std::vector<NDArray>& inputs,
+                  Context context) {
   ProgramKey key("call");
   key.add(op.name).add(context).add(static_cast<int64_t>(inputs.size()));
   for (const NDArray& input : inputs)
     key.add(static_cast<int64_t>(input.dtype())).add(input.shape());
-  for (const auto& [name, value] : attributes) key.add(name).add(value);
+  for (const Scalar& scalar : scalars) key.add(static_cast<int64_t>(scalar.dtype));
+  for (const auto& attribute : attributes) {
+    const auto names_it = [&](const auto& param) { return param.name == attribute.first; };
+    if (std::any_of(op.operand_params.begin(), op.operand_params.end(), names_it)) continue;
+    key.add(attribute.first).add(attribute.second);
+  }
   return key;
 }
 
 std::unique_ptr<CompiledCall> compile(const Operator& op, Attributes attributes,
+                                      const std::vector<Scalar>& scalars,
                                       const std::vector<NDArray>& inputs, Context context) {
   op.count_variadic_inputs(attributes, inputs.size());
   Builder builder;
@@ -38,9 +68,15 @@ std::unique_ptr<CompiledCall> compile(const Operator& op, Attributes attributes,
   for (const NDArray& input : inputs) {
     call.inputs.push_back(builder.load(builder.add_slot(input.type())));
   }
-  const Tensors results = op.lower(op.parse(attributes), call);
-  for (const auto& [input, value] : call.updates) builder.store(input, value);
   auto compiled = std::make_unique<CompiledCall>();
+  const ParsedParams parsed = op.parse(attributes);
+  for (size_t i = 0; i < scalars.size(); ++i) {
+    compiled->operands.push_back(NDArray::empty({1}, context, scalars[i].dtype));
+    const Tensor value = builder.load(builder.add_slot(compiled->operands.back().type()));
+    call.operands.emplace_back(op.operand_params[i].field(parsed.get()).first, value);
+  }
+  const Tensors results = op.lower(parsed, call);
+  for (const auto& [input, value] : call.updates) builder.store(input, value);
   compiled->first_output = static_cast<int>(builder.computation().slots.size());
   for (const Tensor& result : results) {
     compiled->outputs.push_back(result.type());
@@ -63,8 +99,9 @@ void check_outputs(const std::vector<NDArray>& outputs, const std::vector<Tensor
   }
 }
 
-std::vector<NDArray> run(const CompiledCall& call, const std::vector<NDArray>& inputs,
-                         Context context, std::vector<NDArray> outputs) {
+std::vector<NDArray> run(const CompiledCall& call, const std::vector<Scalar>& scalars,
+                         const std::vector<NDArray>& inputs, Context context,
+                         std::vector<NDArray> outputs) {
   if (!outputs.empty()) check_outputs(outputs, call.outputs);
   std::vector<NDArray> results;
   const auto can_write_to = [&](const NDArray& out, DType dtype) {
@@ -80,6 +117,10 @@ std::vector<NDArray> run(const CompiledCall& call, const std::vector<NDArray>& i
     call.program->bind(call.first_output + static_cast<int>(i), results[i]);
   }
   for (size_t i = 0; i < inputs.size(); ++i) call.program->bind(static_cast<int>(i), inputs[i]);
+  for (size_t i = 0; i < scalars.size(); ++i) {
+    call.operands[i].write(&scalars[i].value, DType::kFloat64);
+    call.program->bind(static_cast<int>(inputs.size() + i), call.operands[i]);
+  }
   call.program->run();
   call.program->release();
   if (outputs.empty()) return results;
@@ -96,10 +137,12 @@ std::vector<NDArray> invoke(const Operator& op, Attributes attributes,
   const profiler::ImperativeScope scope(op.name);
   return with_label([&] { return op.name; },
                     [&] {
-                      ProgramKey key = key_of(op, attributes, inputs, context);
+                      const std::vector<Scalar> scalars = scalars_of(op, attributes, inputs);
+                      ProgramKey key = key_of(op, attributes, scalars, inputs, context);
                       auto call = program_cache::take_as<CompiledCall>(key);
-                      if (!call) call = compile(op, std::move(attributes), inputs, context);
-                      outputs = run(*call, inputs, context, std::move(outputs));
+                      if (!call)
+                        call = compile(op, std::move(attributes), scalars, inputs, context);
+                      outputs = run(*call, scalars, inputs, context, std::move(outputs));
                       program_cache::put(std::move(key), std::move(call));
                       return std::move(outputs);
                     });

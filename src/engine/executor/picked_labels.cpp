@@ -102,7 +102,7 @@ void check_picked_labels(const Symbol& symbol, Builder& builder,
       continue;
     }
     builder.begin_label(graph.nodes[at]->label());
-    check_class_numbers(as_float(builder.load(labels[source.name])),
+    check_class_numbers(builder.load(labels[source.name]),
                         class_count(symbol, graph.nodes[at], arguments), {},
                         " To skip a label, multiply the loss by a mask such as `label != -1`.");
     builder.resume_label(0);

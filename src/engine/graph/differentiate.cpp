@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "graph/primitive_gradients.h"
 #include "ir/tensor.h"
 
@@ -17,8 +18,11 @@ class Backward {
         computation_(builder.computation()),
         matters_(computation_.values.size()),
         gradients_(computation_.values.size()) {
-    for (const Tensor& variable : variables) matters_[computation_.root(variable.id())] = true;
+    for (const Tensor& variable : variables) {
+      matters_[computation_.root(variable.id())] = is_real(variable.dtype());
+    }
     for (int value = 0; value < static_cast<int>(matters_.size()); ++value) {
+      if (!is_real(computation_.values[value].type.dtype)) continue;
       for (const int source : sources_of(value)) {
         if (matters_[source]) matters_[value] = true;
       }
@@ -29,15 +33,18 @@ class Backward {
 
   void add(int value, Tensor gradient) {
     if (!gradient || !matters_[value]) return;
-    gradient = reshape(gradient, computation_.values[value].type.shape);
+    const TensorType& type = computation_.values[value].type;
+    gradient = cast(reshape(gradient, type.shape), gradient_type(type.dtype));
     gradients_[value] = gradients_[value] ? gradients_[value] + gradient : gradient;
   }
 
   void propagate() {
     for (int value = static_cast<int>(gradients_.size()) - 1; value >= 0; --value) {
       if (!matters_[value]) continue;
-      builder_.resume_label(builder_.notes({builder_, value}).label);
-      const Tensors gradients = source_gradients(value);
+      const int label = builder_.notes({builder_, value}).label;
+      builder_.resume_label(label);
+      const Tensors gradients = with_label([&] { return computation_.labels[label]; },
+                                           [&] { return source_gradients(value); });
       if (gradients.empty()) continue;
       const std::vector<int> sources = sources_of(value);
       for (size_t i = 0; i < gradients.size(); ++i) add(sources[i], gradients[i]);
@@ -47,7 +54,8 @@ class Backward {
 
   Tensor of(Tensor variable) const {
     const Tensor gradient = gradients_[computation_.root(variable.id())];
-    return gradient ? reshape(gradient, variable.shape()) : constant(builder_, 0, variable.shape());
+    return gradient ? reshape(gradient, variable.shape())
+                    : constant(builder_, 0, variable.shape(), gradient_type(variable.dtype()));
   }
 
  private:
@@ -84,7 +92,7 @@ class Backward {
 
   Builder& builder_;
   const Computation& computation_;
-  /// Whether a value depends on a variable.
+  /// Whether a value depends on a variable, by way of real numbers only.
   std::vector<bool> matters_;
   Tensors gradients_;
 };

@@ -7,6 +7,11 @@
 
 namespace mx {
 
+/// The type of a value's gradient.
+constexpr DType gradient_type(DType dtype) {
+  return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
+}
+
 /// Records the gradient of each of `variables`, which is zero where none arrives. Gradients start
 /// at the builder's losses, and at `heads`: pairs of a value and its gradient.
 Tensors differentiate(Builder& builder, const std::vector<std::pair<Tensor, Tensor>>& heads,

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "graph/rewrites.h"
@@ -21,6 +22,13 @@ bool absorb(const Computation& computation, Instruction& product, const Instruct
   const auto [epilogue, width] = epilogue_of(product.primitive);
   if (!epilogue || epilogue->activation != Fn::identity || product.phase != user.phase)
     return false;
+  const auto is_single = [&](int value) {
+    return computation.values[value].type.dtype == DType::kFloat32;
+  };
+  if (!is_single(user.outputs[0]) ||
+      !std::all_of(user.inputs.begin(), user.inputs.end(), is_single)) {
+    return false;
+  }
   const Fn fn = std::get<Map>(user.primitive).steps[0].fn;
   if (fn == Fn::relu || fn == Fn::tanh || fn == Fn::sigmoid) {
     epilogue->activation = fn;

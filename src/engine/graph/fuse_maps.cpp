@@ -39,7 +39,7 @@ Instruction merge(const Instruction& first, const Instruction& second,
       const int result = index_of(first.outputs, input);
       renamed.push_back(result >= 0 ? first_results[result] : index_of(merged.inputs, input));
     }
-    for (const float constant : source.constants) {
+    for (const double constant : source.constants) {
       renamed.push_back(static_cast<int>(merged.inputs.size() + map.constants.size()));
       map.constants.push_back(constant);
     }
@@ -67,11 +67,13 @@ bool is_within_limits(const Instruction& instruction) {
 }
 
 /// Pulls each Map's producers down into it. Delaying a producer is safe when nothing between the
-/// two reads what it writes.
+/// two reads what it writes. With `takes_scalars`, a producer of one element is pulled into a
+/// larger Map too, if nothing else reads it.
 class MapFusion {
  public:
-  explicit MapFusion(Computation& computation)
+  MapFusion(Computation& computation, bool takes_scalars)
       : computation_(computation),
+        takes_scalars_(takes_scalars),
         readers_(readers_of(computation)),
         merged_into_(computation.instructions.size() + 1) {
     std::iota(merged_into_.begin(), merged_into_.end(), 0);
@@ -101,10 +103,12 @@ class MapFusion {
   /// cannot move there.
   std::optional<std::vector<int>> outputs_to_keep(const Instruction& producer, int place) const {
     const Instruction& user = computation_.instructions[place];
-    if (!std::holds_alternative<Map>(producer.primitive) || producer.phase != user.phase ||
-        shape_of(producer) != shape_of(user)) {
+    if (!std::holds_alternative<Map>(producer.primitive) || producer.phase != user.phase) {
       return std::nullopt;
     }
+    const bool is_alike = shape_of(producer) == shape_of(user);
+    if (!is_alike && !(takes_scalars_ && element_count(shape_of(producer)) == 1))
+      return std::nullopt;
     for (const int input : user.inputs) {
       const int root = computation_.root(input);
       if (root != input && index_of(producer.outputs, root) >= 0) return std::nullopt;
@@ -120,6 +124,7 @@ class MapFusion {
       }
       if (is_read_later) kept.push_back(output);
     }
+    if (!is_alike && !kept.empty()) return std::nullopt;
     return kept;
   }
 
@@ -142,12 +147,17 @@ class MapFusion {
   }
 
   Computation& computation_;
+  bool takes_scalars_;
   std::vector<std::vector<int>> readers_;
   std::vector<int> merged_into_;
 };
 
 }  // namespace
 
-void fuse_maps(Computation& computation) { MapFusion(computation).run(); }
+void fuse_maps(Computation& computation) {
+  // Scalars come second, so that they never use up the room that a merge of arrays needs.
+  MapFusion(computation, false).run();
+  MapFusion(computation, true).run();
+}
 
 }  // namespace mx

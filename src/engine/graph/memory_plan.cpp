@@ -151,7 +151,10 @@ MemoryPlan plan_memory(const Computation& computation, const std::vector<size_t>
     for (const int output : instruction.outputs) {
       if (computation.values[output].slot >= 0) continue;
       const auto donor = std::find_if(dying.begin(), dying.end(), [&](int input) {
-        return in_place && bytes_of(input) == bytes_of(output);
+        // A broadcast input of a wider type can have as many bytes as the output.
+        return in_place && bytes_of(input) == bytes_of(output) &&
+               size_of(computation.values[input].type.dtype) ==
+                   size_of(computation.values[output].type.dtype);
       });
       plan.values[output] =
           donor == dying.end() ? arena.take(bytes_of(output)) : plan.values[*donor];

@@ -9,11 +9,17 @@
 namespace mx {
 namespace {
 
+[[noreturn]] void refuse(const char* work) {
+  fail(ErrorKind::kUnsupported, "The gradient of ", work,
+       " is needed, and there is no rule for it.");
+}
+
 /// The gradient columns of the table of scalar functions.
 Tensor scalar_gradient(Fn fn, int argument, const std::array<Tensor, 3>& args, Tensor y, Tensor g) {
   const auto [a, b, c] = args;
 #define F(name, ...) apply(Fn::name, __VA_ARGS__)
-#define NONE Tensor()
+#define ZERO Tensor()
+#define NO_RULE (refuse(describe(fn).name), Tensor())
 #define MX_UNARY(name, formula, da, help) \
   case Fn::name:                          \
     return (da);
@@ -31,7 +37,8 @@ Tensor scalar_gradient(Fn fn, int argument, const std::array<Tensor, 3>& args, T
   }
   // NOLINTEND(bugprone-branch-clone)
 #undef F
-#undef NONE
+#undef ZERO
+#undef NO_RULE
   return {};
 }
 
@@ -51,7 +58,8 @@ struct Rules {
     std::array<Tensor, 3> args;
     for (int i = 0; i < arity; ++i) {
       const int reg = step.args[i];
-      args[i] = reg < count ? inputs[reg] : constant(builder, map.constants[reg - count]);
+      args[i] = reg < count ? cast(inputs[reg], step.dtype)
+                            : constant(builder, map.constants[reg - count], {}, step.dtype);
     }
     Tensors gradients(count);
     for (int i = 0; i < arity; ++i) {
@@ -78,11 +86,9 @@ struct Rules {
       if (piece.from.operand >= 0) reverse.pieces.push_back(std::move(piece));
     }
     std::vector<TensorType> types;
-    for (const Tensor& input : inputs) types.push_back({input.shape()});
+    for (const Tensor& input : inputs) types.push_back({input.shape(), sources[0].dtype()});
     return builder.emit(std::move(reverse), sources, std::move(types));
   }
-
-  Tensors operator()(const Cast& /*cast*/) const { return {g}; }
 
   Tensors operator()(const Reduce& reduction) const {
     const Tensor x = inputs[0];
@@ -94,9 +100,11 @@ struct Rules {
       case Reduce::Kind::kMax:
       case Reduce::Kind::kMin:
         return {g * apply(Fn::equal, x, y)};
-      default:
-        return {};
+      case Reduce::Kind::kArgMax:
+      case Reduce::Kind::kArgMin:
+        break;
     }
+    return {};
   }
 
   Tensors operator()(const Softmax& softmax) const {
@@ -109,15 +117,15 @@ struct Rules {
   }
 
   Tensors operator()(const Gather& gather) const {
-    return builder.emit(ScatterAdd{gather}, {g, inputs[1]}, {inputs[0].type()});
+    return {builder.emit_computed(ScatterAdd{gather}, {g, inputs[1]}, inputs[0].shape())};
   }
 
   Tensors operator()(const ScatterAdd& scatter) const {
-    return builder.emit(Gather{scatter}, {g, inputs[1]}, {inputs[0].type()});
+    return builder.emit(Gather{scatter}, {g, inputs[1]}, {{inputs[0].shape(), g.dtype()}});
   }
 
   Tensors operator()(const Scan& scan) const {
-    return builder.emit(Scan{scan.axis, !scan.from_end}, {g}, {inputs[0].type()});
+    return {builder.emit_computed(Scan{scan.axis, !scan.from_end}, {g}, inputs[0].shape())};
   }
 
   Tensors operator()(const MatMul& product) const {
@@ -151,10 +159,11 @@ struct Rules {
   Tensors operator()(const Pool& pooling) const {
     const Tensors operands =
         pooling.kind == Pool::Kind::kMax ? Tensors{g, inputs[0], y} : Tensors{g};
-    return builder.emit(PoolGradient{pooling}, operands, {inputs[0].type()});
+    return {builder.emit_computed(PoolGradient{pooling}, operands, inputs[0].shape())};
   }
 
   Tensors operator()(Recurrent layer) const {
+    if (layer.pass == Recurrent::Pass::kGradient) refuse("a recurrent layer's gradient");
     const Computation& computation = builder.computation();
     const std::vector<int>& outputs =
         computation.instructions[computation.values[y.id()].producer].outputs;
@@ -171,11 +180,10 @@ struct Rules {
     return builder.emit(layer, operands, std::move(types));
   }
 
-  /// The rest have no inputs to differentiate, or appear only inside gradients and under
-  /// with_gradient().
+  /// The rest appear only inside gradients and under with_gradient(), or give integers.
   template <class Other>
-  Tensors operator()(const Other& /*other*/) const {
-    return {};
+  Tensors operator()(const Other& other) const {
+    refuse(family_name(other));
   }
 };
 

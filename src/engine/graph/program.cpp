@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/random.h"
+#include "graph/legalize.h"
 #include "graph/memory_plan.h"
 #include "graph/packed_weights.h"
 #include "graph/profiler.h"
@@ -21,13 +22,6 @@ bool waits_after_each_kernel() {
   // MXNet's other two engines both stand for the usual way.
   return choice_setting("MXNET_ENGINE_TYPE", {"NaiveEngine", "ThreadedEngine",
                                               "ThreadedEnginePerDevice"}) == "NaiveEngine";
-}
-
-KernelSpec spec_of(const Computation& computation, const Computation::Instruction& instruction) {
-  KernelSpec spec{instruction.primitive, {}, {}};
-  for (const int input : instruction.inputs) spec.inputs.push_back(computation.values[input].type);
-  for (const int out : instruction.outputs) spec.outputs.push_back(computation.values[out].type);
-  return spec;
 }
 
 bool may_pack_weights(const Computation& computation, const Computation::Instruction& instruction) {
@@ -81,7 +75,7 @@ struct Program::State {
     std::vector<size_t> workspace_bytes;
     for (const Computation::Instruction& instruction : computation.instructions) {
       host::check_interrupt_at(kernels.size());
-      KernelSpec spec = spec_of(computation, instruction);
+      KernelSpec spec = computation.spec_of(instruction);
       spec.may_pack_weights = rewrites.packing && may_pack_weights(computation, instruction);
       kernels.push_back(with_label([&] { return computation.labels[instruction.label]; },
                                    [&] { return device.prepare(spec); }));
@@ -113,7 +107,7 @@ struct Program::State {
       }
       phase.launches.push_back({std::move(kernels[i]), inputs, outputs, places.size(),
                                 instruction.label, family_name(instruction.primitive),
-                                effort_of(spec_of(computation, instruction))});
+                                effort_of(computation.spec_of(instruction))});
       places.push_back({-1, plan.workspaces[i]});
       if (std::holds_alternative<Factorize>(instruction.primitive)) phase.works_on_host = true;
     }
@@ -259,9 +253,10 @@ Program::Program(Builder& builder, Context context, std::shared_ptr<Arena> share
     : state_(std::make_unique<State>(context)) {
   State& state = *state_;
   state.arena = shared_arena ? std::move(shared_arena) : std::make_shared<Arena>();
-  Computation computation = std::move(builder.computation());
   const Rewrites& rewrites = builder.rewrites();
-  prune(computation);
+  prune(builder.computation());
+  legalize(builder, state.device);
+  Computation computation = std::move(builder.computation());
   size_reserves(computation, state.device);
   if (rewrites.epilogue && state.device.fuses_epilogues()) fuse_epilogues(computation);
   if (rewrites.fusion) fuse_maps(computation);

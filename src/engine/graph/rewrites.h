@@ -19,8 +19,8 @@ void size_reserves(Computation& computation, Device& device);
 /// Folds a bias and an activation into the product before them.
 void fuse_epilogues(Computation& computation);
 
-/// Merges elementwise instructions of one shape, so that their intermediate values never reach
-/// memory.
+/// Merges elementwise instructions of one shape, and the work on single numbers that they use, so
+/// that their intermediate values never reach memory.
 void fuse_maps(Computation& computation);
 
 /// For each value, the instructions that read its memory, in order, once for each read. A store

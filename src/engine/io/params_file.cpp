@@ -1,6 +1,7 @@
 #include "io/params_file.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 #include "io/file.h"
@@ -17,6 +18,9 @@ constexpr uint32_t kStorageTypeTag = 0xF993FAC9;
 constexpr uint32_t kNumpyShapeTag = 0xF993FACA;
 constexpr uint32_t kZipTag = 0x04034B50;
 constexpr int32_t kDenseStorage = 0;
+/// The file's code for each DType, in their order.
+constexpr std::array<uint32_t, 9> kTypeCodes = {0, 1, 2, 3, 4, 5, 6, 7, 12};
+
 /// A rank, one extent, a device and a dtype.
 constexpr uint64_t kLeastArrayBytes = 20;
 
@@ -91,10 +95,12 @@ class ParamsReader {
 
   DType read_dtype() {
     const auto code = take<uint32_t>();
-    if (code >= dtype_names().size()) {
+    const auto place = static_cast<size_t>(std::find(kTypeCodes.begin(), kTypeCodes.end(), code) -
+                                           kTypeCodes.begin());
+    if (place == kTypeCodes.size()) {
       reject("it is corrupt, or array ", number_, " has an unsupported type (code ", code, ")");
     }
-    return static_cast<DType>(code);
+    return static_cast<DType>(place);
   }
 
   NDArray read_array() {
@@ -137,7 +143,7 @@ void write_array(AtomicFile& file, const NDArray& array) {
   // Always the CPU, since MXNet would want the same card back.
   put(file, DeviceType::kCpu);
   put(file, int32_t{0});
-  put(file, array.dtype());
+  put(file, kTypeCodes[static_cast<size_t>(array.dtype())]);
 
   const NDArray on_host = array.context().type == DeviceType::kCpu ? array : array.copy_to({});
   file.write(on_host.device().host_pointer(on_host.address_to_read()), on_host.bytes());

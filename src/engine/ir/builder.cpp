@@ -21,8 +21,9 @@ Rewrites Rewrites::from_environment() {
           is_on("in_place"), is_on("reuse"),    is_on("packing")};
 }
 
-int Computation::root(int value) const {
-  return values[value].root < 0 ? value : values[value].root;
+void require_elements(const Shape& shape) {
+  if (element_count(shape) > 0) return;
+  fail(ErrorKind::kShape, "Cannot compute with an array of dim ", shape, ": it has no elements.");
 }
 
 Tensor Builder::add_value(Computation::Value value) {
@@ -31,9 +32,7 @@ Tensor Builder::add_value(Computation::Value value) {
   if (shape.size() > size_t{2} * kMaxRank) {
     fail(ErrorKind::kShape, "An array can have at most ", kMaxRank, " dimensions.");
   }
-  if (element_count(shape) == 0) {
-    fail(ErrorKind::kShape, "Cannot compute with an array of dim ", shape, ": it has no elements.");
-  }
+  if (element_count(shape) == 0 && refuses_empty_values_) require_elements(shape);
   computation_.values.push_back(std::move(value));
   notes_.emplace_back().label = label_;
   return {*this, static_cast<int>(computation_.values.size()) - 1};
@@ -86,6 +85,13 @@ Tensors Builder::emit(Primitive primitive, const Tensors& inputs, std::vector<Te
   }
   computation_.instructions.push_back(std::move(instruction));
   return results;
+}
+
+Tensor Builder::emit_computed(Primitive primitive, const Tensors& inputs, Shape shape) {
+  std::vector<TensorType> types;
+  for (const Tensor& input : inputs) types.push_back({{}, input.dtype()});
+  const DType dtype = compute_type(primitive, types);
+  return emit(std::move(primitive), inputs, {{std::move(shape), dtype}})[0];
 }
 
 Tensor Builder::view(Tensor source, Shape shape) {

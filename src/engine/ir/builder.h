@@ -7,14 +7,13 @@
 #include <tuple>
 #include <vector>
 
-#include "runtime/ndarray.h"
-#include "runtime/primitives.h"
+#include "ir/computation.h"
 
 namespace mx {
 
 class Builder;
 
-/// A value in a computation under construction. It has a shape and no data.
+/// A value in a computation under construction. It has a shape and a type, and no data.
 class Tensor {
  public:
   Tensor() = default;
@@ -52,59 +51,6 @@ struct Rewrites {
 
   /// All but those named in the comma-separated MXNET_DISABLE_REWRITES, which may say "all".
   static Rewrites from_environment();
-};
-
-/// A pure dataflow graph of primitives, in an order that can run. It reads and writes arrays only
-/// through slots.
-struct Computation {
-  struct Value {
-    TensorType type;
-    /// One of these three says where it comes from. After resolve_stores(), a value with a producer
-    /// may also have a slot, where it is written.
-    int producer = -1;
-    int slot = -1;
-    int view_of = -1;
-    /// For a view, the first value in the chain that is not one.
-    int root = -1;
-  };
-  struct Instruction {
-    Primitive primitive;
-    std::vector<int> inputs;
-    std::vector<int> outputs;
-    int phase = 0;
-    int label = 0;
-  };
-  struct Slot {
-    TensorType type;
-    /// Undefined until Program::bind(), unless it was known when the slot was added.
-    NDArray array;
-    int loaded = -1;
-    /// Whether its contents seldom change between runs.
-    bool rarely_changes = false;
-  };
-  struct Store {
-    int slot = 0;
-    int value = 0;
-    int phase = 0;
-  };
-  struct Warning {
-    int slot = 0;
-    std::string message;
-    bool is_error = false;
-  };
-
-  std::deque<Value> values;
-  std::deque<Instruction> instructions;
-  std::vector<Slot> slots;
-  std::vector<Store> stores;
-  std::vector<Warning> warnings;
-  /// Who an instruction works for, as in `Layer "fc1" (FullyConnected)`.
-  std::vector<std::string> labels{""};
-  int random_key_slot = -1;
-  int phases = 1;
-
-  /// The value whose memory `value` is a view of, or itself.
-  int root(int value) const;
 };
 
 /// Records a Computation. Operators use the functions of ir/tensor.h on top of it.
@@ -156,6 +102,8 @@ class Builder {
   void next_phase() { ++computation_.phases; }
 
   Tensors emit(Primitive primitive, const Tensors& inputs, std::vector<TensorType> outputs);
+  /// One output, of the type that the primitive computes in.
+  Tensor emit_computed(Primitive primitive, const Tensors& inputs, Shape shape);
   /// The same memory under another shape.
   Tensor view(Tensor source, Shape shape);
 
@@ -166,6 +114,9 @@ class Builder {
   /// `flag` has one element. The user is warned once if it is ever above zero, or gets an error
   /// each time that it is.
   void add_warning(Tensor flag, const std::string& message, bool is_error = false);
+
+  /// MXNet's operators have no empty arrays, and their definitions rely on that.
+  void refuse_empty_values(bool refuses) { refuses_empty_values_ = refuses; }
 
   /// Attributes what follows to a layer, for errors and profiles.
   void begin_label(std::string label);
@@ -185,9 +136,13 @@ class Builder {
   std::vector<Loss> losses_;
   /// By buffer, offset and size.
   std::map<std::tuple<void*, size_t, size_t>, int> array_slots_;
+  bool refuses_empty_values_ = false;
   int label_ = 0;
   uint32_t random_streams_ = 0;
 };
+
+/// Throws, in the user's terms, if the shape has no elements.
+void require_elements(const Shape& shape);
 
 inline const TensorType& Tensor::type() const { return builder_->computation().values[id_].type; }
 

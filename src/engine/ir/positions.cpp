@@ -21,9 +21,7 @@ Tensor scatter(Tensor values, Tensor indices, int axis, int64_t length, bool per
   Shape shape = values.shape();
   shape[resolve_axis(axis, values.rank())] = length;
   element_count(shape);
-  if (indices.dtype() != DType::kFloat32) indices = cast(indices, DType::kInt32);
-  return values.builder().emit(ScatterAdd{indexing}, {cast(values, DType::kFloat32), indices},
-                               {{shape}})[0];
+  return values.builder().emit_computed(ScatterAdd{indexing}, {values, as_indices(indices)}, shape);
 }
 
 }  // namespace
@@ -34,13 +32,11 @@ Tensor sorting_order(Tensor x, int axis, bool descending) {
     fail(ErrorKind::kShape, "Cannot sort ", x.dim(axis), " values: the limit is ", kMostSorted,
          ".");
   }
-  return x.builder().emit(Sort{axis_of(x, axis), descending}, {cast(x, DType::kFloat32)},
-                          {{x.shape(), DType::kInt32}})[0];
+  return x.builder().emit(Sort{axis_of(x, axis), descending}, {x}, {{x.shape(), DType::kInt32}})[0];
 }
 
 Tensor running_sum(Tensor x, int axis, bool from_end) {
-  return x.builder().emit(Scan{axis_of(x, axis), from_end}, {cast(x, DType::kFloat32)},
-                          {{x.shape()}})[0];
+  return x.builder().emit_computed(Scan{axis_of(x, axis), from_end}, {x}, x.shape());
 }
 
 Tensor add_rows(Tensor values, Tensor indices, int64_t length) {
@@ -61,14 +57,33 @@ Tensor slice_along(Tensor x, int axis, int64_t begin, int64_t count) {
   return slice(x, first, extents, Shape(x.rank(), 1));
 }
 
-void require_exact_positions(int64_t count) {
-  constexpr int64_t kMostExact = int64_t{1} << 24;
-  if (count <= kMostExact) return;
-  fail(ErrorKind::kShape, "It would have to tell ", count,
-       " positions apart, but float32 is exact only up to ", kMostExact, ".");
+void refuse_rounded_indices(Tensor indices, int64_t length) {
+  const int64_t last = last_exact_integer(DType::kFloat32);
+  if (indices.dtype() != DType::kFloat32 || length <= last + 1) return;
+  fail_if(apply(Fn::greater_equal, indices, static_cast<double>(last)),
+          text("Some indices are ", last,
+               " or more, where float32 no longer tells positions apart. "
+               "Give them as int32 or int64."));
+}
+
+Tensor whole_positions(Tensor indices, int64_t last) {
+  refuse_rounded_indices(indices, last);
+  return apply(Fn::trunc, cast(indices, position_type(indices.dtype(), last)));
+}
+
+Tensor stored_positions(Tensor positions, int64_t last, DType wanted) {
+  return cast(positions, last <= last_exact_integer(wanted) ? wanted : DType::kInt64);
+}
+
+void require_room_for_positions(DType dtype, int64_t last) {
+  if (last <= last_exact_integer(dtype)) return;
+  fail(ErrorKind::kArgument, "`dtype` is \"", name_of(dtype),
+       "\", which cannot hold positions up to ", last, ". Use \"",
+       last <= last_exact_integer(DType::kInt32) ? "int32" : "float64", "\".");
 }
 
 void warn_if_outside(Tensor indices, int64_t low, int64_t length) {
+  indices = whole_positions(indices, length);
   const Tensor is_inside = apply(Fn::greater_equal, indices, static_cast<double>(low)) *
                            apply(Fn::lesser, indices, static_cast<double>(length));
   warn_if(apply(Fn::logical_not, is_inside),

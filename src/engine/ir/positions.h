@@ -20,10 +20,19 @@ Tensor add_along(Tensor values, Tensor indices, int axis, int64_t length);
 /// `count` elements along an axis, from `begin`.
 Tensor slice_along(Tensor x, int axis, int64_t begin, int64_t count);
 
-/// Throws unless float32 can tell `count` positions apart.
-void require_exact_positions(int64_t count);
+/// An error if an index is a float32 that may have been rounded, along an axis of this length.
+void refuse_rounded_indices(Tensor indices, int64_t length);
 
-/// Warns the user once if a whole number in `indices` is outside [low, length).
+/// `indices` without their fractions, in a type whose arithmetic is exact up to `last`.
+Tensor whole_positions(Tensor indices, int64_t last);
+
+/// Positions up to `last` as a result: of the type `wanted` if that holds them, or else int64.
+Tensor stored_positions(Tensor positions, int64_t last, DType wanted);
+
+/// Throws unless the type that the user chose, as `dtype`, holds the positions up to `last`.
+void require_room_for_positions(DType dtype, int64_t last);
+
+/// Warns the user once if an index, without its fraction, is outside [low, length).
 void warn_if_outside(Tensor indices, int64_t low, int64_t length);
 
 }  // namespace mx

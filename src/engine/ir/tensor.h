@@ -10,12 +10,16 @@
 //
 // They check shapes well enough to keep kernels in bounds. An operator checks first wherever it can
 // name the mistake in the user's terms.
+//
+// Operands may have any types. Moving elements keeps their type, and arithmetic gives the working
+// type that its operands have in common (see base/dtype.h). No gradient passes through an integer.
 
 namespace mx {
 
 // Elementwise work, with broadcasting. Chains of it fuse into one kernel.
 
-/// A Tensor, or a number that is broadcast.
+/// A Tensor, or a number that is broadcast. A number takes the type of the tensors beside it,
+/// unless they are integers and it is none.
 struct Operand {
   Operand(Tensor value) : tensor(value) {}
   Operand(double value) : number(value) {}
@@ -23,7 +27,8 @@ struct Operand {
   double number = 0;
 };
 
-/// At least one operand is a Tensor.
+/// At least one operand is a Tensor. Integers become real for a function without an integer
+/// formula. Their division truncates, and gives 0 for a divisor of 0.
 Tensor apply(Fn fn, Tensor a);
 Tensor apply(Fn fn, Operand a, Operand b);
 Tensor apply(Fn fn, Operand a, Operand b, Operand c);
@@ -37,15 +42,21 @@ inline Tensor where(Tensor condition, Operand yes, Operand no) {
   return apply(Fn::where, condition, yes, no);
 }
 
-Tensor constant(Builder& builder, double value, Shape shape = {});
+Tensor constant(Builder& builder, double value, Shape shape = {}, DType dtype = DType::kFloat32);
+inline Tensor constant_like(Tensor x, double value) {
+  return constant(x.builder(), value, x.shape(), x.dtype());
+}
 Tensor broadcast_to(Tensor x, const Shape& shape);
-/// 0, 1, ..., length - 1.
-Tensor iota(Builder& builder, int64_t length);
-/// Uniform on [0, 1), or standard normal.
-Tensor random(Builder& builder, Random::Kind kind, Shape shape);
+/// The working type in which positions up to `last` can meet values of the type `like`, exactly.
+/// Where float32 can, it is kept, since its kernels are the fastest.
+DType position_type(DType like, int64_t last);
+/// 0, 1, ..., length - 1, in the position_type() for `like`.
+Tensor iota(Builder& builder, int64_t length, DType like = DType::kFloat32);
+/// Uniform on [0, 1), or standard normal. The draws are those of float32, in the working type.
+Tensor random(Builder& builder, Random::Kind kind, Shape shape, DType dtype = DType::kFloat32);
 Tensor cast(Tensor x, DType dtype);
 
-// Moving elements. These take any dtype.
+// Moving elements.
 
 Tensor reshape(Tensor x, Shape shape);
 /// Axis i of the result is axis permutation[i] of x. It costs nothing when another transpose undoes
@@ -60,6 +71,8 @@ Tensor assign_slice(Tensor x, Tensor value, const Shape& begin, const Shape& ste
 Tensor concat(const Tensors& parts, int axis);
 Tensors split(Tensor x, int axis, const Shape& lengths);
 
+/// `indices` in a type that Gather and ScatterAdd take.
+Tensor as_indices(Tensor indices);
 /// Replaces `axis` with the axes of `indices`, which are clamped and get no gradient.
 Tensor take(Tensor x, Tensor indices, int axis);
 /// `indices` has the shape of x but along `axis`, and so has the result.
@@ -68,6 +81,7 @@ Tensor take_along(Tensor x, Tensor indices, int axis);
 // Work along axes. Reduced axes stay, with extent 1.
 
 /// `axes` may be empty or in any order. kArgMax and kArgMin take one axis and have no gradient.
+/// Their positions are float32 if x and they fit that type, and otherwise int64.
 Tensor reduce(Reduce::Kind kind, Tensor x, const Shape& axes);
 inline Tensor sum(Tensor x, const Shape& axes) { return reduce(Reduce::Kind::kSum, x, axes); }
 /// Over every axis, to the shape {1}.
@@ -76,9 +90,10 @@ Tensor reduce_all(Reduce::Kind kind, Tensor x);
 Tensor sum_to(Tensor x, const Shape& shape);
 Tensor softmax(Tensor x, int axis, bool log = false);
 
-/// Mean and population variance over the axes in [begin, end). No gradient: see with_gradient().
+/// Mean and population variance over the axes in [begin, end). Differentiating them is an error:
+/// see with_gradient().
 std::pair<Tensor, Tensor> moments(Tensor x, int begin, int end);
-/// The sums of g and of g * (x - mean) over the axes in [begin, end). No gradient.
+/// The sums of g and of g * (x - mean) over the axes in [begin, end). Likewise.
 std::pair<Tensor, Tensor> centered_sums(Tensor g, Tensor x, Tensor mean, int begin, int end);
 
 // Products and windows.

@@ -21,29 +21,48 @@ std::optional<double> constant_value(const Operand& operand) {
   return map->constants[0];
 }
 
-Tensor emit_map(Builder& builder, Fn fn, const std::vector<Operand>& operands, Shape shape) {
+Tensor emit_map(Builder& builder, Fn fn, const std::vector<Operand>& operands, TensorType result) {
   Tensors inputs;
   for (const Operand& operand : operands) {
-    if (!constant_value(operand)) inputs.push_back(cast(operand.tensor, DType::kFloat32));
+    if (!constant_value(operand)) inputs.push_back(operand.tensor);
   }
   Map map;
-  Map::Step step{fn, {}};
+  Map::Step step{fn, {}, result.dtype};
   int next_input = 0;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (const auto value = constant_value(operands[i])) {
       step.args[i] = static_cast<int>(inputs.size() + map.constants.size());
-      map.constants.push_back(static_cast<float>(*value));
+      map.constants.push_back(rounded_to(result.dtype, *value));
     } else {
       step.args[i] = next_input++;
     }
   }
   map.steps = {step};
   map.results = {static_cast<int>(operands.size())};
-  return builder.emit(std::move(map), inputs, {{std::move(shape)}})[0];
+  return builder.emit(std::move(map), inputs, {std::move(result)})[0];
 }
 
-Tensor apply_to(Fn fn, std::vector<Operand> operands) {
-  ensure(describe(fn).arity == static_cast<int>(operands.size()), "a function's arity must match");
+DType result_type(Fn fn, const std::vector<Operand>& operands) {
+  // A condition decides the type only if both choices are numbers.
+  const bool skips_first = fn == Fn::where && (operands[1].tensor || operands[2].tensor);
+  DType common = DType::kBool;
+  bool needs_real = false;
+  bool has_wide_integers = false;
+  for (size_t i = skips_first ? 1 : 0; i < operands.size(); ++i) {
+    if (const Tensor x = operands[i].tensor) {
+      common = common_type(common, x.dtype());
+      has_wide_integers |= x.dtype() == DType::kInt32 || x.dtype() == DType::kInt64;
+    } else {
+      needs_real |= !can_hold(DType::kInt64, operands[i].number);
+    }
+  }
+  if (!is_real(common) && !needs_real && integer_formula(fn) != nullptr) return DType::kInt64;
+  // Rounding to float32 would make different numbers equal.
+  if (has_wide_integers && is_comparison(fn)) return DType::kFloat64;
+  return working_type(real_type(common));
+}
+
+Tensor apply_as(DType dtype, Fn fn, std::vector<Operand> operands) {
   Builder* builder = nullptr;
   Shape shape;
   Tensors arrays;
@@ -56,13 +75,28 @@ Tensor apply_to(Fn fn, std::vector<Operand> operands) {
   if (!builder) fail(ErrorKind::kInternal, "Elementwise work needs a tensor among its operands.");
 
   const int rank = static_cast<int>(shape.size());
-  if (!prefers_channels_last(arrays, rank)) return emit_map(*builder, fn, operands, shape);
+  if (!prefers_channels_last(arrays, rank)) return emit_map(*builder, fn, operands, {shape, dtype});
   for (Operand& operand : operands) {
     if (!constant_value(operand)) operand.tensor = to_channels_last(operand.tensor, rank);
   }
   shape.push_back(shape[1]);
   shape.erase(shape.begin() + 1);
-  return to_channels_first(emit_map(*builder, fn, operands, shape));
+  return to_channels_first(emit_map(*builder, fn, operands, {shape, dtype}));
+}
+
+Tensor apply_to(Fn fn, std::vector<Operand> operands) {
+  ensure(describe(fn).arity == static_cast<int>(operands.size()), "a function's arity must match");
+  const DType dtype = result_type(fn, operands);
+  if (const Tensor condition = operands[0].tensor; fn == Fn::where && condition) {
+    // Converting a small condition to the type of the choices could make it zero.
+    if (common_type(condition.dtype(), dtype) != dtype) operands[0] = cast(condition, DType::kBool);
+  }
+  return apply_as(dtype, fn, std::move(operands));
+}
+
+/// One float32 element, which is above zero if any of `condition` is.
+Tensor flag_of(Tensor condition) {
+  return cast(reduce_all(Reduce::Kind::kMax, condition), DType::kFloat32);
 }
 
 }  // namespace
@@ -73,8 +107,12 @@ Tensor apply(Fn fn, Operand a, Operand b) { return apply_to(fn, {a, b}); }
 
 Tensor apply(Fn fn, Operand a, Operand b, Operand c) { return apply_to(fn, {a, b, c}); }
 
-Tensor constant(Builder& builder, double value, Shape shape) {
-  return emit_map(builder, Fn::identity, {value}, std::move(shape));
+Tensor constant(Builder& builder, double value, Shape shape, DType dtype) {
+  if (!is_real(dtype) && !can_hold(dtype, value)) {
+    fail(ErrorKind::kArgument, "An array of ", name_of(dtype), " cannot hold the number ", value,
+         ".");
+  }
+  return emit_map(builder, Fn::identity, {value}, {std::move(shape), dtype});
 }
 
 Tensor broadcast_to(Tensor x, const Shape& shape) {
@@ -82,23 +120,31 @@ Tensor broadcast_to(Tensor x, const Shape& shape) {
     fail(ErrorKind::kShape, "An array of dim ", x.shape(), " does not broadcast to ", shape, ".");
   }
   if (x.size() == element_count(shape)) return reshape(x, shape);
-  return cast(emit_map(x.builder(), Fn::identity, {x}, shape), x.dtype());
+  return emit_map(x.builder(), Fn::identity, {x}, {shape, x.dtype()});
 }
 
-Tensor iota(Builder& builder, int64_t length) { return builder.emit(Iota{}, {}, {{{length}}})[0]; }
+DType position_type(DType like, int64_t last) {
+  const DType dtype = working_type(like);
+  return last <= last_exact_integer(dtype) ? dtype : DType::kFloat64;
+}
 
-Tensor random(Builder& builder, Random::Kind kind, Shape shape) {
+Tensor iota(Builder& builder, int64_t length, DType like) {
+  return builder.emit(Iota{}, {}, {{{length}, position_type(like, length - 1)}})[0];
+}
+
+Tensor random(Builder& builder, Random::Kind kind, Shape shape, DType dtype) {
   // Philox numbers its blocks of four with 32 bits.
   constexpr int64_t kMostSamples = int64_t{4} << 32;
   if (element_count(shape) > kMostSamples) {
     fail(ErrorKind::kMemory, "Cannot draw more than ", kMostSamples, " random numbers at once.");
   }
   const auto [key, stream] = builder.random_stream();
-  return builder.emit(Random{kind, stream}, {key}, {{std::move(shape)}})[0];
+  const Tensor draws = builder.emit(Random{kind, stream}, {key}, {{std::move(shape)}})[0];
+  return cast(draws, working_type(real_type(dtype)));
 }
 
 Tensor cast(Tensor x, DType dtype) {
-  return x.dtype() == dtype ? x : x.builder().emit(Cast{}, {x}, {{x.shape(), dtype}})[0];
+  return x.dtype() == dtype ? x : apply_as(dtype, Fn::identity, {x});
 }
 
 Tensor stop_gradient(Tensor x) {
@@ -116,11 +162,11 @@ Tensor with_gradient(Tensor result, Tensors sources, Builder::GradientRule rule)
 }
 
 void warn_if(Tensor condition, const std::string& message) {
-  condition.builder().add_warning(reduce_all(Reduce::Kind::kMax, condition), message);
+  condition.builder().add_warning(flag_of(condition), message);
 }
 
 void fail_if(Tensor condition, const std::string& message) {
-  condition.builder().add_warning(reduce_all(Reduce::Kind::kMax, condition), message, true);
+  condition.builder().add_warning(flag_of(condition), message, true);
 }
 
 }  // namespace mx

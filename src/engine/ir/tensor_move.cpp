@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "ir/layout.h"
+#include "ir/positions.h"
 #include "ir/tensor.h"
 
 namespace mx {
@@ -21,6 +22,7 @@ Rearrange::View slice_view(const Shape& shape, const Shape& begin, const Shape& 
       "a slice must have bounds for each axis");
   Rearrange::View view = dense_view(0, shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (extents[axis] == 0) continue;
     // The step of a single element is never taken, and may be large enough to overflow.
     const int64_t stride = extents[axis] == 1 ? 1 : step[axis];
     const int64_t room = stride > 0 ? shape[axis] - 1 - begin[axis] : begin[axis];
@@ -69,13 +71,18 @@ Tensor join(const Tensors& parts, int axis, const Shape& shape) {
 Tensor gather(Tensor x, Tensor indices, int axis, int64_t count, bool per_element, Shape result) {
   const Axis along{element_count(x.shape(), 0, axis), x.dim(axis),
                    element_count(x.shape(), axis + 1, x.rank())};
-  if (indices.dtype() != DType::kFloat32) indices = cast(indices, DType::kInt32);
-  const Tensors inputs = {cast(x, DType::kFloat32), indices};
+  refuse_rounded_indices(indices, along.length);
   const Gather primitive{{along, count, per_element}};
-  return cast(x.builder().emit(primitive, inputs, {{std::move(result)}})[0], x.dtype());
+  return x.builder().emit(primitive, {x, as_indices(indices)}, {{std::move(result), x.dtype()}})[0];
 }
 
 }  // namespace
+
+Tensor as_indices(Tensor indices) {
+  if (indices.dtype() == DType::kInt32) return indices;
+  const bool is_single = working_type(indices.dtype()) == DType::kFloat32;
+  return cast(indices, is_single ? DType::kFloat32 : DType::kInt64);
+}
 
 Tensor reshape(Tensor x, Shape shape) {
   return x.shape() == shape ? x : x.builder().view(x, std::move(shape));
@@ -124,11 +131,11 @@ Tensor assign_slice(Tensor x, Tensor value, const Shape& begin, const Shape& ste
       {{x.shape(), dense_view(0, x.shape()), dense_view(0, x.shape())},
        {extents, dense_view(1, extents), slice_view(x.shape(), begin, extents, step)}}};
   // The general rule for strided copies assumes that none overwrites another.
-  return with_gradient(x.builder().emit(copies, {x, value}, {x.type()})[0], {x, value},
-                       [=](Tensor g) -> Tensors {
-                         return {assign_slice(g, constant(g.builder(), 0, extents), begin, step),
-                                 slice(g, begin, extents, step)};
-                       });
+  return with_gradient(
+      x.builder().emit(copies, {x, value}, {x.type()})[0], {x, value}, [=](Tensor g) -> Tensors {
+        return {assign_slice(g, constant(g.builder(), 0, extents, g.dtype()), begin, step),
+                slice(g, begin, extents, step)};
+      });
 }
 
 Tensor concat(const Tensors& parts, int axis) {
@@ -137,6 +144,8 @@ Tensor concat(const Tensors& parts, int axis) {
   axis = resolve_axis(axis, rank);
   Shape shape = parts[0].shape();
   int64_t length = 0;
+  DType dtype = parts[0].dtype();
+  for (const Tensor& part : parts) dtype = common_type(dtype, part.dtype());
   Tensors inputs;
   for (const Tensor& part : parts) {
     if (part.rank() == rank) shape[axis] = part.dim(axis);
@@ -145,7 +154,7 @@ Tensor concat(const Tensors& parts, int axis) {
            " along axis ", axis, ": their other extents must be equal.");
     }
     length = element_count({length + shape[axis]});
-    inputs.push_back(cast(part, parts[0].dtype()));
+    inputs.push_back(cast(part, dtype));
   }
   if (inputs.size() == 1) return inputs[0];
   shape[axis] = length;

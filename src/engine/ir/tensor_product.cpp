@@ -32,7 +32,7 @@ Tensor matmul(Tensor a, Tensor b, bool transpose_a, bool transpose_b) {
   Shape shape = a.shape();
   shape[a.rank() - 2] = product.m;
   shape[a.rank() - 1] = product.n;
-  return a.builder().emit(product, {a, b}, {{shape}})[0];
+  return a.builder().emit_computed(product, {a, b}, shape);
 }
 
 Tensor convolve(const Convolution& convolution, Tensor a, Tensor b, Shape result) {
@@ -46,7 +46,7 @@ Tensor convolve(const Convolution& convolution, Tensor a, Tensor b, Shape result
   ensure(by_pass[static_cast<size_t>(convolution.pass)] ==
              Sizes{a.size(), b.size(), element_count(result)},
          "a convolution's operands must match its geometry");
-  return a.builder().emit(convolution, {a, b}, {{std::move(result)}})[0];
+  return a.builder().emit_computed(convolution, {a, b}, std::move(result));
 }
 
 Tensor pool(const Pool& pooling, Tensor x, Shape result) {
@@ -54,7 +54,7 @@ Tensor pool(const Pool& pooling, Tensor x, Shape result) {
   ensure(x.size() == volume(window.batch, window.input, pooling.channels) &&
              element_count(result) == volume(window.batch, window.output, pooling.channels),
          "a pooling's operands must match its geometry");
-  return x.builder().emit(pooling, {x}, {{std::move(result)}})[0];
+  return x.builder().emit_computed(pooling, {x}, std::move(result));
 }
 
 }  // namespace mx

@@ -34,7 +34,11 @@ void require_rank(const char* input, const Shape& shape, int rank);
 /// The shape rule of an operator whose first input and first output have one shape.
 void share_shape_with_output(ShapeQuery& query);
 
-inline Tensor as_float(Tensor x) { return cast(x, DType::kFloat32); }
+inline Tensor as_real(Tensor x) { return cast(x, working_type(real_type(x.dtype()))); }
+
+inline Input index_input(const char* name, const char* help) {
+  return {name, help, Input::Role::kIndex};
+}
 
 /// Fn::sqrt or Fn::cbrt of x, with a gradient of zero at zero, where it would be infinite.
 Tensor finite_root(Fn root, Tensor x);

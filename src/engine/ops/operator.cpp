@@ -3,9 +3,30 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ir/tensor.h"
 
 namespace mx {
+namespace {
+
+Tensor narrowed(Tensor integers, DType dtype) {
+  const Tensor result = cast(integers, dtype);
+  if (size_of(dtype) < size_of(integers.dtype())) {
+    fail_if(apply(Fn::not_equal, result, integers),
+            text("A result is beyond the range of ", name_of(dtype),
+                 ". Cast the arrays to a wider type first."));
+  }
+  return result;
+}
+
+Tensor typed_result(Typing typing, DType common, Tensor result) {
+  if (typing == Typing::kOwn) return result;
+  if (typing == Typing::kSame || is_real(common)) return cast(result, common);
+  // A number with a fraction makes the arithmetic of integers real.
+  if (typing == Typing::kReal || is_real(result.dtype())) return cast(result, real_type(common));
+  if (typing == Typing::kSum) return cast(result, DType::kInt64);
+  return narrowed(result, common == DType::kBool ? DType::kInt32 : common);
+}
+
+}  // namespace
 
 void ShapeQuery::require(size_t input, const Shape& shape, const std::string& reason) {
   Known& known = inputs.at(input);
@@ -69,6 +90,10 @@ bool Operator::is_auxiliary(size_t input) const {
   return input < inputs.size() && inputs[input].role == Input::Role::kAuxiliary;
 }
 
+bool Operator::is_index(size_t input) const {
+  return input < inputs.size() && inputs[input].role == Input::Role::kIndex;
+}
+
 std::vector<std::string> Operator::output_names(const ParsedParams& parsed) const {
   if (name_outputs) return name_outputs(parsed.get());
   return {"output"};
@@ -88,13 +113,20 @@ Tensors Operator::lower(const ParsedParams& parsed, Call& call) const {
   }
 
   const Tensors given = call.inputs;
-  if (!handles_dtypes) {
-    for (Tensor& input : call.inputs) input = cast(input, DType::kFloat32);
+  DType common = DType::kBool;
+  for (size_t i = 0; i < given.size(); ++i) {
+    require_elements(given[i].shape());
+    if (!is_index(i)) common = common_type(common, given[i].dtype());
   }
+  for (size_t i = 0; typing == Typing::kReal && i < given.size(); ++i) {
+    if (!is_index(i)) call.inputs[i] = cast(given[i], working_type(real_type(common)));
+  }
+  call.builder.refuse_empty_values(true);
   Tensors outputs = definition(parsed.get(), call);
+  call.builder.refuse_empty_values(false);
   ensure(outputs.size() == output_count, "an operator must name each of its outputs");
   for (Tensor& output : outputs) {
-    if (!handles_dtypes && !given.empty()) output = cast(output, given[0].dtype());
+    output = typed_result(typing, common, output);
     // MXNet has no arrays without dimensions.
     if (output.rank() == 0) output = reshape(output, {1});
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/params.h"
-#include "ir/builder.h"
+#include "ir/tensor.h"
 
 namespace mx {
 
@@ -16,10 +16,20 @@ struct Input {
   enum class Role {
     kArgument,
     kAuxiliary,  ///< Written by the operator, and listed among a symbol's auxiliary states.
+    kIndex,      ///< Positions, lengths or a condition. Its type has no say in the result's.
   };
   std::string name;
   std::string help;
   Role role = Role::kArgument;
+};
+
+/// How an operator's results get their type from the common type of its inputs.
+enum class Typing {
+  kReal,        ///< Results have fractions, so integers become their real_type().
+  kArithmetic,  ///< Integers stay exact, and a result that their type cannot hold is an error.
+  kSum,         ///< Likewise, but integers give int64.
+  kSame,        ///< Results are among the inputs' values, or are 1 and 0, and keep the type.
+  kOwn,         ///< The definition sees to it.
 };
 
 /// What a shape rule knows about one node, and may add to.
@@ -55,6 +65,17 @@ struct Call {
   /// New contents for the inputs that the operator writes, such as moving statistics.
   std::vector<std::pair<int, Tensor>> updates;
 
+  /// In a call on arrays, the values of the parameters that are operands, by their field.
+  std::vector<std::pair<const void*, Tensor>> operands = {};
+
+  /// For a field declared with operand_param(), whose own value may be that of an earlier call.
+  template <class Number>
+  Operand operand(const Number& field) const {
+    for (const auto& [address, value] : operands) {
+      if (address == &field) return value;
+    }
+    return static_cast<double>(field);
+  }
   Tensor operator[](size_t input) const { return inputs.at(input); }
   void update(int input, Tensor value) { updates.emplace_back(input, value); }
 };
@@ -75,8 +96,16 @@ struct Operator {
   /// For a variadic operator, the parameter that counts the inputs. Callers may leave it out.
   std::string count_param;
 
-  /// Otherwise inputs become float32, and results go back to the first input's dtype.
-  bool handles_dtypes = false;
+  /// Numbers that tend to change between calls, such as a learning rate. A call on arrays passes
+  /// them to its program when it runs, and so is compiled once for all their values.
+  struct OperandParam {
+    std::string name;
+    /// From the parsed parameters to the field's address and value.
+    std::function<std::pair<const void*, double>(const void*)> field;
+  };
+  std::vector<OperandParam> operand_params;
+
+  Typing typing = Typing::kReal;
   bool is_random = false;
 
   std::function<std::shared_ptr<void>()> make_params;
@@ -96,6 +125,7 @@ struct Operator {
   /// With these parameters. A variadic operator's are arg0, arg1 and so on.
   std::vector<std::string> input_names(const ParsedParams& parsed) const;
   bool is_auxiliary(size_t input) const;
+  bool is_index(size_t input) const;
   /// Endings for the node's name: {"output"} for most.
   std::vector<std::string> output_names(const ParsedParams& parsed) const;
 

@@ -36,6 +36,18 @@ class Declaration {
     return *this;
   }
 
+  /// For a number that tends to change between calls. The definition reads it by Call::operand().
+  template <class Owner, class Number>
+  Declaration& operand_param(const char* name, Number Owner::*field, const Constraint& constraint,
+                             const char* help) {
+    op_.operand_params.push_back({name, [field](const void* p) {
+                                    const Number& value = cast(p).*field;
+                                    return std::pair<const void*, double>(
+                                        &value, static_cast<double>(value));
+                                  }});
+    return param(name, field, constraint, help);
+  }
+
   Declaration& ignored_param(const char* name, ParamKind kind) {
     op_.params.add_ignored(name, kind);
     return *this;
@@ -86,8 +98,8 @@ class Declaration {
     return *this;
   }
 
-  Declaration& handles_dtypes() {
-    op_.handles_dtypes = true;
+  Declaration& typing(Typing rule) {
+    op_.typing = rule;
     return *this;
   }
 

@@ -88,6 +88,9 @@ class Device {
   virtual void zero(Address to, size_t bytes) = 0;
   virtual void wait() = 0;
 
+  /// Whether prepare() takes these types of operands: at least where is_required_kernel(). A card
+  /// without float64 says so in prepare(), since no other type can stand in for it.
+  virtual bool has_kernel(const KernelSpec& spec) const = 0;
   virtual std::unique_ptr<Kernel> prepare(const KernelSpec& spec) = 0;
 
   /// Calls `launches`, which runs kernels, with this thread set up for them.

@@ -16,9 +16,6 @@ namespace {
 
 using lapack::call;
 
-/// Twice the most that rounding to float32 changes an entry by, as a share of it.
-constexpr double kInputEpsilon = std::numeric_limits<float>::epsilon();
-
 /// |a| x, where the bars take the size of each entry.
 std::vector<double> product_of_sizes(const HostMatrix& a, const std::vector<double>& x) {
   std::vector<double> y(x.size());
@@ -31,14 +28,14 @@ std::vector<double> product_of_sizes(const HostMatrix& a, const std::vector<doub
 /// Whether Bauer's condition number, the largest eigenvalue of |inverse| |a|, is below 1 / epsilon.
 /// No change of the entries by that share can then make `a` singular. Unlike the condition number
 /// that solve() tests, it does not depend on the units of the rows and the columns.
-bool is_well_conditioned(const HostMatrix& a, const HostMatrix& inverse) {
+bool is_well_conditioned(const HostMatrix& a, const HostMatrix& inverse, double epsilon) {
   // The largest growth of an entry in a step of the power method is a bound on that eigenvalue,
   // and the first step nearly always settles the matter.
   constexpr int kSteps = 16;
   std::vector<double> x(a.rows(), 1.0);
   for (int step = 0; step < kSteps; ++step) {
     std::vector<double> y = product_of_sizes(inverse, product_of_sizes(a, x));
-    for (double& entry : y) entry *= kInputEpsilon;
+    for (double& entry : y) entry *= epsilon;
     if (std::equal(y.begin(), y.end(), x.begin(), std::less<>())) return true;
     if (std::equal(y.begin(), y.end(), x.begin(), std::greater_equal<>())) return false;
     x = std::move(y);
@@ -58,7 +55,7 @@ bool is_inverse(const HostMatrix& a, const HostMatrix& inverse) {
 
 }  // namespace
 
-bool cholesky_in_place(HostMatrix& a) {
+bool cholesky_in_place(HostMatrix& a, double epsilon) {
   const int n = a.rows();
   std::vector<double> diagonal(n);
   for (int k = 0; k < n; ++k) diagonal[k] = a(k, k);
@@ -78,7 +75,7 @@ bool cholesky_in_place(HostMatrix& a) {
     });
   }
   for (int k = 0; k < n; ++k) {
-    if (!(a(k, k) * a(k, k) > 2 * kInputEpsilon * diagonal[k])) return false;
+    if (!(a(k, k) * a(k, k) > 2 * epsilon * diagonal[k])) return false;
   }
   a.clear_below_diagonal();
   return true;
@@ -161,12 +158,12 @@ HostMatrix LuFactors::inverse() const {
   return x;
 }
 
-std::optional<HostMatrix> checked_inverse(const HostMatrix& a) {
+std::optional<HostMatrix> checked_inverse(const HostMatrix& a, double epsilon) {
   if (!a.is_finite()) return HostMatrix::not_a_number(a.rows(), a.columns());
   const LuFactors factors(a);
   if (factors.is_singular()) return std::nullopt;
   HostMatrix inverse = factors.inverse();
-  if (!is_inverse(a, inverse) || !is_well_conditioned(a, inverse)) return std::nullopt;
+  if (!is_inverse(a, inverse) || !is_well_conditioned(a, inverse, epsilon)) return std::nullopt;
   return inverse;
 }
 

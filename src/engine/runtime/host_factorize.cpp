@@ -1,6 +1,7 @@
 #include "runtime/host_factorize.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <climits>
 #include <cmath>
 
@@ -14,8 +15,9 @@ namespace mx {
 
 #ifdef MXNET_WITHOUT_LAPACK
 
-void factorize_on_host(const Factorize& /*op*/, const std::vector<const float*>& /*inputs*/,
-                       const std::vector<float*>& /*outputs*/) {
+void factorize_on_host(const Factorize& /*op*/, DType /*dtype*/,
+                       const std::vector<const void*>& /*inputs*/,
+                       const std::vector<void*>& /*outputs*/) {
   fail(ErrorKind::kUnsupported,
        "The library was built without LAPACK, which factorises matrices. Install it "
        "(libopenblas-dev or liblapack-dev on Debian and Ubuntu), and build again.");
@@ -28,29 +30,34 @@ namespace {
 /// One matrix of the batch.
 struct Item {
   const Factorize& op;
-  const std::vector<const float*>& inputs;
-  const std::vector<float*>& outputs;
+  DType dtype;
+  const std::vector<const void*>& inputs;
+  const std::vector<void*>& outputs;
   int64_t index;
+
+  double epsilon() const { return dtype == DType::kFloat64 ? DBL_EPSILON : FLT_EPSILON; }
 
   /// The transpose of an input that has these `columns`.
   HostMatrix read(size_t input, int64_t columns) const {
     HostMatrix matrix(static_cast<int>(columns), static_cast<int>(op.rows));
     const int64_t size = op.rows * columns;
-    std::copy_n(inputs[input] + index * size, size, matrix.values().data());
+    convert(static_cast<const char*>(inputs[input]) + index * size * size_of(dtype), dtype,
+            matrix.values().data(), DType::kFloat64, size);
     return matrix;
   }
 
+  void write(size_t output, const double* values, int64_t size) const {
+    convert(values, DType::kFloat64,
+            static_cast<char*>(outputs[output]) + index * size * size_of(dtype), dtype, size);
+  }
+
   void write(size_t output, const HostMatrix& matrix) const {
-    const std::vector<double>& values = matrix.values();
-    std::transform(values.begin(), values.end(), outputs[output] + index * values.size(),
-                   [](double value) { return static_cast<float>(value); });
+    write(output, matrix.values().data(), static_cast<int64_t>(matrix.values().size()));
   }
 
-  void write(size_t output, double value) const {
-    outputs[output][index] = static_cast<float>(value);
-  }
+  void write(size_t output, double value) const { write(output, &value, 1); }
 
-  [[noreturn]] void refuse(const char* fault) const {
+  [[noreturn]] void refuse(const std::string& fault) const {
     fail(ErrorKind::kArgument,
          op.batch == 1 ? "The matrix" : text("Matrix ", index + 1, " of ", op.batch), " is ", fault,
          ".");
@@ -59,7 +66,7 @@ struct Item {
 
 void cholesky(const Item& item) {
   HostMatrix a = item.read(0, item.op.columns);
-  if (!cholesky_in_place(a)) item.refuse("not positive definite");
+  if (!cholesky_in_place(a, item.epsilon())) item.refuse("not positive definite");
   item.write(0, a);
 }
 
@@ -72,8 +79,11 @@ void solve_triangular(const Item& item) {
 }
 
 void inverse(const Item& item) {
-  const std::optional<HostMatrix> result = checked_inverse(item.read(0, item.op.columns));
-  if (!result) item.refuse("singular to the precision of float32, so it has no inverse");
+  const std::optional<HostMatrix> result =
+      checked_inverse(item.read(0, item.op.columns), item.epsilon());
+  if (!result)
+    item.refuse(
+        text("singular to the precision of ", name_of(item.dtype), ", so it has no inverse"));
   item.write(0, *result);
 }
 
@@ -120,8 +130,8 @@ void factorize(const Item& item) {
 
 }  // namespace
 
-void factorize_on_host(const Factorize& op, const std::vector<const float*>& inputs,
-                       const std::vector<float*>& outputs) {
+void factorize_on_host(const Factorize& op, DType dtype, const std::vector<const void*>& inputs,
+                       const std::vector<void*>& outputs) {
   if (std::max(op.rows, op.columns) > INT_MAX) {
     fail(ErrorKind::kShape, "A matrix to factorise can have at most ", INT_MAX,
          " rows or columns.");
@@ -131,7 +141,7 @@ void factorize_on_host(const Factorize& op, const std::vector<const float*>& inp
   constexpr double kLargeCost = 1 << 27;
   const double cost =
       kCallCost + static_cast<double>(op.rows) * static_cast<double>(op.rows * op.columns);
-  const auto work_on = [&](int64_t index) { factorize({op, inputs, outputs, index}); };
+  const auto work_on = [&](int64_t index) { factorize({op, dtype, inputs, outputs, index}); };
   openblas::require_room_for_buffer();
   openblas::run_single_threaded([&] {
     if (cost < kLargeCost) return run_interruptibly(op.batch, cost, work_on);

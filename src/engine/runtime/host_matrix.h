@@ -51,8 +51,9 @@ constexpr int kBlockSide = 128;
 void for_each_block(int begin, int end, double cost, FunctionRef<void(int, int)> body);
 
 /// Replaces `a` with the upper triangular u with u' u = a, reading only its upper triangle. False
-/// if it is not positive definite, or is so only by the rounding of its entries to float32.
-bool cholesky_in_place(HostMatrix& a);
+/// if it is not positive definite, or is so only by the rounding of its entries. `epsilon` is that
+/// of the type that they came in.
+bool cholesky_in_place(HostMatrix& a, double epsilon);
 
 /// Replaces `b` with the x with x u = b, reading only the upper triangle of `u`. False if that has
 /// a zero on its diagonal.
@@ -81,9 +82,9 @@ class LuFactors {
   bool is_singular_ = false;
 };
 
-/// Nothing if `a` is singular, or so nearly that rounding its entries to float32 may have hidden
+/// Nothing if `a` is singular, or so nearly that rounding its entries by `epsilon` may have hidden
 /// it. NaN unless `a` is finite.
-std::optional<HostMatrix> checked_inverse(const HostMatrix& a);
+std::optional<HostMatrix> checked_inverse(const HostMatrix& a, double epsilon);
 
 struct QrFactors {
   HostMatrix q;

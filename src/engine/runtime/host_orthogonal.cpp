@@ -71,7 +71,7 @@ struct Tridiagonal {
   std::vector<double> scales;
 };
 
-/// Sizes are compared as the float32 that they become, so that rounding does not break a tie.
+/// Sizes are compared in float32, so that rounding does not break a tie.
 double leading_sign(const double* vector, int count) {
   const auto is_smaller = [](double a, double b) {
     return std::fabs(static_cast<float>(a)) < std::fabs(static_cast<float>(b));

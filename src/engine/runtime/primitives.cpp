@@ -1,5 +1,6 @@
 #include "runtime/primitives.h"
 
+#include <algorithm>
 #include <iterator>
 
 namespace mx {
@@ -28,7 +29,35 @@ double multiplications(const Primitive& primitive) {
   return 0;
 }
 
+template <class... Families>
+bool is_one_of(const Primitive& primitive) {
+  return (std::holds_alternative<Families>(primitive) || ...);
+}
+
 }  // namespace
+
+size_t computed_inputs(const Primitive& primitive, size_t input_count) {
+  if (is_one_of<Map, Rearrange, Gather, Random, Sample>(primitive)) return 0;
+  return is_one_of<ScatterAdd>(primitive) ? 1 : input_count;
+}
+
+DType compute_type(const Primitive& primitive, const std::vector<TensorType>& inputs) {
+  DType common = DType::kBool;
+  for (size_t i = 0; i < computed_inputs(primitive, inputs.size()); ++i) {
+    common = common_type(common, inputs[i].dtype);
+  }
+  const bool takes_integers = is_one_of<Reduce, Sort, Scan, ScatterAdd, MatMul>(primitive);
+  return working_type(takes_integers ? common : real_type(common));
+}
+
+bool is_required_kernel(const KernelSpec& spec) {
+  const auto count = static_cast<ptrdiff_t>(computed_inputs(spec.primitive, spec.inputs.size()));
+  const DType dtype = compute_type(spec.primitive, spec.inputs);
+  return std::all_of(spec.inputs.begin(), spec.inputs.begin() + count,
+                     [&](const TensorType& input) { return input.dtype == dtype; }) &&
+         (count == 0 || dtype == DType::kFloat32 ||
+          is_one_of<Reduce, Sort, Scan, ScatterAdd, MatMul, BoxArgMax, Factorize>(spec.primitive));
+}
 
 Effort effort_of(const KernelSpec& spec) {
   Effort effort{2 * multiplications(spec.primitive), 0};
@@ -40,9 +69,10 @@ Effort effort_of(const KernelSpec& spec) {
 
 const char* family_name(const Primitive& primitive) {
   static constexpr const char* kNames[] = {
-      "Map",     "Rearrange",   "Cast", "Iota",         "Reduce",     "Moments",   "CenteredSums",
-      "Softmax", "Sort",        "Scan", "Gather",       "ScatterAdd", "Random",    "Sample",
-      "MatMul",  "Convolution", "Pool", "PoolGradient", "BoxArgMax",  "Recurrent", "Factorize"};
+      "Map",          "Rearrange",    "Iota",      "Reduce",    "Moments",
+      "CenteredSums", "Softmax",      "Sort",      "Scan",      "Gather",
+      "ScatterAdd",   "Random",       "Sample",    "MatMul",    "Convolution",
+      "Pool",         "PoolGradient", "BoxArgMax", "Recurrent", "Factorize"};
   static_assert(std::size(kNames) == std::variant_size_v<Primitive>);
   return kNames[primitive.index()];
 }

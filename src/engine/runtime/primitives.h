@@ -11,25 +11,34 @@
 // The kernel families: all that a backend implements. Operators are written in terms of these, so
 // a new operator runs on every device.
 //
-// Operands are dense, and float32 unless a family says otherwise. Apart from Map, a family carries
-// its own geometry and reads only the element counts of its operands. No operand is empty. Every
-// output is written in full, and shares memory with no input, except as Map allows.
+// Operands are dense. Apart from Map, a family carries its own geometry and reads only the element
+// counts of its operands. Every output is written in full, and shares memory with no input, except
+// as Map allows.
+//
+// Unless a family says otherwise, its inputs may have any types and its outputs have
+// compute_type(). A device is asked only for the types that Device::has_kernel() accepts, and never
+// with an empty operand: graph/legalize.h rewrites the rest.
 
 namespace mx {
 
-/// A straight-line elementwise program. Inputs broadcast to the one shape of the outputs.
+/// A straight-line elementwise program. Inputs have any types, and broadcast to the one shape of
+/// the outputs.
 ///
-/// An output may have the address of an input of its own size, and a later step or output may
-/// still need that input: read an element's inputs before writing any of its outputs.
+/// An output may have the address of an input with as many elements and bytes, and a later step or
+/// output may still need that input: read an element's inputs before writing any of its outputs.
 struct Map {
   /// Registers are numbered through the inputs, then the constants, then the steps.
   struct Step {
     Fn fn = Fn::identity;
     std::array<int, 3> args{};
+    /// Of the result. The arguments are first converted to it, as by convert(), so Fn::identity is
+    /// a cast. Only that may have any type: the others have a working type, and int64 only if they
+    /// have an integer formula.
+    DType dtype = DType::kFloat32;
   };
-  std::vector<float> constants;
+  std::vector<double> constants;
   std::vector<Step> steps;
-  /// The register of each output. Each is a different step.
+  /// The register of each output. Each is a different step, of the output's type.
   std::vector<int> results;
 
   /// Fusion stays within these, so backends can use fixed arrays.
@@ -56,10 +65,7 @@ struct Rearrange {
   std::vector<Piece> pieces;
 };
 
-/// Converts one input to the output's dtype, as convert() does.
-struct Cast {};
-
-/// No input. Element i is i.
+/// No input. Element i is i, in a working type.
 struct Iota {};
 
 /// An array seen as [outer, length, inner], with the work done along `length`.
@@ -70,7 +76,8 @@ struct Axis {
 };
 
 /// x -> [outer, inner]. kMax and kMin propagate NaN. kArgMax and kArgMin give the first best
-/// position as a float, and pass over NaN (0 if there is nothing else).
+/// position, and pass over NaN (0 if there is nothing else). It is an int64, or may be a float32 if
+/// x is. Integer sums and products wrap.
 struct Reduce {
   enum class Kind { kSum, kProduct, kMax, kMin, kArgMax, kArgMin };
   Kind kind = Kind::kSum;
@@ -107,7 +114,7 @@ struct Scan {
   bool from_end = false;
 };
 
-/// Indices are float32 (truncated; NaN is 0) or int32, and are clamped to [0, length).
+/// Indices are float32 (truncated; NaN is 0), int32 or int64, and are clamped to [0, length).
 struct Indexing {
   Axis axis;
   int64_t count = 1;
@@ -115,14 +122,14 @@ struct Indexing {
   bool per_element = false;
 };
 
-/// (x, indices) -> [outer, count, inner].
+/// (x, indices) -> [outer, count, inner], of the type of x.
 struct Gather : Indexing {};
 
 /// (values [outer, count, inner], indices) -> zeros [outer, length, inner] plus the values.
 struct ScatterAdd : Indexing {};
 
-/// key (a RandomKey, as four int32) -> samples. Elements 4b to 4b + 3 come from the words w of
-/// philox(key, stream, b). With u = unit_interval(w), uniform samples are u. Normal ones come in
+/// key (a RandomKey, as four int32) -> float32 samples. Elements 4b to 4b + 3 come from the words w
+/// of philox(key, stream, b). With u = unit_interval(w), uniform samples are u. Normal ones come in
 /// pairs: r cos(t) and r sin(t), where r = sqrt(-2 log(1 - u0)) and t = 2 pi u1, and then the same
 /// for u2 and u3.
 struct Random {
@@ -131,8 +138,8 @@ struct Random {
   uint32_t stream = 0;
 };
 
-/// (key, parameters) -> one sample for each parameter, by rejection from random words that belong
-/// to that element alone. An invalid parameter gives NaN.
+/// (key, float32 parameters) -> one sample for each parameter, by rejection from random words that
+/// belong to that element alone. An invalid parameter gives NaN.
 struct Sample {
   enum class Kind {
     kGamma,   ///< The parameter is the shape, and the scale is 1.
@@ -142,7 +149,7 @@ struct Sample {
   uint32_t stream = 0;
 };
 
-/// Work done on a product while it is in registers, if Device::fuses_epilogues().
+/// Work done on a float32 product while it is in registers, if Device::fuses_epilogues().
 struct Epilogue {
   /// Whether a third input, as long as the output's fastest axis, is added.
   bool bias = false;
@@ -223,9 +230,9 @@ struct BoxArgMax {
   int64_t count = 1;
 };
 
-/// One recurrent layer, run forward in time. Its parameters are one vector: the input weights
-/// [gates * hidden, inputs], the state weights [gates * hidden, hidden], and a bias for each.
-/// Gates are in MXNet's order, which is cuDNN's. Only an LSTM has the operands in brackets.
+/// One float32 recurrent layer, run forward in time. Its parameters are one vector: the input
+/// weights [gates * hidden, inputs], the state weights [gates * hidden, hidden], and a bias for
+/// each. Gates are in MXNet's order, which is cuDNN's. Only an LSTM has the operands in brackets.
 struct Recurrent {
   enum class Cell { kRelu, kTanh, kLstm, kGru };
   enum class Pass {
@@ -264,9 +271,9 @@ struct Factorize {
   int64_t columns = 1;
 };
 
-using Primitive = std::variant<Map, Rearrange, Cast, Iota, Reduce, Moments, CenteredSums, Softmax,
-                               Sort, Scan, Gather, ScatterAdd, Random, Sample, MatMul, Convolution,
-                               Pool, PoolGradient, BoxArgMax, Recurrent, Factorize>;
+using Primitive = std::variant<Map, Rearrange, Iota, Reduce, Moments, CenteredSums, Softmax, Sort,
+                               Scan, Gather, ScatterAdd, Random, Sample, MatMul, Convolution, Pool,
+                               PoolGradient, BoxArgMax, Recurrent, Factorize>;
 
 /// "Map", "Rearrange" and so on.
 const char* family_name(const Primitive& primitive);
@@ -278,6 +285,18 @@ struct KernelSpec {
   /// Whether the second input, as of a MatMul or a Convolution, seldom changes between runs.
   bool may_pack_weights = false;
 };
+
+/// How many of the first inputs a family computes with in one type. The others are indices, keys,
+/// or values that it takes in any type.
+size_t computed_inputs(const Primitive& primitive, size_t input_count);
+
+/// That type: the working type common to those inputs, and a real one for the families that have no
+/// meaning for integers.
+DType compute_type(const Primitive& primitive, const std::vector<TensorType>& inputs);
+
+/// Whether every device has this kernel: the computed inputs are all float32, or all of another
+/// working type in Reduce, Sort, Scan, ScatterAdd, MatMul, BoxArgMax or Factorize.
+bool is_required_kernel(const KernelSpec& spec);
 
 /// What a kernel is asked to do, whichever way it does it.
 struct Effort {

@@ -1,6 +1,7 @@
 #include "runtime/scalar_functions.h"
 
 #include <iterator>
+#include <utility>
 
 namespace mx {
 namespace {
@@ -14,6 +15,16 @@ constexpr ScalarFunction kFunctions[] = {MX_UNARY_FUNCTIONS(MX_UNARY) MX_BINARY_
 }  // namespace
 
 const ScalarFunction& describe(Fn fn) { return kFunctions[static_cast<int>(fn)]; }
+
+const char* integer_formula(Fn fn) {
+#define MX_ROW(name, formula) {Fn::name, #formula},
+  constexpr std::pair<Fn, const char*> kRows[] = {MX_INTEGER_FUNCTIONS(MX_ROW)};
+#undef MX_ROW
+  for (const auto& [row, formula] : kRows) {
+    if (row == fn) return formula;
+  }
+  return nullptr;
+}
 
 int scalar_function_count() { return static_cast<int>(std::size(kFunctions)); }
 

@@ -117,8 +117,6 @@ Scores score_batch(Score score, Tensor label, Tensor prediction) {
   return log_loss(label, prediction);
 }
 
-Tensor as_float(Tensor x) { return x.dtype() == DType::kFloat32 ? x : cast(x, DType::kFloat32); }
-
 }  // namespace
 
 Score score_named(const std::string& name) {
@@ -137,7 +135,8 @@ Metric::Metric(Score score, Tensor label, Tensor prediction, Context context) {
     fail_to_match(label, prediction, "at least one row");
   }
   const int64_t rows = label.dim(0);
-  const Scores scores = score_batch(score, as_float(label), as_float(prediction));
+  const Scores scores =
+      score_batch(score, cast(label, DType::kFloat32), cast(prediction, DType::kFloat32));
   if (scores.values.size() % rows != 0) fail_to_match(label, prediction, "an output for each row");
   scores_per_row_ = scores.values.size() / rows;
   host_mask_.assign(static_cast<size_t>(rows), 1);
@@ -184,6 +183,7 @@ Metric::Totals Metric::totals() const {
 
 void Metric::Accumulator::record(Tensor terms, const NDArray& mask) {
   Builder& builder = terms.builder();
+  terms = cast(terms, DType::kFloat32);
   const int64_t rows = mask.size();
   if (terms.size() > rows) terms = sum(reshape(terms, {rows, terms.size() / rows}), {1});
   // Everything takes the shape of the terms, so that no reshape stands in the way of fusion.

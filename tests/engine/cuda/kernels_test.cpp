@@ -8,16 +8,20 @@
 namespace mx::gpu::cuda {
 namespace {
 
-std::vector<KernelSpec> list_specs() {
-  std::vector<KernelSpec> specs;
+/// Each with whether to try its form with 64-bit positions too.
+using Specs = std::vector<std::pair<KernelSpec, bool>>;
+
+Specs list_specs() {
+  Specs specs;
   for (const test::Family& family : test::families()) {
-    for (const test::KernelCase& c : family.cases()) specs.push_back(c.spec);
+    for (const test::KernelCase& c : family.cases())
+      specs.emplace_back(c.spec, !family.varies_only_formulas);
   }
   return specs;
 }
 
-const std::vector<KernelSpec>& all_specs() {
-  static const std::vector<KernelSpec> specs = list_specs();
+const Specs& all_specs() {
+  static const Specs specs = list_specs();
   return specs;
 }
 
@@ -30,16 +34,14 @@ TEST_P(CudaKernels, CompileWithTheRealNvrtcAndCanBeCaptured) {
   GpuDevice device(machine.open(), DiskCache(""));
   // Nothing is replayed, so no operand is touched.
   const std::vector<Address> operands(kMaxBuffers, Address{device.allocate(4), 0});
-  for (const KernelSpec& spec : all_specs()) {
+  for (const auto& [spec, tries_wide] : all_specs()) {
     SCOPED_TRACE(family_name(spec.primitive));
     const std::unique_ptr<Kernel> kernel = device.prepare(spec);
     const KernelArgs args{operands.data(), operands.data(), operands[0]};
     // A factorisation waits for the device, so Program never tries to record one.
     EXPECT_EQ(device.record([&] { kernel->run(args); }) == nullptr,
               std::holds_alternative<Factorize>(spec.primitive));
-    // The form with 64-bit positions, on which a formula has no bearing.
-    const auto* map = std::get_if<Map>(&spec.primitive);
-    if (map == nullptr || map->steps.size() > 1) device.plan(spec, KernelText::kNarrowLimit + 1);
+    if (tries_wide) device.plan(spec, KernelText::kNarrowLimit + 1);
   }
   EXPECT_GE(machine.loaded_binaries.size(), std::variant_size_v<Primitive>);
   EXPECT_THAT(machine.loaded_binaries, testing::Each("\177ELF"));

@@ -6,49 +6,13 @@
 #include <thread>
 
 #include "backend/gpu/compiler.h"
-#include "base/error.h"
+#include "base/text.h"
+#include "gpu/echo_runtime.h"
 
 namespace mx::gpu {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Compiles a source to itself, and counts.
-class EchoRuntime final : public Runtime {
- public:
-  void activate() override {}
-  int compute_units() const override { return 1; }
-  void* allocate(size_t /*bytes*/) override { return nullptr; }
-  void release(void* /*buffer*/) noexcept override {}
-  void upload(Address /*to*/, const void* /*from*/, size_t /*bytes*/) override {}
-  void download(void* /*to*/, Address /*from*/, size_t /*bytes*/) override {}
-  void copy(Address /*to*/, Address /*from*/, size_t /*bytes*/) override {}
-  void zero(Address /*to*/, size_t /*bytes*/) override {}
-  void wait() override {}
-  std::unique_ptr<Kernel> prepare_gemm(const Gemm& /*gemm*/) override { return nullptr; }
-  const char* prelude() const override { return "prelude"; }
-  std::string compiler_identity() const override { return identity; }
-
-  struct Idle final : Function {
-    void launch(uint32_t /*groups*/, const Address* /*buffers*/, size_t /*count*/,
-                const void* /*parameters*/, size_t /*bytes*/) override {}
-  };
-
-  Compiled compile(const std::string& source, const std::string& /*name*/) override {
-    ++compilations;
-    return {std::make_unique<Idle>(), driver + source};
-  }
-
-  std::unique_ptr<Function> load(const std::string& binary, const std::string& /*name*/) override {
-    if (!takes_binaries || binary.rfind(driver, 0) != 0) fail(ErrorKind::kDevice, "It is refused.");
-    return std::make_unique<Idle>();
-  }
-
-  std::string identity = "sm_90";
-  std::string driver = "old";
-  bool takes_binaries = true;
-  int compilations = 0;
-};
 
 class KernelCache : public testing::Test {
  protected:
@@ -69,11 +33,11 @@ class KernelCache : public testing::Test {
 TEST_F(KernelCache, CompilesOnceForEachSourceAndCompiler) {
   request("a");
   request("a");
-  EXPECT_EQ(runtime.compilations, 1);
+  EXPECT_EQ(runtime.sources.size(), 1U);
   request("b");
   runtime.identity = "sm_75";
   request("a");
-  EXPECT_EQ(runtime.compilations, 3);
+  EXPECT_EQ(runtime.sources.size(), 3U);
 }
 
 TEST_F(KernelCache, ReplacesDamagedAndRefusedEntries) {
@@ -86,14 +50,14 @@ TEST_F(KernelCache, ReplacesDamagedAndRefusedEntries) {
   runtime.driver = "new";
   request("a");
   request("a");
-  EXPECT_EQ(runtime.compilations, 4);
+  EXPECT_EQ(runtime.sources.size(), 4U);
 }
 
 TEST_F(KernelCache, ADriverThatRefusesItsOwnBinariesCompilesEachTime) {
   runtime.takes_binaries = false;
   request("a");
   request("a");
-  EXPECT_EQ(runtime.compilations, 2);
+  EXPECT_EQ(runtime.sources.size(), 2U);
 }
 
 TEST_F(KernelCache, WorksWithoutAFolderToWriteIn) {
@@ -101,7 +65,7 @@ TEST_F(KernelCache, WorksWithoutAFolderToWriteIn) {
   request("a");
   folder.clear();
   request("a");
-  EXPECT_EQ(runtime.compilations, 2);
+  EXPECT_EQ(runtime.sources.size(), 2U);
 }
 
 TEST_F(KernelCache, DropsTheLeastRecentlyUsedAndNothingElse) {

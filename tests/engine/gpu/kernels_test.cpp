@@ -41,7 +41,9 @@ TEST_P(GpuKernels, AgreeWithTheReference) { test::check_kernels(GetParam().cases
 
 TEST_P(GpuKernels, AgreeInTheirFormForHugeArrays) {
   auto& device = static_cast<GpuDevice&>(device_for(kGpu));
-  for (const test::KernelCase& c : test::few_of(GetParam().cases())) {
+  test::KernelCases cases = test::few_of(GetParam().cases());
+  if (GetParam().varies_only_formulas) cases.resize(1);
+  for (const test::KernelCase& c : cases) {
     test::check_kernel(c, *device.plan(c.spec, KernelText::kNarrowLimit + 1), kGpu);
   }
 }

@@ -172,6 +172,54 @@ Values awkward_values(const Axis& axis) {
 
 const Axis kAwkwardAxes[] = {{7, 10, 1}, {6, 133, 1}, {1, 133, 19}, {1, 9000, 6}};
 
+Values whole_noise(const Axis& axis, double limit) {
+  Values x = noise(size_of(axis), 9, -limit, limit);
+  for (double& value : x) value = std::round(value);
+  return x;
+}
+
+KernelCase with_int64_positions(KernelCase c) {
+  c.spec.outputs[0].dtype = DType::kInt64;
+  return c;
+}
+
+void add_float64_orderings(KernelCases& cases, const Axis& axis, const Values& x) {
+  using Kind = Reduce::Kind;
+  for (const KernelCase& c : {reduce_case(Kind::kMax, axis, x), reduce_case(Kind::kMin, axis, x),
+                              with_int64_positions(reduce_case(Kind::kArgMax, axis, x)),
+                              with_int64_positions(reduce_case(Kind::kArgMin, axis, x)),
+                              sort_case(axis, false, x), sort_case(axis, true, x)}) {
+    cases.push_back(in_type(c, DType::kFloat64));
+  }
+}
+
+/// The values are `offset` plus numbers from -20 to 20.
+void add_int64_orderings(KernelCases& cases, const Axis& axis, int64_t offset) {
+  using Kind = Reduce::Kind;
+  const Values x = whole_noise(axis, 20);
+  const auto add = [&](const KernelCase& c) {
+    cases.push_back(in_type(c, DType::kInt64));
+    cases.back().input_words[0] = whole_words(x, 1, offset);
+  };
+  for (const Kind kind : {Kind::kMax, Kind::kMin}) {
+    add(reduce_case(kind, axis, x));
+    cases.back().expected_words[0] = whole_words(cases.back().expected[0], 1, offset);
+  }
+  for (const Kind kind : {Kind::kArgMax, Kind::kArgMin}) add(reduce_case(kind, axis, x));
+  for (const bool descending : {false, true}) add(sort_case(axis, descending, x));
+}
+
+/// Every factor is kHugeFactor or its negative.
+KernelCase int64_product_case(const Axis& axis) {
+  Values signs = noise(size_of(axis), 10);
+  for (double& sign : signs) sign = std::copysign(1.0, sign);
+  KernelCase c = scaled_to_int64(reduce_case(Reduce::Kind::kProduct, axis, signs));
+  uint64_t size = 1;
+  for (int64_t i = 0; i < axis.length; ++i) size *= kHugeFactor;
+  c.expected_words[0] = whole_words(c.expected[0], size);
+  return c;
+}
+
 }  // namespace
 
 KernelCases reduce_cases() {
@@ -220,6 +268,39 @@ KernelCases ordering_cases() {
     cases.push_back(sort_case({1, 6, 1}, backward, {0.0, -NAN, HUGE_VAL, -0.0, 0.0, -HUGE_VAL}));
   }
   cases.push_back(scan_case({1, 300000, 1}, false, Values(300000, 0.1f)));
+  return cases;
+}
+
+KernelCases typed_axis_cases() {
+  using Kind = Reduce::Kind;
+  KernelCases cases;
+  // The last is long enough for a GPU to reduce it in parts.
+  for (const Axis& axis : {Axis{3, 1, 5}, Axis{30, 10, 1}, Axis{2, 70, 67}, Axis{1, 2100, 17}}) {
+    // As floats, these would all be equal.
+    Values x = fine_noise(size_of(axis), 0);
+    for (double& value : x) value = 1 + value * 1e-9;
+    const Values whole_numbers = whole_noise(axis, 1000);
+    cases.push_back(in_type(reduce_case(Kind::kSum, axis, x), DType::kFloat64));
+    cases.push_back(in_type(reduce_case(Kind::kProduct, axis, x), DType::kFloat64));
+    cases.push_back(scaled_to_int64(reduce_case(Kind::kSum, axis, whole_numbers)));
+    cases.push_back(int64_product_case(axis));
+    for (const bool from_end : {false, true}) {
+      cases.push_back(in_type(scan_case(axis, from_end, x), DType::kFloat64));
+      cases.push_back(scaled_to_int64(scan_case(axis, from_end, whole_numbers)));
+    }
+    add_float64_orderings(cases, axis, x);
+    add_int64_orderings(cases, axis, axis.length < 100 ? INT64_MIN + 20 : INT64_MAX - 20);
+  }
+  for (const Axis& axis : {Axis{7, 10, 1}, Axis{2, 133, 3}}) {
+    const Values x = awkward_values(axis);
+    add_float64_orderings(cases, axis, x);
+    add_int64_orderings(cases, axis, 0);
+    add_int64_orderings(cases, axis, INT64_MAX - 20);
+    for (const Kind kind : {Kind::kArgMax, Kind::kArgMin})
+      cases.push_back(with_int64_positions(reduce_case(kind, axis, x)));
+  }
+  add_float64_orderings(cases, {1, 8, 1},
+                        {0.0, -NAN, HUGE_VAL, -0.0, 0.0, -HUGE_VAL, 1e300, -1e-300});
   return cases;
 }
 

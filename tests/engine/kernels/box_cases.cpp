@@ -56,7 +56,11 @@ KernelCase box_case(const BoxArgMax& op) {
 }  // namespace
 
 KernelCases box_cases() {
-  return {box_case({1, 1, 1, 1, 9}), box_case({3, 6, 7, 5, 60}), box_case({2, 4, 5, 70, 130})};
+  // As floats, these pixels would all be equal.
+  KernelCase fine = in_type(box_case({3, 6, 7, 5, 60}), DType::kFloat64);
+  for (double& value : fine.inputs[0]) value = 1 + value * 1e-10;
+  return {box_case({1, 1, 1, 1, 9}), box_case({3, 6, 7, 5, 60}), box_case({2, 4, 5, 70, 130}),
+          fine};
 }
 
 }  // namespace mx::test

@@ -8,7 +8,7 @@ namespace mx::test {
 KernelCases scalar_function_cases();
 KernelCases map_cases();
 KernelCases rearrange_cases();
-/// Cast, Iota and Random.
+/// Iota and Random.
 KernelCases source_cases();
 /// Gather and ScatterAdd.
 KernelCases indexing_cases();
@@ -35,6 +35,19 @@ KernelCases matmul_epilogue_cases();
 KernelCases convolution_epilogue_cases();
 /// Layers with 3 x 3 and 5 x 5 filters, for a method that rounds on the way.
 KernelCases winograd_cases();
+
+// Types other than float32.
+
+/// From each type to each.
+KernelCases conversion_cases();
+KernelCases integer_function_cases();
+KernelCases float64_function_cases();
+KernelCases mixed_map_cases();
+/// Reduce, Sort and Scan.
+KernelCases typed_axis_cases();
+/// Iota, Gather and ScatterAdd.
+KernelCases typed_movement_cases();
+KernelCases typed_matmul_cases();
 
 /// "family 2x3x4".
 inline std::string case_name(std::string family, const Shape& extents) {

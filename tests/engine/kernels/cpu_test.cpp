@@ -22,6 +22,13 @@ TEST(CpuKernels, Softmax) { check_cpu_kernels(softmax_cases()); }
 TEST(CpuKernels, Sample) { check_cpu_kernels(sample_cases()); }
 TEST(CpuKernels, Pool) { check_cpu_kernels(pool_cases()); }
 TEST(CpuKernels, Boxes) { check_cpu_kernels(box_cases()); }
+TEST(CpuKernels, Conversions) { check_cpu_kernels(conversion_cases()); }
+TEST(CpuKernels, IntegerFunctions) { check_cpu_kernels(integer_function_cases()); }
+TEST(CpuKernels, Float64Functions) { check_cpu_kernels(float64_function_cases()); }
+TEST(CpuKernels, MixedMaps) { check_cpu_kernels(mixed_map_cases()); }
+TEST(CpuKernels, TypedAxes) { check_cpu_kernels(typed_axis_cases()); }
+TEST(CpuKernels, TypedMovement) { check_cpu_kernels(typed_movement_cases()); }
+TEST(CpuKernels, TypedMatMul) { check_cpu_kernels(typed_matmul_cases()); }
 
 TEST(CpuKernels, Factorize) {
 #ifdef MXNET_WITHOUT_LAPACK

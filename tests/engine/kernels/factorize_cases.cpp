@@ -167,6 +167,8 @@ KernelCases factorize_cases() {
     cases.push_back(factorize_case(Kind::kLq, lq, size[0], size[1]));
     cases.push_back(factorize_case(Kind::kSymmetricEigen, eigen, size[0], size[1]));
   }
+  for (size_t i = 0, count = cases.size(); i < count; ++i)
+    cases.push_back(in_type(cases[i], DType::kFloat64));
   return cases;
 }
 

@@ -6,7 +6,7 @@ namespace mx::test {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = {
-      {"ScalarFunctions", scalar_function_cases},
+      {"ScalarFunctions", scalar_function_cases, true},
       {"Map", map_cases},
       {"Rearrange", rearrange_cases},
       {"Sources", source_cases},
@@ -22,6 +22,13 @@ const std::vector<Family>& families() {
       {"Boxes", box_cases},
       {"MatMul", matmul_cases},
       {"Convolution", convolution_cases},
+      {"Conversions", conversion_cases, true},
+      {"IntegerFunctions", integer_function_cases, true},
+      {"Float64Functions", float64_function_cases, true},
+      {"MixedMaps", mixed_map_cases},
+      {"TypedAxes", typed_axis_cases},
+      {"TypedMovement", typed_movement_cases},
+      {"TypedMatMul", typed_matmul_cases},
   };
   return all;
 }

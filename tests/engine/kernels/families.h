@@ -10,6 +10,8 @@ namespace mx::test {
 struct Family {
   const char* name;
   KernelCases (*cases)();
+  /// Whether it varies only formulas, on which a GPU's 64-bit positions have no bearing.
+  bool varies_only_formulas = false;
 };
 
 /// The cases that every device must pass.

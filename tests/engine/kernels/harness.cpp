@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -48,12 +49,33 @@ class Operand {
 };
 
 Bytes encode(const Values& values, const TensorType& type) {
-  Bytes bytes(type.bytes());
-  convert(values.data(), DType::kFloat64, bytes.data(), type.dtype, element_count(type.shape));
+  Bytes bytes(values.size() * size_of(type.dtype));
+  convert(values.data(), DType::kFloat64, bytes.data(), type.dtype,
+          static_cast<int64_t>(values.size()));
   return bytes;
 }
 
+Bytes encode(const Words& words, const TensorType& type) {
+  const size_t size = size_of(type.dtype);
+  Bytes bytes(words.size() * size);
+  for (size_t i = 0; i < words.size(); ++i) std::memcpy(&bytes[i * size], &words[i], size);
+  return bytes;
+}
+
+void compare(const Words& expected, size_t output, const Bytes& bytes) {
+  Words actual(expected.size());
+  ASSERT_EQ(actual.size() * sizeof(int64_t), bytes.size());
+  std::memcpy(actual.data(), bytes.data(), bytes.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (actual[i] == expected[i]) continue;
+    FAIL() << "output " << output << ", element " << i << " is " << actual[i] << ", not "
+           << expected[i];
+  }
+}
+
 void compare(const KernelCase& c, size_t output, const Bytes& bytes) {
+  if (c.expected_words.count(output) > 0)
+    return compare(c.expected_words.at(output), output, bytes);
   const TensorType& type = c.spec.outputs[output];
   Values actual(element_count(type.shape));
   ASSERT_EQ(c.expected[output].size(), actual.size());
@@ -86,8 +108,9 @@ void check_kernel(const KernelCase& c, Kernel& kernel, Context context) {
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   for (size_t i = 0; i < c.spec.inputs.size(); ++i) {
-    ASSERT_EQ(c.inputs[i].size(), static_cast<size_t>(element_count(c.spec.inputs[i].shape)));
-    encoded.push_back(encode(c.inputs[i], c.spec.inputs[i]));
+    encoded.push_back(c.input_words.count(i) > 0 ? encode(c.input_words.at(i), c.spec.inputs[i])
+                                                 : encode(c.inputs[i], c.spec.inputs[i]));
+    ASSERT_EQ(encoded[i].size(), c.spec.inputs[i].bytes());
     inputs.emplace_back(encoded[i], (i + 1) * size_of(c.spec.inputs[i].dtype), context);
   }
   for (const TensorType& type : c.spec.outputs) {
@@ -133,6 +156,40 @@ Values noise(int64_t count, uint32_t seed, double low, double high) {
     *value = static_cast<float>(low + (high - low) * static_cast<double>(state >> 40) * 0x1p-24);
   }
   return values;
+}
+
+Values fine_noise(int64_t count, uint32_t seed, double low, double high) {
+  Values values = noise(count, seed, low, high);
+  const Values digits = noise(count, seed + 1000);
+  for (size_t i = 0; i < values.size(); ++i) values[i] *= 1 + digits[i] * 0x1p-25;
+  return values;
+}
+
+Words whole_words(const Values& values, uint64_t factor, uint64_t offset) {
+  Words words(values.size());
+  for (size_t i = 0; i < words.size(); ++i) {
+    const auto whole = static_cast<uint64_t>(static_cast<int64_t>(values[i]));
+    words[i] = static_cast<int64_t>(whole * factor + offset);
+  }
+  return words;
+}
+
+KernelCase in_type(KernelCase c, DType dtype) {
+  c.name += " of " + name_of(dtype);
+  for (auto* operands : {&c.spec.inputs, &c.spec.outputs}) {
+    for (TensorType& type : *operands) {
+      if (type.dtype == DType::kFloat32) type.dtype = dtype;
+    }
+  }
+  c.relative = std::min(c.relative, 1e-12);
+  c.absolute = std::min(c.absolute, 1e-12);
+  return c;
+}
+
+KernelCase scaled_to_int64(KernelCase c) {
+  c.input_words[0] = whole_words(c.inputs[0], kHugeFactor);
+  c.expected_words[0] = whole_words(c.expected[0], kHugeFactor);
+  return in_type(std::move(c), DType::kInt64);
 }
 
 void check_kernels(const KernelCases& cases, Context context) {

@@ -1,3 +1,5 @@
+#include "kernels/map_cases.h"
+
 #include <cmath>
 
 #include "kernels/cases.h"
@@ -5,19 +7,6 @@
 
 namespace mx::test {
 namespace {
-
-int64_t broadcast_index(int64_t index, const Shape& output, const Shape& input) {
-  if (input == output) return index;
-  int64_t offset = 0;
-  int64_t stride = 1;
-  for (size_t back = 1; back <= input.size(); ++back) {
-    const int64_t extent = input[input.size() - back];
-    offset += index % extent * stride;
-    index /= output[output.size() - back];
-    stride *= extent;
-  }
-  return offset;
-}
 
 KernelCase map_case(const std::string& name, const Map& map, const Shape& output,
                     const std::vector<Shape>& shapes, std::vector<Values> inputs = {}) {
@@ -34,8 +23,8 @@ KernelCase map_case(const std::string& name, const Map& map, const Shape& output
     float* next = registers;
     for (size_t i = 0; i < shapes.size(); ++i)
       *next++ = static_cast<float>(c.inputs[i][broadcast_index(index, output, shapes[i])]);
-    for (const float constant : map.constants) *next++ = constant;
-    for (const auto& [fn, args] : map.steps)
+    for (const double constant : map.constants) *next++ = static_cast<float>(constant);
+    for (const auto& [fn, args, dtype] : map.steps)
       *next++ = evaluate(fn, registers[args[0]], registers[args[1]], registers[args[2]]);
     for (size_t i = 0; i < map.results.size(); ++i)
       c.expected[i].push_back(registers[map.results[i]]);
@@ -49,19 +38,6 @@ KernelCase function_case(Fn fn, const std::string& kind, std::vector<Values> inp
   inputs.resize(arity);
   const Map map = {{}, {{fn, {0, 1 % arity, 2 % arity}}}, {arity}};
   return map_case(describe(fn).name + kind, map, shape, std::vector<Shape>(arity, shape), inputs);
-}
-
-/// Every combination of the values for the first `arity` arguments.
-std::vector<Values> combinations(const Values& values, int arity) {
-  std::vector<Values> inputs(arity);
-  for (size_t i = 0; i < static_cast<size_t>(std::pow(values.size(), arity)); ++i) {
-    size_t rest = i;
-    for (Values& input : inputs) {
-      input.push_back(values[rest % values.size()]);
-      rest /= values.size();
-    }
-  }
-  return inputs;
 }
 
 /// The most of everything, with every step's value still needed at the end.

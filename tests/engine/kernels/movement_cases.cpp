@@ -70,6 +70,11 @@ KernelCase indexing_case(const Indexing& op, bool is_gather, DType index_type) {
     const Values wild = {NAN, HUGE_VAL, -HUGE_VAL, 0x1p100};
     std::copy(wild.begin(), wild.end(), indices.begin());
   }
+  if (index_type == DType::kInt64 && indices.size() > 4) {
+    // Their low halves would be in range.
+    const Values wild = {0x1p32 + 1, -0x1p32 + 1, 0x1p62, -0x1p63};
+    std::copy(wild.begin(), wild.end(), indices.begin());
+  }
   Values y(element_count(output.shape));
   for (int64_t pick = 0, count = element_count(picks.shape); pick < count; ++pick) {
     const double raw = indices[op.per_element ? pick : pick / axis.inner % op.count];
@@ -85,6 +90,12 @@ KernelCase indexing_case(const Indexing& op, bool is_gather, DType index_type) {
           {primitive, {input, index}, {output}},
           {x, indices},
           {y}};
+}
+
+KernelCase iota_case(int64_t size) {
+  Values positions(size);
+  std::iota(positions.begin(), positions.end(), 0.0);
+  return {case_name("Iota", {size}), {Iota{}, {}, {{{size}}}}, {}, {positions}};
 }
 
 KernelCase random_case(Random::Kind kind, int64_t size) {
@@ -155,29 +166,8 @@ KernelCases rearrange_cases() {
 
 KernelCases source_cases() {
   KernelCases cases;
-  const auto dtype_count = static_cast<int>(dtype_names().size());
-  for (int pair = 0; pair < dtype_count * dtype_count; ++pair) {
-    const TensorType from = {{37}, static_cast<DType>(pair / dtype_count)};
-    const TensorType to = {{37}, static_cast<DType>(pair % dtype_count)};
-    const Values x = small_integers(37, 0);
-    cases.push_back({"Cast " + name_of(from.dtype) + " to " + name_of(to.dtype),
-                     {Cast{}, {from}, {to}},
-                     {x},
-                     {x}});
-  }
-  cases.push_back({"Cast that wraps",
-                   {Cast{}, {{{5}}}, {{{5}, DType::kUint8}}},
-                   {{2.75, -0.5, -1, 257, NAN}},
-                   {{2, 0, 255, 1, 0}}});
   for (const int64_t size : {1, 6, 64, 67, 40003}) {
-    const Values pixels = small_integers(size, 1);
-    cases.push_back({case_name("Cast", {size}),
-                     {Cast{}, {{{size}, DType::kUint8}}, {{{size}}}},
-                     {pixels},
-                     {pixels}});
-    Values positions(size);
-    std::iota(positions.begin(), positions.end(), 0.0);
-    cases.push_back({case_name("Iota", {size}), {Iota{}, {}, {{{size}}}}, {}, {positions}});
+    cases.push_back(iota_case(size));
     cases.push_back(random_case(Random::Kind::kUniform, size));
     cases.push_back(random_case(Random::Kind::kNormal, size));
   }
@@ -193,6 +183,35 @@ KernelCases indexing_cases() {
     for (const DType index_type : {DType::kFloat32, DType::kInt32}) {
       cases.push_back(indexing_case(op, true, index_type));
       cases.push_back(indexing_case(op, false, index_type));
+    }
+  }
+  return cases;
+}
+
+KernelCases typed_movement_cases() {
+  KernelCases cases;
+  for (const DType dtype : {DType::kFloat64, DType::kInt64})
+    cases.push_back(in_type(iota_case(40003), dtype));
+  const auto add = [&](KernelCase c, DType dtype) {
+    const DType index_type = c.spec.inputs[1].dtype;
+    if (dtype == DType::kFloat64) {
+      // Sums stay exact, and are no longer floats.
+      for (Values* values : {&c.inputs[0], &c.expected[0]}) {
+        for (double& value : *values) value *= 1 + 0x1p-30;
+      }
+    }
+    cases.push_back(dtype == DType::kInt64 ? scaled_to_int64(c) : in_type(c, dtype));
+    cases.back().spec.inputs[1].dtype = index_type;
+  };
+  for (const Indexing& op :
+       {Indexing{{1, 65, 37}, 1100}, Indexing{{5, 7, 1}, 11}, Indexing{{3, 6, 5}, 9, true}}) {
+    for (const DType index_type : {DType::kFloat32, DType::kInt32, DType::kInt64}) {
+      for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt64}) {
+        add(indexing_case(op, true, index_type), dtype);
+        add(indexing_case(op, false, index_type), dtype);
+      }
+      for (const DType dtype : {DType::kInt8, DType::kBfloat16, DType::kInt32})
+        add(indexing_case(op, true, index_type), dtype);
     }
   }
   return cases;

@@ -162,6 +162,26 @@ KernelCases matmul_cases() {
   return cases;
 }
 
+KernelCases typed_matmul_cases() {
+  const auto scale = [](Values& values, double factor) {
+    for (double& value : values) value *= factor;
+  };
+  KernelCases cases;
+  for (const Shape& s : std::vector<Shape>{
+           {1, 1, 1, 1}, {1, 33, 47, 70}, {3, 5, 9, 20}, {2, 530, 3, 4}, {1, 2, 530, 3}}) {
+    for (int flips = 0; flips < 4; ++flips) {
+      KernelCase c = matmul_case({s[0], s[1], s[2], s[3], flips / 2 == 1, flips % 2 == 1, {}});
+      for (Values& input : c.inputs) scale(input, 8);
+      scale(c.expected[0], 64);
+      cases.push_back(scaled_to_int64(c));
+      // Sums stay exact, and are no longer floats.
+      for (Values* values : {&c.inputs[0], &c.expected[0]}) scale(*values, 1 + 0x1p-30);
+      cases.push_back(in_type(c, DType::kFloat64));
+    }
+  }
+  return cases;
+}
+
 KernelCases convolution_passes(const Convolution& op) {
   const Window& w = op.window;
   const int64_t taps = volume(w.kernel);

@@ -20,7 +20,8 @@ namespace {
 
 const auto kLoadingProcess = getpid();
 
-auto orientation(const DenseMatrix& matrix) {
+template <class T>
+auto orientation(const Matrix<T>& matrix) {
   return matrix.transposed ? CblasTrans : CblasNoTrans;
 }
 
@@ -36,12 +37,25 @@ void multiply(const DenseMatrix& a, const DenseMatrix& b, float* c, int64_t m, i
               b.data, static_cast<int>(b.stride), accumulate ? 1.0f : 0.0f, c, static_cast<int>(n));
 }
 
+void multiply(const Matrix<double>& a, const Matrix<double>& b, double* c, int64_t c_stride,
+              int64_t m, int64_t n, int64_t k) {
+  const auto lock = openblas::lock_if_sequential();
+  cblas_dgemm(CblasRowMajor, orientation(a), orientation(b), static_cast<int>(m),
+              static_cast<int>(n), static_cast<int>(k), 1.0, a.data, static_cast<int>(a.stride),
+              b.data, static_cast<int>(b.stride), 0.0, c, static_cast<int>(c_stride));
+}
+
 #else
 
 bool is_usable() { return false; }
 
 void multiply(const DenseMatrix& /*a*/, const DenseMatrix& /*b*/, float* /*c*/, int64_t /*m*/,
               int64_t /*n*/, int64_t /*k*/, bool /*accumulate*/) {
+  ensure(false, "only a build with a BLAS calls it");
+}
+
+void multiply(const Matrix<double>& /*a*/, const Matrix<double>& /*b*/, double* /*c*/,
+              int64_t /*c_stride*/, int64_t /*m*/, int64_t /*n*/, int64_t /*k*/) {
   ensure(false, "only a build with a BLAS calls it");
 }
 

@@ -45,6 +45,8 @@ class CpuDevice final : public Device {
   }
   void wait() override {}
 
+  bool has_kernel(const KernelSpec& spec) const override { return is_required_kernel(spec); }
+
   std::unique_ptr<Kernel> prepare(const KernelSpec& spec) override {
     return std::visit([&](const auto& family) { return make_kernel(family, spec); },
                       spec.primitive);

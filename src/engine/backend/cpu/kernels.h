@@ -10,7 +10,6 @@ namespace mx::cpu {
 // Each family prepares its kernel for the instruction set that is current.
 std::unique_ptr<Kernel> make_kernel(const Map& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Rearrange& op, const KernelSpec& spec);
-std::unique_ptr<Kernel> make_kernel(const Cast& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Iota& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Reduce& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Moments& op, const KernelSpec& spec);

@@ -4,6 +4,7 @@
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/map_plan.h"
 #include "backend/cpu/sharing.h"
+#include "backend/cpu/typed/kernels.h"
 
 namespace mx::cpu {
 namespace {
@@ -120,6 +121,10 @@ class MapKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const Map& op, const KernelSpec& spec) {
+  const auto is_float32 = [](const Map::Step& step) { return step.dtype == DType::kFloat32; };
+  if (!is_all_float32(spec) || !std::all_of(op.steps.begin(), op.steps.end(), is_float32)) {
+    return make_typed_kernel(op, spec);
+  }
   return std::make_unique<MapKernel>(plan_map(op, spec));
 }
 

@@ -39,8 +39,9 @@ class Planner {
     plan_.size = element_count(spec.outputs[0].shape);
     plan_.first_constant = static_cast<int>(spec.inputs.size());
     plan_.cost = static_cast<int64_t>(map.results.size());
-    for (const float constant : map.constants)
-      plan_.constants.insert(plan_.constants.end(), kMaxLanes, constant);
+    for (const double constant : map.constants) {
+      plan_.constants.insert(plan_.constants.end(), kMaxLanes, static_cast<float>(constant));
+    }
     sort_inputs(spec);
     sort_steps();
     list_outputs();

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/multiplier.h"
+#include "backend/cpu/typed/kernels.h"
 #include "base/thread_pool.h"
 
 namespace mx::cpu {
@@ -151,6 +152,7 @@ class MatMulKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const MatMul& op, const KernelSpec& spec) {
+  if (!is_all_float32(spec)) return make_typed_kernel(op, spec);
   return std::make_unique<MatMulKernel>(op, spec.may_pack_weights);
 }
 

@@ -8,6 +8,7 @@
 #include "backend/cpu/function_kernel.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/sharing.h"
+#include "backend/cpu/typed/kernels.h"
 
 namespace mx::cpu {
 namespace {
@@ -86,28 +87,25 @@ class SortKernel final : public Kernel {
 /// The columns in one item of a scan's work.
 constexpr int64_t kWidth = 64;
 
-/// Sums are kept in double precision, since a float stops growing after 2^24 equal terms.
-void scan_columns(float* y, const float* x, int64_t columns, int64_t length, int64_t stride) {
+/// Sums of floats are kept in double precision, since a float stops growing after 2^24 equal terms.
+template <class T>
+void scan_columns(T* y, const T* x, int64_t columns, int64_t length, int64_t stride) {
+  using Sum = std::conditional_t<std::is_integral_v<T>, T, double>;
   if (columns == 1) {
-    double sum = 0;
-    for (int64_t i = 0; i < length; ++i) y[i * stride] = static_cast<float>(sum += x[i * stride]);
+    Sum sum = 0;
+    for (int64_t i = 0; i < length; ++i) y[i * stride] = static_cast<T>(sum += x[i * stride]);
     return;
   }
-  std::array<double, kWidth> sums{};
+  std::array<Sum, kWidth> sums{};
   for (int64_t i = 0; i < length; ++i) {
     for (int64_t j = 0; j < columns; ++j) {
-      y[i * stride + j] = static_cast<float>(sums[j] += x[i * stride + j]);
+      y[i * stride + j] = static_cast<T>(sums[j] += x[i * stride + j]);
     }
   }
 }
 
-}  // namespace
-
-std::unique_ptr<Kernel> make_kernel(const Sort& op, const KernelSpec& /*spec*/) {
-  return std::make_unique<SortKernel>(op);
-}
-
-std::unique_ptr<Kernel> make_kernel(const Scan& op, const KernelSpec& /*spec*/) {
+template <class T>
+std::unique_ptr<Kernel> scan_kernel(const Scan& op) {
   const Axis axis = op.axis;
   const int64_t across = ceil_div(axis.inner, kWidth);
   const int64_t first_row = op.from_end ? axis.length - 1 : 0;
@@ -118,11 +116,23 @@ std::unique_ptr<Kernel> make_kernel(const Scan& op, const KernelSpec& /*spec*/) 
       for (int64_t panel = begin; panel < end; ++panel) {
         const int64_t column = panel % across * kWidth;
         const int64_t offset = (panel / across * axis.length + first_row) * axis.inner + column;
-        scan_columns(pointer(args.outputs[0]) + offset, pointer(args.inputs[0]) + offset,
+        scan_columns(pointer<T>(args.outputs[0]) + offset, pointer<T>(args.inputs[0]) + offset,
                      std::min(axis.inner - column, kWidth), axis.length, stride);
       }
     });
   });
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Sort& op, const KernelSpec& spec) {
+  if (spec.inputs[0].dtype != DType::kFloat32) return make_typed_kernel(op, spec);
+  return std::make_unique<SortKernel>(op);
+}
+
+std::unique_ptr<Kernel> make_kernel(const Scan& op, const KernelSpec& spec) {
+  return for_working_type(spec.inputs[0].dtype,
+                          [&](auto like) { return scan_kernel<Arithmetic<decltype(like)>>(op); });
 }
 
 }  // namespace mx::cpu

@@ -5,6 +5,7 @@
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/sharing.h"
 #include "backend/cpu/simd/routines.h"
+#include "backend/cpu/typed/kernels.h"
 
 namespace mx::cpu {
 namespace {
@@ -124,7 +125,8 @@ class ReduceKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const Reduce& op, const KernelSpec& /*spec*/) {
+std::unique_ptr<Kernel> make_kernel(const Reduce& op, const KernelSpec& spec) {
+  if (!is_all_float32(spec)) return make_typed_kernel(op, spec);
   static_assert(static_cast<int>(Reduce::Kind::kArgMin) == static_cast<int>(Reduction::kArgMin));
   return std::make_unique<ReduceKernel>(static_cast<Reduction>(op.kind), op.axis);
 }

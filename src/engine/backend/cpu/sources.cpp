@@ -1,4 +1,4 @@
-// The families that make each element from its position alone: Cast, Iota and Random.
+// The families that make each element from its position alone: Iota and Random.
 
 #include <algorithm>
 #include <cstring>
@@ -7,27 +7,19 @@
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/sharing.h"
 #include "backend/cpu/simd/routines.h"
+#include "backend/cpu/typed/kernels.h"
 
 namespace mx::cpu {
 
-std::unique_ptr<Kernel> make_kernel(const Cast& /*op*/, const KernelSpec& spec) {
-  const DType from = spec.inputs[0].dtype;
-  const DType to = spec.outputs[0].dtype;
-  const SharedRange elements(element_count(spec.outputs[0].shape), 8);
-  return function_kernel([=](const KernelArgs& args) {
-    elements.run([&](int64_t begin, int64_t end) {
-      convert(pointer<char>(args.inputs[0]) + begin * size_of(from), from,
-              pointer<char>(args.outputs[0]) + begin * size_of(to), to, end - begin);
-    });
-  });
-}
-
 std::unique_ptr<Kernel> make_kernel(const Iota& /*op*/, const KernelSpec& spec) {
   const SharedRange elements(element_count(spec.outputs[0].shape), 8);
-  return function_kernel([=](const KernelArgs& args) {
-    float* y = pointer(args.outputs[0]);
-    elements.run([&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) y[i] = static_cast<float>(i);
+  return for_working_type(spec.outputs[0].dtype, [&](auto like) {
+    using T = decltype(like);
+    return function_kernel([=](const KernelArgs& args) {
+      T* y = pointer<T>(args.outputs[0]);
+      elements.run([&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) y[i] = static_cast<T>(i);
+      });
     });
   });
 }

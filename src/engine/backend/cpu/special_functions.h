@@ -2,15 +2,15 @@
 
 namespace mx::cpu {
 
-/// Like tgammaf, which in MinGW never returns from a large argument.
-float gamma_function(float x);
+/// Like tgamma, which in MinGW never returns from a large argument.
+double gamma_function(double x);
 
 /// Like lgamma, which threads cannot share because it writes a global.
-float log_gamma(float x);
+double log_gamma(double x);
 
 /// The digamma function. Infinite at its poles.
-float log_gamma_slope(float x);
+double log_gamma_slope(double x);
 
-float inverse_erf(float y);
+double inverse_erf(double y);
 
 }  // namespace mx::cpu

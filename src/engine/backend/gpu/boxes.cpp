@@ -4,12 +4,13 @@
 
 namespace mx::gpu {
 
-void add_steps(Plan& plan, const BoxArgMax& op, const KernelSpec& /*spec*/) {
+void add_steps(Plan& plan, const BoxArgMax& op, const KernelSpec& spec) {
   const int64_t count = op.count * op.channels;
   KernelText kernel("box_arg_max", kernels::kBoxArgMax);
-  kernel.include(kernels::kBoxFunctions)
-      .reads("x", Operand::input(0))
-      .reads("boxes", Operand::input(1))
+  kernel.computes_in(spec.inputs[0].dtype)
+      .include(kernels::kBoxFunctions)
+      .reads("x", Operand::input(0), "Value")
+      .reads("boxes", Operand::input(1), "Value")
       .writes("y", Operand::output(0), "int")
       .integer("count", count)
       .integer("batch", op.batch)

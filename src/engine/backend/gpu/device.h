@@ -22,6 +22,7 @@ class GpuDevice final : public Device {
   void copy(Address to, Address from, size_t bytes) override;
   void zero(Address to, size_t bytes) override;
   void wait() override;
+  bool has_kernel(const KernelSpec& spec) const override { return is_required_kernel(spec); }
   std::unique_ptr<Kernel> prepare(const KernelSpec& spec) override;
   int64_t reserve_floats(const Recurrent& layer) override;
   void execute(FunctionRef<void()> launches) override;

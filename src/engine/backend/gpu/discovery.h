@@ -29,6 +29,7 @@ struct DeviceInfo {
   /// "compute capability 9.0".
   std::string details;
   size_t memory_bytes = 0;
+  bool has_float64 = true;
 };
 
 /// What a runtime found on this machine. If it lists no device, a component's problem says why.

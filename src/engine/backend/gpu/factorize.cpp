@@ -13,18 +13,18 @@ class HostFactorization final : public Kernel {
       : runtime_(runtime), spec_(std::move(spec)) {}
 
   void run(const KernelArgs& args) override {
-    std::vector<std::vector<float>> copies;
-    std::vector<const float*> inputs(spec_.inputs.size());
-    std::vector<float*> outputs(spec_.outputs.size());
+    std::vector<std::vector<std::byte>> copies;
+    std::vector<const void*> inputs(spec_.inputs.size());
+    std::vector<void*> outputs(spec_.outputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      float* copy = copies.emplace_back(element_count(spec_.inputs[i].shape)).data();
+      void* copy = copies.emplace_back(spec_.inputs[i].bytes()).data();
       runtime_.download(copy, args.inputs[i], spec_.inputs[i].bytes());
       inputs[i] = copy;
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
-      outputs[i] = copies.emplace_back(element_count(spec_.outputs[i].shape)).data();
+      outputs[i] = copies.emplace_back(spec_.outputs[i].bytes()).data();
     }
-    factorize_on_host(std::get<Factorize>(spec_.primitive), inputs, outputs);
+    factorize_on_host(std::get<Factorize>(spec_.primitive), spec_.inputs[0].dtype, inputs, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       runtime_.upload(args.outputs[i], outputs[i], spec_.outputs[i].bytes());
     }

@@ -9,7 +9,6 @@ namespace mx::gpu {
 
 void add_steps(Plan& plan, const Map& map, const KernelSpec& spec);
 void add_steps(Plan& plan, const Rearrange& rearrange, const KernelSpec& spec);
-void add_steps(Plan& plan, const Cast& cast, const KernelSpec& spec);
 void add_steps(Plan& plan, const Iota& iota, const KernelSpec& spec);
 void add_steps(Plan& plan, const Reduce& reduce, const KernelSpec& spec);
 void add_steps(Plan& plan, const Moments& moments, const KernelSpec& spec);
@@ -35,7 +34,7 @@ int64_t recurrent_reserve(Runtime& runtime, const Recurrent& layer);
 /// Copies one piece between these operands, whichever ones its views name.
 void add_copy(Plan& plan, const Rearrange::Piece& piece, Operand from, Operand to, DType dtype);
 
-/// As a Reduce of kind kSum, between these operands.
+/// As a float32 Reduce of kind kSum, between these operands.
 void add_sum(Plan& plan, const Axis& axis, Operand from, Operand to);
 
 /// Includes the window functions, and the fields that they read.

@@ -26,7 +26,9 @@ KernelText philox_kernel(const char* name, const char* body, uint32_t stream, in
 void add_steps(Plan& plan, const Iota& /*iota*/, const KernelSpec& spec) {
   const int64_t count = element_count(spec.outputs[0].shape);
   KernelText kernel("iota", kernels::kIota);
-  kernel.writes("y", Operand::output(0)).integer("count", count);
+  kernel.computes_in(spec.outputs[0].dtype)
+      .writes("y", Operand::output(0), "Value")
+      .integer("count", count);
   plan.launch_threads(kernel, count);
 }
 

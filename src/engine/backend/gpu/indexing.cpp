@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/gpu/families.h"
+#include "backend/gpu/registers.h"
 
 namespace mx::gpu {
 namespace {
@@ -10,10 +11,15 @@ namespace {
 KernelText indexing_kernel(const char* name, const char* body, const Indexing& indexing,
                            const KernelSpec& spec) {
   KernelText kernel(name, body);
-  kernel.include(kernels::kIndexingFunctions)
-      .reads("x", Operand::input(0))
-      .reads("indices", Operand::input(1), "int")
-      .writes("y", Operand::output(0))
+  // A gather only moves bits, so one source serves all the types of a size.
+  const bool adds = std::holds_alternative<ScatterAdd>(spec.primitive);
+  if (adds) kernel.computes_in(spec.inputs[0].dtype);
+  const std::string type = adds ? "Total" : word_type(spec.inputs[0].dtype);
+  kernel.define("StoredIndex", spec.inputs[1].dtype == DType::kInt64 ? "int64" : "int")
+      .include(kernels::kIndexingFunctions)
+      .reads("x", Operand::input(0), type)
+      .reads("indices", Operand::input(1), "StoredIndex")
+      .writes("y", Operand::output(0), type)
       .integer("is_float", spec.inputs[1].dtype == DType::kFloat32)
       .integer("length", indexing.axis.length)
       .divisor("inner", indexing.axis.inner)

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "backend/gpu/kernels/common.h"
+#include "backend/gpu/kernels/prelude.h"
 #include "backend/gpu/runtime.h"
 #include "base/text.h"
 
@@ -24,6 +25,17 @@ KernelText& KernelText::include(const std::string& definitions) {
 
 KernelText& KernelText::define(const std::string& name, const std::string& value) {
   return include(text("#define ", name, " ", value, "\n"));
+}
+
+KernelText& KernelText::use_float64() {
+  uses_float64_ = true;
+  return include(kernels::kFloat64Prelude);
+}
+
+KernelText& KernelText::computes_in(DType dtype) {
+  if (dtype == DType::kFloat64) use_float64();
+  const std::string type = dtype == DType::kFloat32 ? "float" : name_of(dtype);
+  return define("Value", type).define("Total", is_real(dtype) ? type : "uint64");
 }
 
 KernelText& KernelText::reads(const std::string& name, Operand operand, const std::string& type) {

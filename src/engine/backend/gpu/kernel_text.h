@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/dtype.h"
 #include "base/shape.h"
 
 namespace mx::gpu {
@@ -38,6 +39,12 @@ class KernelText {
   KernelText& include(const std::string& definitions);
   KernelText& define(const std::string& name, const std::string& value);
 
+  /// Lets the text that follows use the type float64, which a device may lack.
+  KernelText& use_float64();
+  /// Defines Value as this working type, and Total as the type in which to add and multiply it.
+  /// For int64 that is unsigned, so that it wraps.
+  KernelText& computes_in(DType dtype);
+
   KernelText& reads(const std::string& name, Operand operand, const std::string& type = "float");
   KernelText& writes(const std::string& name, Operand operand, const std::string& type = "float");
 
@@ -53,6 +60,7 @@ class KernelText {
   KernelText& reaches(int64_t extent);
 
   const std::string& name() const { return name_; }
+  bool uses_float64() const { return uses_float64_; }
   const std::vector<Operand>& operands() const { return operands_; }
   /// All but the prelude.
   std::string source() const;
@@ -72,6 +80,7 @@ class KernelText {
   std::vector<Operand> operands_;
   std::vector<int64_t> words_;
   bool is_wide_ = false;
+  bool uses_float64_ = false;
 };
 
 }  // namespace mx::gpu

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/gpu/families.h"
+#include "backend/gpu/registers.h"
 
 namespace mx::gpu {
 namespace {
@@ -13,11 +14,13 @@ constexpr int64_t kFirstRun = 64;
 constexpr int64_t kPartLength = 64;
 
 /// One pass of a sort, which leaves sorted runs of `reached` elements.
-void launch_pass(Plan& plan, KernelText& kernel, const Axis& axis, Operand sorted,
+void launch_pass(Plan& plan, KernelText& kernel, const Axis& axis, DType dtype, Operand sorted,
                  int64_t reached) {
   const int64_t total = axis.outer * axis.length * axis.inner;
-  kernel.include(kernels::kSortFunctions)
-      .writes("sorted", sorted, "uint64")
+  kernel.define("IS_REAL", is_real(dtype) ? "true" : "false")
+      .include(dtype == DType::kFloat32 ? kernels::kFloat32Keys : kernels::kLongKeys)
+      .include(kernels::kSortFunctions)
+      .writes("sorted", sorted, "Key")
       .writes("y", Operand::output(0), "int")
       .integer("total", total)
       .divisor("length", axis.length)
@@ -26,15 +29,16 @@ void launch_pass(Plan& plan, KernelText& kernel, const Axis& axis, Operand sorte
   plan.launch_threads(kernel, total);
 }
 
-void add_scan(Plan& plan, const Scan& scan, Operand x, Operand y) {
+void add_scan(Plan& plan, const Scan& scan, DType dtype, Operand x, Operand y) {
   const Axis& axis = scan.axis;
   const Axis parts{axis.outer, ceil_div(axis.length, kPartLength), axis.inner};
   const int64_t total = parts.outer * parts.length * parts.inner;
   const auto launch = [&](Operand carried, Operand target, bool wants_totals) {
     KernelText kernel("scan", kernels::kScan);
-    kernel.reads("x", x)
-        .reads("carried", carried)
-        .writes("y", target)
+    kernel.computes_in(dtype)
+        .reads("x", x, "Total")
+        .reads("carried", carried, "Total")
+        .writes("y", target, "Total")
         .integer("total", total)
         .integer("length", axis.length)
         .divisor("inner", axis.inner)
@@ -46,10 +50,10 @@ void add_scan(Plan& plan, const Scan& scan, Operand x, Operand y) {
   };
   // Where nothing is carried, x stands in: the argument must still be valid.
   if (parts.length == 1) return launch(x, y, false);
-  const Operand totals = plan.scratch(sizeof(float) * total);
-  const Operand carried = plan.scratch(sizeof(float) * total);
+  const Operand totals = plan.scratch(size_of(dtype) * total);
+  const Operand carried = plan.scratch(size_of(dtype) * total);
   launch(x, totals, true);
-  add_scan(plan, {parts, false}, totals, carried);
+  add_scan(plan, {parts, false}, dtype, totals, carried);
   launch(carried, y, false);
 }
 
@@ -57,23 +61,25 @@ void add_scan(Plan& plan, const Scan& scan, Operand x, Operand y) {
 
 void add_steps(Plan& plan, const Sort& op, const KernelSpec& spec) {
   const int64_t keys = op.axis.length > kFirstRun ? element_count(spec.inputs[0].shape) : 1;
-  Operand from = plan.scratch(sizeof(uint64_t) * keys);
-  Operand to = plan.scratch(sizeof(uint64_t) * keys);
+  const DType dtype = spec.inputs[0].dtype;
+  const size_t key_bytes = 2 * size_of(dtype);
+  Operand from = plan.scratch(key_bytes * keys);
+  Operand to = plan.scratch(key_bytes * keys);
   KernelText first("sort_runs", kernels::kSortRuns);
-  first.reads("x", Operand::input(0))
+  first.reads("x", Operand::input(0), word_type(dtype))
       .integer("run", kFirstRun)
       .integer("descending", op.descending);
-  launch_pass(plan, first, op.axis, from, kFirstRun);
+  launch_pass(plan, first, op.axis, dtype, from, kFirstRun);
   for (int64_t run = kFirstRun; run < op.axis.length; run *= 2) {
     KernelText merge("merge_runs", kernels::kMergeRuns);
-    launch_pass(plan, merge.reads("keys", from, "uint64").integer("run", run), op.axis, to,
+    launch_pass(plan, merge.reads("keys", from, "Key").integer("run", run), op.axis, dtype, to,
                 2 * run);
     std::swap(from, to);
   }
 }
 
-void add_steps(Plan& plan, const Scan& op, const KernelSpec& /*spec*/) {
-  add_scan(plan, op, Operand::input(0), Operand::output(0));
+void add_steps(Plan& plan, const Scan& op, const KernelSpec& spec) {
+  add_scan(plan, op, spec.inputs[0].dtype, Operand::input(0), Operand::output(0));
 }
 
 }  // namespace mx::gpu

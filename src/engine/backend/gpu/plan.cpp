@@ -18,6 +18,12 @@ Address resolve(const Operand& operand, const KernelArgs& args) {
   return addresses[operand.position] + operand.offset;
 }
 
+void require_float64(const Runtime& runtime) {
+  if (runtime.has_float64()) return;
+  fail(ErrorKind::kUnsupported, "The GPU ", runtime.name(),
+       " cannot compute in float64. Use mx.cpu(), or cast the arrays to float32.");
+}
+
 }  // namespace
 
 Operand Plan::scratch(size_t bytes) {
@@ -31,6 +37,7 @@ void Plan::launch_groups(KernelText& kernel, int64_t groups) {
     fail(ErrorKind::kMemory, "An array of ", extent_, " elements is too large for a GPU.");
   }
   ensure(kernel.operands().size() <= kMaxBuffers, "a kernel's buffers fit the launch");
+  if (kernel.uses_float64()) require_float64(runtime_);
   kernel.reaches(extent_);
   steps_.emplace_back([&function = compiler_.function(kernel.source(), kernel.name()), groups,
                        operands = kernel.operands(),
@@ -57,6 +64,7 @@ void Plan::zero(Operand target, size_t bytes) {
 }
 
 void Plan::multiply(const Gemm& gemm, Operand a, Operand b, Operand c) {
+  if (gemm.dtype == DType::kFloat64) require_float64(runtime_);
   call(runtime_.prepare_gemm(gemm), a, b, c);
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backend/gpu/families.h"
+#include "backend/gpu/kernels/products.h"
 #include "backend/gpu/kernels/window.h"
 #include "base/error.h"
 
@@ -146,15 +147,34 @@ void add_convolution(Plan& plan, const Convolution& convolution, Operand first, 
   }
 }
 
+void add_integer_product(Plan& plan, const MatMul& op) {
+  const int64_t count = op.batch * op.m * op.n;
+  KernelText kernel("integer_product", kernels::kIntegerProduct);
+  kernel.reads("a", Operand::input(0), "uint64")
+      .reads("b", Operand::input(1), "uint64")
+      .writes("y", Operand::output(0), "uint64")
+      .integer("count", count)
+      .divisor("m", op.m)
+      .divisor("n", op.n)
+      .integer("k", op.k)
+      .integer("a_row", op.transpose_a ? 1 : op.k)
+      .integer("a_column", op.transpose_a ? op.m : 1)
+      .integer("b_row", op.transpose_b ? 1 : op.n)
+      .integer("b_column", op.transpose_b ? op.k : 1);
+  plan.launch_threads(kernel, count);
+}
+
 }  // namespace
 
-void add_steps(Plan& plan, const MatMul& product, const KernelSpec& /*spec*/) {
+void add_steps(Plan& plan, const MatMul& product, const KernelSpec& spec) {
   const auto& [batch, m, n, k, transpose_a, transpose_b, epilogue] = product;
   ensure_none(epilogue);
+  const DType dtype = spec.outputs[0].dtype;
+  if (dtype == DType::kInt64) return add_integer_product(plan, product);
   const Gemm::Strides a{transpose_a ? m : k, m * k};
   const Gemm::Strides b{transpose_b ? k : n, k * n};
-  plan.multiply({batch, m, n, k, transpose_a, transpose_b, a, b, {n, m * n}}, Operand::input(0),
-                Operand::input(1), Operand::output(0));
+  plan.multiply({batch, m, n, k, transpose_a, transpose_b, a, b, {n, m * n}, false, dtype},
+                Operand::input(0), Operand::input(1), Operand::output(0));
 }
 
 void add_steps(Plan& plan, const Convolution& convolution, const KernelSpec& /*spec*/) {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "backend/gpu/families.h"
+#include "backend/gpu/registers.h"
 #include "base/text.h"
 #include "runtime/loop_nest.h"
 
@@ -71,7 +72,7 @@ void add_copy(Plan& plan, const Rearrange::Piece& piece, Operand from, Operand t
   const size_t bytes = size_of(dtype);
   KernelText kernel = transposes ? KernelText("transpose", kernels::kTranspose)
                                  : KernelText("copy", kernels::kCopy);
-  kernel.define("Element", text("uint", 8 * bytes))
+  kernel.define("Element", word_type(dtype))
       .reads("x", from.advanced(piece.from.offset, bytes), "Element")
       .writes("y", to.advanced(piece.to.offset, bytes), "Element");
   if (!transposes) {

@@ -79,40 +79,58 @@ void add_reduction(Plan& plan, KernelText& kernel, const Axis& axis) {
   if (parts > 1) Layout(partials).launch(plan, kernel.integer("reads_partials", 1), 1);
 }
 
-KernelText fold(const char* name, const char* empty, const char* combined) {
+KernelText fold(const char* name, DType dtype, const char* state, const std::string& empty,
+                const char* combined) {
   KernelText kernel(name, kernels::kReduce);
-  kernel.define("EMPTY", empty).define("COMBINED", combined).include(kernels::kFold);
-  return kernel;
+  kernel.computes_in(dtype).define("State", state).define("EMPTY", empty);
+  return kernel.define("COMBINED", combined).include(kernels::kFold);
 }
 
-KernelText reduction(Reduce::Kind kind) {
+/// Negating the least integer would overflow, and its complement does not.
+KernelText best_position(DType dtype, DType position, int sign) {
+  return KernelText("best_position", kernels::kReduce)
+      .computes_in(dtype)
+      .define("Position", position == DType::kInt64 ? "int64" : "float")
+      .define("ORIENTED(x)", is_real(dtype) ? "((Value)p.sign * x)" : "(p.sign < 0 ? ~x : x)")
+      .include(kernels::kBestPosition)
+      .integer("sign", sign);
+}
+
+KernelText reduction(Reduce::Kind kind, DType dtype) {
+  const std::string top = is_real(dtype) ? "POSITIVE_INFINITY" : "0x7FFFFFFFFFFFFFFF";
   switch (kind) {
     case Reduce::Kind::kSum:
-      return fold("sum", "0.0f", "a + b");
+      return fold("sum", dtype, "Total", "0", "a + b");
     case Reduce::Kind::kProduct:
-      return fold("product", "1.0f", "a * b");
+      return fold("product", dtype, "Total", "1", "a * b");
     case Reduce::Kind::kMax:
-      return fold("max", "-POSITIVE_INFINITY", "a > b || a != a ? a : b");
-    case Reduce::Kind::kMin:
-      return fold("min", "POSITIVE_INFINITY", "a < b || a != a ? a : b");
+      return fold("max", dtype, "Value", (is_real(dtype) ? "-" : "~") + top,
+                  "a > b || a != a ? a : b");
     default:
-      return KernelText("best_position", kernels::kReduce)
-          .include(kernels::kBestPosition)
-          .integer("sign", kind == Reduce::Kind::kArgMax ? 1 : -1);
+      return fold("min", dtype, "Value", top, "a < b || a != a ? a : b");
   }
 }
 
 }  // namespace
 
 void add_sum(Plan& plan, const Axis& axis, Operand from, Operand to) {
-  KernelText kernel = reduction(Reduce::Kind::kSum);
-  kernel.reads("x", from).writes("y", to).reaches(axis.outer * axis.length * axis.inner);
+  KernelText kernel = reduction(Reduce::Kind::kSum, DType::kFloat32);
+  kernel.reads("x", from, "State")
+      .writes("y", to, "State")
+      .reaches(axis.outer * axis.length * axis.inner);
   add_reduction(plan, kernel, axis);
 }
 
-void add_steps(Plan& plan, const Reduce& reduce, const KernelSpec& /*spec*/) {
-  KernelText kernel = reduction(reduce.kind);
-  kernel.reads("x", Operand::input(0)).writes("y", Operand::output(0));
+void add_steps(Plan& plan, const Reduce& reduce, const KernelSpec& spec) {
+  const DType dtype = spec.inputs[0].dtype;
+  if (reduce.kind == Reduce::Kind::kArgMax || reduce.kind == Reduce::Kind::kArgMin) {
+    KernelText kernel =
+        best_position(dtype, spec.outputs[0].dtype, reduce.kind == Reduce::Kind::kArgMax ? 1 : -1);
+    kernel.reads("x", Operand::input(0), "Value").writes("y", Operand::output(0), "Position");
+    return add_reduction(plan, kernel, reduce.axis);
+  }
+  KernelText kernel = reduction(reduce.kind, dtype);
+  kernel.reads("x", Operand::input(0), "State").writes("y", Operand::output(0), "State");
   add_reduction(plan, kernel, reduce.axis);
 }
 

@@ -36,7 +36,7 @@ struct Compiled {
   std::string binary;
 };
 
-/// c = op(a) op(b) for each of `batch` row-major float32 matrices: op(a) is [m, k] and op(b) is
+/// c = op(a) op(b) for each of `batch` row-major matrices: op(a) is [m, k] and op(b) is
 /// [k, n]. A transposed operand is stored as [k, m] or [n, k].
 struct Gemm {
   /// In elements: from one stored row to the next, and from one matrix to the next. The matrices
@@ -56,6 +56,8 @@ struct Gemm {
   Strides c;
   /// Whether the product is added to c. Otherwise c is never read, and may hold NaN.
   bool accumulates = false;
+  /// Float32 or float64.
+  DType dtype = DType::kFloat32;
 };
 
 /// One card and one in-order queue on it: all that differs between CUDA and OpenCL.
@@ -69,6 +71,12 @@ class Runtime {
 
   /// Makes the card current on this thread. It comes before every other call, so it must be cheap.
   virtual void activate() = 0;
+
+  /// The card's, for messages.
+  virtual std::string name() const = 0;
+
+  /// OpenCL leaves it optional, and Apple's cards and many of Intel's have none.
+  virtual bool has_float64() const = 0;
 
   /// Multiprocessors, by which launches are sized.
   virtual int compute_units() const = 0;
@@ -100,7 +108,7 @@ class Runtime {
   /// Finds the kernel `name` in a binary that compile() gave in another process.
   virtual std::unique_ptr<Function> load(const std::string& binary, const std::string& name) = 0;
 
-  /// The kernel's inputs are a and b, and its output is c. Each is aligned to 4 bytes only.
+  /// The kernel's inputs are a and b, and its output is c. Each is aligned to an element only.
   virtual std::unique_ptr<Kernel> prepare_gemm(const Gemm& gemm) = 0;
 
   /// A vendor library's kernel for a Convolution, whose weights (or their gradient) are here

@@ -71,12 +71,14 @@ void declare_broadcasts(Registry& ops) {
   ops.add<ToShapeParams>("broadcast_to", "Repeats dimensions of length 1 to reach a given dim.")
       .param("shape", &ToShapeParams::shape, at_least(0),
              "The dim of the result. A 0 keeps that dimension as it is.")
+      .typing(Typing::kOwn)
       .define(broadcast_to_shape);
 
   ops.add<AxisParams>("broadcast_axis", "Repeats an array along chosen axes of length 1.")
       .alias("broadcast_axes")
       .param("axis", &AxisParams::axes, any_value(), MX_AXIS_HELP("The axes to repeat along."))
       .param("size", &AxisParams::sizes, at_least(1), "The new length of each of those axes.")
+      .typing(Typing::kOwn)
       .define(broadcast_axis);
 
   ops.add<LikeParams>("broadcast_like", "Repeats dimensions of length 1 to match another array.")
@@ -85,6 +87,7 @@ void declare_broadcasts(Registry& ops) {
              MX_AXIS_HELP("The axes of `lhs` to repeat along; all by default."))
       .param("rhs_axes", &LikeParams::rhs_axes, any_value(),
              "For each of `lhs_axes`, the axis of `rhs` that gives its length.")
+      .typing(Typing::kOwn)
       .define(broadcast_like);
 }
 

@@ -14,7 +14,7 @@ struct FillParams {
 
 Tensor filled(const FillParams& p, Builder& builder, double value) {
   if (p.shape.empty()) fail(ErrorKind::kArgument, "`shape` is needed.");
-  return cast(constant(builder, value, p.shape), p.dtype);
+  return constant(builder, value, p.shape, p.dtype);
 }
 
 Declaration<FillParams> add_source(Registry& ops, const std::string& name,
@@ -24,7 +24,7 @@ Declaration<FillParams> add_source(Registry& ops, const std::string& name,
       .param("shape", &FillParams::shape, at_least(1), "The dim of the array.")
       .ignored_param("ctx", ParamKind::kText)
       .param("dtype", &FillParams::dtype, one_of(dtype_names()), "The storage type.")
-      .handles_dtypes();
+      .typing(Typing::kOwn);
 }
 
 void add_filled(Registry& ops, const char* word, double value) {
@@ -33,10 +33,8 @@ void add_filled(Registry& ops, const char* word, double value) {
 
   ops.add(text(word, "_like"), text("An array of ", word, " with the dim and type of another."))
       .same_shapes()
-      .handles_dtypes()
-      .define([value](const NoParams&, Call& call) {
-        return cast(constant(call.builder, value, call[0].shape()), call[0].dtype());
-      });
+      .typing(Typing::kOwn)
+      .define([value](const NoParams&, Call& call) { return constant_like(call[0], value); });
 }
 
 }  // namespace

@@ -25,18 +25,18 @@ void declare_copies(Registry& ops) {
   ops.add("_copy", "Copies an array.")
       .alias("identity")
       .same_shapes()
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(first_input);
 
   ops.add("_copyto", "Copies an array into `out`.")
       .same_shapes()
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(first_input);
 
   ops.add("_identity_with_attr_like_rhs", "Copies an array, whose dim is that of another.")
       .inputs({{"lhs", "The array to copy."}, {"rhs", "An array of the same dim."}})
       .same_shapes()
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(first_input);
 
   ops.add<StorageParams>("cast_storage",
@@ -45,7 +45,7 @@ void declare_copies(Registry& ops) {
       .param("stype", &StorageParams::storage, one_of({"default", "csr", "row_sparse"}).required(),
              "The kind of storage.")
       .same_shapes()
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(keep_dense);
 }
 

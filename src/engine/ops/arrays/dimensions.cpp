@@ -60,13 +60,9 @@ Tensor reshape_like(const LikeParams& p, Call& call) {
 Tensor whole_numbers(Builder& builder, const Shape& values) {
   Tensors parts;
   for (const int64_t value : values) {
-    if (static_cast<int64_t>(static_cast<float>(value)) != value) {
-      fail(ErrorKind::kShape, "The result would hold ", value,
-           ", which float32 cannot carry exactly. Use dim() or length().");
-    }
-    parts.push_back(constant(builder, static_cast<double>(value), {1}));
+    parts.push_back(constant(builder, static_cast<double>(value), {1}, DType::kInt64));
   }
-  return cast(concat(parts, 0), DType::kInt64);
+  return concat(parts, 0);
 }
 
 }  // namespace
@@ -75,7 +71,7 @@ void declare_dimensions(Registry& ops) {
   ops.add<SqueezeParams>("squeeze", "Drops dimensions of length 1.")
       .param("axis", &SqueezeParams::axes, any_value(),
              MX_AXIS_HELP("The axes to drop; by default all of length 1."))
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(squeeze);
 
   ops.add<LikeParams>("reshape_like",
@@ -87,16 +83,16 @@ void declare_dimensions(Registry& ops) {
       .param("lhs_end", &LikeParams::lhs_end, any_value(), "The axis after the last to replace.")
       .param("rhs_begin", &LikeParams::rhs_begin, any_value(), "The first axis of `rhs` to use.")
       .param("rhs_end", &LikeParams::rhs_end, any_value(), "The axis after the last to use.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(reshape_like);
 
   ops.add("shape_array", "The dim of an array, from the last dimension to the first, as int64.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(
           [](const NoParams&, Call& call) { return whole_numbers(call.builder, call[0].shape()); });
 
   ops.add("size_array", "The number of elements in an array, as int64.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define([](const NoParams&, Call& call) {
         return whole_numbers(call.builder, {call[0].size()});
       });

@@ -6,6 +6,28 @@
 namespace mx {
 namespace {
 
+Typing typing_of(Fn fn) {
+  const bool gives_truth = is_comparison(fn) || fn == Fn::logical_not || fn == Fn::logical_and ||
+                           fn == Fn::logical_or || fn == Fn::logical_xor;
+  if (gives_truth) return Typing::kSame;
+  return integer_formula(fn) != nullptr ? Typing::kArithmetic : Typing::kReal;
+}
+
+Tensor apply_binary(Fn fn, Operand a, Operand b) {
+  const Tensor y = apply(fn, a, b);
+  if (fn == Fn::divide && !is_real(y.dtype())) {
+    const Tensor divisor = b.tensor ? b.tensor : constant(y.builder(), b.number, {1}, y.dtype());
+    fail_if(apply(Fn::logical_not, divisor), "An integer is divided by zero.");
+  }
+  return y;
+}
+
+void add_angle_conversion(Registry& ops, const char* name, const char* help, double factor) {
+  ops.add(name, help).same_shapes().define([factor](const NoParams&, Call& call) {
+    return call[0] * factor;
+  });
+}
+
 void declare_unary(Registry& ops) {
   struct Row {
     Fn fn;
@@ -18,8 +40,12 @@ void declare_unary(Registry& ops) {
     if (*row.help == '\0') continue;
     ops.add(describe(row.fn).name, row.help)
         .same_shapes()
+        .typing(typing_of(row.fn))
         .define([fn = row.fn](const NoParams&, Call& call) { return apply(fn, call[0]); });
   }
+  constexpr double kPi = 3.14159265358979323846;
+  add_angle_conversion(ops, "degrees", "Converts radians to degrees.", 180 / kPi);
+  add_angle_conversion(ops, "radians", "Converts degrees to radians.", kPi / 180);
 }
 
 /// A function of two values, and the names of its four operators. The first name is the main one,
@@ -95,7 +121,8 @@ Declaration<NoParams> add_binary(Registry& ops, Fn fn, const BinaryRow::Names& n
                                  const std::string& help) {
   return add_named<NoParams>(ops, names, help)
       .inputs({{"lhs", "The array `x`."}, {"rhs", "The array `y`."}})
-      .define([fn](const NoParams&, Call& call) { return apply(fn, call[0], call[1]); });
+      .typing(typing_of(fn))
+      .define([fn](const NoParams&, Call& call) { return apply_binary(fn, call[0], call[1]); });
 }
 
 struct ScalarParams {
@@ -106,15 +133,23 @@ void add_scalar(Registry& ops, const BinaryRow& row, bool reversed) {
   const std::string help =
       text(row.title, reversed ? " of a number and an array" : " of an array and a number",
            ". It gives ", row.meaning, ", with `scalar` for ", reversed ? "`x`." : "`y`.");
-  add_named<ScalarParams>(ops, reversed ? row.reversed_scalar : row.scalar, help)
-      .param("scalar", &ScalarParams::scalar, any_value(), "The number.")
-      .ignored_param("is_int", ParamKind::kBool)
+  Declaration<ScalarParams> op =
+      add_named<ScalarParams>(ops, reversed ? row.reversed_scalar : row.scalar, help);
+  // Squares are common in hand-written losses, and pow() is far slower than a product. So an
+  // exponent is known when the call is compiled.
+  const bool is_exponent = row.fn == Fn::power && !reversed;
+  if (is_exponent) {
+    op.param("scalar", &ScalarParams::scalar, any_value(), "The number.");
+  } else {
+    op.operand_param("scalar", &ScalarParams::scalar, any_value(), "The number.");
+  }
+  op.ignored_param("is_int", ParamKind::kBool)
       .same_shapes()
-      .define([fn = row.fn, reversed](const ScalarParams& p, Call& call) {
-        if (reversed) return apply(fn, p.scalar, call[0]);
-        // Squares are common in hand-written losses, and pow() is far slower than a product.
-        if (fn == Fn::power && p.scalar == 2) return apply(Fn::square, call[0]);
-        return apply(fn, call[0], p.scalar);
+      .typing(typing_of(row.fn))
+      .define([fn = row.fn, reversed, is_exponent](const ScalarParams& p, Call& call) {
+        if (is_exponent && p.scalar == 2) return apply(Fn::square, call[0]);
+        const Operand number = call.operand(p.scalar);
+        return reversed ? apply_binary(fn, number, call[0]) : apply_binary(fn, call[0], number);
       });
 }
 
@@ -159,8 +194,7 @@ void where_shapes(const NoParams&, ShapeQuery& query) {
 Tensor choose_elements(const NoParams&, Call& call) {
   Shape condition = call[0].shape();
   condition.resize(call[1].rank(), 1);
-  return cast(where(reshape(as_float(call[0]), condition), as_float(call[1]), as_float(call[2])),
-              call[1].dtype());
+  return where(reshape(call[0], condition), call[1], call[2]);
 }
 
 struct SumParams {
@@ -184,11 +218,13 @@ void declare_elementwise(Registry& ops) {
   declare_binary(ops);
 
   ops.add<ClipParams>("clip", "Limits each element to a range. Clipped elements get no gradient.")
-      .param("a_min", &ClipParams::min, required(), "The lower limit.")
-      .param("a_max", &ClipParams::max, required(), "The upper limit.")
+      .operand_param("a_min", &ClipParams::min, required(), "The lower limit.")
+      .operand_param("a_max", &ClipParams::max, required(), "The upper limit.")
+      .typing(Typing::kArithmetic)
       .same_shapes()
-      .define(
-          [](const ClipParams& p, Call& call) { return apply(Fn::clip, call[0], p.min, p.max); });
+      .define([](const ClipParams& p, Call& call) {
+        return apply(Fn::clip, call[0], call.operand(p.min), call.operand(p.max));
+      });
 
   ops.add<ScalarParams>("smooth_l1",
                         "A loss that is quadratic near zero and linear beyond. With `s` for "
@@ -199,11 +235,12 @@ void declare_elementwise(Registry& ops) {
       .define(smooth_l1);
 
   ops.add("where", "Chooses each element from one of two arrays. It is like `ifelse()`.")
-      .inputs({{"condition", "An array with the dim of `x`, or a vector with a value per sample."},
+      .inputs({index_input("condition",
+                           "An array with the dim of `x`, or a vector with a value per sample."),
                {"x", "The values where `condition` is not zero."},
                {"y", "The values where `condition` is zero."}})
       .shapes(where_shapes)
-      .handles_dtypes()
+      .typing(Typing::kSame)
       .define(choose_elements);
 
   ops.add<SumParams>("add_n", "Adds any number of arrays of the same dim.")
@@ -213,14 +250,17 @@ void declare_elementwise(Registry& ops) {
       .input_count([](const SumParams& p) { return static_cast<int>(p.count); })
       .param("num_args", &SumParams::count, operand_count().required(), "The number of arrays.")
       .same_shapes()
+      .typing(Typing::kArithmetic)
       .define(add_all);
 
-  ops.add<CastParams>("Cast",
-                      "Converts an array to another storage type. Integer types drop the fraction.")
+  ops.add<CastParams>(
+         "Cast",
+         "Converts an array to another storage type. Integer types drop the fraction, and "
+         "wrap around beyond their range.")
       .alias("cast")
       .param("dtype", &CastParams::dtype, one_of(dtype_names()).required(), "The new type.")
       .same_shapes()
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define([](const CastParams& p, Call& call) { return cast(call[0], p.dtype); });
 }
 

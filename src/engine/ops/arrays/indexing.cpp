@@ -13,13 +13,11 @@ enum class Mode { kClip, kWrap, kRaise };
 /// Gathering clips by itself, and then keeps integer indices exact at any size.
 Tensor prepared(Tensor indices, int64_t length, Mode mode) {
   if (mode == Mode::kClip) return indices;
-  const Tensor whole = apply(Fn::trunc, indices);
   if (mode == Mode::kRaise) {
-    warn_if_outside(whole, 0, length);
+    warn_if_outside(indices, 0, length);
     return indices;
   }
-  require_exact_positions(length);
-  return apply(Fn::mod, whole, static_cast<double>(length));
+  return apply(Fn::mod, whole_positions(indices, length), static_cast<double>(length));
 }
 
 struct TakeParams {
@@ -63,11 +61,10 @@ Tensor pick(const PickParams& p, Call& call) {
 
 /// Adds a last axis of length `depth`, which holds 1 at each index.
 Tensor marks(Tensor indices, int64_t depth) {
-  require_exact_positions(depth);
   Shape shape = indices.shape();
   shape.push_back(1);
   return apply(Fn::equal, apply(Fn::trunc, reshape(indices, shape)),
-               iota(indices.builder(), depth));
+               iota(indices.builder(), depth, indices.dtype()));
 }
 
 struct OneHotParams {
@@ -90,7 +87,8 @@ void require_value_for_each_column(ShapeQuery& query, size_t matrix, const char*
 }
 
 Tensor column_marks(Tensor indices, Tensor matrix) {
-  warn_if_outside(apply(Fn::trunc, indices), 0, matrix.dim(1));
+  indices = whole_positions(indices, matrix.dim(1));
+  warn_if_outside(indices, 0, matrix.dim(1));
   return marks(apply(Fn::clip, indices, 0.0, static_cast<double>(matrix.dim(1) - 1)),
                matrix.dim(1));
 }
@@ -99,27 +97,32 @@ void declare_marking(Registry& ops) {
   ops.add<OneHotParams>("one_hot",
                         "Turns each index into a vector that marks its position. The result has "
                         "dim `c(depth, dim(indices))`. An index out of range marks nothing.")
-      .inputs({{"indices", "Positions, counted from 0."}})
+      .inputs({index_input("indices", "Positions, counted from 0.")})
       .param("depth", &OneHotParams::depth, count_from(1).required(), "The length of each vector.")
       .param("on_value", &OneHotParams::on, any_value(), "The value at the position.")
       .param("off_value", &OneHotParams::off, any_value(), "The value elsewhere.")
       .param("dtype", &OneHotParams::dtype, one_of(dtype_names()), "The type of the result.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define([](const OneHotParams& p, Call& call) {
-        return cast(where(marks(call[0], p.depth), p.on, p.off), p.dtype);
+        const auto value = [&](double number) {
+          return constant(call.builder, number, {}, p.dtype);
+        };
+        return cast(where(marks(call[0], p.depth), value(p.on), value(p.off)), p.dtype);
       });
 
   ops.add("_onehot_encode", "The older form of `one_hot`.")
-      .inputs({{"lhs", "A row for each column, counted from 0."},
+      .inputs({index_input("lhs", "A row for each column, counted from 0."),
                {"rhs", "A matrix with the dim of the result."}})
       .shapes([](const NoParams&, ShapeQuery& q) { require_value_for_each_column(q, 1, "rhs"); })
+      .typing(Typing::kSame)
       .define([](const NoParams&, Call& call) { return column_marks(call[0], call[1]); });
 
   ops.add("fill_element_0index", "Copies a matrix, with one element of each column replaced.")
       .inputs({{"lhs", "The matrix."},
                {"mhs", "The new value for each column."},
-               {"rhs", "The row for each column, counted from 0."}})
+               index_input("rhs", "The row for each column, counted from 0.")})
       .shapes([](const NoParams&, ShapeQuery& q) { require_value_for_each_column(q, 0, "lhs"); })
+      .typing(Typing::kSame)
       .define([](const NoParams&, Call& call) {
         return where(column_marks(call[2], call[0]), reshape(call[1], {call[1].size(), 1}),
                      call[0]);
@@ -133,33 +136,35 @@ void declare_indexing(Registry& ops) {
                       "Takes the slices at given positions along an axis. The dimensions of "
                       "`indices` replace that axis. For a matrix, the default is "
                       "`a[, indices + 1]`.")
-      .inputs({{"a", "The array."}, {"indices", "Positions, counted from 0."}})
+      .inputs({{"a", "The array."}, index_input("indices", "Positions, counted from 0.")})
       .param("axis", &TakeParams::axis, any_value(), MX_AXIS_HELP("The axis to take along."))
       .param(
           "mode", &TakeParams::mode, one_of({"clip", "wrap", "raise"}),
           "Whether an index out of range is clipped, wraps around, or is clipped with a warning.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(take_slices);
 
   ops.add<PickParams>("pick",
                       "Picks one element from each vector along an axis. For a matrix, the "
                       "default gives `data[index[j] + 1, j]` for each column `j`.")
       .alias("choose_element_0index")
-      .inputs({{"data", "The array."},
-               {"index", "Positions from 0, with the dim of `data` apart from the axis."}})
+      .inputs(
+          {{"data", "The array."},
+           index_input("index", "Positions from 0, with the dim of `data` apart from the axis.")})
       .param("axis", &PickParams::axis, any_value(), MX_AXIS_HELP("The axis to pick along."))
       .param("keepdims", &PickParams::keepdims, any_value(),
              "Whether that axis stays, with length 1.")
       .param("mode", &PickParams::mode, one_of({"clip", "wrap"}),
              "Whether an index out of range is clipped or wraps around.")
       .shapes([](const PickParams& p, ShapeQuery& query) { require_index_for_each(query, p.axis); })
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(pick);
 
   ops.add("batch_take", "Picks one element from each column. It is `pick` with its defaults.")
-      .inputs({{"a", "The matrix."}, {"indices", "The row for each column, counted from 0."}})
+      .inputs({{"a", "The matrix."},
+               index_input("indices", "The row for each column, counted from 0.")})
       .shapes([](const NoParams&, ShapeQuery& query) { require_index_for_each(query, -1); })
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define([](const NoParams&, Call& call) { return pick({}, call); });
 
   declare_marking(ops);

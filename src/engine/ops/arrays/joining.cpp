@@ -25,7 +25,7 @@ Tensor join(const ConcatParams& p, Call& call) {
            " has dim ", part.shape(), ", but with `dim` = ", p.axis,
            " they may differ only in dimension ", first.rank() - axis, ".");
     }
-    parts.push_back(cast(part, first.dtype()));
+    parts.push_back(part);
   }
   return concat(parts, axis);
 }
@@ -53,7 +53,7 @@ Declaration<ConcatParams> add_concat(Registry& ops, const char* name, const char
       .input_count([](const ConcatParams& p) { return static_cast<int>(p.count); })
       .param("num_args", &ConcatParams::count, operand_count().required(), "The number of arrays.")
       .param("dim", &ConcatParams::axis, any_value(), MX_AXIS_HELP("The axis to join along."))
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(join);
 }
 
@@ -99,7 +99,7 @@ void declare_joining(Registry& ops) {
       .param("squeeze_axis", &SplitParams::squeeze, any_value(),
              "Whether to drop that axis from the parts, in which it must have length 1.")
       .outputs(split_outputs)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(split_evenly);
 }
 

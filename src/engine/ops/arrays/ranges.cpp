@@ -30,8 +30,15 @@ Tensor range(const RangeParams& p, Call& call) {
          p.step, ".");
   }
   const auto count = static_cast<int64_t>(steps);
-  require_exact_positions(count);
-  const Tensor values = reshape(iota(call.builder, count), {count, 1}) * p.step + start;
+  const double last = start + (steps - 1) * p.step;
+  const bool is_too_coarse = position_type(p.dtype, count - 1) != working_type(p.dtype);
+  if (is_real(p.dtype)
+          ? is_too_coarse
+          : !can_hold(p.dtype, std::trunc(start)) || !can_hold(p.dtype, std::trunc(last))) {
+    fail(ErrorKind::kArgument, "`dtype` is \"", name_of(p.dtype), "\", which cannot hold the ",
+         count, " numbers from ", start, " to ", last, ".");
+  }
+  const Tensor values = reshape(iota(call.builder, count, p.dtype), {count, 1}) * p.step + start;
   const Tensor repeated = broadcast_to(values, {count, p.repeat});
   return cast(reshape(repeated, {repeated.size()}), p.dtype);
 }
@@ -45,9 +52,8 @@ struct SpacingParams {
 };
 
 Tensor spaced(const SpacingParams& p, Call& call) {
-  require_exact_positions(p.count);
   const auto gaps = static_cast<double>(p.endpoint && p.count > 1 ? p.count - 1 : p.count);
-  const Tensor position = iota(call.builder, p.count);
+  const Tensor position = iota(call.builder, p.count, real_type(p.dtype));
   const Tensor values = position * ((p.stop - p.start) / gaps) + p.start;
   // Rounding must not move the end.
   return cast(where(apply(Fn::equal, position, gaps), p.stop, values), p.dtype);
@@ -67,7 +73,7 @@ void declare_ranges(Registry& ops) {
              "In a symbol without `stop`, whether the layers that use it settle its length.")
       .ignored_param("ctx", ParamKind::kText)
       .param("dtype", &RangeParams::dtype, one_of(dtype_names()), "The storage type.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(range);
 
   ops.add<SpacingParams>("_linspace", "A given count of evenly spaced numbers.")
@@ -78,7 +84,7 @@ void declare_ranges(Registry& ops) {
       .param("endpoint", &SpacingParams::endpoint, any_value(), "Whether `stop` is the last one.")
       .ignored_param("ctx", ParamKind::kText)
       .param("dtype", &SpacingParams::dtype, one_of(dtype_names()), "The storage type.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(spaced);
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/positions.h"
 #include "ops/common.h"
 #include "ops/registry.h"
 
@@ -56,12 +57,13 @@ Tensor nan_product(Tensor x, const Shape& axes) {
 }
 
 Declaration<ReduceParams> add_reduction(Registry& ops, const char* name, const char* help,
-                                        Reduction reduction) {
+                                        Reduction reduction, Typing typing) {
   return ops.add<ReduceParams>(name, help)
       .param("axis", &ReduceParams::axes, any_value(), kAxesHelp)
       .param("keepdims", &ReduceParams::keepdims, any_value(), kKeepHelp)
       .param("exclude", &ReduceParams::exclude, any_value(),
              "Whether to reduce the axes that `axis` does not name.")
+      .typing(typing)
       .define([reduction](const ReduceParams& p, Call& call) {
         return run_reduction(p, reduction, call[0]);
       });
@@ -79,8 +81,8 @@ Tensor l2_norm(Tensor x, const Shape& axes) {
 }
 
 Tensor norm(const NormParams& p, Call& call) {
-  const Tensor y = run_reduction(p, p.order == 1 ? l1_norm : l2_norm, as_float(call[0]));
-  return cast(y, p.dtype.value_or(call[0].dtype()));
+  const Tensor y = run_reduction(p, p.order == 1 ? l1_norm : l2_norm, as_real(call[0]));
+  return cast(y, p.dtype.value_or(real_type(call[0].dtype())));
 }
 
 struct PositionParams {
@@ -88,24 +90,28 @@ struct PositionParams {
   bool keepdims = false;
 };
 
-/// Positions are float32 whatever the input is, since a narrower type could not hold them.
-Tensor find_position(const PositionParams& p, Kind kind, Tensor data) {
-  const Tensor x = as_float(data);
+/// As in MXNet, positions are float32, unless that cannot hold them.
+Tensor find_position(const PositionParams& p, Kind kind, Tensor x) {
+  const auto along = [kind](Tensor values, int axis) {
+    return stored_positions(reduce(kind, values, {axis}), values.dim(axis) - 1, DType::kFloat32);
+  };
   if (!p.axis)
-    return reshape(reduce(kind, reshape(x, {x.size()}), {0}), Shape(p.keepdims ? x.rank() : 1, 1));
-  const Shape axes{resolve_axis(*p.axis, x.rank())};
-  const Tensor y = reduce(kind, x, axes);
-  return p.keepdims ? y : reshape(y, without_axes(x.shape(), axes));
+    return reshape(along(reshape(x, {x.size()}), 0), Shape(p.keepdims ? x.rank() : 1, 1));
+  const int axis = resolve_axis(*p.axis, x.rank());
+  const Tensor y = along(x, axis);
+  return p.keepdims ? y : reshape(y, without_axes(x.shape(), {axis}));
 }
 
 void add_position(Registry& ops, const char* name, const char* extreme, Kind kind) {
-  ops.add<PositionParams>(name, text("The position of the ", extreme,
-                                     " element along an axis. Positions count from 0, and the "
-                                     "first wins a tie."))
+  ops.add<PositionParams>(
+         name,
+         text("The position of the ", extreme,
+              " element along an axis. Positions count from 0, and the "
+              "first wins a tie. They are float32, or int64 along an axis too long for that."))
       .param("axis", &PositionParams::axis, any_value(),
              MX_AXIS_HELP("The axis to search along; by default the whole array, as one vector."))
       .param("keepdims", &PositionParams::keepdims, any_value(), kKeepHelp)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(
           [kind](const PositionParams& p, Call& call) { return find_position(p, kind, call[0]); });
 }
@@ -113,13 +119,16 @@ void add_position(Registry& ops, const char* name, const char* extreme, Kind kin
 }  // namespace
 
 void declare_reductions(Registry& ops) {
-  add_reduction(ops, "sum", "The sum over axes.", sum).alias("sum_axis");
-  add_reduction(ops, "mean", "The mean over axes.", mean);
-  add_reduction(ops, "prod", "The product over axes.", plain<Kind::kProduct>);
-  add_reduction(ops, "nansum", "The sum over axes, leaving out `NaN`.", nan_sum);
-  add_reduction(ops, "nanprod", "The product over axes, leaving out `NaN`.", nan_product);
-  add_reduction(ops, "max", "The maximum over axes.", plain<Kind::kMax>).alias("max_axis");
-  add_reduction(ops, "min", "The minimum over axes.", plain<Kind::kMin>).alias("min_axis");
+  add_reduction(ops, "sum", "The sum over axes.", sum, Typing::kSum).alias("sum_axis");
+  add_reduction(ops, "mean", "The mean over axes.", mean, Typing::kReal);
+  add_reduction(ops, "prod", "The product over axes.", plain<Kind::kProduct>, Typing::kSum);
+  add_reduction(ops, "nansum", "The sum over axes, leaving out `NaN`.", nan_sum, Typing::kSum);
+  add_reduction(ops, "nanprod", "The product over axes, leaving out `NaN`.", nan_product,
+                Typing::kSum);
+  add_reduction(ops, "max", "The maximum over axes.", plain<Kind::kMax>, Typing::kSame)
+      .alias("max_axis");
+  add_reduction(ops, "min", "The minimum over axes.", plain<Kind::kMin>, Typing::kSame)
+      .alias("min_axis");
 
   ops.add<NormParams>("norm", "The L1 or L2 norm over axes.")
       .param("ord", &NormParams::order, between(1, 2),
@@ -128,7 +137,7 @@ void declare_reductions(Registry& ops) {
       .param("out_dtype", &NormParams::dtype, one_of(dtype_names()),
              "The type of the result, if not that of `data`.")
       .param("keepdims", &NormParams::keepdims, any_value(), kKeepHelp)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(norm);
 
   add_position(ops, "argmax", "largest", Kind::kArgMax);
@@ -137,7 +146,7 @@ void declare_reductions(Registry& ops) {
   ops.add("argmax_channel",
           "The position of the largest element among channels. For a matrix of dim "
           "`c(classes, samples)` it gives each sample's class, counted from 0.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define([](const NoParams&, Call& call) {
         require_rank("data", call[0].shape(), 2);
         return find_position({1, false}, Kind::kArgMax, call[0]);

@@ -160,14 +160,14 @@ void declare_repeats(Registry& ops) {
       .param("reps", &TileParams::times, at_least(1).required(),
              "The number of copies along each dimension. If `reps` or the dim is the shorter, it "
              "is padded with 1 at the end.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(tile);
 
   ops.add<RepeatParams>("repeat", "Repeats each element along an axis, like `each` in `rep()`.")
       .param("repeats", &RepeatParams::times, at_least(1).required(), "The number of copies.")
       .param("axis", &RepeatParams::axis, any_value(),
              MX_AXIS_HELP("The axis to lengthen; by default the whole array, as one vector."))
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(repeat);
 }
 
@@ -176,7 +176,7 @@ void add_blocks(Registry& ops, const char* name, const char* help,
   ops.add<BlockParams>(name, help)
       .inputs({{"data", "Images of dim `c(width, height, channels, samples)`."}})
       .param("block_size", &BlockParams::size, count_from(1).required(), "The side of a block.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(definition);
 }
 
@@ -189,7 +189,7 @@ void declare_repeating(Registry& ops) {
       .alias("flip")
       .param("axis", &ReverseParams::axes, required(), MX_AXIS_HELP("The axes to reverse."))
       .same_shapes()
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(reverse);
 
   ops.add<StackParams>("stack", "Joins arrays of the same dim along a new axis.")
@@ -199,7 +199,7 @@ void declare_repeating(Registry& ops) {
       .param("axis", &StackParams::axis, any_value(), MX_AXIS_HELP("The new axis in the result."))
       .param("num_args", &StackParams::count, operand_count().required(), "The number of arrays.")
       .shapes(stack_shapes)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(stack);
 
   ops.add<SectionParams>("_split_v2", "Splits an array into parts of any lengths along an axis.")
@@ -210,7 +210,7 @@ void declare_repeating(Registry& ops) {
       .param("sections", &SectionParams::sections, between(0, operand_count().max),
              "If above 0, the number of nearly equal parts, and `indices` is ignored.")
       .outputs(section_outputs)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(split_sections);
 
   add_blocks(ops, "depth_to_space",

@@ -160,20 +160,20 @@ void declare_reshaping(Registry& ops) {
              "The older form of `shape`, in which 0 stands for the length that is left over.")
       .param("keep_highest", &ReshapeParams::keep_highest, any_value(),
              "Whether the last dimension stays as it is, whatever `target_shape` says.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(reshape_by_codes);
 
   ops.add("Flatten",
           "Makes a column of each sample. All dimensions but the last are merged into one.")
       .alias("flatten")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define([](const NoParams&, Call& call) {
         return reshape(call[0], {call[0].dim(0), call[0].size() / call[0].dim(0)});
       });
 
   ops.add<ExpandParams>("expand_dims", "Inserts a dimension of length 1.")
       .param("axis", &ExpandParams::axis, required(), MX_AXIS_HELP("Its axis in the result."))
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(expand_dims);
 
   ops.add<TransposeParams>("transpose",
@@ -181,14 +181,14 @@ void declare_reshaping(Registry& ops) {
                            "`aperm(data, n - axes)`, and by default it reverses them.")
       .param("axes", &TransposeParams::axes, any_value(),
              MX_AXIS_HELP("For each dimension of the result, the axis of `data` that it takes."))
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(permute_axes);
 
   ops.add<SwapParams>("SwapAxis", "Exchanges two dimensions of an array.")
       .alias("swapaxes")
       .param("dim1", &SwapParams::first, any_value(), MX_AXIS_HELP("One axis."))
       .param("dim2", &SwapParams::second, any_value(), "The other axis.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(swap_axes);
 }
 

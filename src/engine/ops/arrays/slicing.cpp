@@ -72,7 +72,7 @@ Declaration<SliceParams> with_bounds(Declaration<SliceParams> op) {
              "The position along each dimension at which to stop, itself left out.")
       .param("step", &SliceParams::step, any_value(),
              "The step along each dimension; 1 by default. A negative step runs backwards.")
-      .handles_dtypes();
+      .typing(Typing::kOwn);
 }
 
 void assign_shapes(const SliceParams& p, ShapeQuery& query) {
@@ -85,12 +85,12 @@ void assign_shapes(const SliceParams& p, ShapeQuery& query) {
 
 Tensor assign_array(const SliceParams& p, Call& call) {
   const Region region = select(p, call[0].shape());
-  return assign_slice(call[0], cast(call[1], call[0].dtype()), region.begin, region.step);
+  return assign_slice(call[0], call[1], region.begin, region.step);
 }
 
 Tensor assign_scalar(const SliceParams& p, Call& call) {
   const Region region = select(p, call[0].shape());
-  const Tensor value = cast(constant(call.builder, p.scalar, region.extents), call[0].dtype());
+  const Tensor value = constant(call.builder, p.scalar, region.extents, call[0].dtype());
   return assign_slice(call[0], value, region.begin, region.step);
 }
 
@@ -168,7 +168,7 @@ void declare_slicing(Registry& ops) {
              "The first position, counted from 0, or from the end if negative.")
       .param("end", &SliceAxisParams::end, required(),
              "The position at which to stop, itself left out, or `\"None\"` to run to the end.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(slice_axis);
 
   ops.add<SliceLikeParams>("slice_like",
@@ -177,7 +177,7 @@ void declare_slicing(Registry& ops) {
       .inputs({{"data", "The array to cut."}, {"shape_like", "The array whose dim is matched."}})
       .param("axes", &SliceLikeParams::axes, any_value(),
              MX_AXIS_HELP("The axes to cut; all by default."))
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(slice_like);
 }
 

@@ -42,34 +42,15 @@ Tensor best_positions(const SortParams& p, const Series& series) {
                      p.count < 1 ? series.length() : p.count);
 }
 
-/// The last position up to which a type holds every whole number.
-int64_t last_exact_position(DType dtype) {
-  switch (dtype) {
-    case DType::kInt8:
-      return 127;
-    case DType::kUint8:
-      return 255;
-    case DType::kFloat16:
-      return 2048;
-    case DType::kFloat32:
-      return int64_t{1} << 24;
-    default:
-      return kMaxElements;
-  }
-}
-
-Tensor as_indices(Tensor positions, const Series& series, DType dtype) {
-  if (series.length() - 1 > last_exact_position(dtype)) {
-    fail(ErrorKind::kArgument, "`dtype` is \"", name_of(dtype),
-         "\", which cannot hold positions up to ", series.length() - 1, ". Use \"int32\".");
-  }
-  return stop_gradient(cast(positions, dtype));
+Tensor positions_in(DType dtype, Tensor positions, const Series& series) {
+  require_room_for_positions(dtype, series.length() - 1);
+  return cast(positions, dtype);
 }
 
 Tensors choose_best(const SortParams& p, Wanted wanted, Tensor data) {
   const Series series(data, p.axis);
   const Tensor positions = best_positions(p, series);
-  if (wanted == Wanted::kIndices) return {as_indices(positions, series, p.dtype)};
+  if (wanted == Wanted::kIndices) return {positions_in(p.dtype, positions, series)};
   if (wanted == Wanted::kMask) {
     const Tensor ones = constant(data.builder(), 1, positions.shape());
     const Tensor mask = add_along(ones, positions, series.axis, series.length());
@@ -77,7 +58,7 @@ Tensors choose_best(const SortParams& p, Wanted wanted, Tensor data) {
   }
   const Tensor values = take_along(series.x, positions, series.axis);
   if (wanted == Wanted::kValues) return {values};
-  return {values, as_indices(positions, series, p.dtype)};
+  return {values, positions_in(p.dtype, positions, series)};
 }
 
 /// MXNet numbers the outputs wherever it keeps a second, hidden one for the gradient.
@@ -94,7 +75,7 @@ Declaration<SortParams> add_sort(Registry& ops, const char* name, const char* he
   return ops.add<SortParams>(name, text(help, " Ties keep their order, and `NaN` comes last."))
       .param("axis", &SortParams::axis, any_value(), kAxisHelp)
       .param("is_ascend", &SortParams::ascending, any_value(), "Whether the smallest comes first.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(
           [wanted](const SortParams& p, Call& call) { return choose_best(p, wanted, call[0]); });
 }
@@ -105,7 +86,8 @@ struct SumParams {
 };
 
 Tensor cumulative_sum(const SumParams& p, Call& call) {
-  const DType dtype = p.dtype.value_or(call[0].dtype());
+  const DType given = call[0].dtype();
+  const DType dtype = p.dtype.value_or(is_real(given) ? given : DType::kInt64);
   const Series series(cast(call[0], dtype), p.axis);
   return cast(running_sum(series.x, series.axis), dtype);
 }
@@ -132,7 +114,7 @@ void declare_sorting(Registry& ops) {
       .param("is_ascend", &TopParams::ascending, any_value(), "Whether to find the smallest.")
       .param("dtype", &TopParams::dtype, one_of(dtype_names()), kTypeHelp)
       .outputs(top_outputs)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define([](const TopParams& p, Call& call) { return choose_best(p, p.wanted, call[0]); });
 
   ops.add<SumParams>("cumsum", "The running sums along an axis.")
@@ -141,8 +123,9 @@ void declare_sorting(Registry& ops) {
       .param("axis", &SumParams::axis, any_value(),
              MX_AXIS_HELP("The axis to sum along; by default the whole array, as one vector."))
       .param("dtype", &SumParams::dtype, one_of(dtype_names()),
-             "The type to convert `a` to first, and so of the result.")
-      .handles_dtypes()
+             "The type to convert `a` to first, and so of the result. By default "
+             "integers give int64.")
+      .typing(Typing::kOwn)
       .define(cumulative_sum);
 }
 

@@ -44,7 +44,8 @@ Tensor prelu(Tensor x, Tensor gamma) {
 
 Tensor rrelu(const LeakyParams& p, Call& call) {
   if (!call.training) return leak(call[0], (p.lower + p.upper) / 2);
-  const Tensor draws = random(call.builder, Random::Kind::kUniform, call[0].shape());
+  const Tensor draws =
+      random(call.builder, Random::Kind::kUniform, call[0].shape(), call[0].dtype());
   return leak(call[0], draws * (p.upper - p.lower) + p.lower);
 }
 

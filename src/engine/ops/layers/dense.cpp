@@ -99,7 +99,8 @@ Declaration<DotParams> add_product(Registry& ops, const char* name, const char* 
       .inputs({{"lhs", "The first factor."}, {"rhs", "The second factor."}})
       .param("transpose_a", &DotParams::transpose_a, any_value(), "Whether to transpose `lhs`.")
       .param("transpose_b", &DotParams::transpose_b, any_value(), "Whether to transpose `rhs`.")
-      .ignored_param("forward_stype", ParamKind::kText);
+      .ignored_param("forward_stype", ParamKind::kText)
+      .typing(Typing::kSum);
 }
 
 }  // namespace

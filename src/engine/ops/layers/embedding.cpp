@@ -19,11 +19,10 @@ void embedding_shapes(const EmbeddingParams& p, ShapeQuery& query) {
 }
 
 Tensor embedding(const EmbeddingParams& p, Call& call) {
-  const Tensor numbers = as_float(call[0]);
-  warn_if_outside(apply(Fn::trunc, numbers), 0, p.entries);
-  // float32 cannot tell large indices apart, so int32 ones stay as they are.
-  const Tensor indices = call[0].dtype() == DType::kInt32 ? call[0] : numbers;
-  return cast(take(as_float(call[1]), indices, 0), p.dtype);
+  warn_if_outside(call[0], 0, p.entries);
+  const Tensor vectors = take(call[1], call[0], 0);
+  // MXNet's default must not round weights of another type.
+  return p.dtype == DType::kFloat32 ? vectors : cast(vectors, p.dtype);
 }
 
 }  // namespace
@@ -34,15 +33,16 @@ void declare_embedding(Registry& ops) {
              "Looks up a learnt vector for each index. Index `i` gives `weight[, i + 1]`, so the "
              "result has dim `c(output_dim, dim(data))`. An index out of range is clipped, with a "
              "warning.")
-      .inputs({{"data", "Indices from 0 to `input_dim - 1`."},
+      .inputs({index_input("data", "Indices from 0 to `input_dim - 1`."),
                {"weight", "A matrix of dim `c(output_dim, input_dim)`."}})
       .param("input_dim", &P::entries, count_from(1).required(),
              "The number of different indices, such as the size of a vocabulary.")
       .param("output_dim", &P::width, count_from(1).required(), "The length of each vector.")
-      .param("dtype", &P::dtype, one_of(dtype_names()), "The type of the result.")
+      .param("dtype", &P::dtype, one_of(dtype_names()),
+             "The type of the result. The default keeps that of `weight`.")
       .ignored_param("sparse_grad", ParamKind::kBool)
       .shapes(embedding_shapes)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(embedding);
 }
 

@@ -10,16 +10,10 @@ void require_images(const char* input, const Shape& shape) {
        ", but needs width x height x channels x samples.");
 }
 
-void require_numberable(int64_t count, const char* what) {
-  constexpr int64_t kLimit = int64_t{1} << 24;
-  if (count <= kLimit) return;
-  fail(ErrorKind::kUnsupported, what, " has ", count, " pixels, but the limit is ", kLimit, ".");
-}
-
-Tensor positions_along(Builder& builder, int64_t length, int axis, int rank) {
+Tensor positions_along(Builder& builder, int64_t length, int axis, int rank, DType like) {
   Shape shape(rank, 1);
   shape[axis] = length;
-  return reshape(iota(builder, length), shape);
+  return reshape(iota(builder, length, like), shape);
 }
 
 Tensor pad_with(double value, Tensor x, const Shape& before, const Shape& after) {
@@ -27,7 +21,8 @@ Tensor pad_with(double value, Tensor x, const Shape& before, const Shape& after)
   for (int axis = 0; axis < x.rank(); ++axis) shape[axis] += before[axis] + after[axis];
   if (element_count(shape) == x.size()) return x;
   if (value != 0) {
-    return assign_slice(constant(x.builder(), value, shape), x, before, Shape(x.rank(), 1));
+    return assign_slice(constant(x.builder(), value, shape, x.dtype()), x, before,
+                        Shape(x.rank(), 1));
   }
   // One pass, since Rearrange zeroes what it does not copy.
   Rearrange::View inside{0, 0, dense_strides(shape)};
@@ -47,7 +42,7 @@ Tensor sum_into_pixels(Tensor values, Tensor indices, const Shape& result) {
   ensure(values.size() == element_count({pixels.outer, indices.size(), pixels.inner}),
          "each index must have its values");
   const ScatterAdd scatter{{pixels, indices.size(), false}};
-  return values.builder().emit(scatter, {values, indices}, {{result}})[0];
+  return values.builder().emit_computed(scatter, {values, as_indices(indices)}, result);
 }
 
 }  // namespace mx

@@ -9,12 +9,9 @@ namespace mx {
 /// Throws unless `shape`, which belongs to the named input, is that of a batch of flat images.
 void require_images(const char* input, const Shape& shape);
 
-/// Positions are computed in float32. Throws if that cannot tell `count` pixels apart. `what` has
-/// them, as in "Each image of `data`".
-void require_numberable(int64_t count, const char* what);
-
-/// 0, 1, ..., length - 1 along one of `rank` axes.
-Tensor positions_along(Builder& builder, int64_t length, int axis, int rank);
+/// 0, 1, ..., length - 1 along one of `rank` axes, as iota() gives them.
+Tensor positions_along(Builder& builder, int64_t length, int axis, int rank,
+                       DType like = DType::kInt64);
 
 /// Adds elements at both ends of each axis.
 Tensor pad_with(double value, Tensor x, const Shape& before, const Shape& after);

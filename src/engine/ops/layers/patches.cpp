@@ -35,9 +35,8 @@ Patches find_patches(Builder& builder, const WindowParams& p, const Shape& image
   Shape padded = images;
   for (int axis = 2; axis < rank; ++axis) padded[axis] += 2 * pad[axis];
   const Shape planes{element_count(padded, 0, 2), element_count(padded, 2, rank)};
-  require_numberable(planes[1], "Each padded image");
 
-  Tensor pixels = constant(builder, 0);
+  Tensor pixels = constant(builder, 0, {}, DType::kInt64);
   for (int axis = 0; axis < axes; ++axis) {
     const int i = axis + 3 - axes;
     const Tensor tap = positions_along(builder, window.kernel[i], axis, 2 * axes);
@@ -149,7 +148,6 @@ Tensor correlation(const CorrelationParams& p, Call& call) {
   }
   const Tensor a = pad_channels_last(to_channels_last(call[0], 4), {p.pad, p.pad});
   const Tensor b = pad_channels_last(to_channels_last(call[1], 4), {p.pad, p.pad});
-  require_numberable(a.dim(1) * a.dim(2), "Each padded image");
   if (const int64_t needed = p.kernel + 2 * p.reach; std::min(a.dim(1), a.dim(2)) < needed) {
     fail(ErrorKind::kShape, "The images are ", part_of(a.shape(), 1, 3),
          " with their padding, but `kernel_size` and `max_displacement` need sides of ", needed,
@@ -180,6 +178,7 @@ void declare_patches(Registry& ops) {
                             "dim `c(windows, prod(kernel) * channels, samples)`, with the windows "
                             "of a `Convolution`."))
       .inputs({{"data", "The input, such as images of dim `c(width, height, channels, samples)`."}})
+      .typing(Typing::kSame)
       .define(images_to_columns);
 
   add_window_params(
@@ -189,6 +188,7 @@ void declare_patches(Registry& ops) {
           .param("output_size", &FoldParams::image, count_from(1).required(),
                  "The size of an image, such as `c(width, height)`."))
       .inputs({{"data", "An array of dim `c(windows, prod(kernel) * channels, samples)`."}})
+      .typing(Typing::kSum)
       .define(columns_to_images);
 
   using P = CorrelationParams;

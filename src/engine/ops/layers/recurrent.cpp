@@ -84,7 +84,7 @@ Tensors parameters_by_layer(Tensor all, const std::vector<RecurrentLayer>& layer
     const int64_t weights = layer.weight_count();
     copies.pieces.push_back({{weights}, {0, weights_at, {1}}, {to, 0, {1}}});
     copies.pieces.push_back({{layer.bias_count()}, {0, biases_at, {1}}, {to, weights, {1}}});
-    vectors.push_back({{weights + layer.bias_count()}});
+    vectors.push_back({{weights + layer.bias_count()}, all.dtype()});
     weights_at += weights;
     biases_at += layer.bias_count();
   }
@@ -93,7 +93,7 @@ Tensors parameters_by_layer(Tensor all, const std::vector<RecurrentLayer>& layer
 
 Tensors rnn(const RnnParams& p, Call& call) {
   const std::vector<RecurrentLayer> layers = layers_of(p, call[0].shape());
-  if (is_unrolled(layers[0], call.builder, p.has_lengths)) {
+  if (is_unrolled(layers[0], call[0], p.has_lengths)) {
     check_unrolling(call[0].dim(0), p.layers * p.directions());
   }
   const Tensors parameters = parameters_by_layer(call[1], layers);

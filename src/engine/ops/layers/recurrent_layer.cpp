@@ -116,9 +116,11 @@ Tensors run_kernel_within_lengths(RecurrentLayer layer, Tensors inputs, Tensor l
   return results;
 }
 
-/// Without a bound on its states, a layer could overflow while it reads the padding.
-bool has_kernel(const RecurrentLayer& layer, const Builder& builder, bool has_lengths) {
-  return builder.rewrites().recurrent && layer.projection == 0 && !layer.clipping &&
+/// The kernel is float32. Without a bound on its states, a layer could overflow while it reads the
+/// padding.
+bool has_kernel(const RecurrentLayer& layer, Tensor x, bool has_lengths) {
+  return x.builder().rewrites().recurrent && x.dtype() == DType::kFloat32 &&
+         layer.projection == 0 && !layer.clipping &&
          !(has_lengths && layer.sizes.cell == Cell::kRelu);
 }
 
@@ -129,12 +131,12 @@ int64_t RecurrentLayer::weight_count() const {
          element_count({projection, sizes.hidden});
 }
 
-bool is_unrolled(const RecurrentLayer& layer, const Builder& builder, bool has_lengths) {
-  return !has_kernel(layer, builder, has_lengths) || (has_lengths && layer.gives_last_states);
+bool is_unrolled(const RecurrentLayer& layer, Tensor x, bool has_lengths) {
+  return !has_kernel(layer, x, has_lengths) || (has_lengths && layer.gives_last_states);
 }
 
 Tensors run_layer(const RecurrentLayer& layer, const Tensors& inputs, Tensor lengths) {
-  if (!has_kernel(layer, inputs[0].builder(), static_cast<bool>(lengths))) {
+  if (!has_kernel(layer, inputs[0], static_cast<bool>(lengths))) {
     return unroll(layer, inputs, lengths);
   }
   if (!lengths) return run_as_one_kernel(layer, inputs);

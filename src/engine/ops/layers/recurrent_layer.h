@@ -31,7 +31,7 @@ struct RecurrentLayer {
 };
 
 /// Whether any of the layer is spelt out step by step, for want of a kernel that does all it asks.
-bool is_unrolled(const RecurrentLayer& layer, const Builder& builder, bool has_lengths);
+bool is_unrolled(const RecurrentLayer& layer, Tensor x, bool has_lengths);
 
 /// From (x [steps, batch, inputs], parameters, state, [cell]) to (y, last state, [last cell]).
 /// States are [batch, length], and mean nothing unless `gives_last_states`. `lengths` may be

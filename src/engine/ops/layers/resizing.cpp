@@ -157,9 +157,8 @@ void check_pad_widths(const PadParams& p, const Shape& data) {
 Tensor pad_with_own(PadMode mode, Tensor x, int axis, int64_t before, int64_t after) {
   if (before + after == 0) return x;
   const int64_t length = before + x.dim(axis) + after;
-  require_numberable(length, "A padded side of `data`");
   // take() clamps, which repeats the edges.
-  Tensor source = iota(x.builder(), length) - static_cast<double>(before);
+  Tensor source = iota(x.builder(), length, DType::kInt64) - static_cast<double>(before);
   if (mode == PadMode::kReflect) {
     const auto last = static_cast<double>(x.dim(axis) - 1);
     source = last - apply(Fn::abs, last - apply(Fn::abs, source));
@@ -228,6 +227,7 @@ void declare_resizing(Registry& ops) {
       .param("h_w", &CropParams::size, count_from(0), "With one input, `c(width, height)`.")
       .param("center_crop", &CropParams::centered, any_value(),
              "Whether to cut from the middle, whatever `offset` says.")
+      .typing(Typing::kOwn)
       .define(crop);
 
   ops.add<PadParams>("Pad", "Adds a border to an array.")
@@ -239,6 +239,7 @@ void declare_resizing(Registry& ops) {
              "For each dimension in turn, how much to add at its end and then at its start. For "
              "images that is `c(right, left, bottom, top, 0, 0, 0, 0)`.")
       .param("constant_value", &PadParams::value, any_value(), "The value for `\"constant\"`.")
+      .typing(Typing::kOwn)
       .define(pad);
 }
 

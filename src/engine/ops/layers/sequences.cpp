@@ -2,6 +2,7 @@
 
 #include "ops/layers/sequences.h"
 
+#include "ir/positions.h"
 #include "ops/common.h"
 #include "ops/registry.h"
 
@@ -15,8 +16,8 @@ Tensor along_axis(Tensor vector, Tensor x, int axis) {
   return reshape(vector, shape);
 }
 
-Tensor step_numbers(Tensor x, int time) {
-  return along_axis(iota(x.builder(), x.dim(time)), x, time);
+Tensor step_numbers(Tensor x, int time, DType like) {
+  return along_axis(iota(x.builder(), x.dim(time), position_type(like, x.dim(time))), x, time);
 }
 
 struct SequenceParams {
@@ -39,7 +40,7 @@ void sequence_shapes(const SequenceParams& p, ShapeQuery& query) {
 /// The last step of each sequence, along the axis of sequences.
 Tensor last_steps(Tensor x, Tensor lengths, int time) {
   const auto steps = static_cast<double>(x.dim(time));
-  const Tensor whole = apply(Fn::trunc, lengths);
+  const Tensor whole = whole_positions(lengths, x.dim(time));
   const Tensor limited = apply(Fn::clip, whole, 1.0, steps);
   warn_if(apply(Fn::not_equal, whole, limited),
           text("Some values of `sequence_length` are outside 1 to ", x.dim(time),
@@ -49,7 +50,9 @@ Tensor last_steps(Tensor x, Tensor lengths, int time) {
 
 Tensor mask(const SequenceParams& p, Call& call) {
   const Tensor x = call[0];
-  return p.has_lengths ? where(within_lengths(x, call[1], p.time()), x, p.value) : x;
+  if (!p.has_lengths) return x;
+  return where(within_lengths(x, call[1], p.time()), x,
+               constant(call.builder, p.value, {}, x.dtype()));
 }
 
 Tensor last(const SequenceParams& p, Call& call) {
@@ -66,7 +69,7 @@ Tensor last(const SequenceParams& p, Call& call) {
 }
 
 Tensor reverse_up_to(Tensor x, Tensor end, int time) {
-  const Tensor step = step_numbers(x, time);
+  const Tensor step = step_numbers(x, time, end.dtype());
   const Tensor source = where(apply(Fn::lesser_equal, step, end), end - step, step);
   return take_along(x, broadcast_to(source, x.shape()), time);
 }
@@ -81,11 +84,13 @@ Declaration<SequenceParams> add_sequence_operator(Registry& ops, const char* nam
                                                   const char* help) {
   return ops.add<SequenceParams>(name, help)
       .inputs({{"data", "Sequences, of dim `c(..., batch, steps)` unless `axis` is 1."},
-               {"sequence_length", "The length of each sequence, with `use_sequence_length`."}})
+               index_input("sequence_length",
+                           "The length of each sequence, with `use_sequence_length`.")})
       .input_count([](const SequenceParams& p) { return p.has_lengths ? 2 : 1; })
       .param("use_sequence_length", &SequenceParams::has_lengths, any_value(),
              "Whether `sequence_length` is given. If not, every sequence fills all the steps.")
-      .shapes(sequence_shapes);
+      .shapes(sequence_shapes)
+      .typing(Typing::kSame);
 }
 
 Declaration<SequenceParams> with_axis(Declaration<SequenceParams> op) {
@@ -97,7 +102,8 @@ Declaration<SequenceParams> with_axis(Declaration<SequenceParams> op) {
 }  // namespace
 
 Tensor within_lengths(Tensor x, Tensor lengths, int time) {
-  return apply(Fn::lesser_equal, step_numbers(x, time) + 1.0, along_axis(lengths, x, 1 - time));
+  return apply(Fn::lesser_equal, step_numbers(x, time, lengths.dtype()) + 1.0,
+               along_axis(lengths, x, 1 - time));
 }
 
 Tensor reverse_steps(Tensor x, int time) {
@@ -110,7 +116,7 @@ Tensor reverse_steps(Tensor x, int time) {
 
 Tensor reverse_within_lengths(Tensor x, Tensor lengths) {
   const auto steps = static_cast<double>(x.dim(0));
-  const Tensor limited = apply(Fn::clip, apply(Fn::trunc, lengths), 0.0, steps);
+  const Tensor limited = apply(Fn::clip, whole_positions(lengths, x.dim(0)), 0.0, steps);
   return reverse_up_to(x, along_axis(limited - 1.0, x, 1), 0);
 }
 

@@ -27,10 +27,12 @@ Tensor masked_softmax(Tensor x, Tensor length, int axis) {
   per_slice[axis] = 1;
   Shape along(x.rank(), 1);
   along[axis] = x.dim(axis);
-  const Tensor inside = apply(Fn::lesser, reshape(iota(x.builder(), x.dim(axis)), along),
-                              reshape(apply(Fn::trunc, length), per_slice));
+  const Tensor inside =
+      apply(Fn::lesser, reshape(iota(x.builder(), x.dim(axis), length.dtype()), along),
+            reshape(apply(Fn::trunc, length), per_slice));
   // Not -Inf, which would make NaN of a slice of length zero.
-  const double lowest = std::numeric_limits<float>::lowest();
+  const double lowest = x.dtype() == DType::kFloat64 ? std::numeric_limits<double>::lowest()
+                                                     : std::numeric_limits<float>::lowest();
   return where(inside, softmax(where(inside, x, lowest), axis), 0.0);
 }
 
@@ -42,13 +44,13 @@ Tensor softmax_along_axis(const SoftmaxParams& p, Call& call) {
   if (kVariant != Variant::kSoftmax && p.has_length()) {
     fail(ErrorKind::kUnsupported, "`use_length` works with `softmax` only.");
   }
-  Tensor x = as_float(call[0]);
+  Tensor x = as_real(call[0]);
   if (kVariant == Variant::kSoftmin) x = -x;
   if (p.temperature) x = x / *p.temperature;
   const int axis = resolve_axis(p.axis, x.rank());
-  const Tensor y = p.has_length() ? masked_softmax(x, as_float(call[1]), axis)
+  const Tensor y = p.has_length() ? masked_softmax(x, call[1], axis)
                                   : softmax(x, axis, kVariant == Variant::kLogSoftmax);
-  return cast(y, p.dtype.value_or(call[0].dtype()));
+  return cast(y, p.dtype.value_or(real_type(call[0].dtype())));
 }
 
 Declaration<SoftmaxParams> add_softmax(Registry& ops, const char* name, const char* help,
@@ -61,7 +63,7 @@ Declaration<SoftmaxParams> add_softmax(Registry& ops, const char* name, const ch
              "The type of the result, if not that of `data`.")
       .param("use_length", &P::use_length, any_value(), use_length_help)
       .shapes(softmax_shapes)
-      .handles_dtypes();
+      .typing(Typing::kOwn);
 }
 
 enum class SoftmaxMode { kChannel, kInstance };
@@ -85,10 +87,12 @@ void declare_softmax(Registry& ops) {
               "`exp(x) / sum(exp(x))`, by default for each column. It is not a loss: for that, "
               "use `SoftmaxOutput`.",
               "Whether to use `length`.")
-      .inputs({{"data", "The scores."},
-               {"length",
-                "With `use_length`, how many scores of each slice count; the rest give 0. It has "
-                "the dim of `data` without `axis`."}})
+      .inputs(
+          {{"data", "The scores."},
+           index_input(
+               "length",
+               "With `use_length`, how many scores of each slice count; the rest give 0. It has "
+               "the dim of `data` without `axis`.")})
       .input_count([](const SoftmaxParams& p) { return p.has_length() ? 2 : 1; })
       .define(softmax_along_axis<Variant::kSoftmax>);
 

@@ -29,8 +29,10 @@ Tensor affine_grid(const char* input, Tensor matrices, const Shape& size) {
   }
   Builder& builder = matrices.builder();
   const Tensors terms = split(reshape(matrices, {matrices.dim(0), 2, 1, 3}), 3, {1, 1, 1});
-  const Tensor x = to_grid_units(positions_along(builder, size[1], 1, 2), size[1]);
-  const Tensor y = to_grid_units(positions_along(builder, size[0], 0, 2), size[0]);
+  const Tensor x =
+      to_grid_units(positions_along(builder, size[1], 1, 2, matrices.dtype()), size[1]);
+  const Tensor y =
+      to_grid_units(positions_along(builder, size[0], 0, 2, matrices.dtype()), size[0]);
   return apply(Fn::multiply_add, terms[0], x, apply(Fn::multiply_add, terms[1], y, terms[2]));
 }
 
@@ -47,7 +49,7 @@ Tensor flow_grid(Tensor flow) {
   Tensors coordinates = split_coordinates("data", flow);
   for (int i = 0; i < 2; ++i) {
     const int64_t length = flow.dim(3 - i);
-    const Tensor own = positions_along(flow.builder(), length, 3 - i, 4);
+    const Tensor own = positions_along(flow.builder(), length, 3 - i, 4, flow.dtype());
     coordinates[i] = to_grid_units(coordinates[i] + own, length);
   }
   return concat(coordinates, 1);
@@ -73,16 +75,16 @@ Neighbours find_neighbours(Tensor coordinates, int64_t length, Tensor side) {
 Tensor sample_bilinear(Tensor data, Tensor grid) {
   const int64_t samples = data.dim(0);
   const int64_t pixel_count = data.size() / data.dim(1);
-  require_numberable(pixel_count, "The batch in `data`");
   const Tensors coordinates = split_coordinates("grid", grid);
   const Shape points{samples, grid.dim(2), grid.dim(3), 1};
   // The four corners lie along two leading axes, so that one gather fetches them all.
   const auto along = [&](int64_t length, int axis) {
-    return positions_along(data.builder(), length, axis, 6);
+    return positions_along(data.builder(), length, axis, 6, data.dtype());
   };
   const Neighbours x = find_neighbours(reshape(coordinates[0], points), data.dim(3), along(2, 1));
   const Neighbours y = find_neighbours(reshape(coordinates[1], points), data.dim(2), along(2, 0));
-  const Tensor row = along(samples, 2) * static_cast<double>(data.dim(2)) + y.pixels;
+  const Tensor sample = cast(along(samples, 2), position_type(data.dtype(), pixel_count));
+  const Tensor row = sample * static_cast<double>(data.dim(2)) + y.pixels;
   const Tensor pixels = row * static_cast<double>(data.dim(3)) + x.pixels;
   const Tensor corners = take(reshape(to_channels_last(data, 4), {pixel_count, data.dim(1)}),
                               reshape(pixels, part_of(pixels.shape(), 0, 5)), 0);
@@ -126,7 +128,7 @@ struct RegionParams {
 
 /// Where each of `count` bins starts and ends, along one of the axes [regions, rows, columns, 1].
 std::pair<Tensor, Tensor> divide_side(Tensor first, Tensor last, int64_t count, int axis) {
-  const Tensor bin = positions_along(first.builder(), count, axis, 4);
+  const Tensor bin = positions_along(first.builder(), count, axis, 4, first.dtype());
   const Tensor step = apply(Fn::maximum, last - first + 1.0, 1.0) / static_cast<double>(count);
   return {first + apply(Fn::floor, bin * step), first + apply(Fn::ceil, (bin + 1.0) * step)};
 }
@@ -153,7 +155,10 @@ Tensor roi_pooling(const RegionParams& p, Call& call) {
     fail(ErrorKind::kShape, "`rois` has dim ", regions.shape(), ", but needs 5 x regions.");
   }
   const int64_t channels = data.dim(1);
-  require_numberable(data.size() / channels, "The batch in `data`");
+  if (const int64_t most = last_exact_integer(DType::kInt32); data.size() / channels > most) {
+    fail(ErrorKind::kUnsupported, "The batch in `data` has ", data.size() / channels,
+         " pixels, but the limit is ", most, ".");
+  }
   const Tensor x = reshape(to_channels_last(data, 4), {data.size() / channels, channels});
   const Tensor bins = find_bins(p, stop_gradient(regions), data.dim(0));
   const BoxArgMax search{data.dim(0), data.dim(2), data.dim(3), channels, bins.size() / 5};
@@ -182,7 +187,7 @@ void declare_warping(Registry& ops) {
 
   ops.add("BilinearSampler",
           "Reads images between their pixels, by bilinear interpolation. Pixels outside an image "
-          "count as 0. A batch may have up to 2^24 pixels.")
+          "count as 0.")
       .inputs({{"data", kImagesHelp},
                {"grid",
                 "Where each pixel of the result is read, with dim `c(width, height, 2, samples)`. "
@@ -208,7 +213,7 @@ void declare_warping(Registry& ops) {
   ops.add<RegionParams>("ROIPooling",
                         "Pools regions of images to one size. Each region is divided into bins, "
                         "which give their maximum, or 0 if they miss the image. The result has dim "
-                        "`c(pooled_size, channels, regions)`. A batch may have up to 2^24 pixels.")
+                        "`c(pooled_size, channels, regions)`. A batch may have up to 2^31 pixels.")
       .inputs({{"data", kImagesHelp},
                {"rois",
                 "A column `c(sample, left, top, right, bottom)` for each region. All count from 0, "

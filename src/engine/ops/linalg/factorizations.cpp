@@ -15,7 +15,7 @@ using Kind = Factorize::Kind;
 Tensors factorize(Kind kind, Tensor a, const std::vector<Shape>& shapes) {
   std::vector<TensorType> results;
   results.reserve(shapes.size());
-  for (const Shape& shape : shapes) results.push_back({stack_shape(a, shape)});
+  for (const Shape& shape : shapes) results.push_back({stack_shape(a, shape), a.dtype()});
   const Factorize op{kind, element_count(stack_shape(a, {})), a.dim(-2), a.dim(-1)};
   return a.builder().emit(op, {a}, std::move(results));
 }
@@ -26,11 +26,11 @@ Tensor depending_on(Tensor a, Tensor result, Rule rule) {
   return with_gradient(result, {a}, [rule](Tensor g) { return Tensors{rule(g)}; });
 }
 
-Tensor identity_like(Tensor a) { return position_mask(a.builder(), Fn::equal, a.dim(-1)); }
+Tensor identity_like(Tensor a) { return position_mask(a, Fn::equal); }
 
 /// The symmetric matrix that has the lower triangle of `a`.
 Tensor mirror_lower(Tensor a) {
-  return where(position_mask(a.builder(), Fn::greater_equal, a.dim(-1)), a, transposed(a));
+  return where(position_mask(a, Fn::greater_equal), a, transposed(a));
 }
 
 /// The x with l' x = b.

@@ -17,10 +17,9 @@ int64_t diagonal_start(int64_t offset, int64_t columns) {
 
 Tensor diagonal_matrix(Tensor values, int64_t offset) {
   const int64_t side = values.size() + std::abs(offset);
-  const Tensor zeros = constant(values.builder(), 0, {element_count({side, side})});
-  return reshape(
-      assign_slice(cast(zeros, values.dtype()), values, {diagonal_start(offset, side)}, {side + 1}),
-      {side, side});
+  const Tensor zeros = constant(values.builder(), 0, {element_count({side, side})}, values.dtype());
+  return reshape(assign_slice(zeros, values, {diagonal_start(offset, side)}, {side + 1}),
+                 {side, side});
 }
 
 struct DiagonalParams {
@@ -64,9 +63,8 @@ struct EyeParams {
 
 Tensor eye(const EyeParams& p, Call& call) {
   const int64_t columns = p.columns > 0 ? p.columns : p.rows;
-  require_exact_positions(std::max(p.rows, columns));
-  const Tensor offsets =
-      iota(call.builder, columns) - reshape(iota(call.builder, p.rows), {p.rows, 1});
+  const Tensor offsets = iota(call.builder, columns, DType::kInt64) -
+                         reshape(iota(call.builder, p.rows, DType::kInt64), {p.rows, 1});
   return cast(apply(Fn::equal, offsets, static_cast<double>(p.offset)), p.dtype);
 }
 
@@ -104,7 +102,7 @@ void declare_matrices(Registry& ops) {
              MX_AXIS_HELP("The axis along which a negative `k` moves."))
       .param("axis2", &DiagonalParams::second_axis, any_value(),
              "The axis along which a positive `k` moves.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(diagonal);
 
   ops.add<EyeParams>("_eye", "A matrix of dim `c(M, N)`, with ones on a diagonal.")
@@ -114,7 +112,7 @@ void declare_matrices(Registry& ops) {
       .param("k", &EyeParams::offset, any_value(), kOffsetHelp)
       .ignored_param("ctx", ParamKind::kText)
       .param("dtype", &EyeParams::dtype, one_of(dtype_names()), "The storage type.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(eye);
 
   ops.add<FactorParams>("khatri_rao",
@@ -125,6 +123,7 @@ void declare_matrices(Registry& ops) {
       .input_count([](const FactorParams& p) { return static_cast<int>(p.count); })
       .param("num_args", &FactorParams::count, operand_count().required(),
              "The number of matrices.")
+      .typing(Typing::kSum)
       .define(khatri_rao);
 }
 

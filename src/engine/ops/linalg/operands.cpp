@@ -20,7 +20,7 @@ Tensor solve_lower(Tensor l, Tensor b) {
   ensure(l.shape() == stack_shape(b, {b.dim(-2), b.dim(-2)}), "a system's sides must match");
   const Factorize solve{Factorize::Kind::kSolveTriangular, element_count(stack_shape(b, {})),
                         b.dim(-2), b.dim(-1)};
-  const Tensor x = b.builder().emit(solve, {l, b}, {b.type()})[0];
+  const Tensor x = b.builder().emit_computed(solve, {l, b}, b.shape());
   return with_gradient(x, {l, b}, [=](Tensor g) -> Tensors {
     const Tensor of_b = solve_triangular(transposed(l), g, false);
     return {triangle(-matmul(of_b, x, false, true), true), of_b};
@@ -44,14 +44,15 @@ Shape stack_shape(Tensor a, const Shape& rest) {
   return shape;
 }
 
-Tensor position_mask(Builder& builder, Fn comparison, int64_t side) {
-  const Tensor positions = iota(builder, side);
+Tensor position_mask(Tensor a, Fn comparison) {
+  const int64_t side = a.dim(-1);
+  const Tensor positions = iota(a.builder(), side, a.dtype());
   return apply(comparison, reshape(positions, {side, 1}), positions);
 }
 
 Tensor triangle(Tensor a, bool lower) {
   const Fn inside = lower ? Fn::greater_equal : Fn::lesser_equal;
-  return where(position_mask(a.builder(), inside, a.dim(-1)), a, 0.0);
+  return where(position_mask(a, inside), a, 0.0);
 }
 
 Tensor solve_triangular(Tensor a, Tensor b, bool lower) {

@@ -15,8 +15,8 @@ Shape stack_shape(Tensor a, const Shape& rest);
 
 inline Tensor transposed(Tensor a) { return move_axis(a, -1, -2); }
 
-/// [side, side], with 1 where `comparison` holds between the row and the column.
-Tensor position_mask(Builder& builder, Fn comparison, int64_t side);
+/// Like one matrix of `a`, with 1 where `comparison` holds between the row and the column.
+Tensor position_mask(Tensor a, Fn comparison);
 
 /// `a` with zeros outside one triangle, of which the diagonal is part.
 Tensor triangle(Tensor a, bool lower);

@@ -126,7 +126,7 @@ Declaration<PartParams> with_offset(Declaration<PartParams> op) {
   return op
       .param("offset", &PartParams::offset, any_value(),
              "Which diagonal: 0 is the main one, and in R's view positive ones lie below it.")
-      .handles_dtypes();
+      .typing(Typing::kOwn);
 }
 
 Declaration<PartParams> with_triangle(Declaration<PartParams> op) {
@@ -136,7 +136,7 @@ Declaration<PartParams> with_triangle(Declaration<PartParams> op) {
              "triangle, and a negative one an upper.")
       .param("lower", &PartParams::lower, any_value(),
              "With no `offset`, whether it is the engine's lower triangle, which is R's upper one.")
-      .handles_dtypes();
+      .typing(Typing::kOwn);
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ void ctc_shapes(const CtcParams&, ShapeQuery& query) {
 
 /// Moves each row `by` places along, and fills the gap.
 Tensor shifted(Tensor x, int64_t by, double fill) {
-  const Tensor gap = constant(x.builder(), fill, {x.dim(0), by});
+  const Tensor gap = constant(x.builder(), fill, {x.dim(0), by}, x.dtype());
   return concat({gap, slice(x, {0, 0}, {x.dim(0), x.dim(1) - by}, {1, 1})}, 1);
 }
 
@@ -53,8 +53,8 @@ Tensor label_lengths(const CtcParams& p, Call& call) {
     return apply(Fn::clip, apply(Fn::trunc, stated), 0.0, longest);
   }
   const Tensor is_padding = apply(Fn::equal, label, p.blank == Blank::kFirst ? 0.0 : -1.0);
-  return reduce(Reduce::Kind::kMin, where(is_padding, iota(call.builder, label.dim(1)), longest),
-                {1});
+  return reduce(Reduce::Kind::kMin,
+                where(is_padding, iota(call.builder, label.dim(1), label.dtype()), longest), {1});
 }
 
 /// The chains of a batch. All but `length` and `fewest_steps`, which are columns, are
@@ -63,7 +63,7 @@ struct Chains {
   Chains(const CtcParams& p, Call& call) : length(stop_gradient(label_lengths(p, call))) {
     const int64_t first = p.blank == Blank::kFirst ? 1 : 0;
     const int64_t last = first + call[0].dim(2) - 2;
-    const Tensor place = iota(call.builder, 2 * call[1].dim(1) + 1);
+    const Tensor place = iota(call.builder, 2 * call[1].dim(1) + 1, call[1].dtype());
     const Tensor is_class = apply(Fn::mod, place, 2.0) * apply(Fn::lesser, place, length * 2.0);
     const Tensor given = take(call[1], place * 0.5, 1);
     fail_if(is_class * is_no_class(given, first, last),
@@ -99,7 +99,8 @@ Tensor follow_paths(const Chains& chains, Tensor data, Tensor inside) {
   const Tensors emitted = split_steps(apply(Fn::maximum, take_along(log_p, wanted, 2), kNever));
   const Tensors is_running = inside ? split_steps(inside) : Tensors();
 
-  Tensor paths = broadcast_to(where(iota(data.builder(), places[1]), kNever, 0.0), places);
+  Tensor paths =
+      broadcast_to(where(iota(data.builder(), places[1], data.dtype()), kNever, 0.0), places);
   for (size_t t = 0; t < emitted.size(); ++t) {
     const Tensor moved = shifted(paths, 1, kNever);
     const Tensor jumped = shifted(paths, 2, kNever);

@@ -23,7 +23,8 @@ void require_labels(ShapeQuery& query) {
 Tensor marks_of(Tensor scores, Tensor label) {
   Shape column = label.shape();
   column.push_back(1);
-  return apply(Fn::equal, reshape(label, column), iota(scores.builder(), scores.dim(-1)));
+  return apply(Fn::equal, reshape(label, column),
+               iota(scores.builder(), scores.dim(-1), scores.dtype()));
 }
 
 struct SvmParams {

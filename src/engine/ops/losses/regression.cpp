@@ -78,7 +78,7 @@ Tensor loss_gradient(const MakeLossParams& p, Tensor loss) {
     return broadcast_to(p.grad_scale / apply(Fn::maximum, count, 1.0), loss.shape());
   }
   const int64_t samples = p.normalization == Normalization::kBatch ? loss.dim(0) : 1;
-  return constant(loss.builder(), p.grad_scale / static_cast<double>(samples), loss.shape());
+  return constant_like(loss, p.grad_scale / static_cast<double>(samples));
 }
 
 Tensor make_loss(const MakeLossParams& p, Call& call) {
@@ -127,7 +127,7 @@ void declare_regression_losses(Registry& ops) {
   ops.add("BlockGrad", "Passes values forward and no gradient back.")
       .alias("stop_gradient")
       .same_shapes()
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define([](const NoParams&, Call& call) { return stop_gradient(call[0]); });
 }
 

@@ -74,7 +74,7 @@ void check_labels(const SoftmaxOutputParams& p, Tensor probabilities, Tensor lab
 
 /// What each class's probability should be. `label` has extent 1 along the class axis.
 Tensor targets(const SoftmaxOutputParams& p, Tensor label, int64_t classes) {
-  const Tensor numbers = iota(label.builder(), classes);
+  const Tensor numbers = iota(label.builder(), classes, label.dtype());
   if (p.multi_output) return apply(Fn::equal, reshape(numbers, {classes, 1}), label);
   const Tensor is_label = apply(Fn::equal, numbers, label);
   if (p.smooth_alpha == 0) return is_label;

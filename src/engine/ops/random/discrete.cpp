@@ -45,21 +45,14 @@ struct CategoryParams {
   DType dtype = DType::kInt32;
 };
 
-void require_room(DType dtype, int64_t categories) {
-  require_exact_positions(categories);
-  const int64_t most = dtype == DType::kUint8 ? 256 : dtype == DType::kFloat16 ? 2049 : categories;
-  if (categories <= most) return;
-  fail(ErrorKind::kArgument, "`dtype` \"", name_of(dtype), "\" cannot number ", categories,
-       " categories.");
-}
-
 /// For each target, how many of the ascending `bounds` in its row it has reached, by bisection.
 /// The last bound is never counted.
 Tensor count_reached(Tensor bounds, Tensor targets) {
   const int64_t last = bounds.dim(1) - 1;
   int64_t step = 1;
   while (2 * step <= last) step *= 2;
-  Tensor count = constant(bounds.builder(), 0, targets.shape());
+  Tensor count =
+      constant(bounds.builder(), 0, targets.shape(), position_type(bounds.dtype(), 2 * step));
   for (; step > 0; step /= 2) {
     const Tensor bound = take_along(bounds, count + static_cast<double>(step - 1), 1);
     count = apply(Fn::multiply_add, apply(Fn::lesser_equal, bound, targets),
@@ -70,9 +63,9 @@ Tensor count_reached(Tensor bounds, Tensor targets) {
 
 Tensors draw_categories(const CategoryParams& p, Call& call) {
   const int64_t categories = call[0].dim(-1);
-  require_room(p.dtype, categories);
+  require_room_for_positions(p.dtype, categories - 1);
   const int64_t rows = call[0].size() / categories;
-  const Tensor weights = reshape(as_float(call[0]), {rows, categories});
+  const Tensor weights = reshape(as_real(call[0]), {rows, categories});
   const Tensor bounds = running_sum(stop_gradient(weights), 1);
   const Tensor totals = slice_along(bounds, 1, categories - 1, 1);
   warn_if(1.0 - apply(Fn::greater_equal, weights, 0.0) * apply(Fn::greater, totals, 0.0),
@@ -85,7 +78,7 @@ Tensors draw_categories(const CategoryParams& p, Call& call) {
   Tensors results = {cast(reshape(chosen, shape), p.dtype)};
   if (p.get_prob) {
     const Tensor log_chances = apply(Fn::log, take_along(weights, chosen, 1) / totals);
-    results.push_back(cast(reshape(log_chances, shape), call[0].dtype()));
+    results.push_back(cast(reshape(log_chances, shape), real_type(call[0].dtype())));
   }
   return results;
 }
@@ -114,7 +107,7 @@ void declare_discrete_sampling(Registry& ops) {
       .ignored_param("ctx", ParamKind::kText)
       .param("dtype", &IntegerParams::dtype, one_of({"int32", "int64"}),
              "The storage type; `\"int32\"` by default.")
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .random()
       .define(draw_integers);
 
@@ -135,7 +128,7 @@ void declare_discrete_sampling(Registry& ops) {
         using Names = std::vector<std::string>;
         return p.get_prob ? Names{"output0", "output1"} : Names{"output"};
       })
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .random()
       .define(draw_categories);
 
@@ -143,6 +136,7 @@ void declare_discrete_sampling(Registry& ops) {
       .alias("shuffle")
       .same_shapes()
       .random()
+      .typing(Typing::kOwn)
       .define(shuffle_rows);
 }
 

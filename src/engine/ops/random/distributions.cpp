@@ -10,7 +10,9 @@ namespace {
 /// From parameters that all have the shape of the result.
 using Draw = Tensor (*)(const Tensors& parameters);
 
-Tensor random_like(Random::Kind kind, Tensor x) { return random(x.builder(), kind, x.shape()); }
+Tensor random_like(Random::Kind kind, Tensor x) {
+  return random(x.builder(), kind, x.shape(), x.dtype());
+}
 
 Tensor sample(Sample::Kind kind, Tensor parameters) {
   // Philox numbers the elements with 32 bits.
@@ -19,7 +21,9 @@ Tensor sample(Sample::Kind kind, Tensor parameters) {
     fail(ErrorKind::kMemory, "Cannot draw more than ", kMostSamples, " random numbers at once.");
   }
   const auto [key, stream] = parameters.builder().random_stream();
-  return parameters.builder().emit(Sample{kind, stream}, {key, parameters}, {parameters.type()})[0];
+  const Tensor single = cast(parameters, DType::kFloat32);
+  return cast(single.builder().emit(Sample{kind, stream}, {key, single}, {single.type()})[0],
+              parameters.dtype());
 }
 
 Tensor draw_uniform(const Tensors& p) {
@@ -72,9 +76,11 @@ struct NumberParams {
   std::optional<Shape> shape;
   std::optional<DType> dtype;
 
-  Tensor draw_with(Draw draw, Builder& builder, const Shape& result) const {
-    return draw(
-        {constant(builder, static_cast<double>(first), result), constant(builder, second, result)});
+  Tensor draw_with(Draw draw, Builder& builder, const Shape& result, DType type) const {
+    const auto filled = [&](double value) {
+      return constant(builder, value, result, working_type(type));
+    };
+    return cast(draw({filled(static_cast<double>(first)), filled(second)}), type);
   }
 };
 
@@ -85,8 +91,9 @@ struct ArrayParams {
 
 template <class Params>
 Declaration<Params> with_dtype(Declaration<Params> op) {
-  return op.param("dtype", &Params::dtype, one_of({"float32", "float64", "float16"}),
-                  "The storage type; `\"float32\"` by default.");
+  return op.param(
+      "dtype", &Params::dtype, one_of({"float32", "float64", "float16"}),
+      "The storage type; by default `\"float32\"`, unless the parameters are float64 arrays.");
 }
 
 template <class Params>
@@ -95,7 +102,7 @@ Declaration<Params> with_numbers(Declaration<Params> op, const Distribution& dis
   const Parameter& last = distribution.parameters.back();
   op.param(first.name, &Params::first, first.constraint, first.help);
   if (&last != &first) op.param(last.name, &Params::second, last.constraint, last.help);
-  return op.handles_dtypes().random();
+  return op.typing(Typing::kOwn).random();
 }
 
 template <class Params>
@@ -110,7 +117,7 @@ void add_random(Registry& ops, const Distribution& distribution) {
   if (distribution.has_short_name) op.alias(distribution.name);
   with_dtype(op).define([draw = distribution.draw](const Params& p, Call& call) {
     if (!p.shape || p.shape->empty()) fail(ErrorKind::kArgument, "`shape` is needed.");
-    return cast(p.draw_with(draw, call.builder, *p.shape), p.dtype.value_or(DType::kFloat32));
+    return p.draw_with(draw, call.builder, *p.shape, p.dtype.value_or(DType::kFloat32));
   });
 }
 
@@ -121,7 +128,7 @@ void add_random_like(Registry& ops, const Distribution& distribution) {
   with_numbers(ops.add<Params>(text("_random_", distribution.name, "_like"), help), distribution)
       .same_shapes()
       .define([draw = distribution.draw](const Params& p, Call& call) {
-        return cast(p.draw_with(draw, call.builder, call[0].shape()), call[0].dtype());
+        return p.draw_with(draw, call.builder, call[0].shape(), real_type(call[0].dtype()));
       });
 }
 
@@ -134,11 +141,14 @@ Tensor draw_for_each(Draw draw, const ArrayParams& p, Call& call) {
   Shape result = call[0].shape();
   result.insert(result.end(), p.shape.begin(), p.shape.end());
   const Shape table = {call[0].size(), element_count(p.shape)};
+  const DType dtype =
+      p.dtype.value_or(call[0].dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32);
   Tensors parameters;
   for (const Tensor& input : call.inputs) {
-    parameters.push_back(broadcast_to(reshape(as_float(input), {table[0], 1}), table));
+    parameters.push_back(
+        broadcast_to(reshape(cast(input, working_type(dtype)), {table[0], 1}), table));
   }
-  return cast(reshape(stop_gradient(draw(parameters)), result), p.dtype.value_or(DType::kFloat32));
+  return cast(reshape(stop_gradient(draw(parameters)), result), dtype);
 }
 
 void add_sample(Registry& ops, const Distribution& distribution) {
@@ -155,7 +165,7 @@ void add_sample(Registry& ops, const Distribution& distribution) {
       .alias(name.c_str())
       .inputs(inputs)
       .shapes(parameters_alike)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .random()
       .define([draw = distribution.draw](const ArrayParams& p, Call& call) {
         return draw_for_each(draw, p, call);

@@ -19,12 +19,8 @@ struct AdamParams : UpdateParams {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
-  int64_t step = 1;
 
   update_rules::Averages averages() const { return {beta1, beta2, epsilon}; }
-
-  /// The weight that a moving average which started at zero has gathered.
-  double gathered(double beta) const { return 1 - std::pow(beta, static_cast<double>(step)); }
 };
 
 template <class Params>
@@ -42,8 +38,8 @@ struct FtmlParams : AdamParams {
 
 Tensor ftml(const FtmlParams& p, WeightUpdate& u) {
   const Tensor g = u.decayed_then_clipped();
-  const Tensor square = u.average(1, p.beta2, g * g) / p.gathered(p.beta2);
-  const Tensor divisor = u.keep(0, (root(square) + p.epsilon) * -p.gathered(p.beta1) / u.step_size);
+  const Tensor square = u.average(1, p.beta2, g * g) / u.gathered(p.beta2);
+  const Tensor divisor = u.keep(0, (root(square) + p.epsilon) * -u.gathered(p.beta1) / u.step_size);
   const Tensor growth = divisor - u.states[0] * p.beta1;
   return -u.keep(2, u.states[2] * p.beta1 + g * (1 - p.beta1) - growth * u.weight) / divisor;
 }
@@ -54,7 +50,9 @@ struct LambParams : AdamParams {
 };
 
 Tensor lamb_direction(const LambParams& p, WeightUpdate& u) {
-  const auto correction = [&](double beta) { return p.corrects_bias ? 1 / p.gathered(beta) : 1.0; };
+  const auto correction = [&](double beta) {
+    return p.corrects_bias ? Operand(1.0 / u.gathered(beta)) : 1.0;
+  };
   return update_rules::adamw_direction(u, p.averages(), correction(p.beta1), correction(p.beta2));
 }
 
@@ -75,7 +73,7 @@ Tensor lamb_step(const TrustParams& p, Call& call) {
   if (p.lower >= 0) size = apply(Fn::maximum, size, p.lower);
   if (p.upper >= 0) size = apply(Fn::minimum, size, p.upper);
   const Tensor trust = where(apply(Fn::logical_and, size, call[3]), size / call[3], 1.0);
-  return call[0] - trust * p.rate * call[1];
+  return call[0] - trust * call.operand(p.rate) * call[1];
 }
 
 struct RmsParams : UpdateParams {
@@ -126,11 +124,12 @@ void declare_lamb(Registry& ops) {
       "The direction of a step of LAMB. It updates the averages, and gives "
       "`mean / (sqrt(var) + epsilon) + wd * weight`, for `lamb_update_phase2`.",
       {{"mean", kMeanHelp}, {"var", kSquareHelp}});
-  with_gradient_params(with_averages(first)
-                           .param("t", &LambParams::step, at_least(1).required(), kStepHelp)
-                           .param("bias_correction", &LambParams::corrects_bias, any_value(),
-                                  "Whether to allow for the averages having started at zero."),
-                       "clip_gradient", required())
+  with_gradient_params(
+      with_averages(first)
+          .operand_param("t", &UpdateParams::step, at_least(1).required(), kStepHelp)
+          .param("bias_correction", &LambParams::corrects_bias, any_value(),
+                 "Whether to allow for the averages having started at zero."),
+      "clip_gradient", required())
       .define(by_rule<LambParams>(lamb_direction));
 
   with_rate(ops.add<TrustParams>("lamb_update_phase2",
@@ -150,9 +149,10 @@ void declare_leader_following(Registry& ops) {
   const Declaration<FtmlParams> moving = add_update<FtmlParams>(
       ops, "ftml_update", "A step of FTML, or Follow the Moving Leader. It gives `-z / d`.",
       {{"d", "The divisor."}, {"v", kSquareHelp}, {"z", "The average of adjusted gradients."}});
-  with_gradient_params(with_averages(with_rate(moving))
-                           .param("t", &FtmlParams::step, at_least(1).required(), kStepHelp),
-                       "clip_grad")
+  with_gradient_params(
+      with_averages(with_rate(moving))
+          .operand_param("t", &UpdateParams::step, at_least(1).required(), kStepHelp),
+      "clip_grad")
       .define(by_rule<FtmlParams>(ftml));
 
   const Declaration<FtrlParams> regularised = add_update<FtrlParams>(

@@ -1,5 +1,7 @@
 #include "ops/updates/rules.h"
 
+#include <cmath>
+
 namespace mx {
 namespace {
 
@@ -24,6 +26,14 @@ Operand times(Operand a, Operand b) {
 Tensor scaled(Tensor x, Operand factor) { return is_number(factor, 1) ? x : x * factor; }
 
 Tensor clipped(Tensor x, double limit) { return limit < 0 ? x : apply(Fn::clip, x, -limit, limit); }
+
+Tensor WeightUpdate::gathered(double share_kept) const {
+  const Tensor steps = step_number.tensor
+                           ? step_number.tensor
+                           : constant(weight.builder(), step_number.number, {}, weight.dtype());
+  // A power would lose the digits of a share that is close to 1.
+  return -apply(Fn::expm1, steps * std::log(share_kept));
+}
 
 Tensor WeightUpdate::gradient() const { return clipped(scaled(raw_gradient, rescale), clip); }
 

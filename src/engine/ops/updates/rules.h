@@ -21,6 +21,12 @@ struct WeightUpdate {
   /// By position in `states`, with nothing for one that the rule leaves as it is.
   Tensors new_states = Tensors(states.size());
 
+  /// Counted from 1, for the rules that are told it.
+  Operand step_number = 1.0;
+
+  /// `1 - share_kept ^ step_number`: how much weight an average that began at zero has gathered.
+  Tensor gathered(double share_kept) const;
+
   /// Rescaled and clipped.
   Tensor gradient() const;
   /// The rules differ in whether weight decay is clipped too.

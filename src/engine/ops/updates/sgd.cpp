@@ -48,7 +48,8 @@ Declaration<P> add_with_momentum(Registry& ops, const char* name, const char* he
 
 Tensor all_finite(const NoParams&, Call& call) {
   const double infinity = std::numeric_limits<double>::infinity();
-  return reduce_all(Reduce::Kind::kMin, apply(Fn::lesser, apply(Fn::abs, call[0]), infinity));
+  const Tensor is_finite = apply(Fn::lesser, apply(Fn::abs, as_real(call[0])), infinity);
+  return cast(reduce_all(Reduce::Kind::kMin, is_finite), DType::kFloat32);
 }
 
 struct ResetParams {
@@ -60,7 +61,7 @@ std::vector<std::string> reset_outputs(const ResetParams& p) { return numbered_o
 Tensors reset(const ResetParams&, Call& call) {
   Tensors zeros;
   for (const Tensor& x : call.inputs) {
-    const Tensor zero = cast(constant(call.builder, 0, x.shape()), x.dtype());
+    const Tensor zero = constant_like(x, 0);
     call.update(static_cast<int>(zeros.size()), zero);
     zeros.push_back(zero);
   }
@@ -101,7 +102,7 @@ void declare_sgd_updates(Registry& ops) {
 
   ops.add("all_finite", "Gives 1 if every element is finite, and otherwise 0.")
       .ignored_param("init_output", ParamKind::kBool)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(all_finite);
 
   ops.add<ResetParams>("reset_arrays", "Overwrites arrays with zeros, and gives copies of them.")
@@ -110,7 +111,7 @@ void declare_sgd_updates(Registry& ops) {
       .input_count([](const ResetParams& p) { return static_cast<int>(p.count); })
       .param("num_arrays", &ResetParams::count, operand_count().required(), "The number of arrays.")
       .outputs(reset_outputs)
-      .handles_dtypes()
+      .typing(Typing::kOwn)
       .define(reset);
 }
 

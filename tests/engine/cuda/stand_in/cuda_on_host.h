@@ -37,6 +37,8 @@ MATH2(fmod) MATH2(pow) MATH2(hypot) MATH2(fmax) MATH2(fmin) MATH2(copysign)
 
 static inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 static inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+static inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+static inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 static inline unsigned __umulhi(unsigned a, unsigned b) { return 1ull * a * b >> 32; }
 static inline int __clzll(long long x) { return x == 0 ? 64 : __builtin_clzll(x); }
 static inline unsigned atomicOr(unsigned* at, unsigned bits) {

@@ -16,10 +16,10 @@ MX_INLINE Vec choose(Ints condition, X x, Y y) {
 
 MX_INLINE Vec truth(Ints condition) { return choose(condition, 1.0f, 0.0f); }
 
-#define MX_BY_LANE(name, call)                          \
-  inline Vec name(Vec a) {                              \
-    for (int i = 0; i < kLanes; ++i) a[i] = call(a[i]); \
-    return a;                                           \
+#define MX_BY_LANE(name, call)                                              \
+  inline Vec name(Vec a) {                                                  \
+    for (int i = 0; i < kLanes; ++i) a[i] = static_cast<float>(call(a[i])); \
+    return a;                                                               \
   }
 MX_BY_LANE(cbrt, ::cbrtf)
 MX_BY_LANE(log10, ::log10f)

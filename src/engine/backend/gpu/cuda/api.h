@@ -43,7 +43,8 @@ extern "C" CUresult CUDAAPI cuEventElapsedTime(float* milliseconds, CUevent star
 
 #define MX_CUBLAS_FUNCTIONS(F) \
   F(cublasGetProperty) F(cublasGetStatusName) F(cublasCreate) F(cublasSetStream) \
-  F(cublasSetWorkspace) F(cublasSetMathMode) F(cublasSgemm) F(cublasSgemmStridedBatched)
+  F(cublasSetWorkspace) F(cublasSetMathMode) F(cublasSgemm) F(cublasSgemmStridedBatched) \
+  F(cublasDgemmStridedBatched)
 
 #define MX_CUDNN_FUNCTIONS(F) \
   F(cudnnGetVersion) F(cudnnGetCudartVersion) F(cudnnGetErrorString) F(cudnnGetLastErrorString) \

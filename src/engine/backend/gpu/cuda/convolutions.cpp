@@ -27,10 +27,10 @@ class CudnnKernel final : public Kernel {
     ExecutionPlan::Pointers pointers{};
     for (size_t i = 0; i < given.size(); ++i) {
       used[i] = aligned(i, given[i]);
-      pointers[i] = float_pointer(used[i]);
+      pointers[i] = pointer_to<float>(used[i]);
       if (i < 2 && !(used[i] == given[i])) queue_.copy(used[i], given[i], bytes_[i]);
     }
-    if (plan_.workspace_bytes > 0) pointers.back() = float_pointer(args.workspace);
+    if (plan_.workspace_bytes > 0) pointers.back() = pointer_to<float>(args.workspace);
     if (!pack_ || pointers != packed_) {
       pack_ = plan_.pack(pointers);
       packed_ = pointers;

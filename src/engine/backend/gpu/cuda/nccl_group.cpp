@@ -27,7 +27,7 @@ class NcclGroup final : public DeviceGroup {
   void start_sum(const std::vector<Address>& buffers, int64_t count) override {
     for (const Member& member : members_) member.order(member.queue.stream(), member.stream);
     for_all_at_once("ncclAllReduce", [&](size_t i) {
-      float* values = float_pointer(buffers[i]);
+      float* values = pointer_to<float>(buffers[i]);
       return nccl_.ncclAllReduce(values, values, count, Nccl::kFloat32, Nccl::kSum,
                                  members_[i].communicator, members_[i].stream);
     });

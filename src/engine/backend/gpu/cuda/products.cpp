@@ -11,6 +11,11 @@ namespace {
 /// What NVIDIA advises for Hopper, and more than earlier cards need.
 constexpr size_t kWorkspaceBytes = size_t{32} << 20;
 
+int narrow(int64_t value) { return static_cast<int>(value); }
+cublasOperation_t operation(bool is_transposed) {
+  return is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
 /// cuBLAS is column-major, so it sees each of our matrices transposed. It is asked for
 /// c' = op(b)' op(a)', which swaps the operands and needs no copy.
 class Product final : public Kernel {
@@ -19,30 +24,38 @@ class Product final : public Kernel {
       : cublas_(cublas), handle_(handle), gemm_(gemm) {}
 
   void run(const KernelArgs& args) override {
-    const auto narrow = [](int64_t value) { return static_cast<int>(value); };
     const Gemm& g = gemm_;
-    const cublasOperation_t op_a = g.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N;
-    const cublasOperation_t op_b = g.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
-    const float* a = float_pointer(args.inputs[0]);
-    const float* b = float_pointer(args.inputs[1]);
-    float* c = float_pointer(args.outputs[0]);
+    if (g.dtype == DType::kFloat64) {
+      return run_batch<double>(args, cublas_.cublasDgemmStridedBatched,
+                               "cublasDgemmStridedBatched");
+    }
+    if (g.batch > 1) {
+      return run_batch<float>(args, cublas_.cublasSgemmStridedBatched, "cublasSgemmStridedBatched");
+    }
     const float alpha = 1;
     const float beta = g.accumulates ? 1 : 0;
-    if (g.batch == 1) {
-      cublas_.check(
-          cublas_.cublasSgemm(handle_, op_b, op_a, narrow(g.n), narrow(g.m), narrow(g.k), &alpha, b,
-                              narrow(g.b.row), a, narrow(g.a.row), &beta, c, narrow(g.c.row)),
-          "cublasSgemm");
-      return;
-    }
-    cublas_.check(cublas_.cublasSgemmStridedBatched(
-                      handle_, op_b, op_a, narrow(g.n), narrow(g.m), narrow(g.k), &alpha, b,
-                      narrow(g.b.row), g.b.matrix, a, narrow(g.a.row), g.a.matrix, &beta, c,
-                      narrow(g.c.row), g.c.matrix, narrow(g.batch)),
-                  "cublasSgemmStridedBatched");
+    cublas_.check(cublas_.cublasSgemm(handle_, operation(g.transpose_b), operation(g.transpose_a),
+                                      narrow(g.n), narrow(g.m), narrow(g.k), &alpha,
+                                      pointer_to<float>(args.inputs[1]), narrow(g.b.row),
+                                      pointer_to<float>(args.inputs[0]), narrow(g.a.row), &beta,
+                                      pointer_to<float>(args.outputs[0]), narrow(g.c.row)),
+                  "cublasSgemm");
   }
 
  private:
+  template <class Real, class Routine>
+  void run_batch(const KernelArgs& args, Routine routine, const char* name) const {
+    const Gemm& g = gemm_;
+    const Real alpha = 1;
+    const Real beta = g.accumulates ? 1 : 0;
+    cublas_.check(
+        routine(handle_, operation(g.transpose_b), operation(g.transpose_a), narrow(g.n),
+                narrow(g.m), narrow(g.k), &alpha, pointer_to<Real>(args.inputs[1]), narrow(g.b.row),
+                g.b.matrix, pointer_to<Real>(args.inputs[0]), narrow(g.a.row), g.a.matrix, &beta,
+                pointer_to<Real>(args.outputs[0]), narrow(g.c.row), g.c.matrix, narrow(g.batch)),
+        name);
+  }
+
   const Cublas& cublas_;
   cublasHandle_t handle_;
   Gemm gemm_;

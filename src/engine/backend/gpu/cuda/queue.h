@@ -13,8 +13,9 @@ namespace mx::gpu::cuda {
 inline CUdeviceptr device_pointer(Address address) {
   return reinterpret_cast<uintptr_t>(address.buffer) + address.offset;
 }
-inline float* float_pointer(Address address) {
-  return reinterpret_cast<float*>(static_cast<char*>(address.buffer) + address.offset);
+template <class Element>
+Element* pointer_to(Address address) {
+  return reinterpret_cast<Element*>(static_cast<char*>(address.buffer) + address.offset);
 }
 
 /// A card's context, and the stream that carries all its work.

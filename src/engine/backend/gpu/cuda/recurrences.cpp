@@ -74,7 +74,7 @@ class RnnKernel final : public Kernel {
     if (!(to == from)) queue_.copy(to, from, bytes);
   }
   float* cell_after(const Address* state) const {
-    return op_.is_lstm() ? float_pointer(state[1]) : nullptr;
+    return op_.is_lstm() ? pointer_to<float>(state[1]) : nullptr;
   }
 
   void forward(const KernelArgs& args, Address weights) const {
@@ -86,11 +86,12 @@ class RnnKernel final : public Kernel {
     cudnn_.check(
         cudnn_.adv.cudnnRNNForward(
             handle_, d_.rnn.get(), is_training ? CUDNN_FWD_MODE_TRAINING : CUDNN_FWD_MODE_INFERENCE,
-            nullptr, d_.x.get(), float_pointer(args.inputs[Layout::kX]), d_.y.get(),
-            float_pointer(args.outputs[Layout::kYOutput]), d_.state.get(), float_pointer(*first),
-            float_pointer(*last), d_.state.get(), cell_after(first), cell_after(last),
-            bytes_.weights, float_pointer(weights), bytes_.work, float_pointer(args.workspace),
-            bytes_.reserve, is_training ? float_pointer(reserve) : nullptr),
+            nullptr, d_.x.get(), pointer_to<float>(args.inputs[Layout::kX]), d_.y.get(),
+            pointer_to<float>(args.outputs[Layout::kYOutput]), d_.state.get(),
+            pointer_to<float>(*first), pointer_to<float>(*last), d_.state.get(), cell_after(first),
+            cell_after(last), bytes_.weights, pointer_to<float>(weights), bytes_.work,
+            pointer_to<float>(args.workspace), bytes_.reserve,
+            is_training ? pointer_to<float>(reserve) : nullptr),
         "cudnnRNNForward");
     copy(given, reserve, bytes_.reserve);
   }
@@ -101,13 +102,14 @@ class RnnKernel final : public Kernel {
     const Address* to_first = args.outputs + Layout::kState;
     cudnn_.check(
         cudnn_.adv.cudnnRNNBackwardData_v8(
-            handle_, d_.rnn.get(), nullptr, d_.y.get(), float_pointer(args.inputs[op_.y_input()]),
-            float_pointer(args.inputs[op_.y_gradient_input()]), d_.x.get(),
-            float_pointer(args.outputs[Layout::kX]), d_.state.get(), float_pointer(*first),
-            float_pointer(*from_last), float_pointer(*to_first), d_.state.get(), cell_after(first),
-            cell_after(from_last), cell_after(to_first), bytes_.weights, float_pointer(weights),
-            bytes_.work, float_pointer(args.workspace), bytes_.reserve,
-            float_pointer(args.workspace + reserve_at_)),
+            handle_, d_.rnn.get(), nullptr, d_.y.get(),
+            pointer_to<float>(args.inputs[op_.y_input()]),
+            pointer_to<float>(args.inputs[op_.y_gradient_input()]), d_.x.get(),
+            pointer_to<float>(args.outputs[Layout::kX]), d_.state.get(), pointer_to<float>(*first),
+            pointer_to<float>(*from_last), pointer_to<float>(*to_first), d_.state.get(),
+            cell_after(first), cell_after(from_last), cell_after(to_first), bytes_.weights,
+            pointer_to<float>(weights), bytes_.work, pointer_to<float>(args.workspace),
+            bytes_.reserve, pointer_to<float>(args.workspace + reserve_at_)),
         "cudnnRNNBackwardData_v8");
   }
 
@@ -118,11 +120,11 @@ class RnnKernel final : public Kernel {
     queue_.fill(gradient, 0, bytes_.weights);
     cudnn_.check(cudnn_.adv.cudnnRNNBackwardWeights_v8(
                      handle_, d_.rnn.get(), CUDNN_WGRAD_MODE_ADD, nullptr, d_.x.get(),
-                     float_pointer(args.inputs[Layout::kX]), d_.state.get(),
-                     float_pointer(args.inputs[Layout::kState]), d_.y.get(),
-                     float_pointer(args.inputs[op_.y_input()]), bytes_.weights,
-                     float_pointer(gradient), bytes_.work, float_pointer(args.workspace),
-                     bytes_.reserve, float_pointer(args.workspace + reserve_at_)),
+                     pointer_to<float>(args.inputs[Layout::kX]), d_.state.get(),
+                     pointer_to<float>(args.inputs[Layout::kState]), d_.y.get(),
+                     pointer_to<float>(args.inputs[op_.y_input()]), bytes_.weights,
+                     pointer_to<float>(gradient), bytes_.work, pointer_to<float>(args.workspace),
+                     bytes_.reserve, pointer_to<float>(args.workspace + reserve_at_)),
                  "cudnnRNNBackwardWeights_v8");
     copy(given, gradient, bytes_.weights);
   }

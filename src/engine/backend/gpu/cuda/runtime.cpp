@@ -77,6 +77,8 @@ class CudaRuntime final : public Runtime {
         may_start_recurrences_(may_start_convolutions_) {}
 
   void activate() override { queue_.activate(); }
+  std::string name() const override { return card_.info.name; }
+  bool has_float64() const override { return true; }
   int compute_units() const override { return card_.multiprocessors; }
   void* allocate(size_t bytes) override { return queue_.allocate(bytes); }
   void release(void* buffer) noexcept override { queue_.release(buffer); }

@@ -4,9 +4,9 @@ namespace mx::gpu::kernels {
 
 /// An address out of bounds would ruin the device for the whole process, so no index is trusted.
 inline constexpr char kIndexingFunctions[] = R"(
-FUNCTION Index clamp_index(int bits, bool is_float, Index length) {
-  if (!is_float) return least(greatest(bits, 0), length - 1);
-  const float value = float_from_bits(bits);
+FUNCTION Index clamp_index(StoredIndex bits, bool is_float, Index length) {
+  if (!is_float) return bits < 0 ? 0 : bits < length ? (Index)bits : length - 1;
+  const float value = float_from_bits((uint32)bits);
   return value > 0.0f ? least((Index)fmin(value, 2.0f * (float)length), length - 1) : 0;
 }
 #define INDEX(at) clamp_index(indices[at], p.is_float != 0, p.length)

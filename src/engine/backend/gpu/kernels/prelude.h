@@ -2,7 +2,7 @@
 
 // Kernels are written in the C that OpenCL 1.2 and CUDA share, plus the names defined here. Neither
 // prelude includes a header. Math functions go by their unsuffixed names, which both languages
-// overload for float.
+// overload for float and double.
 //
 //   KERNEL, FUNCTION   start a kernel, and a function that kernels call
 //   BUFFER(type, x)    declares a kernel's argument, and BIND(type, x) then makes the pointer x
@@ -63,6 +63,19 @@ inline constexpr char kOpenClPrelude[] = R"(
 #define multiply_high(a, b) mul_hi((uint)(a), (uint)(b))
 #define leading_zeros64(x) ((int)clz((ulong)(x)))
 #define shared_atomic_or(pointer, bits) atomic_or(pointer, bits)
+)";
+
+/// Only for sources that compute in float64, since some OpenCL compilers refuse any mention of it.
+inline constexpr char kFloat64Prelude[] = R"(
+#ifdef __OPENCL_VERSION__
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define float64_from_bits(x) as_double((ulong)(x))
+#define bits_of_float64(x) as_ulong(x)
+#else
+#define float64_from_bits(x) __longlong_as_double((int64)(x))
+#define bits_of_float64(x) ((uint64)__double_as_longlong(x))
+#endif
+#define float64 double
 )";
 
 }  // namespace mx::gpu::kernels

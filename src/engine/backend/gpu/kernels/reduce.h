@@ -67,29 +67,28 @@ inline constexpr char kReduce[] = R"(
   }
 )";
 
-/// For a State that is the result itself. It needs EMPTY, and COMBINED in terms of a and b.
+/// For a State that is the result itself. It needs State, EMPTY, and COMBINED from a and b.
 inline constexpr char kFold[] = R"(
-typedef float State;
 FUNCTION State empty(void) { return EMPTY; }
 FUNCTION State combine(State a, State b) { return COMBINED; }
 #define ELEMENT(at, row) x[at]
 #define FINISH(state) y[column] = state
 )";
 
-/// The first position of the greatest of p.sign * x.
+/// The first position of the greatest ORIENTED(x), as a Position.
 inline constexpr char kBestPosition[] = R"(
-typedef struct { float value; Index row; } State;
-FUNCTION State candidate(float value, Index row) {
+typedef struct { Value value; Index row; } State;
+FUNCTION State candidate(Value value, Index row) {
   const State state = {value, value == value ? row : -1};
   return state;
 }
-FUNCTION State empty(void) { return candidate(0.0f, -1); }
+FUNCTION State empty(void) { return candidate(0, -1); }
 FUNCTION State combine(State a, State b) {
   const bool is_better = b.value > a.value || (b.value == a.value && b.row < a.row);
   return a.row < 0 || (b.row >= 0 && is_better) ? b : a;
 }
-#define ELEMENT(at, row) candidate((float)p.sign * x[at], row)
-#define FINISH(state) y[column] = (float)greatest(state.row, 0)
+#define ELEMENT(at, row) candidate(ORIENTED(x[at]), row)
+#define FINISH(state) y[column] = (Position)greatest(state.row, 0)
 )";
 
 /// Chan's pairwise update. Values are taken relative to the first, which keeps their digits when

@@ -111,7 +111,8 @@ Component choose_devices(bool admits_any_device, std::vector<DeviceInfo>& infos)
       if (!reason.empty()) continue;
       if (infos.empty()) driver.version = device_text(device, CL_DRIVER_VERSION);
       infos.push_back({name, device_text(device, CL_DEVICE_VERSION),
-                       device_value<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE)});
+                       device_value<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
+                       supports_float64(device)});
       mutable_api().devices.push_back(device);
     }
     if (infos.empty()) {
@@ -146,6 +147,10 @@ std::string device_text(cl_device_id device, cl_device_info what) {
   std::vector<char> value(bytes + 1);
   check(api().clGetDeviceInfo(device, what, bytes, value.data(), nullptr), "describe a device");
   return value.data();
+}
+
+bool supports_float64(cl_device_id device) {
+  return device_text(device, CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos;
 }
 
 }  // namespace opencl

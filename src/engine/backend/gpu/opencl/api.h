@@ -21,7 +21,8 @@ namespace mx::gpu::opencl {
   F(clGetProgramBuildInfo) F(clGetProgramInfo) F(clReleaseEvent) F(clReleaseKernel) \
   F(clReleaseMemObject) F(clReleaseProgram) F(clSetKernelArg) F(clWaitForEvents)
 #define MX_CLBLAST_FUNCTIONS(F) \
-  F(CLBlastSGemmTempBufferSize) F(CLBlastSgemmStridedBatched) F(CLBlastSgemmWithTempBuffer)
+  F(CLBlastSGemmTempBufferSize) F(CLBlastSgemmStridedBatched) F(CLBlastSgemmWithTempBuffer) \
+  F(CLBlastDgemmStridedBatched)
 // clang-format on
 
 /// What discovery found: the libraries' functions, and the devices in the order that it lists them.
@@ -41,6 +42,8 @@ void check(cl_int status, const char* action);
 bool is_out_of_memory(cl_int status);
 
 std::string device_text(cl_device_id device, cl_device_info what);
+
+bool supports_float64(cl_device_id device);
 
 template <class T>
 T device_value(cl_device_id device, cl_device_info what) {

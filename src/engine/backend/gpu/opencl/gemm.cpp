@@ -14,7 +14,10 @@ CLBlastTranspose transposition(bool is_transposed) {
 
 size_t size(int64_t value) { return static_cast<size_t>(value); }
 cl_mem memory(Address address) { return static_cast<cl_mem>(address.buffer); }
-size_t start(Address address) { return address.offset / sizeof(float); }
+
+bool takes_temp_buffer(const Gemm& gemm) {
+  return gemm.batch == 1 && gemm.dtype == DType::kFloat32;
+}
 
 /// Past its reach, CLBlast would use the wrong memory without a word.
 void require_reach(size_t end_bytes) {
@@ -29,7 +32,7 @@ void require_reach(size_t end_bytes) {
 size_t span_bytes(const Gemm& gemm, Gemm::Strides strides, int64_t rows, int64_t columns,
                   bool is_transposed) {
   if (is_transposed) std::swap(rows, columns);
-  return sizeof(float) *
+  return size_of(gemm.dtype) *
          size((gemm.batch - 1) * strides.matrix + (rows - 1) * strides.row + columns);
 }
 
@@ -50,17 +53,23 @@ class Products::Product final : public Kernel {
     const CLBlastTranspose ta = transposition(g.transpose_a);
     const CLBlastTranspose tb = transposition(g.transpose_b);
     const float beta = g.accumulates ? 1.0f : 0.0f;
-    const CLBlastStatusCode status =
-        g.batch == 1 ? api().CLBlastSgemmWithTempBuffer(
-                           CLBlastLayoutRowMajor, ta, tb, size(g.m), size(g.n), size(g.k), 1.0f,
-                           memory(a), start(a), size(g.a.row), memory(b), start(b), size(g.b.row),
-                           beta, memory(c), start(c), size(g.c.row), &owner_.queue_, nullptr,
-                           static_cast<cl_mem>(owner_.padded_))
-                     : api().CLBlastSgemmStridedBatched(
-                           CLBlastLayoutRowMajor, ta, tb, size(g.m), size(g.n), size(g.k), 1.0f,
-                           memory(a), start(a), size(g.a.row), size(g.a.matrix), memory(b),
-                           start(b), size(g.b.row), size(g.b.matrix), beta, memory(c), start(c),
-                           size(g.c.row), size(g.c.matrix), size(g.batch), &owner_.queue_, nullptr);
+    const auto start = [&](Address address) { return address.offset / size_of(g.dtype); };
+    const auto run_batch = [&](auto routine) {
+      return routine(CLBlastLayoutRowMajor, ta, tb, size(g.m), size(g.n), size(g.k), 1.0f,
+                     memory(a), start(a), size(g.a.row), size(g.a.matrix), memory(b), start(b),
+                     size(g.b.row), size(g.b.matrix), beta, memory(c), start(c), size(g.c.row),
+                     size(g.c.matrix), size(g.batch), &owner_.queue_, nullptr);
+    };
+    CLBlastStatusCode status = CLBlastSuccess;
+    if (takes_temp_buffer(g)) {
+      status = api().CLBlastSgemmWithTempBuffer(
+          CLBlastLayoutRowMajor, ta, tb, size(g.m), size(g.n), size(g.k), 1.0f, memory(a), start(a),
+          size(g.a.row), memory(b), start(b), size(g.b.row), beta, memory(c), start(c),
+          size(g.c.row), &owner_.queue_, nullptr, static_cast<cl_mem>(owner_.padded_));
+    } else {
+      status = g.dtype == DType::kFloat64 ? run_batch(api().CLBlastDgemmStridedBatched)
+                                          : run_batch(api().CLBlastSgemmStridedBatched);
+    }
     check(status, "multiply matrices with CLBlast");
   }
 
@@ -70,7 +79,7 @@ class Products::Product final : public Kernel {
 };
 
 std::unique_ptr<Kernel> Products::prepare(const Gemm& gemm) {
-  if (gemm.batch == 1) {
+  if (takes_temp_buffer(gemm)) {
     // Offsets are not known yet, and any but 0 needs the most room.
     size_t bytes = 0;
     check(api().CLBlastSGemmTempBufferSize(CLBlastLayoutRowMajor, transposition(gemm.transpose_a),

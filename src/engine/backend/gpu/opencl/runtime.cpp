@@ -37,7 +37,9 @@ cl_command_queue make_queue(cl_context context, cl_device_id device) {
 class OpenClRuntime final : public Runtime {
  public:
   explicit OpenClRuntime(cl_device_id device)
-      : compute_units_(
+      : name_(device_text(device, CL_DEVICE_NAME)),
+        has_float64_(supports_float64(device)),
+        compute_units_(
             static_cast<int>(device_value<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS))),
         largest_buffer_(device_value<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
         free_bytes_(device_value<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE)),
@@ -47,6 +49,8 @@ class OpenClRuntime final : public Runtime {
         products_(*this, queue_) {}
 
   void activate() override {}
+  std::string name() const override { return name_; }
+  bool has_float64() const override { return has_float64_; }
   int compute_units() const override { return compute_units_; }
 
   MemoryRules memory_rules() const override {
@@ -155,6 +159,8 @@ class OpenClRuntime final : public Runtime {
     }
   }
 
+  std::string name_;
+  bool has_float64_;
   int compute_units_;
   size_t largest_buffer_;
   std::atomic<uint64_t> free_bytes_;
