@@ -15,7 +15,7 @@ answer <- function(symbol, inputs, heads, ctx) {
   if (length(heads) == 0) {
     return(results)
   }
-  gradients <- run_training(exec, heads, ctx)
+  gradients <- run_training(exec, heads)
   c(
     results, tagged("trained", unname(exec$outputs)), tagged("gradient", gradients),
     tagged("moved", exec$aux.arrays)

@@ -1,6 +1,6 @@
 # op_case() checks one operator, with one set of parameters, in every way that it can be run:
 # as an array function and as a symbol, in prediction and in training, with gradients written and
-# added, on each context and instruction set.
+# added, on each context and instruction set, and in each type (see helper-op-types.R).
 #
 # dims       A list with an entry for each run: the dim of the first input, or a list of the dims of
 #            the first few. Shape inference supplies the rest.
@@ -27,7 +27,10 @@ op_case <- function(name, dims, params = list(), reference, values = draw_betwee
         expect_close(exec$outputs, predicted, paste("A symbol of", label))
         if (!is.null(trained)) expect_training(symbol, exec, inputs, trained, ctx, label)
       })
+      expect_float64(name, params, inputs, predicted, trained, mx.cpu())
     }
+    if (has_gpu()) expect_float64(name, params, inputs, predicted, trained, mx.gpu())
+    expect_other_types(name, params, inputs)
   })
 }
 
@@ -125,17 +128,17 @@ op_symbol <- function(name, params) {
   op_function("mx.varg.symbol.", name)(c(inputs, params, name = "op"))
 }
 
-op_arrays <- function(name, inputs, params, ctx) {
+op_arrays <- function(name, inputs, params, ctx, dtype = NULL) {
   # mx.nd.slice() is not the operator.
   if (name == "slice") name <- "crop"
-  arrays <- lapply(unname(inputs), mx.nd.array, ctx = ctx)
+  arrays <- lapply(unname(inputs), mx.nd.array, ctx = ctx, dtype = dtype)
   if (variadic_count(params) > 0) arrays <- list(arrays)
   result <- do.call(op_function("mx.nd.", gsub("(.)_", "\\1.", name)), c(arrays, params))
   if (is.mx.ndarray(result)) list(result) else result
 }
 
-bind_inputs <- function(symbol, inputs, ctx, grad_req) {
-  arrays <- lapply(inputs, mx.nd.array, ctx = ctx)
+bind_inputs <- function(symbol, inputs, ctx, grad_req, dtype = NULL) {
+  arrays <- lapply(inputs, mx.nd.array, ctx = ctx, dtype = dtype)
   mx.symbol.bind(
     symbol, ctx, arrays[symbol$arguments], arrays[symbol$auxiliary.states],
     rep(grad_req, length(symbol$arguments))
@@ -143,9 +146,9 @@ bind_inputs <- function(symbol, inputs, ctx, grad_req) {
 }
 
 # One pass forward and back, which gives the gradients as R arrays.
-run_training <- function(exec, heads, ctx) {
+run_training <- function(exec, heads) {
   mx.exec.forward(exec, is.train = TRUE)
-  do.call(mx.exec.backward, c(list(exec), lapply(unname(heads), mx.nd.array, ctx = ctx)))
+  do.call(mx.exec.backward, c(list(exec), unname(heads)))
   lapply(exec$grad.arrays, as.array)
 }
 
@@ -186,7 +189,7 @@ numeric_slopes <- function(index, inputs, reference, heads) {
 }
 
 expect_training <- function(symbol, exec, inputs, expected, ctx, label) {
-  gradients <- run_training(exec, expected$heads, ctx)
+  gradients <- run_training(exec, expected$heads)
   expect_close(exec$outputs, expected$outputs, paste("Training with", label))
   if (is.null(expected$stated)) {
     expect_slopes(gradients, expected$slopes, label)
@@ -194,18 +197,18 @@ expect_training <- function(symbol, exec, inputs, expected, ctx, label) {
     expect_close(gradients, expected$stated, paste("The gradient of", label))
   }
   adding <- bind_inputs(symbol, inputs, ctx, "add")
-  run_training(adding, expected$heads, ctx)
+  run_training(adding, expected$heads)
   expect_close(
-    run_training(adding, expected$heads, ctx), lapply(gradients, `*`, 2),
+    run_training(adding, expected$heads), lapply(gradients, `*`, 2),
     paste("The added gradient of", label)
   )
 }
 
-expect_slopes <- function(gradients, slopes, label) {
+expect_slopes <- function(gradients, slopes, label, tolerance = 2e-5) {
   agrees <- vapply(seq_along(gradients), function(i) {
     all(vapply(slopes[[i]], function(probe) {
       terms <- as.vector(gradients[[i]]) * as.vector(probe$direction)
-      isTRUE(abs(sum(terms) - probe$slope) <= 2e-5 * sum(abs(terms)) + 1e-6)
+      isTRUE(abs(sum(terms) - probe$slope) <= tolerance * (sum(abs(terms)) + 0.05))
     }, TRUE))
   }, TRUE)
   testthat::expect(all(agrees), paste0(

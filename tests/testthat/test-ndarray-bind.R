@@ -29,7 +29,7 @@ test_that("names and R's own numbers are kept whole", {
 
 test_that("joining keeps the device, and loses no value to the first array's type", {
   bytes <- mx.nd.cast(mx.nd.array(1:2, mx.cpu(1)), dtype = "uint8")
-  expect_false(native$nd_is_float32(cbind(bytes, bytes)))
+  expect_identical(mx.dtype(cbind(bytes, bytes)), "uint8")
   joined <- cbind(bytes, mx.nd.array(c(0.5, 300)))
   expect_identical(as.array(joined), matrix(c(1, 2, 0.5, 300), 2))
   expect_identical(ctx(joined), mx.cpu(1))

@@ -91,6 +91,4 @@ test_that("an arrangement that cannot be is refused", {
   refused(mx.nd.internal.arange(1, 0), "no range")
   refused(mx.nd.internal.arange(0, 1, 0), "no range")
   refused(mx.nd.internal.arange(0, infer_range = TRUE), "give `stop`")
-  size <- mx.symbol.size_array(mx.symbol.Variable("x"))
-  refused(mx.symbol.infer.shape(size, x = 2^24 + 1), "16777217")
 })

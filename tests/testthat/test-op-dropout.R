@@ -9,7 +9,7 @@ random_factors <- function(name, params, ctx, value = 2) {
   ones <- matrix(1, 100, 80)
   exec <- bind_inputs(op_symbol(name, params), list(op_data = value * ones), ctx, "write")
   lapply(1:2, function(pass) {
-    gradients <- run_training(exec, list(ones), ctx)
+    gradients <- run_training(exec, list(ones))
     factors <- as.array(exec$outputs[[1]]) / value
     expect_close(gradients, list(factors), "The gradient")
     factors

@@ -185,7 +185,7 @@ test_that("the layers give the same results on channels-last images as on plain 
   run <- function(disabled, ctx) {
     withr::local_envvar(MXNET_DISABLE_REWRITES = disabled)
     exec <- bind_inputs(x, inputs, ctx, "write")
-    c(run_training(exec, list(head), ctx), lapply(exec$outputs, as.array))
+    c(run_training(exec, list(head)), lapply(exec$outputs, as.array))
   }
   for (ctx in test_contexts()) expect_close(run("", ctx), run("layout", ctx), ctx$device)
 })
@@ -211,7 +211,6 @@ test_that("image operators refuse what cannot work, in R's dims", {
   refuses("has 4 windows", "col2im", c(5, 6, 1), output_size = 6, kernel = 3)
   refuses("sides of 7", "Correlation", images, max_displacement = 3)
   refuses("width x height x 2", "BilinearSampler", list(images, c(3, 3, 3, 1)))
-  refuses("limit is 16777216", "BilinearSampler", list(c(4096, 4096, 1, 2), c(3, 3, 2, 2)))
   refuses("`target_shape`", "GridGenerator", c(6, 2), transform_type = "affine")
   refuses("5 x regions", "ROIPooling", list(images, c(4, 2)), pooled_size = 1:2, spatial_scale = 1)
 })

@@ -88,7 +88,7 @@ test_that("the later of two values for one point wins, and alone gets the gradie
   inputs <- list(op_data = c(1, 2, 3, 4), op_indices = cbind(c(0, 2, 0, -1)))
   for (ctx in test_contexts()) {
     exec <- bind_inputs(symbol, inputs, ctx, "write")
-    expect_identical(run_training(exec, list(c(10, 20, 30)), ctx)$op_data, c(0, 0, 10, 30))
+    expect_identical(run_training(exec, list(c(10, 20, 30)))$op_data, c(0, 0, 10, 30))
     expect_identical(as.array(exec$outputs[[1]]), c(3, 0, 4))
   }
 })
@@ -96,7 +96,7 @@ test_that("the later of two values for one point wins, and alone gets the gradie
 test_that("a negative coordinate counts from the end, in the gradient too", {
   inputs <- list(op_data = matrix(1:6, 3), op_indices = cbind(c(-1, 0), c(-3, -1)))
   exec <- bind_inputs(op_symbol("gather_nd", list()), inputs, mx.cpu(), "write")
-  expect_identical(c(run_training(exec, list(c(7, 8)), mx.cpu())$op_data), c(0, 0, 8, 7, 0, 0))
+  expect_identical(c(run_training(exec, list(c(7, 8)))$op_data), c(0, 0, 8, 7, 0, 0))
   expect_identical(as.array(exec$outputs[[1]]), c(4, 3))
 })
 
@@ -129,6 +129,4 @@ test_that("indices that do not fit are refused", {
   expect_error(mx.nd.fill.element.0index(1:4, 1, 1), "a matrix", class = "mxnet_error_shape")
   expect_error(mx.nd.ravel.multi.index(x, sheet), "2 dimensions", class = "mxnet_error_shape")
   expect_error(mx.nd.unravel.index(1, c(-1, 2)), "positive", class = "mxnet_error_argument")
-  expect_error(mx.nd.unravel.index(1, c(5000, 5000)), "float32", class = "mxnet_error_shape")
-  expect_error(mx.nd.scatter.nd(1, cbind(0), 2^24 + 1), "float32", class = "mxnet_error_shape")
 })

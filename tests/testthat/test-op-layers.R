@@ -44,7 +44,8 @@ leak <- function(x, negative) ifelse(x > 0, x, negative)
 op_case("LeakyReLU", list(37), reference = \(x) leak(x, x / 4))
 op_case("LeakyReLU", list(37), list(act_type = "elu", slope = 0.6), \(x) leak(x, 0.6 * expm1(x)))
 op_case("LeakyReLU", list(37), list(act_type = "selu"),
-  reference = \(x) 1.050701 * leak(x, 1.673263 * expm1(x)), values = draw_between(-100, 200)
+  reference = \(x) 1.05070098735548 * leak(x, 1.673263242354377 * expm1(x)),
+  values = draw_between(-100, 200)
 )
 op_case("LeakyReLU", list(37), list(act_type = "gelu"), \(x) x * pnorm(x))
 op_case("LeakyReLU", list(37), list(act_type = "rrelu"), \(x) leak(x, 0.2295 * x), training = NULL)

@@ -203,7 +203,7 @@ test_that("a determinant has a gradient where there is too little precision for 
   inputs <- list(op_A = matrix(1:9 / 10, 3))
   exec <- bind_inputs(op_symbol("_linalg_det", list()), inputs, mx.cpu(), "write")
   cofactors <- -0.03 * tcrossprod(c(1, -2, 1))
-  expect_equal(run_training(exec, list(1), mx.cpu())[[1]], cofactors, tolerance = 1e-5)
+  expect_equal(run_training(exec, list(1))[[1]], cofactors, tolerance = 1e-5)
 })
 
 test_that("a factorisation under a memory limit works or is an error, and never hangs", {
@@ -234,7 +234,7 @@ test_that("a forked process factorises", {
 test_that("a singular matrix has a determinant of 0 and no gradient", {
   inputs <- list(op_A = array(c(1, 2, 2, 4, 1, 2, 3, 4), c(2, 2, 2)))
   exec <- bind_inputs(op_symbol("_linalg_det", list()), inputs, mx.cpu(), "write")
-  gradient <- run_training(exec, list(c(1, 1)), mx.cpu())[[1]]
+  gradient <- run_training(exec, list(c(1, 1)))[[1]]
   expect_equal(as.array(exec$outputs[[1]]), c(0, -2))
   expect_equal(c(gradient), c(0, 0, 0, 0, 4, -3, -2, 1), tolerance = 1e-6)
 })

@@ -66,7 +66,7 @@ op_case("SoftmaxOutput", list(list(c(4, 3), c(4, 3)), list(c(2, 2, 3), c(2, 2, 3
 test_that("SoftmaxOutput with out_grad scales its gradient by the head's", {
   inputs <- list(op_data = matrix(0, 2, 2), op_label = c(0, 1))
   exec <- bind_inputs(op_symbol("SoftmaxOutput", list(out_grad = TRUE)), inputs, mx.cpu(), "write")
-  gradients <- run_training(exec, list(matrix(1:4, 2)), mx.cpu())
+  gradients <- run_training(exec, list(matrix(1:4, 2)))
   expect_equal(gradients$op_data, matrix(c(-0.5, 1, 1.5, -2), 2))
 })
 
@@ -76,17 +76,17 @@ test_that("SoftmaxOutput refuses labels that match no class, only when it learns
     exec <- bind_inputs(op_symbol("SoftmaxOutput", list()), inputs, ctx, "write")
     expect_silent(mx.exec.forward(exec, is.train = FALSE))
     for (attempt in 1:2) {
-      expect_error(run_training(exec, list(), ctx), "from 0 to 2.*`y - 1`", class = "mxnet_error")
+      expect_error(run_training(exec, list()), "from 0 to 2.*`y - 1`", class = "mxnet_error")
     }
     mx.exec.update.arg.arrays(exec, list(op_label = mx.nd.array(0:2)), match.name = TRUE)
-    expect_equal(run_training(exec, list(), ctx)$op_data, 1 / 3 - diag(3), tolerance = 1e-6)
+    expect_equal(run_training(exec, list())$op_data, 1 / 3 - diag(3), tolerance = 1e-6)
   }
 })
 
 test_that("SoftmaxOutput refuses to learn with a single unit", {
   inputs <- list(op_data = matrix(0, 1, 3), op_label = c(0, 1, 1))
   exec <- bind_inputs(op_symbol("SoftmaxOutput", list()), inputs, mx.cpu(), "write")
-  expect_error(run_training(exec, list(), mx.cpu()), "softmax over one unit", class = "mxnet_error")
+  expect_error(run_training(exec, list()), "softmax over one unit", class = "mxnet_error")
 })
 
 test_that("a loss layer gives its label a dim, and refuses another", {

@@ -20,7 +20,7 @@ op_case("softmax_cross_entropy", list(c(4, 9)), values = labels, reference = fun
 test_that("a hopeless sample has a capped cross-entropy, and still a gradient", {
   inputs <- list(op_data = matrix(c(0, 200)), op_label = 0)
   exec <- bind_inputs(op_symbol("softmax_cross_entropy", list()), inputs, mx.cpu(), "write")
-  expect_equal(run_training(exec, list(1), mx.cpu())$op_data, matrix(c(-1, 1)))
+  expect_equal(run_training(exec, list(1))$op_data, matrix(c(-1, 1)))
   expect_close(exec$outputs, list(-log(1e-8)), "The loss")
 })
 
@@ -53,7 +53,7 @@ test_that("the sparseness penalty follows the moving average", {
   on_each_target(function(ctx, target) {
     exec <- bind_inputs(symbol, inputs, ctx, "write")
     expected <- head + 0.5 * (0.8 / (1 - average) - 0.2 / average)
-    expect_close(run_training(exec, list(head), ctx), list(expected), target)
+    expect_close(run_training(exec, list(head)), list(expected), target)
     expect_close(exec$aux.arrays, list(average), target)
   })
 })

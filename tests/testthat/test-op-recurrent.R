@@ -113,7 +113,7 @@ test_that("one kernel computes what the unrolled layer does", {
     run <- function(without, ctx) {
       Sys.setenv(MXNET_DISABLE_REWRITES = without)
       exec <- bind_inputs(symbol, inputs, ctx, "write")
-      c(run_training(exec, heads, ctx), lapply(exec$outputs, as.array))
+      c(run_training(exec, heads), lapply(exec$outputs, as.array))
     }
     unrolled <- run("recurrent", mx.cpu())
     on_each_target(function(ctx, target) expect_close(run("", ctx), unrolled, paste(mode, target)))
@@ -130,7 +130,7 @@ test_that("dropout falls between layers, in training only", {
   mx.set.seed(1)
   for (ctx in test_contexts()) {
     exec <- bind_inputs(symbol, inputs, ctx, "write")
-    gradients <- run_training(exec, list(x), ctx)
+    gradients <- run_training(exec, list(x))
     y <- as.array(exec$outputs[[1]])
     expect_setequal(y, c(0, 4))
     expect_equal(mean(y == 0), 0.75, tolerance = 0.04)

@@ -39,7 +39,7 @@ op_case("argmax_channel", list(c(10, 3), c(2, 5, 3)), reference = function(x) {
 
 test_that("the norm of zeros has a gradient of zero", {
   exec <- bind_inputs(op_symbol("norm", list()), list(op_data = c(0, 0)), mx.cpu(), "write")
-  expect_equal(run_training(exec, list(1), mx.cpu())$op_data, c(0, 0))
+  expect_equal(run_training(exec, list(1))$op_data, c(0, 0))
 })
 
 test_that("an axis must exist, and be named once", {

@@ -65,7 +65,7 @@ test_that("each element of a sampler's parameters has its own draws", {
 test_that("draws give their parameters no gradient", {
   inputs <- list(op_mu = 1:3, op_sigma = 1:3)
   exec <- bind_inputs(op_symbol("_sample_normal", list()), inputs, mx.cpu(), "write")
-  expect_equal(unlist(run_training(exec, list(1:3), mx.cpu()), use.names = FALSE), rep(0, 6))
+  expect_equal(unlist(run_training(exec, list(1:3)), use.names = FALSE), rep(0, 6))
 })
 
 test_that("randint favours no value of a wide range, and refuses what it cannot draw exactly", {
@@ -82,7 +82,7 @@ test_that("multinomial gives the log probability of each draw, with a gradient",
   symbol <- op_symbol("_sample_multinomial", list(shape = 20, get_prob = TRUE))
   for (ctx in test_contexts()) {
     exec <- bind_inputs(symbol, list(op_data = p), ctx, "write")
-    gradients <- run_training(exec, rep(list(matrix(1, 20, 2)), 2), ctx)
+    gradients <- run_training(exec, rep(list(matrix(1, 20, 2)), 2))
     draws <- as.array(exec$outputs[[1]])
     expect_close(exec$outputs[2], list(matrix(log(p[cbind(c(draws) + 1, c(col(draws)))]), 20)), "p")
     expect_close(gradients, list(apply(draws + 1, 2, tabulate, 3) / pmax(p, 1e-9)), "The gradient")
@@ -93,7 +93,7 @@ test_that("multinomial draws once for each distribution, and checks what it is g
   expect_equal(as.array(mx.nd.sample.multinomial(diag(5)[, c(5, 1, 3)])), c(4, 0, 2))
   expect_equal(as.array(mx.nd.sample.multinomial(1)), 0)
   expect_warning(as.array(mx.nd.sample.multinomial(c(2, -1))), "negative, NaN or all zero")
-  expect_error(mx.nd.sample.multinomial(rep(1, 300), dtype = "uint8"), "300 categories")
+  expect_error(mx.nd.sample.multinomial(rep(1, 300), dtype = "uint8"), "positions up to 299")
 })
 
 test_that("shuffle moves whole samples, into every order alike", {

@@ -37,7 +37,7 @@ run_without <- function(rewrites, symbol, inputs, ctx) {
   exec <- bind_inputs(symbol, inputs, ctx, "write")
   mx.exec.forward(exec, is.train = FALSE)
   predicted <- exec$outputs
-  gradients <- run_training(exec, list(), ctx)
+  gradients <- run_training(exec, list())
   lapply(c(predicted, exec$outputs, gradients, exec$aux.arrays), as.array)
 }
 
