@@ -1,64 +1,13 @@
 # Turns the predictors of mx.fit() into what a network takes, in the same way for later data.
 # An encoding is a list of
-#   variables  for a formula, the expression of each predictor, and `env` to evaluate them in,
+#   variables  for a formula, the expression of each predictor, those of any `offsets`, and `env`
+#              to evaluate them in,
 #   columns    the names that new data must have, or NULL to go by position,
-#   kinds      for each predictor, its `levels`, or its `width` in numbers and its `unit`,
+#   kinds      the kind of each predictor: see fit-predictors.R,
 #   dim        instead of all those, the dim of one sample of an array, and its `dimnames`,
 #   center, scale, limit  the scaling of the encoded numbers,
-#   undamped   a second scaling for some `rows` of those, which gives further inputs.
-
-# The `x`, `y` and `target` name of a formula, the start of its `encoding`, and the `rows` of `data`
-# that `na.action` has kept.
-formula_data <- function(formula, data, na.action) {
-  if (length(formula) != 3) mx_abort("`formula` needs a target, as in `y ~ .`.")
-  if (is.matrix(data)) data <- as.data.frame(plain_integers(data))
-  if (!is.list(data) && !is.null(data)) abort_argument(data, "data", "a data frame")
-  frame <- as_mx_error(stats::model.frame(formula, plain_integers(data), na.action = NULL))
-  terms <- attr(frame, "terms")
-  check_uncensored(frame[[1]], names(frame)[[1]])
-  if (!is.null(attr(terms, "offset"))) mx_abort("`formula` cannot have an offset.")
-  if (length(attr(terms, "factors")) == 0) mx_abort("`formula` has no predictors.")
-  used <- setdiff(which(rowSums(attr(terms, "factors")) > 0), 1)
-  variables <- stats::setNames(as.list(attr(terms, "predvars"))[used + 1], names(frame)[used])
-  # The environment may hold large objects, which saving the fit would write.
-  env <- if (all(vapply(variables, is.name, NA))) emptyenv() else environment(formula)
-  rows <- nrow(frame)
-  is_column <- function(name) {
-    name %in% names(data) || NROW(get0(name, environment(formula))) == rows
-  }
-  columns <- Filter(is_column, unique(unlist(lapply(variables, all.vars))))
-  frame[["(row)"]] <- seq_len(rows)
-  frame <- as_mx_error(match.fun(na.action)(plain_integers(frame)))
-  list(
-    x = frame[used], y = frame[[1]], target = names(frame)[[1]], rows = frame[["(row)"]],
-    encoding = list(variables = variables, env = env, columns = columns)
-  )
-}
-
-# Converts an integer64, or those in a list, before R's arithmetic or subscripts can lose its
-# meaning. Other classes stay, since a formula may need them.
-plain_integers <- function(x) {
-  if (!is.list(x)) {
-    return(if (inherits(x, "integer64")) plain_numbers(x) else x)
-  }
-  for (i in which(vapply(x, inherits, NA, "integer64"))) x[[i]] <- plain_numbers(x[[i]])
-  x
-}
-
-is_sample_array <- function(x) {
-  length(dim(x)) > 2
-}
-
-as_table <- function(x, arg) {
-  x <- if (is.mx.ndarray(x)) as.array(x) else plain_integers(x)
-  if (is.data.frame(x)) {
-    return(as.data.frame(x))
-  }
-  if (is.null(x) || !is.atomic(x) || is_sample_array(x)) {
-    abort_argument(x, arg, "a data frame or a matrix, with a sample in each row")
-  }
-  if (length(dim(x)) < 2) list2DF(list(V1 = x)) else as.data.frame.matrix(x)
-}
+#   undamped   a second scaling for some `rows` of those, which gives further inputs,
+#   fill       for each input, what stands for a missing value. Without it, the result is NA.
 
 # For `x` without a formula. Columns go by name if each has its own.
 start_encoding <- function(x) {
@@ -69,106 +18,112 @@ start_encoding <- function(x) {
   list(columns = if (!anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)) names)
 }
 
-predictor_kind <- function(values, name) {
-  if (is.factor(values) || is.character(values) && is.null(dim(values))) {
-    return(list(levels = levels(factor(values, exclude = NULL))))
-  }
-  if (!is.numeric(unclass(values)) && !is.logical(values)) {
-    abort_argument(values, name, "numeric, logical, a factor, text or dates")
-  }
-  list(width = NCOL(values), unit = unit_of(values))
-}
-
-unit_of <- function(values) {
-  c(intersect(c("Date", "POSIXct", "difftime"), class(values)), "numeric")[[1]]
-}
-
-# Features by samples. A missing value gives NA.
-encode_predictor <- function(values, kind, name) {
-  if (!is.null(kind$levels)) {
-    return(encode_levels(values, kind$levels, name))
-  }
-  is_numeric <- !is.factor(values) && (is.numeric(unclass(values)) || is.logical(values))
-  fits <- is_numeric && unit_of(values) == kind$unit || is.atomic(values) && all(is.na(values))
-  if (!fits || NCOL(values) != kind$width) {
-    expected <- if (kind$width > 1) sprintf("a matrix of %d columns", kind$width) else kind$unit
-    abort_argument(values, name, paste(expected, "as in training"))
-  }
-  if (inherits(values, "difftime")) units(values) <- "secs"
-  if (is_numeric) values <- plain_numbers(values, name)
-  t(matrix(as.double(values), ncol = kind$width))
-}
-
-encode_levels <- function(values, levels, name) {
-  if (!is.atomic(values) || NCOL(values) > 1) abort_argument(values, name, "a factor or text")
-  codes <- match(as.character(values), levels)
-  new <- unique(as.character(values[is.na(codes) & !is.na(values)]))
-  if (length(new) > 0) {
-    mx_abort(sprintf(
-      "`%s` has the new level%s %s. The training data had %s.",
-      name, if (length(new) > 1) "s" else "", quote_names(new), quote_names(levels)
-    ))
-  }
-  indicators <- matrix(0, length(levels), length(codes))
-  known <- which(!is.na(codes))
-  indicators[cbind(codes[known], known)] <- 1
-  indicators[, is.na(codes)] <- NA
-  indicators
-}
-
-encode_table <- function(table, kinds) {
-  do.call(rbind, unname(Map(encode_predictor, table, kinds, names(kinds))))
-}
-
-# Names the first value that `is_bad()`, by its row's name.
-check_values <- function(table, is_bad, advice = "") {
-  for (i in seq_along(table)) {
-    at <- which(is_bad(table[[i]]))
-    if (length(at) > 0) {
-      mx_abort(sprintf(
-        "`%s` is %s in row %s.%s", names(table)[[i]], format(table[[i]][[at[[1]]]]),
-        row.names(table)[[(at[[1]] - 1) %% nrow(table) + 1]], advice
-      ))
-    }
-  }
-}
-
-check_complete <- function(table) {
-  check_values(table, is.na, " Fill it in, or give a formula and `na.action = na.omit`.")
-  check_values(table, is.infinite)
-}
-
-# The completed `encoding`, and the training predictors as `x`: scaled, with samples last.
-learn_encoding <- function(x, encoding, scale, symbol, is_perceptron) {
-  scaling <- no_scaling
+# Completes `encoding` from these `rows` of `x`. `symbol` is NULL for the built-in perceptron.
+learn_encoding <- function(x, rows, encoding, scale, symbol) {
   if (!is.null(encoding$dim)) {
-    x <- sample_array_values(x, "x")
     check_array_values(x, "x", !is.finite(x))
-    if (scale) scaling <- learn_array_scaling(x, encoding$dim, symbol)
-  } else {
-    table <- as_table(x, "x")
-    if (length(table) == 0) mx_abort("`x` has no columns.", "shape")
-    encoding$kinds <- Map(predictor_kind, table, names(table))
-    check_complete(table)
-    x <- encode_table(table, encoding$kinds)
-    if (scale) {
-      scaling <- learn_scaling(x, seq_len(nrow(x)))
-      # A rare level would otherwise give a huge input.
-      scaling$scale[is_indicator(encoding$kinds)] <- 1
-      if (is_perceptron) encoding$undamped <- learn_undamped(x, scaling)
+    scaling <- if (scale) learn_array_scaling(samples_at(x, rows), encoding$dim, symbol)
+    return(c(encoding, if (scale) scaling else no_scaling))
+  }
+  if (length(x) == 0) mx_abort("`x` has no columns.", "shape")
+  learned <- Map(function(values, name) {
+    learn_predictor(rows_at(values, rows), name, scale, is.null(symbol))
+  }, x, names(x))
+  check_values(x, is.infinite, rows = rows)
+  gather <- function(field) unlist(lapply(learned, `[[`, field), use.names = FALSE)
+  encoding$kinds <- lapply(learned, `[[`, "kind")
+  for (field in names(no_scaling)) encoding[[field]] <- gather(field)
+  has_outliers <- which(is.finite(gather("undamped_scale")))
+  if (length(has_outliers) > 0) {
+    encoding$undamped <- list(rows = has_outliers)
+    for (field in names(no_scaling)) {
+      encoding$undamped[[field]] <- gather(paste0("undamped_", field))[has_outliers]
     }
   }
-  encoding <- c(encoding, scaling)
-  list(encoding = encoding, x = network_inputs(x, encoding))
+  if (is.null(symbol)) {
+    encoding$fill <- rep(missing_mark, length(encoding$center) + length(has_outliers))
+  } else if (has_embedding(symbol)) {
+    # The mean of some words' numbers is no word.
+    check_values(x, is.na, " Fill it in, or use `na.action = na.omit`.", rows)
+  } else {
+    encoding$fill <- gather("mean")
+  }
+  leave_out_identifiers(encoding)
 }
 
-network_inputs <- function(x, encoding) {
-  inputs <- standardise(x, encoding)
-  undamped <- encoding$undamped
-  if (is.null(undamped)) {
-    return(inputs)
+# The names of the predictors that the network does not see.
+left_out_predictors <- function(encoding) {
+  names(Filter(function(kind) input_count(kind) == 0, encoding$kinds))
+}
+
+leave_out_identifiers <- function(encoding) {
+  is_used <- vapply(encoding$kinds, input_count, 0) > 0
+  left_out <- quote_names(left_out_predictors(encoding))
+  if (!any(is_used)) {
+    mx_abort(sprintf("There is no predictor but IDs or free text: %s.", left_out))
   }
-  rbind(inputs, standardise(x[undamped$rows, , drop = FALSE], undamped))
+  if (!all(is_used)) {
+    message("Left out as IDs or free text, since nearly every value is different: ", left_out, ".")
+  }
+  if (!is.null(encoding$variables)) {
+    needed <- unlist(lapply(c(encoding$variables[is_used], encoding$offsets), all.vars))
+    encoding$columns <- intersect(encoding$columns, needed)
+  } else if (!is.null(encoding$columns)) {
+    encoding$columns <- encoding$columns[is_used]
+  }
+  encoding
+}
+
+# What the network takes for these `rows` of `x`, with samples last. `x` is an array, or a table
+# with a column for each of the kinds. It is encoded a column at a time, to need no second copy.
+network_inputs <- function(x, rows, encoding) {
+  if (!is.null(encoding$dim)) {
+    return(standardise(samples_at(x, rows), encoding))
+  }
+  counts <- vapply(encoding$kinds, input_count, 0)
+  undamped <- encoding$undamped
+  inputs <- matrix(0, sum(counts) + length(undamped$rows), length(rows))
+  scaled <- function(values, scaling, at, place) {
+    values <- standardise(values, lapply(scaling[names(no_scaling)], recycled_at, at))
+    gaps <- if (!is.null(encoding$fill) && anyNA(values)) which(is.na(values))
+    replace(values, gaps, encoding$fill[place][(gaps - 1) %% length(place) + 1])
+  }
+  for (i in which(counts > 0)) {
+    at <- sum(counts[seq_len(i - 1)]) + seq_len(counts[[i]])
+    values <- encode_predictor(rows_at(x[[i]], rows), encoding$kinds[[i]], names(counts)[[i]])
+    inputs[at, ] <- scaled(values, encoding, at, at)
+    for (j in which(undamped$rows %in% at)) {
+      place <- sum(counts) + j
+      inputs[place, ] <- scaled(values[at == undamped$rows[[j]], ], undamped, j, place)
+    }
+  }
+  inputs
+}
+
+# Joins the matrices, with samples last, that `compute()` gives for parts of `rows`. The inputs of a
+# large table then need not all be in memory.
+by_chunks <- function(rows, compute, size = 2^15) {
+  do.call(cbind, lapply(seq(1, max(length(rows), 1), by = size), function(first) {
+    compute(rows[seq(first, length.out = min(size, length(rows) - first + 1))])
+  }))
+}
+
+recycled_at <- function(x, at) {
+  x[(at - 1) %% length(x) + 1]
+}
+
+samples_at <- function(x, rows) {
+  leading <- utils::head(dim(x), -1)
+  if (length(leading) == 0) {
+    return(x[rows])
+  }
+  if (identical(rows, seq_len(sample_count(x)))) {
+    return(x)
+  }
+  if (length(leading) == 1) {
+    return(x[, rows, drop = FALSE])
+  }
+  array(matrix(x, prod(leading))[, rows], c(leading, length(rows)))
 }
 
 check_array_values <- function(x, arg, is_bad) {
@@ -178,34 +133,30 @@ check_array_values <- function(x, arg, is_bad) {
   }
 }
 
-is_indicator <- function(kinds) {
-  widths <- vapply(kinds, function(kind) max(kind$width, length(kind$levels)), 0)
-  rep(vapply(kinds, function(kind) !is.null(kind$levels), NA), widths)
-}
-
 sample_array_values <- function(x, arg) {
   if (!is_array(x)) abort_argument(x, arg, "a numeric array with samples last")
   as.array(plain_numbers(x, arg))
 }
 
-# As learn_encoding()'s `x`, for new data.
-apply_encoding <- function(newdata, encoding) {
+# New data, checked and in the form of the training data: its `x`, `offset` and number of rows.
+new_samples <- function(newdata, encoding, arg = "newdata") {
   if (is.null(encoding$dim)) {
-    table <- new_predictors(newdata, encoding)
-    x <- encode_table(table, encoding$kinds)
-    check_values(table, is.infinite)
-  } else {
-    x <- sample_array_values(newdata, "newdata")
-    if (!identical(as.double(utils::head(dim(x), -1)), as.double(encoding$dim))) {
-      mx_abort(class = "shape", sprintf(
-        "`newdata` has dim %s, but the model takes %s x n.",
-        format_dim(dim(x)), format_dim(encoding$dim)
-      ))
-    }
-    check_array_values(x, "newdata", is.infinite(x))
-    x <- in_training_order(x, encoding[["dimnames"]])
+    table <- as_table(newdata, arg)
+    x <- new_predictors(table, is.null(colnames(newdata)), encoding, arg)
+    check_predictors(x, seq_len(nrow(x)), encoding)
+    offsets <- as_mx_error(lapply(encoding$offsets, eval, table, encoding$env))
+    offset <- Reduce(`+`, lapply(offsets, plain_numbers, "offset"))
+    return(list(x = x, offset = offset, count = nrow(x)))
   }
-  network_inputs(x, encoding)
+  x <- sample_array_values(newdata, arg)
+  if (!identical(as.double(utils::head(dim(x), -1)), as.double(encoding$dim))) {
+    mx_abort(class = "shape", sprintf(
+      "`%s` has dim %s, but the model takes %s x n.",
+      arg, format_dim(dim(x)), format_dim(encoding$dim)
+    ))
+  }
+  check_array_values(x, arg, is.infinite(x))
+  list(x = in_training_order(x, encoding[["dimnames"]]), count = sample_count(x))
 }
 
 in_training_order <- function(x, trained) {
@@ -221,31 +172,37 @@ in_training_order <- function(x, trained) {
   do.call(`[`, c(list(x), subscripts, drop = FALSE))
 }
 
-new_predictors <- function(newdata, encoding) {
-  table <- as_table(newdata, "newdata")
-  goes_by_position <- is.null(encoding$columns) || is.null(colnames(newdata))
-  if (is.null(encoding$variables) && goes_by_position) {
+# A table with a column for each of the kinds.
+new_predictors <- function(table, is_unnamed, encoding, arg) {
+  if (is.null(encoding$variables) && (is.null(encoding$columns) || is_unnamed)) {
     if (length(table) != length(encoding$kinds)) {
       mx_abort(class = "shape", sprintf(
-        "`newdata` has %s, but the training data had %d.",
-        count_of(length(table), "column"), length(encoding$kinds)
+        "`%s` has %s, but the training data had %d.",
+        arg, count_of(length(table), "column"), length(encoding$kinds)
       ))
     }
     return(table)
   }
   lacking <- setdiff(encoding$columns, names(table))
-  if (length(lacking) > 0) mx_abort(sprintf("`newdata` has no column %s.", quote_names(lacking)))
-  if (is.null(encoding$variables)) {
-    return(table[encoding$columns])
-  }
-  values <- as_mx_error(lapply(encoding$variables, eval, table, encoding$env))
+  if (length(lacking) > 0) mx_abort(sprintf("`%s` has no column %s.", arg, quote_names(lacking)))
+  values <- Map(function(kind, name) {
+    if (input_count(kind) == 0) {
+      rep(NA, nrow(table))
+    } else if (is.null(encoding$variables)) {
+      table[[name]]
+    } else {
+      as_mx_error(eval(encoding$variables[[name]], table, encoding$env))
+    }
+  }, encoding$kinds, names(encoding$kinds))
   structure(plain_integers(values), class = "data.frame", row.names = attr(table, "row.names"))
 }
 
 print_encoding <- function(encoding) {
   print_names("Target", encoding$target)
   if (is.null(encoding$dim)) {
-    print_names("Predictors", names(encoding$kinds))
+    left_out <- left_out_predictors(encoding)
+    print_names("Predictors", setdiff(names(encoding$kinds), left_out))
+    if (length(left_out) > 0) print_names("Left out", left_out)
   } else {
     print_names("Samples", format_dim(encoding$dim))
   }

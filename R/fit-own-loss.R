@@ -1,4 +1,5 @@
-# The loss of mx.fit()'s network. It decides whether the target is scaled, and what picks the epoch.
+# A symbol that the user gives mx.fit() with a loss layer. That layer decides whether the target is
+# scaled, and what picks the epoch.
 
 # Their best prediction for a scaled target is the scaled best prediction.
 scaled_losses <- c("LinearRegressionOutput", "MAERegressionOutput")
@@ -9,6 +10,48 @@ is_loss_operator <- function(operators) {
 
 is_make_loss <- function(operators) {
   operators %in% c("MakeLoss", "make_loss")
+}
+
+learn_own_outcome <- function(outcome, y, symbol) {
+  check_prediction_layer(symbol, outcome)
+  kind <- loss_kind(symbol)
+  if (kind %in% scaled_losses) {
+    c(outcome, target_spread(y, is_robust = kind == "MAERegressionOutput"))
+  } else {
+    c(outcome, list(center = rep(0, nrow(y)), scale = 1))
+  }
+}
+
+own_label <- function(y, outcome) {
+  label <- scaled_label(y, outcome)
+  if (nrow(label) == 1) drop(label) else label
+}
+
+# As headed_plan().
+own_loss_plan <- function(design, outcome, samples, start, settings) {
+  kind <- loss_kind(design$body)
+  trained <- in_target_units(design$body, outcome, samples$train$label, kind)
+  shapes <- lapply(samples$train, function(x) c(utils::head(dim_of(x), -1), settings$batch.size))
+  kinds <- variable_kinds(design$body)
+  labels <- fed_labels(of_kind(kinds, "label"), names(shapes))
+  inputs <- fed_inputs(kinds[!names(kinds) %in% labels], names(shapes))
+  feeds <- c(input_feeds(inputs, names(shapes)), label_feeds(labels, names(shapes)))
+  check_output_size(design$body, feeds, shapes, outcome)
+  metric <- fit_metric(kind, outcome)
+  score <- if (!is.null(samples$held)) {
+    scored <- if (is.null(metric)) trained$symbol else trained$symbol[[1]]
+    feeds <- feeds[names(feeds) %in% arguments(scored)]
+    loss <- loss_on(samples$held, scored, feeds, settings$batch.size, settings$ctx[[1]])
+    function(model) {
+      value <- if (is.null(metric)) loss(model) else metric$get(c(1, loss(model)))$value
+      list(value = value, count = sample_count(samples$held$label))
+    }
+  }
+  list(
+    symbol = trained$symbol, params = if (!is.null(start)) trained$enter(start), metric = metric,
+    name = if (is.null(metric)) "loss" else metric$get(c(1, 0))$name, report = identity,
+    score = score, finish = function(model, score) trained$restore(model)
+  )
 }
 
 # The operator of the first output, or "own" if that layer does not tell what the loss is.

@@ -4,57 +4,152 @@
 #' @param newdata The predictors, in the form that they had for training. Columns are found by name
 #'   and others are ignored. So are an array's channels, by its `dimnames`. A matrix or an array
 #'   without names goes by position.
-#' @param type For a classifier, `"class"` or `"prob"`, and otherwise `"numeric"`. `"response"` is
-#'   the first of those that suits the model.
+#'   Without `newdata`, the result is for the rows of the fit, padded if `na.exclude` left any out.
+#' @param type What to give: see below. `"response"` is the first that suits the model.
+#' @param quantiles,times For a censored time: the shares for `"quantile"`, by default
+#'   `c(0.05, 0.5, 0.95)`, and the times for `"survival"`.
 #' @param ctx The device.
 #' @param ... Must be empty.
-#' @return One result for each row of `newdata`: a factor, a matrix with a column of probabilities
-#'   for each class, or numbers in the target's units, as a matrix for several targets or
-#'   outputs. A row with a missing predictor gives `NA`.
+#' @return One result for each row of `newdata`, in the target's units:
+#'
+#' | Loss | `type` | Result |
+#' |---|---|---|
+#' | for classes | `"class"` | a factor |
+#' | | `"prob"` | a matrix, with a column of probabilities for each class |
+#' | for numbers | `"numeric"` | a vector, or a matrix for several targets, quantiles or outputs |
+#' | `"quantile"` | `"quantile"` | a matrix, with a column for each quantile, in rising order |
+#' | `"poisson"` | `"link"` | the logarithm of the mean |
+#' | `"weibull"` | `"numeric"` | the median time |
+#' | | `"quantile"` | a matrix of the times by which each of `quantiles` have had the event |
+#' | | `"survival"` | a matrix of the chances of having had no event by each of `times` |
+#' | | `"link"` | the logarithm of the distribution's scale |
+#'
+#' Missing predictors and new levels follow the rules of [mx.fit()], and new levels give one warning
+#' for the call. A missing offset gives `NA`. So does a missing value in an array, for a `symbol`
+#' with an `Embedding`, or for a fit that release 0.1.0 saved, and there a new level is an error.
 #' @examples
 #' fit <- mx.fit(Species ~ ., data = iris, epochs = 30)
 #' flowers <- iris[c(1, 51, 101), ]
 #' predict(fit, flowers)
 #' predict(fit, flowers, type = "prob")
 #' @export
-predict.MXFit <- function(object, newdata, type = "response", ctx = NULL, ...) {
-  if (missing(newdata)) mx_abort("`newdata`, the data to predict from, is missing.")
+predict.MXFit <- function(object, newdata, type = "response", ctx = NULL, ..., quantiles = NULL,
+                          times = NULL) {
   check_no_dots(...)
-  outcome <- object$encoding$outcome
-  check_choice(type, c("response", if (is.null(outcome$levels)) "numeric" else c("class", "prob")))
-  values <- fit_outputs(object, apply_encoding(newdata, object$encoding), ctx)
-  if (is.null(outcome$levels)) {
-    values <- t(values * outcome$scale + outcome$center)
-    if (ncol(values) == length(outcome$names)) colnames(values) <- outcome$names
-    if (ncol(values) == 1) as.vector(values) else values
-  } else if (type == "prob") {
-    check_probabilities(values)
-    `colnames<-`(t(values), outcome$levels)
-  } else {
-    best <- max.col(t(values), ties.method = "first")
-    factor(outcome$levels[best], outcome$levels, ordered = outcome$is_ordered)
+  fit <- upgrade_fit(object)
+  outcome <- fit$encoding$outcome
+  check_choice(type, prediction_types(outcome))
+  check_survival_arguments(type, outcome, quantiles, times)
+  if (!missing(newdata)) {
+    samples <- new_samples(newdata, fit$encoding)
+    outputs <- fit_outputs(fit, samples$x, seq_len(samples$count), first_context(ctx))
+    return(as_predictions(outputs, samples$offset, outcome, type, quantiles, times))
   }
+  if (is.null(fit[["outputs"]])) {
+    mx_abort("Give `newdata`. This fit was saved before fits kept their own predictions.")
+  }
+  predictions <- as_predictions(fit$outputs, fit[["offset"]], outcome, type, quantiles, times)
+  stats::napredict(fit$na.action, predictions)
 }
 
-# Classes or outputs by samples, with NA for each sample that has one.
-fit_outputs <- function(fit, x, ctx) {
-  outcome <- fit$encoding$outcome
-  count <- sample_count(x)
-  complete <- which(!is.na(.colSums(x, length(x) / max(count, 1), count)))
-  # With no complete sample, one of zeros shows how many outputs there are.
-  if (length(complete) == 0) {
-    x <- array(0, c(utils::head(dim(x), -1), 1))
-  } else if (length(complete) < count) {
-    x <- samples_at(x, complete)
+prediction_types <- function(outcome) {
+  c("response", if (!is.null(outcome$levels)) c("class", "prob") else switch(outcome$loss,
+    poisson = c("numeric", "link"),
+    quantile = c("numeric", "quantile"),
+    weibull = c("numeric", "link", "quantile", "survival"),
+    "numeric"
+  ))
+}
+
+check_survival_arguments <- function(type, outcome, quantiles, times) {
+  if (!is.null(quantiles) && (type != "quantile" || outcome$loss != "weibull")) {
+    mx_abort(paste(
+      "`quantiles` is for `type = \"quantile\"` of a censored time.",
+      "Other fits predict the quantiles that mx.fit() was given."
+    ))
   }
-  outputs <- matrix(first_output(fit, x, ctx), ncol = sample_count(x))
-  if (!is.null(outcome$levels) && nrow(outputs) == 1) {
-    if (length(complete) > 0) check_probabilities(outputs)
-    outputs <- rbind(1 - outputs, outputs)
+  if (type == "survival" && (!is.numeric(times) || !isTRUE(all(times >= 0)))) {
+    abort_argument(times, "times", "the times at which to give the chance of survival")
   }
-  values <- matrix(NA_real_, nrow(outputs), count)
-  values[, complete] <- outputs
-  values
+  if (type != "survival" && !is.null(times)) mx_abort("`times` is for `type = \"survival\"`.")
+}
+
+# `outputs` are the network's, with samples last.
+as_predictions <- function(outputs, offset, outcome, type, quantiles = NULL, times = NULL) {
+  offset <- if (is.null(offset)) double(ncol(outputs)) else as.vector(offset) - outcome$offset
+  if (!is.null(outcome$levels)) {
+    return(class_predictions(outputs, offset, outcome, type))
+  }
+  link <- t(outputs * outcome$scale + outcome$center) + offset
+  if (outcome$loss == "weibull") {
+    spread <- outcome$scale * exp(weibull_log_spread(outputs[2, ]))
+    return(weibull_predictions(link[, 1], spread, type, quantiles, times))
+  }
+  if (outcome$loss == "poisson" && type != "link") link <- exp(link)
+  if (ncol(link) == length(outcome$names)) colnames(link) <- outcome$names
+  if (outcome$loss == "quantile") link <- sorted_quantiles(link, outcome$quantiles)
+  if (ncol(link) == 1 && type != "quantile") as.vector(link) else link
+}
+
+# Sorting undoes any crossing, and never adds to the loss.
+sorted_quantiles <- function(values, shares) {
+  matrix(
+    values[order(row(values), values)], nrow(values), ncol(values),
+    byrow = TRUE, dimnames = list(NULL, percent_names(shares))
+  )
+}
+
+class_predictions <- function(chances, offset, outcome, type) {
+  if (nrow(chances) == 1) {
+    check_probabilities(chances)
+    chances <- rbind(1 - chances, chances)
+  }
+  if (!is.null(outcome[["offset"]])) {
+    logits <- log(chances[2, ]) - log(chances[1, ]) + offset
+    chances <- rbind(stats::plogis(-logits), stats::plogis(logits))
+  }
+  if (type == "prob") {
+    check_probabilities(chances)
+    return(`colnames<-`(t(chances), outcome$levels))
+  }
+  best <- max.col(t(chances), ties.method = "first")
+  factor(outcome$levels[best], outcome$levels, ordered = outcome$is_ordered)
+}
+
+weibull_predictions <- function(location, spread, type, quantiles, times) {
+  time_by <- function(shares) exp(location + outer(spread, log(-log1p(-shares))))
+  switch(type,
+    link = location,
+    survival = `colnames<-`(exp(-exp(outer(-location, log(times), `+`) / spread)), times),
+    quantile = {
+      quantiles <- check_quantiles(quantiles)
+      `colnames<-`(time_by(quantiles), percent_names(quantiles))
+    },
+    as.vector(time_by(0.5))
+  )
+}
+
+percent_names <- function(shares) {
+  paste0(signif(100 * shares, 7), "%")
+}
+
+# The network's outputs for these `rows` of `x`, with samples last. A sample has NA if it lacks a
+# value for which the encoding has no fill.
+fit_outputs <- function(fit, x, rows, ctx) {
+  by_chunks(rows, function(rows) {
+    inputs <- network_inputs(x, rows, fit$encoding)
+    complete <- which(!is.na(.colSums(inputs, length(inputs) / max(length(rows), 1), length(rows))))
+    # With no complete sample, one of zeros shows how many outputs there are.
+    if (length(complete) == 0) {
+      inputs <- array(0, c(utils::head(dim(inputs), -1), 1))
+    } else {
+      inputs <- samples_at(inputs, complete)
+    }
+    outputs <- matrix(first_output(fit, inputs, ctx), ncol = sample_count(inputs))
+    values <- matrix(NA_real_, nrow(outputs), length(rows))
+    values[, complete] <- outputs
+    values
+  })
 }
 
 # The other outputs are losses, which may need labels even to tell their shapes.

@@ -9,11 +9,11 @@ least_limit <- 4
 
 no_scaling <- list(center = 0, scale = 1, limit = Inf)
 
-# `x` has samples last. Features with the same `group` are scaled together, by their `spread`.
-learn_scaling <- function(x, group, spread = robust_spread) {
+# `x` has samples last. Features with the same `group` are scaled together.
+learn_scaling <- function(x, group) {
   x <- matrix(x, length(group))
   spreads <- vapply(unname(split(seq_along(group), group)), function(rows) {
-    spread(c(x[rows, ]))
+    robust_spread(c(x[rows, ]))
   }, c(center = 0, scale = 0, limit = 0))
   lapply(stats::setNames(nm = rownames(spreads)), function(name) unname(spreads[name, group]))
 }
@@ -93,20 +93,10 @@ core_values <- function(values) {
 # Beyond the limit, values grow only as a logarithm does: they keep their order, and do no harm.
 standardise <- function(x, scaling) {
   x <- (x - scaling$center) / scaling$scale
-  # Targets have no limit, and nor do the fits that earlier versions saved.
   beyond <- which(abs(x) > scaling$limit)
   limit <- scaling$limit[(beyond - 1) %% length(scaling$limit) + 1]
   x[beyond] <- sign(x[beyond]) * (limit + asinh(2 * (abs(x[beyond]) - limit)) / 2)
   x
-}
-
-# Far values may be real, as an elephant's weight is. So a network that takes any number of inputs
-# can get the `rows` of `x` that have outliers a second time, with this plain scaling.
-learn_undamped <- function(x, scaling) {
-  rows <- which(rowSums(is_damped(x, scaling)) > 0)
-  if (length(rows) > 0) {
-    c(list(rows = rows), learn_scaling(x[rows, ], seq_along(rows), plain_spread))
-  }
 }
 
 is_damped <- function(x, scaling) {
@@ -114,7 +104,7 @@ is_damped <- function(x, scaling) {
 }
 
 learn_array_scaling <- function(x, dim, symbol) {
-  group <- array_groups(dim, symbol)
+  group <- if (is.null(symbol)) seq_len(prod(dim)) else array_groups(dim, symbol)
   scaling <- learn_scaling(x, group)
   if (anyDuplicated(group)) scaling else pool_sparse(matrix(x, length(group)), scaling)
 }

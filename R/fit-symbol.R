@@ -1,4 +1,4 @@
-# The network that mx.fit() trains: its own perceptron, or the user's symbol.
+# What mx.fit() needs to know about a symbol of the user's.
 
 has_embedding <- function(symbol) {
   !is.null(symbol) && "Embedding" %in% native$symbol_columns(symbol)$op
@@ -58,42 +58,13 @@ first_layer <- function(symbol, dim) {
   list(channels = channels, is_convolution = grepl("onvolution", nodes$op[[node]]))
 }
 
-# Every layer is named, so that the counters behind the user's own layers stay as they were.
-perceptron_body <- function(hidden, activation, dropout) {
-  if (!is.numeric(hidden) && !is.null(hidden)) abort_argument(hidden, "hidden", "whole numbers")
-  for (units in hidden) check_count(units, "hidden")
-  plain <- c("relu", "tanh", "sigmoid", "softrelu", "softsign")
-  check_choice(activation, c(plain, "elu", "selu", "gelu", "linear"))
-  check_number(dropout, min = 0, max = 0.99)
-  net <- mx.symbol.Variable("data")
-  hidden <- hidden[hidden > 0]
-  for (i in seq_along(hidden)) {
-    net <- mx.symbol.FullyConnected(net, num_hidden = hidden[[i]], name = paste0("hidden", i))
-    name <- paste0(activation, i)
-    if (activation %in% plain) {
-      net <- mx.symbol.Activation(net, act_type = activation, name = name)
-    } else if (activation != "linear") {
-      net <- mx.symbol.LeakyReLU(net, act_type = activation, slope = 1, name = name)
-    }
-    if (dropout > 0) net <- mx.symbol.Dropout(net, p = dropout, name = paste0("dropout", i))
-  }
-  net
+has_loss_layer <- function(symbol) {
+  !is.null(symbol) && any(is_loss_operator(native$symbol_columns(symbol)$op))
 }
 
-with_output <- function(symbol, target) {
+check_prediction_layer <- function(symbol, target) {
   graph <- native$symbol_columns(symbol)
-  if (any(is_loss_operator(graph$op))) {
-    check_prediction_layer(graph$op[[parse_links(graph$heads)$node[[1]]]], target)
-    return(symbol)
-  }
-  is_classifier <- !is.null(target$levels)
-  units <- if (is_classifier) length(target$levels) else nrow(target$label)
-  names <- utils::tail(make.unique(c(graph$name, "output", "loss"), sep = ""), 2)
-  loss <- if (is_classifier) mx.symbol.SoftmaxOutput else mx.symbol.LinearRegressionOutput
-  loss(mx.symbol.FullyConnected(symbol, num_hidden = units, name = names[[1]]), name = names[[2]])
-}
-
-check_prediction_layer <- function(operator, target) {
+  operator <- graph$op[[parse_links(graph$heads)$node[[1]]]]
   suitable <- if (is.null(target$levels)) {
     c("LinearRegressionOutput", "MAERegressionOutput")
   } else {
@@ -110,9 +81,9 @@ check_prediction_layer <- function(operator, target) {
   }
 }
 
-check_output_size <- function(symbol, feeds, source, target) {
-  output <- native$network_shapes(symbol, fed_shapes(feeds, source$shapes))$outputs[[1]]
-  size <- prod(output) / batch_size_of(source)
+check_output_size <- function(symbol, feeds, shapes, target) {
+  output <- native$network_shapes(symbol, fed_shapes(feeds, shapes))$outputs[[1]]
+  size <- prod(output) / last(shapes$data)
   classes <- length(target$levels)
   if (classes > 0 && length(output) > 0 && size != classes && !(size == 1 && classes == 2)) {
     mx_abort(class = "shape", sprintf(

@@ -1,56 +1,171 @@
-# Turns the target of mx.fit() into labels. A target is a list of the `label` with samples last, and
-# either the `levels` of classes or the `center` and `scale` of numbers.
+# The target of mx.fit(). Its description, the outcome, is a list of
+#   loss       a name in `losses`, or "symbol" if the user's symbol has a loss layer,
+#   levels, is_ordered  for classes, or else the `names` of several targets,
+#   quantiles  the shares that a quantile loss predicts,
+#   offset     the mean of the training offsets, if there were any, which is taken from all others,
+#   center, scale, bias  as the loss learned them: see fit-loss.R.
 
-# Numbers are left as they are, until scale_target().
-encode_target <- function(y, name, rows, row_names) {
-  y <- target_values(y, name)
-  levels <- if (NCOL(y) == 1) label_levels(y)
-  if (is.null(levels) && (!is.numeric(y) || is_sample_array(y))) {
-    abort_argument(y, name, "a factor, or numbers with a sample in each row")
+# Numbers, a matrix of them, classes, or a Surv, with `count` rows.
+target_values <- function(y, name, count) {
+  y <- if (is.mx.ndarray(y)) as.array(y) else y
+  if (is.data.frame(y) && length(y) == 1) y <- y[[1]]
+  check_censoring(y, name)
+  if (!is_censored(y)) {
+    y <- plain_integers(drop_lone_column(y))
+    if (is.data.frame(y)) y <- as.matrix(y)
+    if (NCOL(y) > 1 || is.null(label_levels(y))) {
+      if (!is.numeric(y) || is_sample_array(y)) {
+        abort_argument(y, name, "a factor, or numbers with a sample in each row")
+      }
+      y <- plain_numbers(y, name)
+    }
   }
-  if (NROW(y) != rows) {
-    mx_abort(sprintf("`x` has %.0f samples, but `y` has %.0f.", rows, NROW(y)), "shape")
+  if (NROW(y) != count) {
+    mx_abort(sprintf("`x` has %.0f samples, but `y` has %.0f.", count, NROW(y)), "shape")
   }
-  if (is.null(levels)) y <- plain_numbers(y, name)
-  check_complete(structure(
-    stats::setNames(list(y), name),
-    class = "data.frame", row.names = if (is.null(row_names)) seq_len(rows) else row_names
-  ))
-  if (is.null(levels)) {
-    label <- t(matrix(as.double(y), rows))
-    return(list(center = rep(0, NCOL(y)), scale = 1, label = label, names = colnames(y)))
-  }
-  if (length(unique(y)) < 2) mx_abort(sprintf("`%s` has only one class.", name))
-  list(label = match(as.character(y), levels) - 1, levels = levels, is_ordered = is.ordered(y))
+  y
 }
 
-target_values <- function(y, name) {
-  y <- drop_lone_column(if (is.mx.ndarray(y)) as.array(y) else y)
-  for (column in if (is.data.frame(y)) y else list(y)) check_uncensored(column, name)
-  y <- plain_integers(y)
-  if (is.data.frame(y)) as.matrix(y) else y
+is_censored <- function(y) {
+  inherits(y, c("Surv", "Surv2", "Hist"))
 }
 
-check_uncensored <- function(y, name) {
-  if (inherits(y, c("Surv", "Surv2", "Hist"))) {
+check_censoring <- function(y, name) {
+  is_known <- inherits(y, "Surv") && attr(y, "type") %in% c("right", "counting")
+  if (is_censored(y) && !is_known || is.data.frame(y) && any(vapply(y, is_censored, NA))) {
     mx_abort(class = "unsupported", sprintf(
       paste(
-        "`%s` is a censored time, for which mx.fit() has no loss. Give `cbind(time, status)` as",
-        "the target, and a `symbol` with a loss of your own that accounts for censoring."
+        "mx.fit() has no loss for the censored time in `%s`. It takes one `Surv(time, status)` or",
+        "`Surv(start, stop, status)`, with one kind of event."
       ),
       name
     ))
   }
 }
 
-# Outliers are not limited as those of a predictor are, since that would bias the predicted mean.
-scale_target <- function(target, is_robust) {
-  spread <- target_spread(target$label, is_robust)
-  target[names(spread)] <- spread
-  target$label <- standardise(target$label, spread)
-  target
+# The outcome, but for what the loss learns.
+new_outcome <- function(y, name, loss, quantiles, has_own_loss) {
+  levels <- if (NCOL(y) == 1) label_levels(y)
+  if (!is.null(levels) && length(unique(y)) < 2) {
+    mx_abort(sprintf("`%s` has only one class.", name))
+  }
+  outcome <- if (!is.null(levels)) {
+    list(levels = levels, is_ordered = is.ordered(y))
+  } else if (!is_censored(y)) {
+    list(names = colnames(y))
+  }
+  outcome$loss <- choose_loss(y, name, loss, quantiles, has_own_loss)
+  if (outcome$loss == "quantile") outcome$quantiles <- check_quantiles(quantiles)
+  outcome
 }
 
+choose_loss <- function(y, name, loss, quantiles, has_own_loss) {
+  if (has_own_loss) {
+    if (is_censored(y)) {
+      mx_abort(class = "unsupported", sprintf(
+        "`%s` is a censored time. For a loss of your own, give `cbind(time, status)`.", name
+      ))
+    }
+    return("symbol")
+  }
+  suitable <- if (is_censored(y)) {
+    "weibull"
+  } else if (!is.numeric(y)) {
+    "log"
+  } else {
+    c("squared", "absolute", if (NCOL(y) == 1) c("quantile", "poisson"))
+  }
+  if (is.null(loss)) loss <- if (is.null(quantiles)) suitable[[1]] else "quantile"
+  if (!check_choice(loss, names(losses)) %in% suitable) {
+    mx_abort(sprintf(
+      "The loss \"%s\" does not suit `%s`, which takes %s.", loss, name, quote_names(suitable)
+    ))
+  }
+  if (!is.null(quantiles) && loss != "quantile") {
+    mx_abort("`quantiles` goes with `loss = \"quantile\"`.")
+  }
+  loss
+}
+
+check_quantiles <- function(quantiles) {
+  if (is.null(quantiles)) {
+    return(c(0.05, 0.5, 0.95))
+  }
+  is_valid <- is.numeric(quantiles) && length(quantiles) > 0 && !anyNA(quantiles) &&
+    all(diff(c(0, quantiles, 1)) > 0)
+  if (!is_valid) abort_argument(quantiles, "quantiles", "increasing numbers between 0 and 1")
+  as.double(quantiles)
+}
+
+# A matrix with samples last. Classes count from 0.
+target_matrix <- function(y, name, outcome) {
+  if (!is.null(outcome$levels)) {
+    codes <- level_positions(y, outcome$levels)
+    if (anyNA(codes)) {
+      mx_abort(sprintf("`%s` has the new class %s.", name, quote_names(unique(y[is.na(codes)]))))
+    }
+    return(matrix(codes - 1, 1))
+  }
+  values <- t(matrix(as.double(unclass(y)), NROW(y)))
+  if (outcome$loss %in% c("poisson", "weibull") && any(values < 0)) {
+    mx_abort(sprintf(
+      "`%s` has the value %s, but a count or a time cannot be negative.", name, format(min(values))
+    ))
+  }
+  if (!is_censored(y)) {
+    values
+  } else if (nrow(values) == 2) {
+    rbind(values, 0)
+  } else {
+    values[c(2, 3, 1), , drop = FALSE]
+  }
+}
+
+# The `outcome`, unless it is known, and the target of the `used` rows as `y` and as a `label`.
+prepare_target <- function(given, used, design, settings, outcome) {
+  values <- rows_at(given$y, used)
+  weights <- if (is.null(given$weights)) rep(1, length(used)) else given$weights[used]
+  weights <- weights / max(weights) / mean(weights / max(weights))
+  offset <- given$offset[used]
+  is_new <- is.null(outcome)
+  if (is_new) {
+    outcome <- new_outcome(
+      values, given$target, settings$loss, settings$quantiles, settings$has_own_loss
+    )
+  }
+  y <- target_matrix(values, given$target, outcome)
+  if (settings$has_own_loss) {
+    if (is_new) outcome <- learn_own_outcome(outcome, y, design$body)
+    return(list(outcome = outcome, y = y, label = own_label(y, outcome)))
+  }
+  if (is_new) outcome <- learn_outcome(outcome, y, weights, offset)
+  offset <- if (is.null(offset)) 0 else offset - outcome$offset
+  # The last row is for the folds.
+  label <- unname(rbind(losses[[outcome$loss]]$label(y, outcome), weights, offset, 0))
+  list(outcome = outcome, y = y, label = label)
+}
+
+refuse_for_own_loss <- function(given, settings) {
+  asked <- names(mx.util.filter.null(c(
+    settings[c("loss", "quantiles")], list(weights = given$weights, `offset()` = given$offset)
+  )))
+  if (length(asked) > 0) {
+    mx_abort(sprintf(
+      "`%s` needs a `symbol` without a loss layer, so that mx.fit() can add the loss.", asked[[1]]
+    ))
+  }
+}
+
+learn_outcome <- function(outcome, y, weights, offset) {
+  if (!is.null(offset)) {
+    if (length(outcome$levels) > 2) mx_abort("An offset needs two classes, or numbers.")
+    outcome$offset <- mean(offset)
+  }
+  offset <- if (is.null(offset)) 0 else offset - outcome$offset
+  c(outcome, losses[[outcome$loss]]$learn(y, weights, offset, outcome))
+}
+
+# Outliers are not limited as those of a predictor are, since that would bias the predicted mean.
 # For a loss that `is_robust` to a few outliers, the scale is that of the other values.
 target_spread <- function(label, is_robust) {
   spreads <- lapply(seq_len(nrow(label)), function(i) {

@@ -1,79 +1,125 @@
-# Training for mx.fit(): the validation split, and early stopping.
+# Training for mx.fit(). What differs between networks is in a plan, a list of
+#   symbol, params, fixed  what to train, any first values, and the names of those that stay,
+#   metric     a metric for the training scores, or NULL for the loss,
+#   name, report(score)    the scores' name, and a training score in the target's units,
+#   score(model)  NULL, or a function that gives the held-out `value` and `count` of rows,
+#   finish(model, score)   the model to keep, from the best epoch's.
 
-train_fit <- function(symbol, data, settings) {
-  draw_seed()
-  label <- data$target$label
-  is_classifier <- !is.null(data$target$levels)
-  strata <- if (is_classifier) label else label[1, ]
-  held_out <- validation_rows(strata, settings$validation, is_classifier)
-  if (is.matrix(label) && nrow(label) == 1) label <- drop(label)
-  part <- function(rows) list(data = samples_at(data$x, rows), label = samples_at(label, rows))
-  train <- part(setdiff(seq_len(sample_count(label)), held_out))
-  metric <- fit_metric(settings$loss, data$target)
-  validation <- if (length(held_out) > 0) part(held_out)
-  sources <- training_sources(
-    train$data, train$label, if (!is.null(metric)) validation, settings$batch.size, "colmajor"
-  )
-  feeds <- role_feeds(variable_roles(symbol, sources$train, NULL, NULL), sources$train)
-  check_output_size(symbol, feeds, sources$train, data$target)
-
-  score <- function(env) current_score(env, "eval.metric")$value
-  if (is.null(metric) && !is.null(validation)) {
-    size <- batch_size_of(sources$train)
-    loss <- loss_on(validation, symbol, feeds, size, check_contexts(settings$ctx)[[1]])
-    score <- function(env) loss(env$model)
+# `samples` has the `data` and the `label` to `train` on, any that are `held` out, and any `folds`.
+headed_plan <- function(design, outcome, samples, start, settings) {
+  label_rows <- nrow(samples$train$label) - 3
+  network <- headed_network(design, outcome, label_rows, !is.null(samples$folds))
+  params <- if (!is.null(start)) {
+    start[c("arg.params", "aux.params")]
+  } else if (is.null(design$body)) {
+    list(arg.params = perceptron_params(design, outcome$bias))
+  } else {
+    list(arg.params = stats::setNames(
+      list(mx.nd.array(outcome$bias, mx.cpu())), paste0(network$output, "_bias")
+    ))
   }
-  keeper <- best_keeper(settings$patience, score)
+  scored <- if (is.null(samples$folds)) samples$held else samples$train
+  # A symbol may have the batch size built in.
+  size <- if (is.null(design$body)) 256 else settings$batch.size
+  list(
+    symbol = network$training, params = params,
+    fixed = if (is.null(design$body)) constant_names(params$arg.params),
+    name = metric_name(outcome),
+    report = function(mean) losses[[outcome$loss]]$score(mean, outcome),
+    score = if (!is.null(scored)) {
+      held_out_scorer(network, design, outcome, scored, samples$folds, size, settings$ctx[[1]])
+    },
+    finish = function(model, score) {
+      model$symbol <- network$symbol
+      if (!is.null(score$calibration)) {
+        model$arg.params <- calibrated(model$arg.params, network$output, score$calibration)
+      }
+      model
+    }
+  )
+}
+
+# The model of the best epoch, with its history, its `best.epoch` and its `held.out` score.
+train_fit <- function(plan, train, start, settings) {
+  earlier <- attr(start, "training")$history
+  done <- if (is.null(earlier)) 0L else last(earlier$epoch)
+  keeper <- best_keeper(plan$score, settings$patience)
+  # Going on never makes a fit worse.
+  if (!is.null(start)) keeper$consider(plan$params, c(start$best.epoch, done)[[1]], since = done)
+  has_diverged <- FALSE
+  model <- withCallingHandlers(
+    run_epochs(plan, train, done, settings, function(iteration, nbatch, env) {
+      goes_on <- keeper$consider(env$model, iteration)
+      has_diverged <<- has_diverged || keeper$has_diverged()
+      goes_on && !has_diverged
+    }),
+    mxnet_warning_diverged = function(warning) {
+      has_diverged <<- TRUE
+      invokeRestart("muffleWarning")
+    }
+  )
+  history <- attr(model, "training")$history
+  best <- keeper$best()
+  if (has_diverged) report_divergence(last(history$epoch), best$epoch, settings)
+  history$metric[] <- plan$name
+  history$train <- plan$report(history$train)
+  if (!is.null(best)) {
+    history$validation <- utils::tail(keeper$values(), length(history$epoch))
+    model[c("arg.params", "aux.params")] <- best$params
+    model$best.epoch <- best$epoch
+    model$held.out <- list(metric = plan$name, value = best$score$value, count = best$score$count)
+  }
+  attr(model, "training")$history <- if (is.null(earlier)) history else Map(c, earlier, history)
+  plan$finish(model, best$score)
+}
+
+run_epochs <- function(plan, train, done, settings, callback) {
+  sources <- training_sources(train$data, train$label, NULL, settings$batch.size, "colmajor")
+  optimizer <- resolve_optimizer("adamw", settings$optimizer, step_rows(sources$train))
   run <- training_settings(
-    1, settings$epochs, mx.init.Xavier(), metric, if (!is.null(validation)) keeper$callback, NULL,
-    settings$ctx, "local", FALSE, NULL, NULL
+    done + 1, done + settings$epochs, mx.init.Xavier(), plan$metric, callback, NULL, settings$ctx,
+    "local", FALSE, NULL, plan$fixed
   )
   run$shows_progress <- settings$verbose
-  rates <- settings[c("learning.rate", "wd")]
-  optimizer <- resolve_optimizer("adamw", rates, step_rows(sources$train))
-  fit <- train_model(fixed_architecture(symbol, sources, metric), sources, list(), optimizer, run)
-  best <- keeper$best()
-  fit[names(best)] <- best
-  if (!is.null(validation)) attr(fit, "training")$history$validation <- keeper$scores()
-  fit$validation.rows <- held_out
-  fit
+  given <- given_params(plan$symbol, plan$params$arg.params, plan$params$aux.params, FALSE)
+  train_model(fixed_architecture(plan$symbol, sources, plan$metric), sources, given, optimizer, run)
 }
 
-samples_at <- function(x, rows) {
-  leading <- utils::head(dim(x), -1)
-  if (length(leading) == 0) {
-    return(x[rows])
-  }
-  array(matrix(x, prod(leading))[, rows], c(leading, length(rows)))
+# `consider(model, epoch)` scores a model, and tells whether to go on. `best()` has the `params`,
+# the `epoch` and the `score` of the best so far, and `values()` all the scores.
+best_keeper <- function(score_of, patience) {
+  best <- NULL
+  values <- double()
+  improved <- 0
+  list(
+    consider = function(model, epoch, since = epoch) {
+      if (is.null(score_of)) {
+        return(TRUE)
+      }
+      score <- score_of(model)
+      values <<- c(values, score$value)
+      if (is.finite(score$value) && score$value < min(best$score$value, Inf)) {
+        best <<- list(params = model[c("arg.params", "aux.params")], epoch = epoch, score = score)
+        improved <<- since
+      }
+      since - improved < patience
+    },
+    has_diverged = function() length(values) > 0 && !is.finite(last(values)),
+    best = function() best, values = function() values
+  )
 }
 
-# Evenly spaced in the order of `values`, from a random start. Each class keeps a row to train on.
-validation_rows <- function(values, share, is_classifier) {
-  count <- min(round(length(values) * share), length(values) - 1)
-  if (count == 0) {
-    return(integer())
-  }
-  draws <- as.array(mx.runif(length(values) + 1, ctx = mx.cpu()))
-  sorted <- order(values, draws[-1])
-  rows <- sorted[floor((seq_len(count) - 1 + draws[[1]]) * length(values) / count) + 1]
-  if (is_classifier) {
-    is_lost <- !values[rows] %in% values[-rows] & !duplicated(values[rows])
-    rows <- rows[!is_lost]
-  }
-  sort(rows)
-}
-
-# An epoch `callback` that stops early, `best()`, the fields of the best epoch's model, and the
-# `scores()` that `score(env)` gave.
-best_keeper <- function(patience, score) {
-  best <- list()
-  scores <- double()
-  callback <- function(iteration, nbatch, env) {
-    scores[[iteration]] <<- score(env)
-    if (isTRUE(scores[[iteration]] < min(scores[-iteration], Inf, na.rm = TRUE))) {
-      best <<- c(env$model[c("arg.params", "aux.params")], best.epoch = iteration)
-    }
-    iteration - max(best$best.epoch, 0) < patience
-  }
-  list(callback = callback, best = function() best, scores = function() scores)
+report_divergence <- function(epoch, best_epoch, settings) {
+  advice <- c(
+    sprintf("Try a `learning.rate` below %s", format(settings$optimizer$learning.rate)),
+    if (settings$optimizer$learning.rate * settings$optimizer$wd > 1) "a smaller `weight.decay`",
+    if (!settings$scale) "`scale = TRUE`",
+    if (settings$has_own_loss) "a loss that is finite for every prediction and target"
+  )
+  text <- sprintf(
+    "Training diverged in epoch %d: the loss or the weights are no longer finite. %s.",
+    epoch, paste(advice, collapse = ", or ")
+  )
+  if (is.null(best_epoch)) mx_abort(text, "diverged")
+  mx_warn(sprintf("%s The fit has the weights of epoch %d.", text, best_epoch), "diverged")
 }

@@ -2,13 +2,15 @@
 # such as a price. So the layers that predict it are trained in the target's units: their weights
 # stand for multiples of its deviation, and their biases start at its mean.
 
-# The `symbol` to train, and `restore(fit)`, which gives the fit of the user's own symbol.
-in_target_units <- function(symbol, target, loss) {
-  layers <- if (loss == "own" && length(target$center) == 1) predicting_layers(symbol)
+# The `symbol` to train, `restore(fit)`, which gives the fit of the user's own symbol, and its
+# inverse, `enter(fit)`.
+in_target_units <- function(symbol, outcome, label, loss) {
+  is_one_number <- is.null(outcome$levels) && length(outcome$center) == 1
+  layers <- if (loss == "own" && is_one_number) predicting_layers(symbol)
   if (length(layers) == 0) {
-    return(list(symbol = symbol, restore = identity))
+    return(list(symbol = symbol, restore = identity, enter = identity))
   }
-  spread <- target_spread(target$label, is_robust = TRUE)
+  spread <- target_spread(matrix(label, 1), is_robust = TRUE)
   variables <- unlist(layers, recursive = FALSE)
   shifts <- stats::setNames(rep(c(0, spread$center), length(layers)), names(variables))
   shifts <- shifts[!duplicated(names(shifts))]
@@ -18,13 +20,16 @@ in_target_units <- function(symbol, target, loss) {
     }
     step("_plus_scalar", step("_mul_scalar", variables[[name]], spread$scale), shift)
   }, names(shifts), shifts)
-  list(symbol = native$symbol_substitute(symbol, replacements), restore = function(fit) {
+  converted <- function(fit, convert) {
+    fit$arg.params[names(shifts)] <- Map(convert, fit$arg.params[names(shifts)], shifts)
     fit$symbol <- symbol
-    for (name in names(shifts)) {
-      fit$arg.params[[name]] <- fit$arg.params[[name]] * spread$scale + shifts[[name]]
-    }
     fit
-  })
+  }
+  list(
+    symbol = native$symbol_substitute(symbol, replacements),
+    restore = function(fit) converted(fit, function(x, shift) x * spread$scale + shift),
+    enter = function(fit) converted(fit, function(x, shift) (x - shift) / spread$scale)
+  )
 }
 
 # The weight and the bias, as named variables, of each dense layer that the label is compared with

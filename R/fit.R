@@ -1,33 +1,79 @@
 #' Fit a neural network to a data frame
 #'
-#' Does what [mx.model.FeedForward.create()] leaves to you. It encodes and scales the data, holds
-#' some rows out, trains a perceptron with AdamW until their loss stops falling, and keeps the best
-#' weights.
+#' Takes a table as it comes, and trains a small ensemble of perceptrons on it with AdamW. Each
+#' member holds out different rows, which pick the best epoch and calibrate the predictions.
 #'
 #' @details
 #' A factor, character or logical target is classified, and a numeric one is regressed on. Several
-#' numeric targets go in a matrix, as in `cbind(a, b) ~ .`.
+#' numeric targets go in a matrix, as in `cbind(a, b) ~ .`. Each variable that a formula mentions is
+#' an input, so `a * b` is the same as `a + b`: the network finds interactions itself.
 #'
-#' Numbers and dates are scaled to a mean of 0 and a standard deviation of 1, both taken without
-#' outliers. Those are values more than 30 deviations out, and twice as far as any of the rest: up
-#' to three codes such as 999, however common, and other values in up to 2% of the rows. An outlier
-#' grows only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
-#' perceptron also gets a table's column with outliers a second time, scaled with them. A `symbol`
-#' gets each column once.
+#' [set.seed()] or [mx.set.seed()] makes a fit repeatable. Keep it with [saveRDS()]: it holds the
+#' target and its fitted values, but not the predictors.
 #'
-#' In new data, a predictor that had no outliers is damped only beyond 30 deviations. To extrapolate
-#' further, scale it yourself and pass `scale = FALSE`. A predictor that is constant in training is
-#' ignored.
+#' If the loss or the weights stop being finite, training stops in that epoch. The fit is then that
+#' of the best earlier epoch, with a warning, and without one it is an error.
 #'
-#' Factors and text get one input for each level. Each variable that a formula mentions is an input,
-#' so `a * b` is the same as `a + b`: the network finds interactions itself.
+#' @section Predictors:
+#' | In the table | The perceptron gets | A `symbol` gets |
+#' |---|---|---|
+#' | a number or a date | its scaled value, and a feature for each of its bins | its scaled value |
+#' | a factor or text | a feature for each level, or above 64 an embedding | an input for each |
+#' | an ordered factor | its rank too | the same as for a factor |
+#' | a missing number | the average, and that it is missing | the average |
+#' | a missing level | a level of its own, or the average if training had none | the same |
+#' | a new level | the average, or the embedding of the levels with one row | the average |
 #'
-#' [set.seed()] or [mx.set.seed()] makes a fit repeatable. Keep it with [saveRDS()].
+#' A column of IDs or free text is left out, with a message that names it. That is one with at least
+#' 20 values, over 80% of which occur once. It must be text or a factor, or else whole numbers under
+#' a name such as `id`, `user_id` or `userId`. A predictor that is constant in training is ignored,
+#' and an infinite value is an error. So is a missing one in an array, or for a `symbol` with an
+#' `Embedding`.
+#'
+#' Numbers are scaled to a mean of 0 and a standard deviation of 1, both taken without outliers.
+#' Those are values more than 30 deviations out, and twice as far as any of the rest: up to three
+#' codes such as 999, however common, and other values in up to 2% of the rows. An outlier grows
+#' only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
+#' perceptron also gets a table's column with outliers a second time, scaled with them.
+#'
+#' The perceptron's features level off beyond the training range, and so do its predictions. With
+#' `hidden = 0` it is linear, and extrapolates up to 30 deviations, as a `symbol` can. To go
+#' further, scale the predictors yourself and pass `scale = FALSE`.
+#'
+#' @section Held-out rows:
+#' | Given | Held out | `held.out` is the score of |
+#' |---|---|---|
+#' | nothing | a different fold from each member | each member on its fold |
+#' | `validation` | that share, from all members | the ensemble |
+#' | `validation.rows` | those rows, from all members | the ensemble |
+#'
+#' With folds every row is trained on, and the ensemble is usually better than its members' score,
+#' which covers at most 10,000 rows. A single network holds out a tenth by default. The few rows
+#' with an outlier are held out only if you name them. Give `validation.rows` where rows are not
+#' independent, as in a time series or with several rows for each patient. The held-out rows also
+#' set the temperature of probabilities, and shift quantiles to their coverage.
 #'
 #' @section Losses:
+#' | `loss` | Target | Predicts | Score |
+#' |---|---|---|---|
+#' | `"log"` | classes | probabilities | log loss |
+#' | `"squared"` | numbers | the mean | root mean squared error |
+#' | `"absolute"` | numbers | the median | mean absolute error |
+#' | `"quantile"` | one number | `quantiles`, and so intervals | mean pinball loss |
+#' | `"poisson"` | one count or rate | the mean | mean deviance |
+#' | `"weibull"` | a censored time | its distribution | mean negative log-likelihood |
+#'
+#' The default is the first that suits the target. An `offset()` in the formula is added to the log
+#' odds of the second of two classes, to the logarithm of a count's mean or of a time, and otherwise
+#' to the prediction. A censored time is `Surv(time, status)` or `Surv(start, stop, status)`. Both
+#' the scale and the shape of its distribution depend on the predictors, and a
+#' time of 0 counts as half the shortest other.
+#'
+#' @section A symbol with a loss layer:
+#' It takes no `loss`, `weights` or offset.
+#'
 #' | `symbol` | A numeric target is | The epoch is picked by |
 #' |---|---|---|
-#' | none, or one without a loss layer | scaled | log loss, or root mean squared error |
 #' | ends in a loss layer for classes | | log loss |
 #' | ends in `LinearRegressionOutput` | scaled | root mean squared error |
 #' | ends in `MAERegressionOutput` | scaled | mean absolute error |
@@ -45,38 +91,55 @@
 #' its typical size first.
 #'
 #' @param formula,data A formula such as `y ~ .`, and a data frame with its variables.
-#' @param na.action What to do with incomplete rows, such as [na.omit]. By default the first is an
-#'   error.
+#' @param weights How much each row counts, in proportion. A row of weight 0 is only predicted.
+#' @param subset,validation.rows The rows to use, and those of them to hold out: a logical value for
+#'   each row, or positions. With a formula, these and `weights` may name columns of `data`.
+#' @param na.action What to do with incomplete rows, such as [na.omit]. By default a row with a
+#'   missing predictor is used, and `getOption("na.action")` deals with those that lack their
+#'   target, weight or offset.
 #' @param x A data frame or matrix with a sample in each row. An array of more dimensions has its
 #'   samples last. Each of its channels is scaled apart, as the network's first layer sees them: the
 #'   colours of an image, the features of a series, or for a perceptron every element. Elements
 #'   that mostly have one value, as the pixels of a drawing do, share a scale.
-#' @param y The target of each sample. A censored time from `Surv()` is an error.
+#' @param y The target of each sample.
 #' @param symbol A network to use in place of the perceptron. If it does not end in a loss layer,
 #'   the output layer and the loss are added. If it does, its first output must be the prediction.
 #' @param hidden The number of units in each hidden layer. 0 means no layer.
-#' @param activation `"relu"`, `"tanh"`, `"sigmoid"`, `"softrelu"`, `"softsign"`, `"elu"`,
-#'   `"selu"`, `"gelu"` or `"linear"`.
+#' @param activation `"relu"`, `"tanh"`, `"sigmoid"`, `"softrelu"` or `"softplus"`, `"softsign"`,
+#'   `"elu"` or `"celu"`, `"selu"`, `"gelu"`, `"silu"` or `"swish"`, `"mish"`, `"leaky_relu"`,
+#'   `"rrelu"`, `"relu6"`, `"hardtanh"`, `"hardsigmoid"`, `"hardshrink"`, `"softshrink"`,
+#'   `"tanhshrink"`, `"log_sigmoid"`, `"exponential"`, `"softmax"` or `"linear"`.
+#' @param members The number of perceptrons, by default 8. Their outputs are averaged on the scale
+#'   of the link, and time is in proportion to their number. A `symbol` is a single network.
+#' @param loss,quantiles See below. `quantiles` defaults to `c(0.05, 0.5, 0.95)`.
+#' @param start An earlier fit to train for `epochs` more, on the same rows or on others. Its
+#'   network, loss and encoding are kept, and a row that it trained on is not held out now unless it
+#'   is among `validation.rows`. Its own weights stay if no epoch beats them.
 #' @param dropout The share of each hidden layer's units to drop during training.
 #' @param epochs The most passes over the data.
 #' @param batch.size The number of samples in a step.
-#' @param learning.rate,weight.decay AdamW's settings.
+#' @param learning.rate,weight.decay AdamW's settings. The perceptron's rate rises to
+#'   `learning.rate` in the first 5% of `epochs`, and then falls to 0 along a cosine.
 #' @param validation The share of the rows to hold out, drawn evenly from the classes or from the
 #'   target's range. With 0, or too few rows to hold one out, all epochs run.
 #' @param patience Training stops after this many epochs without a better validation score.
-#' @param scale Whether to scale the predictors. Those of a `symbol` with an `Embedding` are never
-#'   scaled.
+#' @param scale Whether to scale, clip and bin the predictors. Those of a `symbol` with an
+#'   `Embedding` are never scaled.
 #' @param ctx The device, or a list of several.
 #' @param verbose Whether to show a progress bar in an interactive session.
 #' @param ... The formula method passes these on to the other, which takes no more.
 #' @return A model of class `MXFit`, for [predict.MXFit()], [plot()][mx.model.history] and
 #'   [summary()][summary.MXFeedForwardModel]. Its `best.epoch` is the one whose weights it has, and
-#'   `validation.rows` are the positions of the held-out samples in `data` or `x` as you gave it.
+#'   `held.out$value` is that epoch's score. `rows` are the positions of the samples that were used,
+#'   in `data` or `x` as you gave it, and `validation.rows` those that no member trained on.
 #' @examples
 #' set.seed(1)
 #' fit <- mx.fit(Species ~ ., data = iris)
 #' fit
 #' predict(fit, iris[c(1, 51, 101), ])
+#'
+#' air <- mx.fit(Ozone ~ ., airquality, loss = "quantile", validation.rows = Month == 9)
+#' predict(air, airquality[4:6, ])
 #'
 #' body <- mx.symbol.Variable("data") |>
 #'   mx.symbol.FullyConnected(num.hidden = 8) |>
@@ -93,53 +156,102 @@ mx.fit <- function(x, ...) {
 #' @rdname mx.fit
 #' @method mx.fit formula
 #' @export
-mx.fit.formula <- function(formula, data = NULL, ..., na.action = stats::na.pass) {
-  if (!is_string(na.action)) check_function(na.action)
-  prepared <- structure(formula_data(formula, data, na.action), class = "mx_fit_data")
+mx.fit.formula <- function(formula, data = NULL, ..., weights = NULL, subset = NULL,
+                           validation.rows = NULL, na.action = NULL) {
   if (any(c("x", "y") %in% ...names())) mx_abort("Give a formula or `x` and `y`, not both.")
-  mx.fit.default(prepared, prepared$y, ...)
+  if (is.matrix(data)) data <- as.data.frame(plain_integers(data))
+  if (!is.list(data) && !is.null(data)) abort_argument(data, "data", "a data frame")
+  given <- structure(formula_data(formula, data), class = "mx_fit_data")
+  fit <- mx.fit.default(
+    given, given$y, ...,
+    weights = value_in_data(substitute(weights), weights, data, formula),
+    subset = value_in_data(substitute(subset), subset, data, formula),
+    validation.rows = value_in_data(substitute(validation.rows), validation.rows, data, formula),
+    na.action = na.action
+  )
+  fit$call <- light_call(match.call())
+  fit
 }
 
 #' @rdname mx.fit
 #' @method mx.fit default
 #' @export
-mx.fit.default <- function(x, y, symbol = NULL, hidden = c(128, 128), activation = "gelu",
-                           dropout = 0.1, epochs = 500, batch.size = 32, learning.rate = 0.002,
-                           weight.decay = 0.01, validation = 0.1, patience = 50, scale = TRUE,
-                           ctx = NULL, verbose = TRUE, ...) {
+mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation = "relu",
+                           dropout = 0.1, epochs = NULL, batch.size = NULL, learning.rate = NULL,
+                           weight.decay = NULL, validation = NULL, patience = NULL, scale = TRUE,
+                           ctx = NULL, verbose = TRUE, ..., members = NULL, loss = NULL,
+                           quantiles = NULL, weights = NULL, subset = NULL, validation.rows = NULL,
+                           na.action = NULL, start = NULL) {
   if (missing(x) || missing(y) || inherits(y, "formula")) {
     mx_abort("Give a formula and then `data`, or the predictors `x` and the target `y`.")
   }
   check_no_dots(...)
-  if (!is.null(symbol)) check_symbol(symbol)
-  settings <- list(
-    epochs = check_count(epochs, min = 1), batch.size = check_size(batch.size, min = 1),
-    learning.rate = check_number(learning.rate, min = 0), wd = check_number(weight.decay, min = 0),
-    validation = check_number(validation, min = 0, max = 0.9), ctx = ctx,
-    patience = if (identical(patience, Inf)) Inf else check_count(patience, min = 1),
-    verbose = check_flag(verbose)
-  )
-  scale <- check_flag(scale) && !has_embedding(symbol)
-  given <- fit_data(x, y)
-  is_perceptron <- is.null(symbol)
-  if (is_perceptron) symbol <- perceptron_body(hidden, activation, dropout)
-  symbol <- with_output(symbol, given$target)
-  settings$loss <- loss_kind(symbol)
-  data <- learn_encoding(given$x, given$encoding, scale, symbol, is_perceptron)
-  data$target <- given$target
-  if (settings$loss %in% scaled_losses) {
-    data$target <- scale_target(data$target, is_robust = settings$loss == "MAERegressionOutput")
+  settings <- check_settings(list(
+    epochs = epochs, batch.size = batch.size, learning.rate = learning.rate,
+    weight.decay = weight.decay, validation = validation, patience = patience, scale = scale,
+    ctx = ctx, verbose = verbose, loss = loss, quantiles = quantiles
+  ))
+  design <- new_design(symbol, hidden, activation, dropout, members, settings$scale)
+  given <- if (inherits(x, "mx_fit_data")) unclass(x) else plain_data(x, y)
+  given <- choose_rows(given, weights, subset, validation.rows, na.action)
+  if (!is.null(validation) && !is.null(validation.rows)) {
+    mx_abort("Give `validation` or `validation.rows`, not both.")
   }
-  trained <- in_target_units(symbol, data$target, settings$loss)
-  fit <- trained$restore(train_fit(trained$symbol, data, settings))
-  fit$validation.rows <- given$rows[fit$validation.rows]
-  fit$levels <- data$target$levels
-  fit$encoding <- c(data$encoding, list(outcome = data$target[names(data$target) != "label"]))
-  class(fit) <- c("MXFit", class(fit))
+  if (!is.null(start)) {
+    start <- check_start(start)
+    design <- continued_design(start, design, settings, names(match.call()))
+    given <- continued_data(start, given)
+  }
+  fit <- fit_network(given, design, settings, start)
+  fit$call <- light_call(match.call())
   fit
 }
 
-# Leaves them unevaluated, since `subset` and `weights` may name columns.
+fit_network <- function(given, design, settings, start) {
+  draw_seed()
+  used <- given$rows
+  if (!is.null(given$weights)) used <- used[given$weights[used] > 0]
+  if (length(used) < 2) mx_abort("Fitting needs at least 2 samples with `weights` above 0.")
+  settings$has_own_loss <- has_loss_layer(design$body)
+  if (settings$has_own_loss) refuse_for_own_loss(given, settings)
+  target <- prepare_target(given, used, design, settings, start$encoding$outcome)
+  encoding <- start$encoding
+  if (is.null(start)) {
+    scales <- settings$scale && !has_embedding(design$body)
+    encoding <- learn_encoding(given$x, used, given$encoding, scales, design$body)
+    encoding[c("target", "outcome")] <- list(given$target, target$outcome)
+  } else if (is.null(encoding$dim)) {
+    check_predictors(given$x, used, encoding)
+  }
+  samples <- split_samples(given, used, target, encoding, design$members, settings, start)
+  if (is.null(start) && !settings$has_own_loss) {
+    design <- complete_design(design, samples$train$data, encoding)
+  }
+  settings <- complete_settings(settings, design, sample_count(samples$train$data))
+  make_plan <- if (settings$has_own_loss) own_loss_plan else headed_plan
+  plan <- make_plan(design, target$outcome, samples, start, settings)
+  model <- train_fit(plan, samples$train, start, settings)
+  new_fit(model, given, encoding, design, samples, settings)
+}
+
+# `samples` comes from split_samples().
+new_fit <- function(model, given, encoding, design, samples, settings) {
+  fit <- structure(model, class = c("MXFit", class(model)))
+  if (!is.null(fit$held.out)) fit$held.out$is_cross_validated <- !is.null(samples$folds)
+  fields <- mx.util.filter.null(list(
+    version = 2L, levels = encoding$outcome$levels, encoding = encoding, design = design,
+    settings = settings[c("epochs", "batch.size", "learning.rate", "weight.decay", "patience")],
+    terms = given$terms, na.action = given$na.action, rows = given$rows,
+    validation.rows = samples$validation.rows, split = samples$record,
+    y = rows_at(given$y, given$rows), weights = given$weights[given$rows],
+    offset = given$offset[given$rows]
+  ))
+  fit[names(fields)] <- fields
+  fit$outputs <- fit_outputs(fit, given$x, given$rows, settings$ctx[[1]])
+  fit
+}
+
+# Leaves them unevaluated, since they may name columns.
 check_no_dots <- function(...) {
   if (...length() > 0) {
     given <- as.list(substitute(list(...)))[-1]
@@ -147,18 +259,4 @@ check_no_dots <- function(...) {
     labels[nzchar(names(given))] <- names(given)[nzchar(names(given))]
     mx_abort(sprintf("Unused arguments: %s.", quote_names(labels)))
   }
-}
-
-# The predictors `x`, the start of their `encoding`, the `target`, and the user's `rows` for them.
-fit_data <- function(x, y) {
-  given <- if (inherits(x, "mx_fit_data")) x else list(x = x, target = "y")
-  if (is.null(given$encoding)) given$encoding <- start_encoding(x)
-  given$encoding$target <- given$target
-  count <- if (is_sample_array(given$x)) sample_count(given$x) else NROW(as_table(given$x, "x"))
-  if (count < 2) mx_abort(sprintf("Fitting needs at least 2 samples, not %d.", count), "shape")
-  list(
-    x = given$x, encoding = given$encoding,
-    target = encode_target(y, given$target, count, if (is.data.frame(given$x)) row.names(given$x)),
-    rows = if (is.null(given$rows)) seq_len(count) else given$rows
-  )
 }

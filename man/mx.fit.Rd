@@ -8,25 +8,41 @@
 \usage{
 mx.fit(x, ...)
 
-\method{mx.fit}{formula}(formula, data = NULL, ..., na.action = stats::na.pass)
+\method{mx.fit}{formula}(
+  formula,
+  data = NULL,
+  ...,
+  weights = NULL,
+  subset = NULL,
+  validation.rows = NULL,
+  na.action = NULL
+)
 
 \method{mx.fit}{default}(
   x,
   y,
   symbol = NULL,
-  hidden = c(128, 128),
-  activation = "gelu",
+  hidden = c(64, 64),
+  activation = "relu",
   dropout = 0.1,
-  epochs = 500,
-  batch.size = 32,
-  learning.rate = 0.002,
-  weight.decay = 0.01,
-  validation = 0.1,
-  patience = 50,
+  epochs = NULL,
+  batch.size = NULL,
+  learning.rate = NULL,
+  weight.decay = NULL,
+  validation = NULL,
+  patience = NULL,
   scale = TRUE,
   ctx = NULL,
   verbose = TRUE,
-  ...
+  ...,
+  members = NULL,
+  loss = NULL,
+  quantiles = NULL,
+  weights = NULL,
+  subset = NULL,
+  validation.rows = NULL,
+  na.action = NULL,
+  start = NULL
 )
 }
 \arguments{
@@ -39,18 +55,26 @@ that mostly have one value, as the pixels of a drawing do, share a scale.}
 
 \item{formula, data}{A formula such as \code{y ~ .}, and a data frame with its variables.}
 
-\item{na.action}{What to do with incomplete rows, such as \link{na.omit}. By default the first is an
-error.}
+\item{weights}{How much each row counts, in proportion. A row of weight 0 is only predicted.}
 
-\item{y}{The target of each sample. A censored time from \code{Surv()} is an error.}
+\item{subset, validation.rows}{The rows to use, and those of them to hold out: a logical value for
+each row, or positions. With a formula, these and \code{weights} may name columns of \code{data}.}
+
+\item{na.action}{What to do with incomplete rows, such as \link{na.omit}. By default a row with a
+missing predictor is used, and \code{getOption("na.action")} deals with those that lack their
+target, weight or offset.}
+
+\item{y}{The target of each sample.}
 
 \item{symbol}{A network to use in place of the perceptron. If it does not end in a loss layer,
 the output layer and the loss are added. If it does, its first output must be the prediction.}
 
 \item{hidden}{The number of units in each hidden layer. 0 means no layer.}
 
-\item{activation}{\code{"relu"}, \code{"tanh"}, \code{"sigmoid"}, \code{"softrelu"}, \code{"softsign"}, \code{"elu"},
-\code{"selu"}, \code{"gelu"} or \code{"linear"}.}
+\item{activation}{\code{"relu"}, \code{"tanh"}, \code{"sigmoid"}, \code{"softrelu"} or \code{"softplus"}, \code{"softsign"},
+\code{"elu"} or \code{"celu"}, \code{"selu"}, \code{"gelu"}, \code{"silu"} or \code{"swish"}, \code{"mish"}, \code{"leaky_relu"},
+\code{"rrelu"}, \code{"relu6"}, \code{"hardtanh"}, \code{"hardsigmoid"}, \code{"hardshrink"}, \code{"softshrink"},
+\code{"tanhshrink"}, \code{"log_sigmoid"}, \code{"exponential"}, \code{"softmax"} or \code{"linear"}.}
 
 \item{dropout}{The share of each hidden layer's units to drop during training.}
 
@@ -58,54 +82,119 @@ the output layer and the loss are added. If it does, its first output must be th
 
 \item{batch.size}{The number of samples in a step.}
 
-\item{learning.rate, weight.decay}{AdamW's settings.}
+\item{learning.rate, weight.decay}{AdamW's settings. The perceptron's rate rises to
+\code{learning.rate} in the first 5\% of \code{epochs}, and then falls to 0 along a cosine.}
 
 \item{validation}{The share of the rows to hold out, drawn evenly from the classes or from the
 target's range. With 0, or too few rows to hold one out, all epochs run.}
 
 \item{patience}{Training stops after this many epochs without a better validation score.}
 
-\item{scale}{Whether to scale the predictors. Those of a \code{symbol} with an \code{Embedding} are never
-scaled.}
+\item{scale}{Whether to scale, clip and bin the predictors. Those of a \code{symbol} with an
+\code{Embedding} are never scaled.}
 
 \item{ctx}{The device, or a list of several.}
 
 \item{verbose}{Whether to show a progress bar in an interactive session.}
+
+\item{members}{The number of perceptrons, by default 8. Their outputs are averaged on the scale
+of the link, and time is in proportion to their number. A \code{symbol} is a single network.}
+
+\item{loss, quantiles}{See below. \code{quantiles} defaults to \code{c(0.05, 0.5, 0.95)}.}
+
+\item{start}{An earlier fit to train for \code{epochs} more, on the same rows or on others. Its
+network, loss and encoding are kept, and a row that it trained on is not held out now unless it
+is among \code{validation.rows}. Its own weights stay if no epoch beats them.}
 }
 \value{
 A model of class \code{MXFit}, for \code{\link[=predict.MXFit]{predict.MXFit()}}, \link[=mx.model.history]{plot()} and
 \link[=summary.MXFeedForwardModel]{summary()}. Its \code{best.epoch} is the one whose weights it has, and
-\code{validation.rows} are the positions of the held-out samples in \code{data} or \code{x} as you gave it.
+\code{held.out$value} is that epoch's score. \code{rows} are the positions of the samples that were used,
+in \code{data} or \code{x} as you gave it, and \code{validation.rows} those that no member trained on.
 }
 \description{
-Does what \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}} leaves to you. It encodes and scales the data, holds
-some rows out, trains a perceptron with AdamW until their loss stops falling, and keeps the best
-weights.
+Takes a table as it comes, and trains a small ensemble of perceptrons on it with AdamW. Each
+member holds out different rows, which pick the best epoch and calibrate the predictions.
 }
 \details{
 A factor, character or logical target is classified, and a numeric one is regressed on. Several
-numeric targets go in a matrix, as in \code{cbind(a, b) ~ .}.
+numeric targets go in a matrix, as in \code{cbind(a, b) ~ .}. Each variable that a formula mentions is
+an input, so \code{a * b} is the same as \code{a + b}: the network finds interactions itself.
 
-Numbers and dates are scaled to a mean of 0 and a standard deviation of 1, both taken without
-outliers. Those are values more than 30 deviations out, and twice as far as any of the rest: up
-to three codes such as 999, however common, and other values in up to 2\% of the rows. An outlier
-grows only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
-perceptron also gets a table's column with outliers a second time, scaled with them. A \code{symbol}
-gets each column once.
+\code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a fit repeatable. Keep it with \code{\link[=saveRDS]{saveRDS()}}: it holds the
+target and its fitted values, but not the predictors.
 
-In new data, a predictor that had no outliers is damped only beyond 30 deviations. To extrapolate
-further, scale it yourself and pass \code{scale = FALSE}. A predictor that is constant in training is
-ignored.
-
-Factors and text get one input for each level. Each variable that a formula mentions is an input,
-so \code{a * b} is the same as \code{a + b}: the network finds interactions itself.
-
-\code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a fit repeatable. Keep it with \code{\link[=saveRDS]{saveRDS()}}.
+If the loss or the weights stop being finite, training stops in that epoch. The fit is then that
+of the best earlier epoch, with a warning, and without one it is an error.
 }
-\section{Losses}{
+\section{Predictors}{
 \tabular{lll}{
+   In the table \tab The perceptron gets \tab A \code{symbol} gets \cr
+   a number or a date \tab its scaled value, and a feature for each of its bins \tab its scaled value \cr
+   a factor or text \tab a feature for each level, or above 64 an embedding \tab an input for each \cr
+   an ordered factor \tab its rank too \tab the same as for a factor \cr
+   a missing number \tab the average, and that it is missing \tab the average \cr
+   a missing level \tab a level of its own, or the average if training had none \tab the same \cr
+   a new level \tab the average, or the embedding of the levels with one row \tab the average \cr
+}
+
+
+A column of IDs or free text is left out, with a message that names it. That is one with at least
+20 values, over 80\% of which occur once. It must be text or a factor, or else whole numbers under
+a name such as \code{id}, \code{user_id} or \code{userId}. A predictor that is constant in training is ignored,
+and an infinite value is an error. So is a missing one in an array, or for a \code{symbol} with an
+\code{Embedding}.
+
+Numbers are scaled to a mean of 0 and a standard deviation of 1, both taken without outliers.
+Those are values more than 30 deviations out, and twice as far as any of the rest: up to three
+codes such as 999, however common, and other values in up to 2\% of the rows. An outlier grows
+only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
+perceptron also gets a table's column with outliers a second time, scaled with them.
+
+The perceptron's features level off beyond the training range, and so do its predictions. With
+\code{hidden = 0} it is linear, and extrapolates up to 30 deviations, as a \code{symbol} can. To go
+further, scale the predictors yourself and pass \code{scale = FALSE}.
+}
+
+\section{Held-out rows}{
+\tabular{lll}{
+   Given \tab Held out \tab \code{held.out} is the score of \cr
+   nothing \tab a different fold from each member \tab each member on its fold \cr
+   \code{validation} \tab that share, from all members \tab the ensemble \cr
+   \code{validation.rows} \tab those rows, from all members \tab the ensemble \cr
+}
+
+
+With folds every row is trained on, and the ensemble is usually better than its members' score,
+which covers at most 10,000 rows. A single network holds out a tenth by default. The few rows
+with an outlier are held out only if you name them. Give \code{validation.rows} where rows are not
+independent, as in a time series or with several rows for each patient. The held-out rows also
+set the temperature of probabilities, and shift quantiles to their coverage.
+}
+
+\section{Losses}{
+\tabular{llll}{
+   \code{loss} \tab Target \tab Predicts \tab Score \cr
+   \code{"log"} \tab classes \tab probabilities \tab log loss \cr
+   \code{"squared"} \tab numbers \tab the mean \tab root mean squared error \cr
+   \code{"absolute"} \tab numbers \tab the median \tab mean absolute error \cr
+   \code{"quantile"} \tab one number \tab \code{quantiles}, and so intervals \tab mean pinball loss \cr
+   \code{"poisson"} \tab one count or rate \tab the mean \tab mean deviance \cr
+   \code{"weibull"} \tab a censored time \tab its distribution \tab mean negative log-likelihood \cr
+}
+
+
+The default is the first that suits the target. An \code{offset()} in the formula is added to the log
+odds of the second of two classes, to the logarithm of a count's mean or of a time, and otherwise
+to the prediction. A censored time is \code{Surv(time, status)} or \code{Surv(start, stop, status)}. Both
+the scale and the shape of its distribution depend on the predictors, and a
+time of 0 counts as half the shortest other.
+}
+
+\section{A symbol with a loss layer}{
+
+It takes no \code{loss}, \code{weights} or offset.\tabular{lll}{
    \code{symbol} \tab A numeric target is \tab The epoch is picked by \cr
-   none, or one without a loss layer \tab scaled \tab log loss, or root mean squared error \cr
    ends in a loss layer for classes \tab  \tab log loss \cr
    ends in \code{LinearRegressionOutput} \tab scaled \tab root mean squared error \cr
    ends in \code{MAERegressionOutput} \tab scaled \tab mean absolute error \cr
@@ -130,6 +219,9 @@ set.seed(1)
 fit <- mx.fit(Species ~ ., data = iris)
 fit
 predict(fit, iris[c(1, 51, 101), ])
+
+air <- mx.fit(Ozone ~ ., airquality, loss = "quantile", validation.rows = Month == 9)
+predict(air, airquality[4:6, ])
 
 body <- mx.symbol.Variable("data") |>
   mx.symbol.FullyConnected(num.hidden = 8) |>

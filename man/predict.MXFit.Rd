@@ -4,26 +4,51 @@
 \alias{predict.MXFit}
 \title{Predict from a fit}
 \usage{
-\method{predict}{MXFit}(object, newdata, type = "response", ctx = NULL, ...)
+\method{predict}{MXFit}(
+  object,
+  newdata,
+  type = "response",
+  ctx = NULL,
+  ...,
+  quantiles = NULL,
+  times = NULL
+)
 }
 \arguments{
 \item{object}{A model from \code{\link[=mx.fit]{mx.fit()}}.}
 
 \item{newdata}{The predictors, in the form that they had for training. Columns are found by name
 and others are ignored. So are an array's channels, by its \code{dimnames}. A matrix or an array
-without names goes by position.}
+without names goes by position.
+Without \code{newdata}, the result is for the rows of the fit, padded if \code{na.exclude} left any out.}
 
-\item{type}{For a classifier, \code{"class"} or \code{"prob"}, and otherwise \code{"numeric"}. \code{"response"} is
-the first of those that suits the model.}
+\item{type}{What to give: see below. \code{"response"} is the first that suits the model.}
 
 \item{ctx}{The device.}
 
 \item{...}{Must be empty.}
+
+\item{quantiles, times}{For a censored time: the shares for \code{"quantile"}, by default
+\code{c(0.05, 0.5, 0.95)}, and the times for \code{"survival"}.}
 }
 \value{
-One result for each row of \code{newdata}: a factor, a matrix with a column of probabilities
-for each class, or numbers in the target's units, as a matrix for several targets or
-outputs. A row with a missing predictor gives \code{NA}.
+One result for each row of \code{newdata}, in the target's units:\tabular{lll}{
+   Loss \tab \code{type} \tab Result \cr
+   for classes \tab \code{"class"} \tab a factor \cr
+    \tab \code{"prob"} \tab a matrix, with a column of probabilities for each class \cr
+   for numbers \tab \code{"numeric"} \tab a vector, or a matrix for several targets, quantiles or outputs \cr
+   \code{"quantile"} \tab \code{"quantile"} \tab a matrix, with a column for each quantile, in rising order \cr
+   \code{"poisson"} \tab \code{"link"} \tab the logarithm of the mean \cr
+   \code{"weibull"} \tab \code{"numeric"} \tab the median time \cr
+    \tab \code{"quantile"} \tab a matrix of the times by which each of \code{quantiles} have had the event \cr
+    \tab \code{"survival"} \tab a matrix of the chances of having had no event by each of \code{times} \cr
+    \tab \code{"link"} \tab the logarithm of the distribution's scale \cr
+}
+
+
+Missing predictors and new levels follow the rules of \code{\link[=mx.fit]{mx.fit()}}, and new levels give one warning
+for the call. A missing offset gives \code{NA}. So does a missing value in an array, for a \code{symbol}
+with an \code{Embedding}, or for a fit that release 0.1.0 saved, and there a new level is an error.
 }
 \description{
 Predict from a fit

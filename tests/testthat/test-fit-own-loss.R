@@ -36,7 +36,6 @@ test_that("one target may have several quantiles, each with its coverage", {
   mx.set.seed(1)
   model <- mx.fit(noisy ~ x, counts, symbol = net, validation = 0.3, epochs = 100)
   expect_lt(max(abs(colMeans(counts$noisy < predict(model, counts)) - c(0.1, 0.9))), 0.03)
-  expect_identical(predict(model, data.frame(x = NA)), matrix(NA_real_, 1, 2))
   expect_identical(dim(predict(model, counts[0, ])), c(0L, 2L))
 })
 

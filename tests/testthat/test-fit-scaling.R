@@ -59,7 +59,7 @@ test_that("far values that the target follows are fitted, however few they are",
       x <- c(stats::ppoints(400 - count), seq(50, 100, length.out = count))
       # Five such targets are themselves outliers.
       expect_warning(
-        model <- seeded_fit(x, 3 * x, hidden = hidden, dropout = 0),
+        model <- seeded_fit(x, 3 * x, hidden = hidden, dropout = 0, epochs = 100),
         if (count == 5) "far from the rest" else NA
       )
       expect_equal(predict(model, new), 3 * new, tolerance = 0.03)
@@ -80,12 +80,12 @@ test_that("a column without outliers is extrapolated", {
   expect_equal(predict(model, data.frame(t = c(-500, 500))), c(-1000, 1000), tolerance = 0.01)
 })
 
-test_that("a network of the user's gets each column once, and a missing outlier gives NA", {
+test_that("a network of the user's gets each column once, and an outlier may be missing", {
   table <- data.frame(u = replace(sin(1:100), 7, 999999), x = cos(1:100), y = sin(1:100))
   own <- seeded_fit(y ~ u + x, table, symbol = dense(3), epochs = 1)
   expect_equal(dim(own$arg.params[[1]]), c(2, 3))
   model <- seeded_fit(y ~ u + x, table, epochs = 1)
-  expect_equal(is.na(predict(model, data.frame(u = c(NA, 1), x = 0))), c(TRUE, FALSE))
+  expect_equal(is.na(predict(model, data.frame(u = c(NA, 1), x = 0))), c(FALSE, FALSE))
   expect_length(predict(model, table[0, ]), 0)
 })
 
@@ -117,13 +117,14 @@ test_that("one wild value costs no accuracy", {
   table$class <- factor(table$y + table$noise > 0)
   test <- table[1001:1500, ]
   train <- table[1:1000, ]
-  # The first is a row that a fit holds out.
-  for (row in c(seeded_fit(y ~ u + x, train, epochs = 1)$validation.rows[[1]], 7)) {
+  # With a share, the row is one that the fit would otherwise hold out.
+  for (share in list(0.1, NULL)) {
+    row <- c(seeded_fit(y ~ u + x, train, epochs = 1, validation = share)$validation.rows, 7)[[1]]
     wild <- train
     wild$u[[row]] <- 999999
-    classes <- predict(seeded_fit(class ~ u + x, wild), test)
+    classes <- predict(seeded_fit(class ~ u + x, wild, validation = share), test)
     expect_gt(mean(classes == test$class), mean((test$y > 0) == test$class) - 0.03)
-    expect_gt(cor(predict(seeded_fit(y ~ u + x, wild), test), test$y), 0.99)
+    expect_gt(cor(predict(seeded_fit(y ~ u + x, wild, validation = share), test), test$y), 0.99)
   }
 })
 

@@ -1,12 +1,13 @@
-test_that("a censored time is refused in every form", {
+test_that("a censored time that no loss suits is refused", {
   skip_if_not_installed("survival")
   lung <- survival::lung
   times <- survival::Surv(lung$time, lung$status)
   expect_refused <- function(code) expect_error(code, "censored", class = "mxnet_error_unsupported")
-  expect_refused(mx.fit(survival::Surv(time, status) ~ age + wt.loss, lung, na.action = na.omit))
-  expect_refused(mx.fit(lung["age"], times))
-  expect_refused(mx.fit(lung["age"], data.frame(times)))
+  expect_refused(mx.fit(survival::Surv(time, status, type = "left") ~ age, lung))
+  expect_refused(mx.fit(survival::Surv(time, factor(status)) ~ age, lung))
   expect_refused(mx.fit(lung["age"], data.frame(times, lung$sex)))
+  expect_refused(mx.fit(lung["age"], times, symbol = regressor()))
+  expect_error(mx.fit(lung["age"], times, loss = "squared"), "takes \"weibull\"")
 })
 
 test_that("the pair of a time and its status reaches a loss of the user's as given", {

@@ -58,25 +58,17 @@ test_that("text, logical and ordered targets keep their kind", {
   expect_identical(classes_for(grades), grades[c(1, 150)])
 })
 
-test_that("what is wrong with new data is named, and an incomplete row gives NA", {
+test_that("what is wrong with new data is named", {
   model <- seeded_fit(sales ~ ., shops, epochs = 1)
   area <- shops$area
   expect_error(predict(model, shops[-(1:2)]), "no column \"area\", \"town\"", class = "mxnet_error")
-  expect_error(predict(model, transform(shops, town = "Rome")), "`town` has the new level \"Rome\"")
   expect_error(predict(model, transform(shops, area = "big")), "`area` must be numeric")
   expect_error(predict(model, transform(shops, area = factor(area))), "`area` must be numeric")
   expect_error(predict(model, transform(shops, opened = 1)), "`opened` must be Date")
   expect_error(predict(model, transform(shops[3, ], area = Inf)), "`area` is Inf in row 3")
-  gaps <- shops[1:4, ]
-  gaps$town[[2]] <- gaps$area[[3]] <- NA
-  whole <- predict(model, shops[1:4, ])
-  expect_equal(predict(model, gaps), replace(whole, 2:3, NA), tolerance = 1e-6)
-  expect_identical(predict(model, transform(shops[1, ], area = NA)), NA_real_)
 })
 
 test_that("what is wrong with training data is named", {
-  expect_error(mx.fit(Temp ~ ., airquality), "`Ozone` is NA in row 5. .*na.omit")
-  expect_error(mx.fit(Ozone ~ Temp, airquality), "`Ozone` is NA in row 5")
   expect_length(predict(seeded_fit(Ozone ~ ., airquality, na.action = na.omit), airquality), 153)
   expect_error(mx.fit(mpg ~ log(am), mtcars), "`log\\(am\\)` is -Inf in row Hornet 4 Drive")
   expect_error(mx.fit(mpg ~ weight, mtcars), "weight", class = "mxnet_error")
@@ -85,7 +77,6 @@ test_that("what is wrong with training data is named", {
   expect_error(mx.fit(Species ~ ., iris[1:50, ]), "only one class")
   expect_error(mx.fit(iris[1:4], 1:3), "150 samples, but `y` has 3")
   expect_error(mx.fit(mpg ~ ., mtcars, num.round = 3), "Unused arguments: \"num.round\"")
-  expect_error(mx.fit(mpg ~ ., mtcars, subset = cyl > 4), "Unused arguments: \"subset\"")
   expect_error(mx.fit(mtcars, mpg ~ .), "a formula and then `data`")
 })
 
@@ -100,7 +91,7 @@ test_that("a named formula may come after the data", {
 test_that("a predictor that was constant has no effect", {
   model <- seeded_fit(sales ~ ., shops)
   expect_identical(predict(model, transform(shops, floor = 1000)), predict(model, shops))
-  expect_true(all(is.na(predict(model, transform(shops, floor = NA)))))
+  expect_identical(predict(model, transform(shops, floor = NA)), predict(model, shops))
 })
 
 test_that("NA can be a level, and a table is a matrix", {
@@ -114,7 +105,7 @@ test_that("NA can be a level, and a table is a matrix", {
 })
 
 test_that("the history of one target is in its units", {
-  model <- seeded_fit(sales ~ ., shops)
+  model <- seeded_fit(sales ~ ., shops, validation = 0.1)
   held_out <- shops[model$validation.rows, ]
   error <- sqrt(mean((predict(model, held_out) - held_out$sales)^2))
   expect_equal(min(mx.model.history(model)$validation), error, tolerance = 1e-3)
@@ -174,10 +165,67 @@ test_that("images have their samples last, and words are not scaled", {
 })
 
 test_that("every activation trains, with dropout too", {
-  for (activation in c("tanh", "softrelu", "elu", "selu", "gelu", "linear")) {
-    model <- seeded_fit(Species ~ ., iris, activation = activation, dropout = 0.1, epochs = 20)
+  for (activation in names(activations)) {
+    model <- seeded_fit(Species ~ ., iris, activation = activation, members = 2, epochs = 20)
     expect_gt(mean(predict(model, iris) == iris$Species), 0.85, label = activation)
   }
+})
+
+test_that("each member is scored on rows that it has not trained on", {
+  noise <- withr::with_seed(1, data.frame(matrix(rnorm(3000), 100), y = rnorm(100)))
+  model <- seeded_fit(y ~ ., noise, hidden = 64, dropout = 0, members = 4)
+  history <- mx.model.history(model)
+  expect_lt(history$train[[40]], 0.2)
+  expect_gt(min(history$validation), 0.9 * sd(noise$y))
+  expect_identical(as.vector(table(model$split$fold)), rep(25L, 4))
+  expect_identical(model$validation.rows, integer())
+  expect_identical(model$held.out, list(
+    metric = "rmse", value = min(history$validation), count = 100L, is_cross_validated = TRUE
+  ))
+})
+
+test_that("probabilities are calibrated", {
+  table <- withr::with_seed(1, data.frame(matrix(rnorm(8 * 6000), 6000), u = runif(6000)))
+  table$y <- table$u < plogis(2 * table$X1)
+  mx.set.seed(1)
+  model <- mx.fit(y ~ . - u, table[1:1000, ], epochs = 20)
+  new <- table[-(1:1000), ]
+  logits <- qlogis(predict(model, new, "prob")[, "TRUE"])
+  expect_lt(max(abs(coef(glm(new$y ~ logits, binomial)) - 0:1)), 0.2)
+})
+
+test_that("the fewest rows, and fewer rows than members, give a fit", {
+  expect_length(predict(mx.fit(1:2, c(3, 5), epochs = 2)), 2)
+  expect_length(predict(mx.fit(1:5, c("a", "b", "a", "a", "c"), epochs = 2)), 5)
+})
+
+test_that("a fit that diverges stops at once, with advice that applies", {
+  endless <- function(...) mx.fit(mpg ~ ., mtcars, epochs = 1e6, patience = Inf, ...)
+  expect_error(
+    endless(learning.rate = 1e30), "epoch 1: .*`learning.rate` below 1e\\+30",
+    class = "mxnet_error_diverged"
+  )
+  expect_warning(
+    model <- endless(learning.rate = 1, weight.decay = 5, symbol = dense(2)),
+    "smaller `weight.decay`.*weights of epoch",
+    class = "mxnet_warning_diverged"
+  )
+  expect_true(all(is.finite(predict(model))))
+  expect_error(endless(learning.rate = 1e30, validation = 0), class = "mxnet_error_diverged")
+})
+
+test_that("a saved fit has neither the data nor the formula's surroundings", {
+  fit_inside <- function() {
+    unrelated <- runif(1e5)
+    wide <- data.frame(matrix(sin(1:1e5), 1000), y = cos(1:1000))
+    power <- 2
+    shifted <- function(x) x + 1
+    environment(shifted) <- globalenv()
+    do.call(seeded_fit, list(y ~ poly(X1, power) + shifted(X2), wide, epochs = 1, hidden = 2))
+  }
+  model <- fit_inside()
+  expect_lt(length(serialize(model, NULL)), 1e5)
+  expect_length(predict(unserialize(serialize(model, NULL)), data.frame(X1 = 1:3, X2 = 0)), 3)
 })
 
 test_that("set.seed() repeats a fit, and saveRDS() keeps it whole", {
@@ -201,7 +249,7 @@ test_that("the held-out rows are those of the user's data, whatever drops incomp
   by_hand <- function(frame) `row.names<-`(frame[stats::complete.cases(frame), ], NULL)
   shuffled <- airquality[153:1, ]
   for (action in list(na.omit, "na.exclude", by_hand)) {
-    model <- seeded_fit(Ozone ~ ., shuffled, na.action = action, epochs = 3)
+    model <- seeded_fit(Ozone ~ ., shuffled, na.action = action, epochs = 3, validation = 0.1)
     held_out <- shuffled[model$validation.rows, ]
     error <- sqrt(mean((predict(model, held_out) - held_out$Ozone)^2))
     expect_equal(min(mx.model.history(model)$validation), error, tolerance = 1e-4)

@@ -1,0 +1,121 @@
+# Which rows mx.fit() trains on, and which pick the epoch.
+
+# The `data` and the `label` to `train` on and of any rows that are `held` out, the `folds` of the
+# former if the members hold those out, the user's `validation.rows`, and a `record` of all that.
+split_samples <- function(given, used, target, encoding, members, settings, start) {
+  if (is.null(settings[["validation"]]) && members == 1) settings$validation <- 0.1
+  survey <- survey_rows(given$x, used, target$y, encoding)
+  keys <- survey$keys
+  split <- if (is.null(given$validation.rows)) {
+    is_classifier <- !is.null(encoding$outcome$levels)
+    draw_split(target$y[1, ], is_classifier, survey$is_wild, settings[["validation"]], members)
+  } else {
+    own_split(used %in% given$validation.rows)
+  }
+  if (!is.null(start$split)) {
+    split <- continue_split(split, keys, start$split, !is.null(given$validation.rows))
+  }
+  label <- target$label
+  if (!is.null(split$folds)) label[nrow(label), ] <- split$folds
+  part <- function(at) {
+    list(data = network_inputs(given$x, used[at], encoding), label = samples_at(label, at))
+  }
+  list(
+    train = part(split$train), held = if (length(split$held) > 0) part(split$held),
+    folds = split$folds, validation.rows = used[split$held], record = split_record(split, keys)
+  )
+}
+
+# A split has positions among the used rows: those to `train` on and those that are `held` out from
+# all members. With none of the latter, each member may hold out one of the `folds` of the former.
+own_split <- function(is_held) {
+  if (!any(is_held)) mx_abort("None of the `validation.rows` is among the rows that are used.")
+  if (all(is_held)) mx_abort("`validation.rows` leaves no row to train on.")
+  list(train = which(!is_held), held = which(is_held))
+}
+
+# The error on one row with a typo could outweigh all the others, and pick the first epoch. So the
+# few rows with a wild predictor are never held out.
+draw_split <- function(strata, is_classifier, is_wild, share, members) {
+  rows <- seq_along(strata)
+  usual <- if (mean(is_wild) > 0.05) rows else rows[!is_wild]
+  if (is.null(share)) {
+    folds <- replace(integer(length(rows)), usual, deal_folds(strata[usual], members))
+    return(list(train = rows, held = integer(), folds = folds))
+  }
+  held <- usual[validation_rows(strata[usual], share, is_classifier)]
+  list(train = setdiff(rows, held), held = held)
+}
+
+uniform_draws <- function(count) {
+  as.vector(as.array(mx.runif(count, ctx = mx.cpu())))
+}
+
+# Evenly spaced in the order of `values`, from a random start. Each class keeps a row to train on.
+validation_rows <- function(values, share, is_classifier) {
+  count <- min(round(length(values) * share), length(values) - 1)
+  if (count == 0) {
+    return(integer())
+  }
+  draws <- uniform_draws(length(values) + 1)
+  sorted <- order(values, draws[-1])
+  rows <- sorted[floor((seq_len(count) - 1 + draws[[1]]) * length(values) / count) + 1]
+  if (is_classifier) {
+    is_lost <- !values[rows] %in% values[-rows] & !duplicated(values[rows])
+    rows <- rows[!is_lost]
+  }
+  sort(rows)
+}
+
+# Each run of `count` rows, in the order of `values`, has one in every fold.
+deal_folds <- function(values, count) {
+  places <- seq_along(values) - 1L
+  shuffled <- order(places %/% count, uniform_draws(length(values)))
+  folds <- integer(length(values))
+  folds[order(values, uniform_draws(length(values)))[shuffled]] <- places %% as.integer(count) + 1L
+  folds
+}
+
+# For each row, whether a predictor `is_wild`, and one of the `keys` that tell it from other rows
+# wherever it stands in a table.
+survey_rows <- function(x, rows, y, encoding) {
+  survey <- by_chunks(rows, function(rows) {
+    inputs <- matrix(network_inputs(x, rows, encoding), ncol = length(rows))
+    inputs[inputs == missing_mark] <- 0
+    is_wild <- abs(inputs) > c(encoding$limit, encoding$undamped$limit)
+    rbind(colSums(inputs * cos(seq_len(nrow(inputs)))), colSums(is_wild))
+  })
+  list(keys = survey[1, ] + colSums(y * sqrt(1 + seq_len(nrow(y)))), is_wild = survey[2, ] > 0)
+}
+
+# The position of each key among the `earlier` ones, where equal keys are paired in their order.
+match_keys <- function(keys, earlier) {
+  numbered <- function(keys) {
+    sorted <- order(keys)
+    turn <- integer(length(keys))
+    turn[sorted] <- seq_along(keys) - match(keys[sorted], keys[sorted])
+    complex(real = keys, imaginary = turn)
+  }
+  match(numbered(keys), numbered(earlier))
+}
+
+# The `split` for going on from an `earlier` one, so that no member is scored on a row that it has
+# trained on. `fold` has, for each used row, the member that held it out, 0 for none, or -1 for all.
+continue_split <- function(split, keys, earlier, is_own) {
+  before <- earlier$fold[match_keys(keys, earlier$keys)]
+  is_known <- !is.na(before)
+  if (!is.null(split$folds)) {
+    is_bound <- is_known & before >= 0
+    split$folds[is_bound] <- before[is_bound]
+  } else if (length(split$held) > 0 && !is_own) {
+    split$held <- sort(c(which(before == -1), split$held[!is_known[split$held]]))
+    split$train <- setdiff(seq_along(keys), split$held)
+  }
+  split
+}
+
+# What continue_split() needs of a fit.
+split_record <- function(split, keys) {
+  fold <- if (is.null(split$folds)) integer(length(keys)) else split$folds
+  list(keys = keys, fold = replace(fold, split$held, -1L))
+}
