@@ -35,7 +35,7 @@ fail_together <- function(job, frame = parent.frame()) {
   if (is.null(job)) {
     return()
   }
-  # An earlier failure is then forgotten.
+  # One exchange with all ranks clears the notice of any earlier failure.
   native$job_any(FALSE)
   cleanup <- quote(if (is.null(returnValue())) native$job_abandon())
   do.call(on.exit, list(cleanup, add = TRUE), envir = frame)

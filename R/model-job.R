@@ -20,7 +20,8 @@ share_sources <- function(sources, job) {
   sources
 }
 
-# Otherwise each rank has sampled its own split, and trains on rows that the others test on.
+# Different data is usually a mistake: each rank has sampled its own split, and so trains on rows
+# that the others test on.
 check_own_data_is_meant <- function() {
   if (!native$job_any(rank_use$was_read)) {
     mx_abort(paste(
@@ -136,7 +137,8 @@ step_rows <- function(source) {
   if (is.null(source$job_rows)) batch_size_of(source) else source$job_rows
 }
 
-# A state's dim follows the rank's share of the batch.
+# The parameters that all ranks share. Recurrent states are left out, since their dim follows the
+# rank's share of the batch.
 common_params <- function(weights) {
   params <- weights$params
   unname(c(params$arg.params[!names(params$arg.params) %in% weights$states], params$aux.params))

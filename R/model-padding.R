@@ -31,7 +31,7 @@ takes_labels <- function(loop, padding) {
   select_step(loop$trial, loop$batch)
   Map(native$overwrite_array, loop$trial$feeds$arrays, loop$feeds$arrays, "value()")
   native$loop_reset_metric(loop$trial$handle)
-  # What earlier batches raised is not this one's to catch.
+  # Errors of earlier batches are raised first, so that the handler below cannot swallow them.
   native$report_warnings()
   tryCatch(mxnet_error_argument = function(error) FALSE, {
     native$loop_run(loop$trial$handle, padding, NULL, Inf, NULL)

@@ -10,7 +10,7 @@ start_progress <- function(settings, epochs, source) {
   }
   pace <- list(
     rounds = epochs, rows = step_rows(source), epochs = 0, earlier = 0,
-    # Otherwise the first epoch tells.
+    # If it is NA, the first epoch's number of batches takes its place.
     per_epoch = if (is.null(source$handle)) NA else native$batches_count(source$handle)
   )
   began <- elapsed_seconds()

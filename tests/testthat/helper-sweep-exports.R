@@ -58,7 +58,8 @@ good_arguments <- function() {
     initializer = mx.init.uniform(1), input.shape = list(data = dim(x)),
     shape.array = list(fc_weight = 2), optimizer = mx.opt.create("sgd"), name = "sgd",
     feval = function(label, pred) 0, num.round = 1, out_node = 3, batch.size = 3, period = 1,
-    scale = 1, sd = 1, step = 1, factor_val = 1, seed = 1, n = 1, begin = 0, end = 1
+    scale = 1, sd = 1, step = 1, factor_val = 1, seed = 1, n = 1, begin = 0, end = 1,
+    max_update = 5
   )
 }
 

@@ -28,6 +28,7 @@ std::atomic<int64_t> generation{0};
 
 struct Entry {
   ProgramKey key;
+  /// Null while it is taken. The entry stays, which saves a small call two allocations.
   std::unique_ptr<CachedProgram> program;
   size_t bytes = 0;
 };
@@ -121,12 +122,11 @@ namespace program_cache {
 
 std::unique_ptr<CachedProgram> take(const ProgramKey& key) {
   Cache& cache = the_cache();
-  Entries removed;
   const std::lock_guard lock(cache.mutex);
   const auto found = cache.by_key.find(key.bytes());
   if (found == cache.by_key.end()) return nullptr;
-  cache.remove(found->second, removed);
-  return std::move(removed.front().program);
+  cache.bytes -= std::exchange(found->second->bytes, 0);
+  return std::move(found->second->program);
 }
 
 void put(ProgramKey key, std::unique_ptr<CachedProgram> program) {
@@ -136,14 +136,21 @@ void put(ProgramKey key, std::unique_ptr<CachedProgram> program) {
   Cache& cache = the_cache();
   Entries removed;
   const std::lock_guard lock(cache.mutex);
-  if (key.has_expired() || cache.by_key.count(key.bytes()) > 0) return;
-  if (cache.entries.size() >= kMaxPrograms) cache.remove(cache.entries.begin(), removed);
+  if (key.has_expired()) return;
+  if (const auto found = cache.by_key.find(key.bytes()); found != cache.by_key.end()) {
+    if (found->second->program) return;
+    cache.entries.splice(cache.entries.end(), cache.entries, found->second);
+  } else {
+    if (cache.entries.size() >= kMaxPrograms) cache.remove(cache.entries.begin(), removed);
+    cache.entries.push_back({std::move(key), nullptr, 0});
+    cache.by_key.emplace(cache.entries.back().key.bytes(), std::prev(cache.entries.end()));
+  }
   const auto is_over = [&] { return cache.bytes + bytes > kMaxBytes; };
   if (bytes > 0 && is_over()) {
     cache.remove_if([&](const Entry& entry) { return entry.bytes > 0 && is_over(); }, removed);
   }
-  cache.entries.push_back({std::move(key), std::move(program), bytes});
-  cache.by_key.emplace(cache.entries.back().key.bytes(), std::prev(cache.entries.end()));
+  cache.entries.back().program = std::move(program);
+  cache.entries.back().bytes = bytes;
   cache.bytes += bytes;
 }
 

@@ -5,7 +5,7 @@
 namespace mx {
 namespace {
 
-/// A smaller transfer is mostly latency.
+/// The least size of a bucket. A smaller transfer would spend most of its time on latency.
 constexpr int64_t kBucketFloats = int64_t{1} << 20;
 
 }  // namespace

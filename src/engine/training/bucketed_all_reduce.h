@@ -24,10 +24,10 @@ class BucketedAllReduce {
 
  private:
   struct Bucket {
-    /// Of its weights.
+    /// The range of its weights.
     size_t begin = 0;
     size_t end = 0;
-    /// On each card.
+    /// Where its gradients start on each card.
     std::vector<Address> addresses;
     int64_t floats = 0;
   };

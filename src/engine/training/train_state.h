@@ -65,11 +65,11 @@ class TrainState {
 
   void add_master(Context context, Weights weights,
                   const std::optional<OptimizerParams>& optimizer);
-  /// Where a master on this device finds the sum.
+  /// The arrays in which a master copy on this device finds the summed gradients.
   Gradients summed_on(Context context, const Weights& weights) const;
 
   std::vector<Weights> replicas_;
-  /// One of these two, with several replicas or ranks.
+  /// With several replicas or ranks, exactly one of these two is set.
   std::optional<GradientSum> sum_;
   std::optional<BucketedAllReduce> all_reduce_;
   Job* job_;

@@ -5,8 +5,8 @@
 
 namespace mx {
 
-/// A training step on one device: forward, metric, backward, and what the state does with the
-/// gradients.
+/// A training step on one device: forward, metric, backward, and then the update, or with
+/// several replicas a store of the gradients.
 class TrainingStep : public DeviceStep {
  public:
   /// The network holds the state's weights for this replica among its arguments.
