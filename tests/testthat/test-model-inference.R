@@ -72,7 +72,7 @@ test_that("a weight that is replaced is not kept alive", {
   predict(model, iris_x)
   before <- live_bytes()
   for (i in 1:5) {
-    model$arg.params$fc_bias <- model$arg.params$fc_bias + 1
+    model$arg.params$fc_bias <- mx.nd.array(c(i, 0, 0))
     predict(model, iris_x)
   }
   expect_lte(live_bytes(), before)

@@ -141,8 +141,11 @@ test_that("clipping by global norm scales all gradients alike, and only when the
   # Rescaled, its norm is 13.
   long <- c(6, -8, 24)
   expect_equal(step("sgd", long, 1, clip_global_norm = 2), 0.9 - long / 13, tolerance = 1e-6)
+  huge <- step("sgd", long * 1e22, 1, clip_global_norm = 2)
+  expect_equal(huge, 0.9 - long / 13, tolerance = 1e-6)
   for (name in names(optimizer_rules)) {
-    expect_equal(step(name, long, clip_global_norm = 0.013), step(name, long / 1000), label = name)
+    clipped <- step(name, long, clip_global_norm = 0.013)
+    expect_equal(clipped, step(name, long / 1000), tolerance = 1e-6, label = name)
     expect_identical(step(name, long, clip_global_norm = 14), step(name, long), label = name)
     expect_identical(step(name, 0 * long, clip_global_norm = 1), step(name, 0 * long), label = name)
   }

@@ -97,15 +97,18 @@ Tensors Optimizer::step(const Tensors& weights, const Tensors& gradients) {
 Operand Optimizer::rescale_of(const Tensors& gradients) const {
   if (folds_rescale()) return 1.0;
   if (params_.clip_global_norm < 0) return params_.rescale_grad;
+  // The norm is taken in a unit far above the limit, so that the squares of an exploding gradient
+  // do not overflow. What underflows instead is too small to matter beside the limit.
+  constexpr double kLimitsInUnit = 0x1p32;
+  const double to_units = params_.rescale_grad / params_.clip_global_norm / kLimitsInUnit;
   Tensors sums;
   for (const Tensor& gradient : gradients) {
     if (!gradient) continue;
-    const Tensor g = scaled(gradient, params_.rescale_grad);
+    const Tensor g = gradient * to_units;
     sums.push_back(reduce_all(Reduce::Kind::kSum, g * g));
   }
   const Tensor norm = apply(Fn::sqrt, reduce_all(Reduce::Kind::kSum, concat(sums, 0)));
-  const double limit = params_.clip_global_norm;
-  return where(apply(Fn::greater, norm, limit), limit / norm, 1.0) * params_.rescale_grad;
+  return params_.rescale_grad / apply(Fn::maximum, norm * kLimitsInUnit, 1.0);
 }
 
 Tensor Optimizer::update(size_t index, Tensor weight, Tensor gradient, Operand rescale) {
