@@ -77,7 +77,7 @@ void factorize_identities(Factorize::Kind kind, int64_t batch, int64_t n) {
   std::vector<float> a(batch * n * n);
   for (int64_t row = 0; row < batch * n; ++row) a[row * n + row % n] = 1;
   std::vector<std::vector<float>> results(3, a);
-  factorize_on_host({kind, batch, n, n}, {a.data(), a.data()},
+  factorize_on_host({kind, batch, n, n}, DType::kFloat32, {a.data(), a.data()},
                     {results[0].data(), results[1].data(), results[2].data()});
 }
 

@@ -27,6 +27,7 @@ class SmallDevice final : public Device {
   void copy(Address /*to*/, Address /*from*/, size_t /*bytes*/) override {}
   void zero(Address /*to*/, size_t /*bytes*/) override {}
   void wait() override {}
+  bool has_kernel(const KernelSpec& /*spec*/) const override { return false; }
   std::unique_ptr<Kernel> prepare(const KernelSpec& /*spec*/) override { return nullptr; }
   int64_t reserve_floats(const Recurrent& /*layer*/) override { return 0; }
   void execute(FunctionRef<void()> /*launches*/) override {}
