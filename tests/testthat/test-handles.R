@@ -55,7 +55,7 @@ test_that("format 2 has each array's type and its latest values", {
   first <- copy(x)
   mx.nd.square(x, out = x)
   second <- copy(list(x, x + x))
-  expect_false(native$nd_is_float32(first))
+  expect_identical(mx.dtype(first), "uint8")
   expected <- lapply(list(1:4, (1:4)^2, 2 * (1:4)^2), matrix, 2)
   expect_equal(lapply(c(first, second), as.array), expected)
 })
