@@ -161,7 +161,8 @@ TEST_F(Files, EveryTypeOfArrayComesBack) {
   ASSERT_EQ(loaded.names, saved.names);
   for (size_t i = 0; i < saved.arrays.size(); ++i) {
     EXPECT_TRUE(loaded.arrays[i].type() == saved.arrays[i].type());
-    EXPECT_EQ(loaded.arrays[i].to_vector(), values.to_vector());
+    const std::vector<float> truths = {0, 1, 1, 1, 1, 1};
+    EXPECT_EQ(loaded.arrays[i].to_vector(), saved.names[i] == "bool" ? truths : values.to_vector());
   }
 }
 
