@@ -8,22 +8,7 @@
 namespace mx::gpu::cuda {
 namespace {
 
-/// Each with whether to try its form with 64-bit positions too.
-using Specs = std::vector<std::pair<KernelSpec, bool>>;
-
-Specs list_specs() {
-  Specs specs;
-  for (const test::Family& family : test::families()) {
-    for (const test::KernelCase& c : family.cases())
-      specs.emplace_back(c.spec, !family.varies_only_formulas);
-  }
-  return specs;
-}
-
-const Specs& all_specs() {
-  static const Specs specs = list_specs();
-  return specs;
-}
+using Varies = test::Family::Varies;
 
 class CudaKernels : public testing::TestWithParam<int> {};
 
@@ -34,14 +19,17 @@ TEST_P(CudaKernels, CompileWithTheRealNvrtcAndCanBeCaptured) {
   GpuDevice device(machine.open(), DiskCache(""));
   // Nothing is replayed, so no operand is touched.
   const std::vector<Address> operands(kMaxBuffers, Address{device.allocate(4), 0});
-  for (const auto& [spec, tries_wide] : all_specs()) {
-    SCOPED_TRACE(family_name(spec.primitive));
+  for (const auto& [name, spec, varies] : test::all_specs()) {
+    SCOPED_TRACE(name);
     const std::unique_ptr<Kernel> kernel = device.prepare(spec);
     const KernelArgs args{operands.data(), operands.data(), operands[0]};
     // A factorisation waits for the device, so Program never tries to record one.
     EXPECT_EQ(device.record([&] { kernel->run(args); }) == nullptr,
               std::holds_alternative<Factorize>(spec.primitive));
-    if (tries_wide) device.plan(spec, KernelText::kNarrowLimit + 1);
+    // The form with 64-bit positions. To save time, other types try it on one architecture.
+    if (varies == Varies::kShapes || (varies == Varies::kTypes && GetParam() == 90)) {
+      device.plan(spec, KernelText::kNarrowLimit + 1);
+    }
   }
   EXPECT_GE(machine.loaded_binaries.size(), std::variant_size_v<Primitive>);
   EXPECT_THAT(machine.loaded_binaries, testing::Each("\177ELF"));

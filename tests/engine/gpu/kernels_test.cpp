@@ -42,7 +42,7 @@ TEST_P(GpuKernels, AgreeWithTheReference) { test::check_kernels(GetParam().cases
 TEST_P(GpuKernels, AgreeInTheirFormForHugeArrays) {
   auto& device = static_cast<GpuDevice&>(device_for(kGpu));
   test::KernelCases cases = test::few_of(GetParam().cases());
-  if (GetParam().varies_only_formulas) cases.resize(1);
+  if (GetParam().varies == test::Family::Varies::kFormulas) cases.resize(1);
   for (const test::KernelCase& c : cases) {
     test::check_kernel(c, *device.plan(c.spec, KernelText::kNarrowLimit + 1), kGpu);
   }

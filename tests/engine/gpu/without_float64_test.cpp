@@ -30,20 +30,18 @@ TEST(GpuWithoutFloat64, RefusesToComputeInItAndDoesAllElseWithoutNamingIt) {
   const EchoRuntime& runtime = *owned;
   GpuDevice device(std::move(owned), DiskCache(""));
   int refusals = 0;
-  for (const test::Family& family : test::families()) {
-    for (const test::KernelCase& c : family.cases()) {
-      SCOPED_TRACE(c.name);
-      EXPECT_TRUE(device.has_kernel(c.spec));
-      try {
-        device.prepare(c.spec);
-        EXPECT_FALSE(computes_float64(c.spec));
-      } catch (const Error& error) {
-        ++refusals;
-        EXPECT_TRUE(computes_float64(c.spec));
-        EXPECT_EQ(error.kind(), ErrorKind::kUnsupported);
-        EXPECT_THAT(error.what(), AllOf(HasSubstr("Echo 100 cannot compute in float64"),
-                                        HasSubstr("mx.cpu()"), HasSubstr("float32")));
-      }
+  for (const test::ListedSpec& c : test::all_specs()) {
+    SCOPED_TRACE(c.name);
+    EXPECT_TRUE(device.has_kernel(c.spec));
+    try {
+      device.prepare(c.spec);
+      EXPECT_FALSE(computes_float64(c.spec));
+    } catch (const Error& error) {
+      ++refusals;
+      EXPECT_TRUE(computes_float64(c.spec));
+      EXPECT_EQ(error.kind(), ErrorKind::kUnsupported);
+      EXPECT_THAT(error.what(), AllOf(HasSubstr("Echo 100 cannot compute in float64"),
+                                      HasSubstr("mx.cpu()"), HasSubstr("float32")));
     }
   }
   EXPECT_GT(refusals, 0);

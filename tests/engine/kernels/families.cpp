@@ -5,8 +5,9 @@
 namespace mx::test {
 
 const std::vector<Family>& families() {
+  using Varies = Family::Varies;
   static const std::vector<Family> all = {
-      {"ScalarFunctions", scalar_function_cases, true},
+      {"ScalarFunctions", scalar_function_cases, Varies::kFormulas},
       {"Map", map_cases},
       {"Rearrange", rearrange_cases},
       {"Sources", source_cases},
@@ -22,14 +23,25 @@ const std::vector<Family>& families() {
       {"Boxes", box_cases},
       {"MatMul", matmul_cases},
       {"Convolution", convolution_cases},
-      {"Conversions", conversion_cases, true},
-      {"IntegerFunctions", integer_function_cases, true},
-      {"Float64Functions", float64_function_cases, true},
-      {"MixedMaps", mixed_map_cases},
-      {"TypedAxes", typed_axis_cases},
-      {"TypedMovement", typed_movement_cases},
-      {"TypedMatMul", typed_matmul_cases},
+      {"Conversions", conversion_cases, Varies::kFormulas},
+      {"IntegerFunctions", integer_function_cases, Varies::kFormulas},
+      {"Float64Functions", float64_function_cases, Varies::kFormulas},
+      {"MixedMaps", mixed_map_cases, Varies::kTypes},
+      {"TypedAxes", typed_axis_cases, Varies::kTypes},
+      {"TypedMovement", typed_movement_cases, Varies::kTypes},
+      {"TypedMatMul", typed_matmul_cases, Varies::kTypes},
   };
+  return all;
+}
+
+const std::vector<ListedSpec>& all_specs() {
+  static const std::vector<ListedSpec> all = [] {
+    std::vector<ListedSpec> specs;
+    for (const Family& family : families()) {
+      for (const KernelCase& c : family.cases()) specs.push_back({c.name, c.spec, family.varies});
+    }
+    return specs;
+  }();
   return all;
 }
 
