@@ -22,10 +22,11 @@ learn_features <- function(inputs, encoding, is_linear) {
     parts <- if (source > length(kinds)) {
       if (is_linear) list(number_feature(1)) else list(tail_feature(known, 0))
     } else if (is_number[[source]]) {
+      has_tail <- !is_linear && !source %in% encoding$undamped$rows
+      is_scaled <- is.finite(encoding$limit[[source]])
       list(
-        number_feature(1), bin_features(known, bins),
-        if (!is_linear && !source %in% encoding$undamped$rows) tail_feature(known),
-        if (any(is_missing)) level_features(missing_mark, mean(is_missing), 2)
+        number_feature(1, if (is_scaled || length(known) == 0) 0 else mean(known)),
+        bin_features(known, bins), if (has_tail) tail_feature(known), gap_feature(mean(is_missing))
       )
     } else {
       factor_features(known, kinds[[source]], is_linear)
@@ -53,6 +54,11 @@ level_features <- function(codes, shares, scale) {
   new_features(codes, codes, shares, scale, is_level = TRUE)
 }
 
+# That a number is missing, which a column tells only if some of its values are and some are not.
+gap_feature <- function(share) {
+  if (share > 0 && share < 1) level_features(missing_mark, share, 2)
+}
+
 factor_features <- function(codes, kind, is_linear) {
   if (kind$is_embedded) {
     return(list())
@@ -61,10 +67,9 @@ factor_features <- function(codes, kind, is_linear) {
   if (length(shares) <= 2) {
     return(list(level_features(1, shares[[1]], length(shares) - 1)))
   }
-  ranks <- codes[!is.na(kind$levels[codes])]
   has_order <- kind$is_ordered && !is_linear && !anyNA(kind$levels)
   list(
-    if (has_order) number_feature(1 / stats::sd(ranks), mean(ranks)),
+    if (has_order) number_feature(1 / stats::sd(codes), mean(codes)),
     level_features(seq_along(shares), shares, if (has_order) 0.5 else 1)
   )
 }

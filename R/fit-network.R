@@ -47,7 +47,8 @@ training_loss <- function(outputs, members, outcome, label_rows, has_folds) {
 most_scored <- 10000
 
 # A function of a model, which gives its `value` on held-out `samples` and the `calibration` that
-# this assumes. With `folds`, each member predicts its own, and otherwise the ensemble predicts all.
+# this assumes, with the `typical` loss of a row in the network's own units. With `folds`, each
+# member predicts its own, and otherwise the ensemble predicts all.
 held_out_scorer <- function(network, design, outcome, samples, folds, size, ctx) {
   if (is.null(folds)) {
     rows <- seq_len(ncol(samples$label))
@@ -83,7 +84,7 @@ held_out_scorer <- function(network, design, outcome, samples, folds, size, ctx)
     values <- loss$value(eta * calibration$scale + calibration$shift, y, outcome)
     list(
       value = loss$score(mean(weights * values), outcome), calibration = calibration,
-      count = length(rows)
+      count = length(rows), typical = stats::median(values) / calibration$scale
     )
   }
 }
@@ -107,8 +108,9 @@ outputs_on <- function(symbol, data, batches, ctx) {
 
 # Puts a calibration into the `output` layer, so that the network alone gives the final results.
 calibrated <- function(params, output, calibration) {
-  names <- paste0(output, c("_weight", "_bias"))
-  for (name in intersect(names, names(params))) params[[name]] <- params[[name]] * calibration$scale
-  params[[names[[2]]]] <- mx.nd.array(as.array(params[[names[[2]]]]) + calibration$shift, mx.cpu())
+  is_own <- grepl(sprintf("^%s(_embedding[0-9]+)?_(weight|bias)$", output), names(params))
+  params[is_own] <- lapply(params[is_own], `*`, calibration$scale)
+  bias <- paste0(output, "_bias")
+  params[[bias]] <- mx.nd.array(as.array(params[[bias]]) + calibration$shift, mx.cpu())
   params
 }

@@ -80,7 +80,7 @@ feature_count <- function(design) {
 first_products <- function(design, units, name, groups) {
   inputs <- in_groups("data", design$inputs, groups)
   products <- lapply(seq_along(design$embedded), function(i) {
-    embedding_product(inputs, design, i, units)
+    embedding_product(inputs, design, i, units, name)
   })
   count <- feature_count(design)
   if (count == 0) {
@@ -114,7 +114,7 @@ gated <- function(weight, design) {
 
 # Each member has its own vector for each code, since it must learn nothing from the rows that it
 # holds out.
-embedding_product <- function(inputs, design, i, units) {
+embedding_product <- function(inputs, design, i, units, layer) {
   members <- design$members
   name <- paste0("embedding", i)
   place <- as.integer(names(design$embedded)[[i]])
@@ -123,7 +123,7 @@ embedding_product <- function(inputs, design, i, units) {
   count <- design$embedded[[i]] * members
   table <- shaped_variable(paste0(name, "_weight"), c(embedding_size, count))
   vectors <- mx.symbol.take(table, mx.symbol.Reshape(rows, shape = c(-1, members)), name = name)
-  weight <- shaped_variable(paste0(name, "_out_weight"), c(embedding_size, units, members))
+  weight <- shaped_variable(paste0(layer, "_", name, "_weight"), c(embedding_size, units, members))
   mx.symbol.batch_dot(weight, vectors, transpose_b = TRUE, name = paste0(name, "_product"))
 }
 
@@ -153,7 +153,7 @@ perceptron_params <- function(design, bias) {
   for (i in seq_along(design$embedded)) {
     name <- paste0("embedding", i)
     values[[paste0(name, "_weight")]] <- matrix(0, embedding_size, design$embedded[[i]] * members)
-    values[[paste0(name, "_out_weight")]] <-
+    values[[paste0(names[[1]], "_", name, "_weight")]] <-
       uniform(c(embedding_size, units[[1]], members), bounds[[1]])
   }
   constants <- list()

@@ -4,11 +4,11 @@
 # former if the members hold those out, the user's `validation.rows`, and a `record` of all that.
 split_samples <- function(given, used, target, encoding, members, settings, start) {
   if (is.null(settings[["validation"]]) && members == 1) settings$validation <- 0.1
-  survey <- survey_rows(given$x, used, target$y, encoding)
-  keys <- survey$keys
+  survey <- survey_rows(given$x, used, encoding)
+  keys <- survey$keys + colSums(target$y * sqrt(1 + seq_len(nrow(target$y))))
   split <- if (is.null(given$validation.rows)) {
     is_classifier <- !is.null(encoding$outcome$levels)
-    draw_split(target$y[1, ], is_classifier, survey$is_wild, settings[["validation"]], members)
+    draw_split(target$y[1, ], is_classifier, survey, settings[["validation"]], members)
   } else {
     own_split(used %in% given$validation.rows)
   }
@@ -36,11 +36,16 @@ own_split <- function(is_held) {
 
 # The error on one row with a typo could outweigh all the others, and pick the first epoch. So the
 # few rows with a wild predictor are never held out.
-draw_split <- function(strata, is_classifier, is_wild, share, members) {
+draw_split <- function(strata, is_classifier, survey, share, members) {
   rows <- seq_along(strata)
-  usual <- if (mean(is_wild) > 0.05) rows else rows[!is_wild]
+  usual <- if (mean(survey$is_wild) > 0.05) rows else rows[!survey$is_wild]
   if (is.null(share)) {
-    folds <- replace(integer(length(rows)), usual, deal_folds(strata[usual], members))
+    # Copies of a row, as in a bootstrap sample, share a fold, or learning them by heart would score
+    # well. Where most rows are copies, the predictors just take few values.
+    original <- match(survey$keys, survey$keys)
+    if (mean(original == rows) < 0.4) original <- rows
+    dealt <- usual[original[usual] == usual]
+    folds <- replace(integer(length(rows)), dealt, deal_folds(strata[dealt], members))[original]
     return(list(train = rows, held = integer(), folds = folds))
   }
   held <- usual[validation_rows(strata[usual], share, is_classifier)]
@@ -76,16 +81,16 @@ deal_folds <- function(values, count) {
   folds
 }
 
-# For each row, whether a predictor `is_wild`, and one of the `keys` that tell it from other rows
-# wherever it stands in a table.
-survey_rows <- function(x, rows, y, encoding) {
+# For each row, whether a predictor `is_wild`, and one of the `keys` that tell its predictors from
+# those of other rows, wherever it stands in a table.
+survey_rows <- function(x, rows, encoding) {
   survey <- by_chunks(rows, function(rows) {
     inputs <- matrix(network_inputs(x, rows, encoding), ncol = length(rows))
     inputs[inputs == missing_mark] <- 0
     is_wild <- abs(inputs) > c(encoding$limit, encoding$undamped$limit)
     rbind(colSums(inputs * cos(seq_len(nrow(inputs)))), colSums(is_wild))
   })
-  list(keys = survey[1, ] + colSums(y * sqrt(1 + seq_len(nrow(y)))), is_wild = survey[2, ] > 0)
+  list(keys = survey[1, ], is_wild = survey[2, ] > 0)
 }
 
 # The position of each key among the `earlier` ones, where equal keys are paired in their order.

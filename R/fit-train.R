@@ -39,11 +39,15 @@ headed_plan <- function(design, outcome, samples, start, settings) {
   )
 }
 
+# Adam's steps are bounded, so a rate that is far too high gives huge weights sooner than infinite
+# ones. With scaled data, a row's loss is about 1 before any training.
+most_loss <- 1e4
+
 # The model of the best epoch, with its history, its `best.epoch` and its `held.out` score.
 train_fit <- function(plan, train, start, settings) {
   earlier <- attr(start, "training")$history
   done <- if (is.null(earlier)) 0L else last(earlier$epoch)
-  keeper <- best_keeper(plan$score, settings$patience)
+  keeper <- best_keeper(plan$score, settings$patience, if (settings$scale) most_loss else Inf)
   # Going on never makes a fit worse.
   if (!is.null(start)) keeper$consider(plan$params, c(start$best.epoch, done)[[1]], since = done)
   has_diverged <- FALSE
@@ -87,10 +91,11 @@ run_epochs <- function(plan, train, done, settings, callback) {
 
 # `consider(model, epoch)` scores a model, and tells whether to go on. `best()` has the `params`,
 # the `epoch` and the `score` of the best so far, and `values()` all the scores.
-best_keeper <- function(score_of, patience) {
+best_keeper <- function(score_of, patience, most_loss) {
   best <- NULL
   values <- double()
   improved <- 0
+  has_diverged <- FALSE
   list(
     consider = function(model, epoch, since = epoch) {
       if (is.null(score_of)) {
@@ -98,13 +103,14 @@ best_keeper <- function(score_of, patience) {
       }
       score <- score_of(model)
       values <<- c(values, score$value)
-      if (is.finite(score$value) && score$value < min(best$score$value, Inf)) {
+      has_diverged <<- !is.finite(score$value) || isTRUE(score$typical > most_loss)
+      if (!has_diverged && score$value < min(best$score$value, Inf)) {
         best <<- list(params = model[c("arg.params", "aux.params")], epoch = epoch, score = score)
         improved <<- since
       }
       since - improved < patience
     },
-    has_diverged = function() length(values) > 0 && !is.finite(last(values)),
+    has_diverged = function() has_diverged,
     best = function() best, values = function() values
   )
 }
@@ -117,7 +123,7 @@ report_divergence <- function(epoch, best_epoch, settings) {
     if (settings$has_own_loss) "a loss that is finite for every prediction and target"
   )
   text <- sprintf(
-    "Training diverged in epoch %d: the loss or the weights are no longer finite. %s.",
+    "Training diverged in epoch %d: the loss or the weights grew without bound. %s.",
     epoch, paste(advice, collapse = ", or ")
   )
   if (is.null(best_epoch)) mx_abort(text, "diverged")

@@ -11,7 +11,7 @@
 #' [set.seed()] or [mx.set.seed()] makes a fit repeatable. Keep it with [saveRDS()]: it holds the
 #' target and its fitted values, but not the predictors.
 #'
-#' If the loss or the weights stop being finite, training stops in that epoch. The fit is then that
+#' If the loss or the weights grow without bound, training stops in that epoch. The fit is then that
 #' of the best earlier epoch, with a warning, and without one it is an error.
 #'
 #' @section Predictors:

@@ -6,6 +6,7 @@ test_that("that a number is missing can tell something, and otherwise counts as 
   model <- seeded_fit(y ~ ., table)
   new <- data.frame(u = c(NA, 0.5, 0.5), v = c(0.5, 0.5, NA), empty = c(NA, 1, 2))
   expect_lt(max(abs(predict(model, new) - c(5.5, 1, 0.5))), 0.3)
+  expect_identical(predict(model, transform(new, empty = NA)), predict(model, new))
   expect_identical(predict(unserialize(serialize(model, NULL)), new), predict(model, new))
 })
 

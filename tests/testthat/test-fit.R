@@ -184,6 +184,27 @@ test_that("each member is scored on rows that it has not trained on", {
   ))
 })
 
+test_that("copies of a row do not vouch for each other", {
+  noise <- withr::with_seed(1, data.frame(matrix(rnorm(3000), 100), y = rnorm(100)))
+  model <- seeded_fit(y ~ ., noise, hidden = 64, epochs = 15, subset = rep(1:100, 2))
+  expect_gt(model$held.out$value, 0.9 * sd(noise$y))
+})
+
+test_that("the held-out score is that of the calibrated network, with or without hidden layers", {
+  table <- data.frame(shop = factor(rep(1:100, 8)), x = sin(1:800))
+  table$y <- table$x + cos(as.integer(table$shop)) + sin(1:800 * 77) > 0
+  for (hidden in c(0, 8)) {
+    model <- seeded_fit(y ~ ., table, hidden = hidden, epochs = 5, validation.rows = 1:300)
+    chances <- predict(model, type = "prob")[cbind(1:300, table$y[1:300] + 1)]
+    expect_equal(model$held.out$value, -mean(log(chances)), tolerance = 1e-5)
+  }
+})
+
+test_that("several devices train the ensemble as one does", {
+  on <- function(ctx) predict(seeded_fit(sales ~ ., shops, epochs = 2, dropout = 0, ctx = ctx))
+  expect_equal(on(list(mx.cpu(0), mx.cpu(1))), on(mx.cpu()), tolerance = 1e-3)
+})
+
 test_that("probabilities are calibrated", {
   table <- withr::with_seed(1, data.frame(matrix(rnorm(8 * 6000), 6000), u = runif(6000)))
   table$y <- table$u < plogis(2 * table$X1)
@@ -211,6 +232,7 @@ test_that("a fit that diverges stops at once, with advice that applies", {
     class = "mxnet_warning_diverged"
   )
   expect_true(all(is.finite(predict(model))))
+  expect_error(endless(learning.rate = 300, weight.decay = 0), class = "mxnet_error_diverged")
   expect_error(endless(learning.rate = 1e30, validation = 0), class = "mxnet_error_diverged")
 })
 
