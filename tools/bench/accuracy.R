@@ -1,65 +1,50 @@
-# Compares mx.fit()'s defaults with nnet in 5-fold cross-validation. Needs mlbench and nnet.
-# Usage: Rscript tools/bench/accuracy.R [REPEATS [DATA SET...]]
-# It fails if mx.fit() is behind on Sonar, BostonHousing or Vehicle.
+# Compares the defaults of mx.fit() with those of CatBoost, XGBoost and ranger, on the same splits.
+# Usage, from the repository's root: Rscript tools/bench/accuracy.R [tuning | unseen | DATA SET...]
+# tools/bench/accuracy.sh installs what it needs first. It fails if, in the geometric mean, the loss
+# of mx.fit() is above 0.97 of CatBoost's, or its time above twice CatBoost's.
 
-library(mxnet)
+source("tools/bench/accuracy-data.R")
+source("tools/bench/accuracy-methods.R")
+mxnet::mx.set.num.threads(1)
 
-targets <- c(
-  Sonar = "Class", BostonHousing = "medv", Vehicle = "Class",
-  Glass = "Type", Ionosphere = "Class", PimaIndiansDiabetes = "diabetes", Servo = "Class"
+halves <- vapply(data_sets, `[[`, "", "half")
+wanted <- commandArgs(TRUE)
+unknown <- setdiff(wanted, c(halves, names(halves)))
+if (length(unknown) > 0) stop("There is no data set or half called ", toString(unknown), ".")
+chosen <- names(halves)[length(wanted) == 0 | halves %in% wanted | names(halves) %in% wanted]
+
+table_row <- function(...) cat("|", paste(c(...), collapse = " | "), "|\n")
+ratio_text <- function(ratios) sprintf("%.2f", ratios)
+
+# Losses and times are shown as ratios to CatBoost's, beside its own.
+others <- setdiff(names(methods), "CatBoost")
+table_row("Data", "Half", "Rows", "CatBoost's loss", others, "CatBoost's seconds", others)
+ratios <- sapply(chosen, simplify = "array", function(name) {
+  data <- load_data_set(name)
+  scores <- vapply(methods, function(method) score(method(data), data), c(loss = 0, seconds = 0))
+  ratios <- scores[, others] / scores[, "CatBoost"]
+  table_row(
+    name, halves[[name]], length(data$y),
+    signif(scores[["loss", "CatBoost"]], 3), ratio_text(ratios["loss", ]),
+    signif(scores[["seconds", "CatBoost"]], 2), ratio_text(ratios["seconds", ])
+  )
+  ratios
+})
+
+geometric_mean <- function(names) exp(apply(log(ratios[, , names, drop = FALSE]), 1:2, mean))
+is_classes <- vapply(chosen, function(name) is.factor(load_data_set(name)$y), NA)
+groups <- c(
+  split(chosen, halves[chosen]), split(chosen, ifelse(is_classes, "log loss", "RMSE")),
+  list(all = chosen)
 )
-required <- names(targets)[1:3]
-
-# nnet gets the same scaling, of the target too, and iterations enough to converge.
-nnet_predictions <- function(formula, train, test) {
-  design <- function(data) stats::model.matrix(formula, data)[, -1]
-  x <- design(train)
-  x <- scale(x[, apply(x, 2, stats::sd) > 0])
-  new <- scale(design(test)[, colnames(x)], attr(x, "scaled:center"), attr(x, "scaled:scale"))
-  y <- train[[all.vars(formula)[[1]]]]
-  fit <- function(y, ...) {
-    nnet::nnet(x, y, size = 10, decay = 0.01, maxit = 1000, MaxNWts = 1e4, trace = FALSE, ...)
-  }
-  if (is.factor(y)) {
-    levels(y)[max.col(predict(fit(nnet::class.ind(y), softmax = TRUE), new), "first")]
-  } else {
-    c(predict(fit(scale(y), linout = TRUE), new)) * stats::sd(y) + mean(y)
-  }
-}
-
-mxnet_predictions <- function(formula, train, test) {
-  as.vector(predict(mx.fit(formula, train), test))
-}
-
-# The share of wrong classes, or the root mean squared error, for each method on the same folds.
-cross_validate <- function(data, target, seed) {
-  set.seed(seed)
-  y <- data[[target]]
-  fold <- integer(length(y))
-  dealt <- replicate(ceiling(length(y) / 5), sample(5))[seq_along(y)]
-  fold[order(y, stats::runif(length(y)))] <- dealt
-  formula <- stats::reformulate(".", target)
-  vapply(list(mxnet = mxnet_predictions, nnet = nnet_predictions), function(method) {
-    predict_fold <- function(k) method(formula, data[fold != k, ], data[fold == k, ])
-    guesses <- unsplit(lapply(1:5, predict_fold), fold)
-    if (is.factor(y)) mean(guesses != y) else sqrt(mean((guesses - y)^2))
-  }, 0)
-}
-
-compare <- function(name, repeats) {
-  data <- get(utils::data(list = name, package = "mlbench", envir = environment()))
-  data <- Filter(function(column) length(unique(column)) > 1, data)
-  errors <- vapply(seq_len(repeats), function(i) cross_validate(data, targets[[name]], i), c(0, 0))
-  data.frame(
-    data = name, measure = if (is.factor(data[[targets[[name]]]])) "error rate" else "RMSE",
-    mx.fit = mean(errors[1, ]), nnet = mean(errors[2, ]),
-    ahead.in = sprintf("%d of %d", sum(errors[1, ] <= errors[2, ]), repeats)
+cat("\n")
+table_row("Geometric mean", "Sets", "mx.fit ahead in", paste(others, "loss"), paste(others, "time"))
+for (name in names(groups)) {
+  sets <- groups[[name]]
+  means <- geometric_mean(sets)
+  table_row(
+    name, length(sets), sum(ratios["loss", "mx.fit", sets] < 1),
+    sprintf("%.3f", means["loss", ]), ratio_text(means["seconds", ])
   )
 }
-
-arguments <- commandArgs(TRUE)
-repeats <- as.integer(c(arguments, 5)[[1]])
-chosen <- if (length(arguments) > 1) arguments[-1] else names(targets)
-results <- do.call(rbind, lapply(chosen, compare, repeats))
-print(results, digits = 3, row.names = FALSE)
-quit(status = any(results$data %in% required & results$mx.fit > results$nnet))
+quit(status = any(geometric_mean(chosen)[, "mx.fit"] > c(0.97, 2)))
