@@ -20,9 +20,9 @@ Ops.MXNDArray <- function(e1, e2) {
   is_symbolic <- is.mx.symbol(e1) || !missing(e2) && is.mx.symbol(e2)
   make <- if (is_symbolic) native$symbol_create else native$nd_invoke
   generic <- .Generic # nolint: object_usage_linter.
-  # As in R, these two give fractions. Beside real numbers, integers do so anyway.
-  if ((generic == "/" || generic == "^") && is_integer_work(e1, e2)) {
-    return(operate(generic, as_real_array(e1), as_real_array(e2), make))
+  divides <- generic == "/" || generic == "^" || generic == "%/%"
+  if (divides && !is_symbolic && native$nd_lack_reals(e1, e2)) {
+    return(divide_integers(generic, e1, e2))
   }
   operate(generic, e1, e2, make)
 }
@@ -32,8 +32,18 @@ Ops.MXNDArray <- function(e1, e2) {
 #' @export
 Ops.Rcpp_MXSymbol <- Ops.MXNDArray
 
-is_integer_work <- function(e1, e2) {
-  (!is.mx.ndarray(e1) || is_integer_array(e1)) && (!is.mx.ndarray(e2) || is_integer_array(e2))
+# As in R, `/` and `^` give fractions. The steps of `%/%` need more room than its result.
+divide_integers <- function(generic, e1, e2) {
+  if (generic != "%/%") {
+    return(operate(generic, as_real_array(e1), as_real_array(e2), native$nd_invoke))
+  }
+  widened <- function(x) if (is.mx.ndarray(x)) mx.nd.Cast(x, "int64") else x
+  quotient <- divide_whole(widened(e1), widened(e2), native$nd_invoke)
+  if (!is_integer_array(quotient)) {
+    return(quotient)
+  }
+  # The product with zero has the type that the two operands have in common.
+  mx.nd.identity(quotient, out = e1 * 0 * e2)
 }
 
 # The operators for two tensors, for a number on the right and for a number on the left. Unnamed

@@ -61,8 +61,9 @@ mx.model.load <- function(prefix, iteration) {
 #' Turn a model into plain R data
 #'
 #' `mx.serialize()` replaces the symbol with its JSON text and the parameters with R arrays, and
-#' `mx.unserialize()` undoes that. Both keep every other field, and return a model that is already
-#' in the wanted form as it is. Neither is needed for [saveRDS()] or for cluster workers.
+#' `mx.unserialize()` undoes that. A parameter of another type than float32 stays an array, and so
+#' keeps its type. Both functions keep every other field, and return a model that is already in the
+#' wanted form as it is. Neither is needed for [saveRDS()] or for cluster workers.
 #'
 #' @inheritParams mx.model.save
 #' @return A model. `is.serialized()` gives `TRUE` or `FALSE`.
@@ -81,7 +82,10 @@ mx.serialize <- function(model) {
   }
   check_symbol(model[["symbol"]], "model$symbol")
   fields <- list(symbol_json = symbol_json(model[["symbol"]]), is.serialized = TRUE)
-  convert_model(model, fields, function(x, arg) as.array(native$nd_array(x, arg, mx.cpu())))
+  convert_model(model, fields, function(x, arg) {
+    x <- native$nd_array(x, arg, mx.cpu())
+    if (mx.dtype(x) == "float32") as.array(x) else x
+  })
 }
 
 #' @rdname mx.serialize

@@ -55,6 +55,7 @@ bind_for_prediction <- function(model, ctx, source, placed = list()) {
   placed <- placed[setdiff(intersect(names(placed), names(plan$arg_shapes)), names(usable))]
   plan$arg_shapes[c(names(usable), names(placed))] <- NULL
   params <- prediction_params(plan, ctx)
+  params <- Map(with_wide_types, params, given[names(params)], list(ctx))
   params$arg.params <- c(params$arg.params, placed)
   own <- c(params$arg.params, params$aux.params)
   originals <- Filter(is.mx.ndarray, c(
@@ -73,6 +74,14 @@ bind_for_prediction <- function(model, ctx, source, placed = list()) {
     weights = weights, own = own, copies = copies,
     unjoinable = unjoinable_outputs(network, c(weights, params$aux.params))
   ))
+}
+
+# Copies are float32, which would round weights of these types.
+with_wide_types <- function(copies, given, ctx) {
+  is_wide <- function(x) is.mx.ndarray(x) && mx.dtype(x) %in% c("float64", "int32", "int64")
+  wide <- Filter(is_wide, as.list(given)[names(copies)])
+  copies[names(wide)] <- lapply(wide, mx.nd.copyto, ctx)
+  copies
 }
 
 # As param_plan(), with the `feeds` for batches of these dims, and the `labels` that are left blank.

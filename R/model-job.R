@@ -145,7 +145,7 @@ common_params <- function(weights) {
 }
 
 # Gives every rank the parameters of rank 0, and random numbers of its own.
-start_in_step <- function(job, epochs, weights, optimizer) {
+synchronize_ranks <- function(job, epochs, weights, optimizer) {
   is_trained <- names(weights$params$arg.params) %in% weights$trained
   plan <- list(epochs, native_optimizer(optimizer)$settings, is_trained)
   if (!job_agrees(job, rapply(plan, as.character, how = "list"))) {
@@ -163,7 +163,7 @@ share_random_numbers <- function(job) {
   if (!is.null(job)) native$random_resume(rank_random_state(native$random_state(), 0, job$rank))
 }
 
-end_in_step <- function(job, weights) {
+reconcile_ranks <- function(job, weights) {
   arrays <- common_params(weights)
   if (job_agrees(job, lapply(arrays, native$array_checksum))) {
     return()

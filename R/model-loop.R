@@ -42,7 +42,7 @@ select_step <- function(loop, source) {
 # `after_batch(count)` is called after each batch, and `show_progress(count)` now and then.
 run_epoch <- function(loop, rates = NULL, after_batch = NULL, show_progress = NULL) {
   load_batch <- start_batches(loop)
-  following <- if (is.null(after_batch)) native_batches(loop)
+  next_batches <- if (is.null(after_batch)) native_batches(loop)
   seconds <- if (is.null(show_progress)) Inf else progress_period
   count <- 0
   loop$is_idle <- FALSE
@@ -52,7 +52,7 @@ run_epoch <- function(loop, rates = NULL, after_batch = NULL, show_progress = NU
     loop$is_idle <- is.null(padding)
     if (!on_any_rank(loop$job, !loop$is_idle)) break
     upcoming <- if (!is.null(rates)) rates$upcoming()
-    done <- native$loop_run(loop$handle, padding, following, seconds, upcoming)
+    done <- native$loop_run(loop$handle, padding, next_batches, seconds, upcoming)
     count <- count + done$batches
     if (!is.null(rates)) rates$advance(done$batches)
     if (!is.null(after_batch)) after_batch(count)

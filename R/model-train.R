@@ -30,7 +30,7 @@ train_model <- function(architecture, sources, given, optimizer, settings) {
     data <- match_data(architecture, sources, given, checkpoint, settings)
     weights <- initial_weights(data, given, checkpoint, settings)
     optimizer <- optimizer_for_run(optimizer, weights$lr_mult, weights$wd_mult)
-    if (!is.null(job)) start_in_step(job, epochs, weights, optimizer)
+    if (!is.null(job)) synchronize_ranks(job, epochs, weights, optimizer)
     on.exit(share_random_numbers(job))
     trainer <- new_trainer(architecture, data, weights, optimizer, settings)
     on.exit(close_trainer(trainer), add = TRUE)
@@ -54,7 +54,7 @@ train_model <- function(architecture, sources, given, optimizer, settings) {
       if (has_callbacks) env$model <- current_model()
       if (!finish_epoch(trainer, epoch, history, env, settings)) break
     })
-    if (!is.null(job)) end_in_step(job, weights)
+    if (!is.null(job)) reconcile_ranks(job, weights)
     current_model()
   })
 }
@@ -74,7 +74,7 @@ train_epoch <- function(trainer, epoch, rates, progress, env, settings) {
       callback(epoch, nbatch, env)
     }
   }
-  # After an error too, since the promise above cannot outlive the loop.
+  # The delayed value reads the loop, which is about to close, so a plain value replaces it.
   if (!is.null(metric)) on.exit(env$train.metric <- scores$so_far())
   needs_r <- !is.null(c(update_weights, scores$update, callback))
   batches <- run_epoch(trainer$training, rates, if (needs_r) after_batch, progress$advance)

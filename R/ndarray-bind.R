@@ -7,9 +7,9 @@
 #' @param ... For `cbind()` and `rbind()`, arrays and numbers. For `rep()`, its other arguments.
 #' @param deparse.level Not used.
 #' @param x An `MXNDArray`.
-#' @return A new `MXNDArray`, on the device of the first. It has the [type][mx.dtype] that the arrays
-#'   have in common. If a part is named or is R's own data, `cbind()` and `rbind()` give R's result
-#'   instead, since an array would lose names and digits.
+#' @return A new `MXNDArray`, on the device of the first. It has the [type][mx.dtype] that the
+#'   arrays have in common. If a part is named or is R's own data, `cbind()` and `rbind()` give R's
+#'   result instead, since an array would lose names and digits.
 #' @examples
 #' x <- mx.nd.array(1:3)
 #' cbind(x, x * 2)
@@ -30,17 +30,14 @@ rbind.MXNDArray <- function(..., deparse.level = 1) {
 #' @rdname mx.binding
 #' @export
 rep.MXNDArray <- function(x, ...) {
-  elements_at(x, as_mx_error(rep(positions_in(x), ...)))
+  rearrange(list(x), function(values) rep(values, ...))
 }
 
 bind_arrays <- function(bind, parts, call) {
   is_ours <- vapply(parts, is.mx.ndarray, NA)
   arrays <- parts[is_ours]
   if (length(arrays) == length(mx.util.filter.null(parts)) && !any(nzchar(names(parts)))) {
-    ends <- cumsum(as.double(lengths(arrays)))
-    positions <- Map(function(x, end) positions_in(x) + (end - length(x)), arrays, ends)
-    joined <- end_to_end(lapply(arrays, mx.nd.copyto, ctx(arrays[[1]])))
-    return(elements_at(joined, as_mx_error(do.call(bind, positions))))
+    return(rearrange(arrays, bind))
   }
   parts[is_ours] <- lapply(arrays, as.array)
   # R would read an integer64's bits, and bit64 would cut the other parts to whole numbers.

@@ -31,7 +31,7 @@
     return(take_on_device(x, subscripts, drop))
   }
   check_within(subscripts, x)
-  elements_at(x, as_mx_error(do.call(`[`, c(list(positions_in(x)), subscripts, drop = drop))))
+  rearrange(list(x), function(x) do.call(`[`, c(list(x), subscripts, drop = drop)))
 }
 
 take_on_device <- function(x, subscripts, drop) {
@@ -52,34 +52,36 @@ take_on_device <- function(x, subscripts, drop) {
   if (!is_array(value)) abort_argument(value, "value", "numbers or an MXNDArray")
   subscripts <- array_subscripts(environment(), dim(x))
   check_within(subscripts, x)
-  arguments <- c(list(positions_in(x)), subscripts, list(value = length(x) + seq_len(length(value))))
-  positions <- as_mx_error(do.call(`[<-`, arguments))
+  assign <- function(x, value = logical()) {
+    do.call(`[<-`, c(list(x), subscripts, list(value = value)))
+  }
   if (length(value) == 0) {
-    return(elements_at(x, positions))
+    return(rearrange(list(x), assign))
   }
   value <- if (is.mx.ndarray(value)) {
-    in_type(mx.nd.copyto(value, ctx(x)), mx.dtype(x), "value")
+    mx.nd.array(value, ctx(x), mx.dtype(x))
   } else {
     native$nd_typed_array(value, "value", ctx(x), mx.dtype(x))
   }
-  elements_at(end_to_end(list(x, value)), positions)
+  rearrange(list(x, value), assign)
 }
 
-# R's own functions rearrange these numbers, and the device then fetches the elements, so that they
-# stay exact in every type.
-positions_in <- function(x) {
-  positions <- seq_len(length(x))
-  if (length(dim(x)) > 1) dim(positions) <- dim(x)
-  positions
+# Gives what the R function `how` makes of the arrays, whose elements it may only move or repeat.
+rearrange <- function(arrays, how) {
+  ctx <- ctx(arrays[[1]])
+  types <- unique(vapply(arrays, mx.dtype, ""))
+  apply_to <- function(parts) check_not_empty(as_mx_error(do.call(how, parts)))
+  if (length(types) == 1 && types != "int64") {
+    return(mx.nd.array(apply_to(lapply(arrays, as.array)), ctx, types))
+  }
+  # R's numbers would round an int64, so R moves positions and the device fetches the elements.
+  starts <- cumsum(as.double(lengths(arrays))) - lengths(arrays)
+  positions <- Map(function(x, at) shaped_like(at + seq_len(length(x)) - 1, x), arrays, starts)
+  vectors <- lapply(arrays, function(x) mx.nd.reshape(mx.nd.copyto(x, ctx), shape = -1))
+  mx.nd.take(mx.nd.concat(vectors, dim = 0), apply_to(positions))
 }
 
-elements_at <- function(x, positions) {
-  mx.nd.take(mx.nd.reshape(x, shape = -1), check_not_empty(positions) - 1)
-}
-
-end_to_end <- function(arrays) {
-  mx.nd.concat(lapply(arrays, mx.nd.reshape, shape = -1), dim = 0)
-}
+shaped_like <- function(values, x) if (length(dim(x)) > 1) array(values, dim(x)) else values
 
 # Past the end of a vector, R would give NA or lengthen it.
 check_within <- function(subscripts, x) {

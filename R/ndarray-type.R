@@ -5,11 +5,12 @@
 #' [mx.nd.Cast()]. The 16-bit types are computed as float32, and rounded after each operator.
 #'
 #' A result has the type of its inputs. Where they differ, a real type wins over an integer type,
-#' and a wide type over a narrow one. Indices have no say, and R's numbers take the type of the array
-#' beside them.
+#' and a wide type over a narrow one. Indices have no say. R's numbers take the type of the array
+#' beside them, though a vector beside a 16-bit array is float32.
 #'
-#' Arithmetic on integers is exact. A result beyond the range of its type is an error, except that
-#' int64 wraps around. Sums and products over many elements are int64, and arithmetic on bool is
+#' Arithmetic on integers is exact. A result beyond the range of its type is an error, and so is
+#' storing a number that the type cannot hold. Only [mx.nd.Cast()] truncates and wraps around.
+#' Sums and products over many elements are int64, and arithmetic on bool is
 #' int32. Comparisons keep the type, as in MXNet. Work that gives fractions, such as `sqrt(x)`,
 #' `x * 0.5` or `x / y`, makes int32 and int64 into float64, and the narrower types into float32.
 #' The division of the `mx.nd.*` functions and of symbols is MXNet's, which truncates.
@@ -30,9 +31,7 @@ mx.dtype <- function(x) {
   native$nd_dtype(x)
 }
 
-is_real_type <- function(dtype) grepl("float", dtype, fixed = TRUE)
-
-is_integer_array <- function(x) is.mx.ndarray(x) && !is_real_type(mx.dtype(x))
+is_integer_array <- function(x) is.mx.ndarray(x) && native$nd_lack_reals(x, NULL)
 
 # An array of integers in the type that work with fractions gives it.
 as_real_array <- function(x) {
@@ -41,17 +40,6 @@ as_real_array <- function(x) {
   }
   mx.nd.Cast(x, if (mx.dtype(x) %in% c("int32", "int64")) "float64" else "float32")
 }
-
-# Unlike mx.nd.Cast(), it refuses to change a number on the way to an integer type.
-in_type <- function(x, dtype, arg) {
-  converted <- mx.nd.Cast(x, dtype)
-  if (!is_real_type(dtype) && as.logical(mx.nd.max(converted != x))) {
-    mx_abort(sprintf("`%s` has a number that %s cannot hold.", arg, dtype))
-  }
-  converted
-}
-
-is_rounded_int64 <- function(x, values) mx.dtype(x) == "int64" && max(abs(values)) >= 2^53
 
 #' @exportS3Method bit64::as.integer64
 as.integer64.MXNDArray <- function(x, ...) { # nolint: object_name_linter.

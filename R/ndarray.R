@@ -15,8 +15,8 @@
 #'   `is.mx.ndarray()` takes any object.
 #' @param shape The dimensions, as [dim()] gives them. Samples run along the last one.
 #' @param ctx A context, or `NULL` for [mx.ctx.default()].
-#' @param dtype The [type][mx.dtype] of the elements. With `NULL`, an `MXNDArray` keeps its type, and
-#'   R's numbers become `"float32"`. Only R's integers and `integer64` get a wider type, where
+#' @param dtype The [type][mx.dtype] of the elements. With `NULL`, an `MXNDArray` keeps its type,
+#'   and R's numbers become `"float32"`. Only R's integers and `integer64` get a wider type, where
 #'   float32 would change one. A number that an integer type cannot hold is an error.
 #' @param nd An `MXNDArray`.
 #' @return A new `MXNDArray`. `is.mx.ndarray()` gives `TRUE` or `FALSE`, and `ctx()` the array's
@@ -33,7 +33,7 @@ mx.nd.array <- function(src.array, ctx = NULL, dtype = NULL) {
   } else if (is.null(dtype)) {
     native$nd_array(src.array, "src.array", ctx)
   } else {
-    in_type(native$nd_array(src.array, "src.array", ctx), dtype, "src.array")
+    mx.nd.identity(src.array, out = mx.nd.zeros(dim(src.array), ctx, dtype))
   }
 }
 
@@ -158,14 +158,7 @@ length.MXNDArray <- function(x) {
 
 #' @export
 as.array.MXNDArray <- function(x, ...) {
-  values <- native$nd_values(x)
-  if (is_rounded_int64(x, values)) {
-    mx_warn(paste(
-      "Some elements are beyond 2^53, and were rounded to R's numbers.",
-      "bit64::as.integer64() keeps them."
-    ))
-  }
-  values
+  native$nd_values(x)
 }
 
 #' @export
@@ -209,10 +202,10 @@ abort_no_matrix <- function(x, advice) {
 
 #' @export
 print.MXNDArray <- function(x, ...) {
-  values <- native$nd_values(x)
-  if (is_rounded_int64(x, values)) {
-    values[] <- native$nd_integer_text(x)
-    values <- noquote(values, right = TRUE)
+  if (mx.dtype(x) == "int64") {
+    values <- noquote(shaped_like(native$nd_integer_text(x), x), right = TRUE)
+  } else {
+    values <- as.array(x)
   }
   print(values, ...)
   invisible(x)

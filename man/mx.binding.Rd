@@ -21,9 +21,9 @@
 \item{x}{An \code{MXNDArray}.}
 }
 \value{
-A new \code{MXNDArray}, on the device of the first. It has the \link[=mx.dtype]{type} that the arrays
-have in common. If a part is named or is R's own data, \code{cbind()} and \code{rbind()} give R's result
-instead, since an array would lose names and digits.
+A new \code{MXNDArray}, on the device of the first. It has the \link[=mx.dtype]{type} that the
+arrays have in common. If a part is named or is R's own data, \code{cbind()} and \code{rbind()} give R's
+result instead, since an array would lose names and digits.
 }
 \description{
 \code{\link[=cbind]{cbind()}}, \code{\link[=rbind]{rbind()}} and \code{\link[=rep]{rep()}} have R's meaning, and take R's numbers beside the arrays. They

@@ -19,11 +19,12 @@ The types are \code{"float32"}, \code{"float64"}, \code{"float16"}, \code{"bfloa
 }
 \details{
 A result has the type of its inputs. Where they differ, a real type wins over an integer type,
-and a wide type over a narrow one. Indices have no say, and R's numbers take the type of the array
-beside them.
+and a wide type over a narrow one. Indices have no say. R's numbers take the type of the array
+beside them, though a vector beside a 16-bit array is float32.
 
-Arithmetic on integers is exact. A result beyond the range of its type is an error, except that
-int64 wraps around. Sums and products over many elements are int64, and arithmetic on bool is
+Arithmetic on integers is exact. A result beyond the range of its type is an error, and so is
+storing a number that the type cannot hold. Only \code{\link[=mx.nd.Cast]{mx.nd.Cast()}} truncates and wraps around.
+Sums and products over many elements are int64, and arithmetic on bool is
 int32. Comparisons keep the type, as in MXNet. Work that gives fractions, such as \code{sqrt(x)},
 \code{x * 0.5} or \code{x / y}, makes int32 and int64 into float64, and the narrower types into float32.
 The division of the \verb{mx.nd.*} functions and of symbols is MXNet's, which truncates.

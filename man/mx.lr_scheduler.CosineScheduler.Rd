@@ -36,14 +36,14 @@ mx.lr_scheduler.OneCycleScheduler(
 A scheduler.
 }
 \description{
-Pass one to an optimizer as \code{lr_scheduler}. The optimizer's \code{learning.rate} is the peak. An update
-is one batch, so a run has \verb{num.round * ceiling(samples / batch size)} of them. From update
-\code{max_update} on, counting from 0, the rate stays at its last value.
+Pass one to an optimizer as \code{lr_scheduler}. The optimizer's \code{learning.rate} is the peak. An
+update is one batch, so a run has \verb{num.round * ceiling(samples / batch size)} of them. From
+update \code{max_update} on, counting from 0, the rate stays at its last value.
 }
 \details{
 \itemize{
-\item \code{CosineScheduler} rises in a straight line for \code{warmup_steps} updates, and then falls along half
-a cosine to \code{final_lr}.
+\item \code{CosineScheduler} rises in a straight line for \code{warmup_steps} updates, and then falls along
+half a cosine to \code{final_lr}.
 \item \code{OneCycleScheduler} rises along half a cosine from \code{learning.rate / div_factor}, for the share
 \code{pct_start} of the updates. It then falls along another to that first rate over
 \code{final_div_factor}. The momentum does not change.

@@ -29,8 +29,8 @@ becomes \code{NaN}, and numbers with a class, such as \code{integer64}, give the
 
 \item{ctx}{A context, or \code{NULL} for \code{\link[=mx.ctx.default]{mx.ctx.default()}}.}
 
-\item{dtype}{The \link[=mx.dtype]{type} of the elements. With \code{NULL}, an \code{MXNDArray} keeps its type, and
-R's numbers become \code{"float32"}. Only R's integers and \code{integer64} get a wider type, where
+\item{dtype}{The \link[=mx.dtype]{type} of the elements. With \code{NULL}, an \code{MXNDArray} keeps its type,
+and R's numbers become \code{"float32"}. Only R's integers and \code{integer64} get a wider type, where
 float32 would change one. A number that an integer type cannot hold is an error.}
 
 \item{shape}{The dimensions, as \code{\link[=dim]{dim()}} gives them. Samples run along the last one.}

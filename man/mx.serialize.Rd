@@ -20,8 +20,9 @@ A model. \code{is.serialized()} gives \code{TRUE} or \code{FALSE}.
 }
 \description{
 \code{mx.serialize()} replaces the symbol with its JSON text and the parameters with R arrays, and
-\code{mx.unserialize()} undoes that. Both keep every other field, and return a model that is already
-in the wanted form as it is. Neither is needed for \code{\link[=saveRDS]{saveRDS()}} or for cluster workers.
+\code{mx.unserialize()} undoes that. A parameter of another type than float32 stays an array, and so
+keeps its type. Both functions keep every other field, and return a model that is already in the
+wanted form as it is. Neither is needed for \code{\link[=saveRDS]{saveRDS()}} or for cluster workers.
 }
 \examples{
 model <- list(

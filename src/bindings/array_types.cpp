@@ -49,13 +49,15 @@ DType default_type(SEXP numbers) {
   return all_pass(numbers, is_exact) ? DType::kFloat32 : DType::kFloat64;
 }
 
-DType index_type(SEXP numbers) {
-  if (all_within(numbers, (1 << 24) - 1)) return DType::kFloat32;
+DType exact_type(SEXP numbers) {
+  if (all_within(numbers, (1 << 24) - 1) && all_fit(numbers, DType::kFloat32))
+    return DType::kFloat32;
   return all_fit(numbers, DType::kInt64) ? DType::kInt64 : DType::kFloat64;
 }
 
 DType type_beside(SEXP numbers, DType other) {
-  if (is_real(other) || all_fit(numbers, other)) return other;
+  if (is_real(other)) return working_type(other);
+  if (all_fit(numbers, other)) return other;
   return all_fit(numbers, DType::kInt64) ? DType::kInt64 : real_type(other);
 }
 

@@ -15,11 +15,11 @@ DType as_dtype(SEXP name, std::string_view arg);
 /// float32, unless that would change one of R's integers.
 DType default_type(SEXP numbers);
 
-/// For positions: float32 if it tells them apart.
-DType index_type(SEXP numbers);
+/// One that changes none of them, as positions need. It is float32 only below 2^24.
+DType exact_type(SEXP numbers);
 
-/// For work with an array of the type `other`: that type, unless it is of integers and cannot hold
-/// the numbers.
+/// For work with an array of the type `other`: that type, unless it has 16 bits, or is of integers
+/// and cannot hold the numbers.
 DType type_beside(SEXP numbers, DType other);
 
 /// An R array with or without a class, as an array of the type that `choose` gives for its numbers.

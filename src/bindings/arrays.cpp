@@ -78,13 +78,20 @@ NDArray as_ndarray(SEXP value, std::string_view arg, Context context) {
 
 std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_null,
                                  Context context) {
-  std::vector<NDArray> arrays;
-  for (SEXP value : as_list(list, arg)) {
-    if (value == R_NilValue && allow_null) {
-      arrays.emplace_back();
-    } else {
-      arrays.push_back(as_ndarray(value, text(arg, "[[", arrays.size() + 1, "]]"), context));
-    }
+  const std::vector<SEXP> values = as_list(list, arg);
+  std::vector<NDArray> arrays(values.size());
+  const auto name = [&](size_t i) { return text(arg, "[[", i + 1, "]]"); };
+  bool has_doubles = false;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!is_ndarray(values[i])) continue;
+    arrays[i] = unwrap_ndarray(values[i], name(i));
+    has_doubles = has_doubles || arrays[i].dtype() == DType::kFloat64;
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (arrays[i] || (values[i] == R_NilValue && allow_null)) continue;
+    arrays[i] = typed_array(values[i], name(i), context, [&](SEXP numbers) {
+      return has_doubles ? DType::kFloat64 : default_type(numbers);
+    });
   }
   return arrays;
 }

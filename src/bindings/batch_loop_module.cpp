@@ -136,7 +136,8 @@ SEXP loop_load_next(SEXP loop, SEXP batches) {
   return to_r(static_cast<double>(iterator.padding()));
 }
 
-/// `padding` is NULL if no batch is loaded. The other three are the limits, and two may be NULL.
+/// `padding` is NULL if no batch is loaded. With an iterator as `batches`, the loop goes on to its
+/// next batches until `seconds` have passed or it has used the learning `rates`, if any are given.
 SEXP loop_run(SEXP handle, SEXP padding, SEXP batches, SEXP seconds, SEXP rates) {
   BatchLoop::Limits limits;
   if (batches != R_NilValue) limits.batches = &*as_iterator(batches);

@@ -5,11 +5,12 @@
 namespace mx::r {
 namespace {
 
+/// Weights may be R arrays of any size, so a key has the hash of their bytes.
 void add_numbers(ProgramKey& key, SEXP vector) {
-  std::vector<double> numbers(static_cast<size_t>(XLENGTH(vector)));
-  for (R_xlen_t i = 0; i < XLENGTH(vector); ++i) numbers[i] = number_at(vector, i);
-  key.add(std::string_view(reinterpret_cast<const char*>(numbers.data()),
-                           numbers.size() * sizeof(double)));
+  const size_t bytes = XLENGTH(vector) * (TYPEOF(vector) == REALSXP ? sizeof(double) : sizeof(int));
+  const std::string_view contents(static_cast<const char*>(data_of(vector)), bytes);
+  key.add(TYPEOF(vector)).add(XLENGTH(vector)).add(Rf_isObject(vector));
+  key.add(static_cast<int64_t>(std::hash<std::string_view>{}(contents)));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 
+#include "base/host.h"
 #include "bindings/array_types.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
@@ -12,9 +14,15 @@
 namespace mx::r {
 namespace {
 
+NDArray as_array(SEXP value, std::string_view arg, Context context) {
+  return is_ndarray(value)
+             ? unwrap_ndarray(value, arg)
+             : typed_array(value, arg, context, [](SEXP numbers) { return default_type(numbers); });
+}
+
 SEXP nd_array(SEXP source, SEXP arg, SEXP ctx) {
   const Context context = as_context(ctx, "ctx");
-  NDArray array = as_ndarray(source, as_string(arg, "arg"), context);
+  NDArray array = as_array(source, as_string(arg, "arg"), context);
   return to_r(is_ndarray(source) ? array.copy_to(context) : std::move(array));
 }
 
@@ -32,6 +40,14 @@ SEXP nd_array_like(SEXP values, SEXP like) {
 }
 
 SEXP nd_dtype(SEXP array) { return to_r(name_of(unwrap_ndarray(array, "x").dtype())); }
+
+/// Whether none of the two is an array of real numbers.
+SEXP nd_lack_reals(SEXP first, SEXP second) {
+  const auto has_reals = [](SEXP x) {
+    return is_ndarray(x) && is_real(unwrap_ndarray(x, "x").dtype());
+  };
+  return to_r(!has_reals(first) && !has_reals(second));
+}
 
 SEXP nd_zeros(SEXP shape, SEXP ctx, SEXP dtype) {
   return to_r(
@@ -61,8 +77,16 @@ SEXP number_values(SEXP numbers) {
 SEXP checked_dim(SEXP shape) { return shape_to_r(as_shape(shape, "shape")); }
 
 SEXP nd_values(SEXP array) {
-  const Protected values(values_to_r(unwrap_ndarray(array, "x")));
+  const NDArray& source = unwrap_ndarray(array, "x");
+  const Protected values(values_to_r(source));
   report_deferred_checks(true);
+  const auto is_large = [](double value) { return std::fabs(value) >= 0x1p53; };
+  if (source.dtype() == DType::kInt64 &&
+      std::any_of(REAL(values), REAL(values) + source.size(), is_large)) {
+    host::warn(
+        "Some elements are beyond 2^53, and were rounded to R's numbers. "
+        "bit64::as.integer64() keeps them.");
+  }
   return values;
 }
 
@@ -73,7 +97,7 @@ SEXP nd_length(SEXP array) { return shape_to_r({unwrap_ndarray(array, "x").size(
 SEXP nd_context(SEXP array) { return to_r(unwrap_ndarray(array, "nd").context()); }
 
 SEXP nd_slice(SEXP source, SEXP begin, SEXP end) {
-  const NDArray array = as_ndarray(source, "x");
+  const NDArray array = as_array(source, "x", default_context());
   const int64_t samples = array.shape().at(0);
   const int64_t first = as_count(begin, "begin", 0, samples - 1);
   return to_r(array.rows(first, as_count(end, "end", first + 1, samples)));
@@ -85,7 +109,7 @@ void nd_save(SEXP arrays, SEXP path) {
     contents.arrays = as_ndarrays(arrays, "ndarray", false, {});
     if (Rf_getAttrib(arrays, R_NamesSymbol) != R_NilValue) contents.names = names_of(arrays);
   } else {
-    contents.arrays = {as_ndarray(arrays, "ndarray", {})};
+    contents.arrays = {as_array(arrays, "ndarray", {})};
   }
   save_arrays(as_path(path, "filename"), contents);
 }
@@ -125,7 +149,7 @@ std::vector<NDArray> as_inputs(const Operator& op,
   for (size_t i = 0; i < values.size(); ++i) {
     if (arrays[i]) continue;
     arrays[i] = typed_array(values[i].first, values[i].second, context, [&](SEXP numbers) {
-      if (op.is_index(i)) return index_type(numbers);
+      if (op.is_index(i)) return exact_type(numbers);
       return common ? type_beside(numbers, *common) : default_type(numbers);
     });
   }
@@ -183,10 +207,10 @@ SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
 const Module kModule("ndarray",
                      {MX_FUNCTION(nd_array), MX_FUNCTION(nd_array_like), MX_FUNCTION(nd_zeros),
                       MX_FUNCTION(checked_dim), MX_FUNCTION(nd_values), MX_FUNCTION(nd_dim),
-                      MX_FUNCTION(nd_length), MX_FUNCTION(nd_dtype), MX_FUNCTION(nd_typed_array),
-                      MX_FUNCTION(nd_integer_text), MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice),
-                      MX_FUNCTION(nd_save), MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke),
-                      MX_FUNCTION(number_values)});
+                      MX_FUNCTION(nd_length), MX_FUNCTION(nd_dtype), MX_FUNCTION(nd_lack_reals),
+                      MX_FUNCTION(nd_typed_array), MX_FUNCTION(nd_integer_text),
+                      MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice), MX_FUNCTION(nd_save),
+                      MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke), MX_FUNCTION(number_values)});
 
 }  // namespace
 

@@ -125,7 +125,8 @@ SEXP parameter_copy(SEXP value, SEXP ctx, SEXP arg) {
 SEXP parameter_is_usable(SEXP value, SEXP ctx) {
   if (!is_ndarray(value)) return to_r(false);
   const NDArray& array = unwrap_ndarray(value, "value");
-  return to_r(array.dtype() == DType::kFloat32 &&
+  // Narrower types are copied to float32 once, and not converted in every step.
+  return to_r(size_of(array.dtype()) >= size_of(DType::kFloat32) &&
               &array.device() == &device_for(as_context(ctx, "ctx")));
 }
 

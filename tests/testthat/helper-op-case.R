@@ -29,7 +29,8 @@ op_case <- function(name, dims, params = list(), reference, values = draw_betwee
       })
       expect_float64(name, params, inputs, predicted, trained, mx.cpu())
     }
-    if (has_gpu()) expect_float64(name, params, inputs, predicted, trained, mx.gpu())
+    # Each kernel takes a GPU's compiler a while, and gradients use no other kinds of kernel.
+    if (has_gpu()) expect_float64(name, params, inputs, predicted, NULL, mx.gpu())
     expect_other_types(name, params, inputs)
   })
 }

@@ -63,10 +63,15 @@ expect_other_types <- function(name, params, inputs) {
   for (dtype in c("float16", "bfloat16", "int64", "int32", "int8", "uint8", "bool")) {
     rounded <- lapply(inputs, round_to_type, dtype)
     expected <- attempt(rounded, "float64", mx.cpu())
-    # Each kernel takes a GPU's compiler a while, so it gets the one type that has its own kernels.
-    for (ctx in if (dtype == "int32") test_contexts() else list(mx.cpu())) {
-      problem <- type_problem(name, attempt(rounded, dtype, ctx), expected, dtype)
-      testthat::expect(is.null(problem), paste0("In ", dtype, " on ", ctx$device, ": ", problem))
+    results <- list(cpu = attempt(rounded, dtype, mx.cpu()))
+    # A GPU has kernels of its own for work that stays in integers.
+    stays_whole <- is.list(results$cpu) && all(grepl("int", results$cpu$types))
+    if (dtype == "int32" && stays_whole && has_gpu()) {
+      results$gpu <- attempt(rounded, dtype, mx.gpu())
+    }
+    for (device in names(results)) {
+      problem <- type_problem(name, results[[device]], expected, dtype)
+      testthat::expect(is.null(problem), paste0("In ", dtype, " on ", device, ": ", problem))
     }
   }
 }
@@ -110,6 +115,9 @@ type_problem <- function(name, actual, expected, dtype) {
 is_fair_refusal <- function(message, expected, dtype) {
   if (grepl("divided by zero", message)) {
     return(!all(is.finite(expected)))
+  }
+  if (grepl("beyond the range", message) && !all(is.finite(expected))) {
+    return(TRUE)
   }
   range <- list(uint8 = c(0, 255), int8 = c(-128, 127), bool = c(0, 1))[[dtype]]
   grepl("beyond the range|cannot hold the number", message) &&

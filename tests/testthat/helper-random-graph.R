@@ -16,7 +16,7 @@ random_graph <- function(reals) {
     from <- graph$nodes[[sample.int(length(graph$nodes), 1, prob = seq_along(graph$nodes)^3)]]
     add_node(graph, one_of(random_layers)(graph, from$symbol, from$dim))
   }
-  heads <- lapply(c(graph$nodes[length(graph$nodes)], list(one_of(graph$nodes[-1]))), `[[`, "symbol")
+  heads <- list(graph$nodes[[length(graph$nodes)]]$symbol, one_of(graph$nodes[-1])$symbol)
   symbol <- mx.symbol.Group(c(heads, list(integer_expression(graph, image))))
   list(symbol = symbol, arguments = graph$arguments[arguments(symbol)])
 }

@@ -25,7 +25,8 @@ test_that("arrays are made in every type, and keep it in files", {
   }
   expect_equal(c(type_code("int64"), type_code("bool"), type_code("bfloat16")), c(6, 7, 12))
   expect_identical(as.array(mx.nd.array(c(TRUE, FALSE), dtype = "bool")), c(TRUE, FALSE))
-  expect_array(mx.nd.array(c(257, 259, 1 / 3), dtype = "bfloat16"), c(256, 260, 171 / 512), "bfloat16")
+  rounded <- mx.nd.array(c(257, 259, 1 / 3), dtype = "bfloat16")
+  expect_array(rounded, c(256, 260, 171 / 512), "bfloat16")
   expect_error(mx.nd.zeros(1, dtype = "double"), "`dtype` must be one of")
 })
 
@@ -41,7 +42,7 @@ test_that("a number that an integer type cannot hold is refused", {
   expect_error(mx.nd.array(2^63, dtype = "int64"), "cannot hold")
   expect_error(mx.nd.array(-1, dtype = "uint8"), "cannot hold")
   expect_error(mx.nd.array(2, dtype = "bool"), "cannot hold")
-  expect_error(mx.nd.array(mx.nd.array(300), dtype = "int8"), "that int8 cannot hold")
+  expect_error(mx.nd.array(mx.nd.array(300), dtype = "int8"), "int8 cannot hold the number 300")
   x <- mx.nd.zeros(2, dtype = "int32")
   expect_error(x[1] <- 0.5, "`value` is 0.5")
 })
@@ -64,7 +65,8 @@ test_that("float64 products of several blocks, and long sums, are R's", {
   b <- matrix(stats::rnorm(7 * 530), 7)
   product <- mx.nd.dot(mx.nd.array(b, dtype = "float64"), a)
   expect_equal(as.array(product), a %*% b, tolerance = 1e-14)
-  expect_equal(as.double(mx.nd.sum(mx.nd.array(rep(0.1, 1e6), dtype = "float64"))), 1e5, tolerance = 1e-14)
+  tenths <- mx.nd.array(rep(0.1, 1e6), dtype = "float64")
+  expect_equal(as.double(mx.nd.sum(tenths)), 1e5, tolerance = 1e-14)
   hilbert <- 1 / (outer(1:8, 1:8, "+") - 1)
   expect_error(mx.nd.linalg.inverse(hilbert), "precision of float32")
   inverse <- mx.nd.linalg.inverse(mx.nd.array(hilbert, dtype = "float64"))
@@ -89,6 +91,48 @@ test_that("int32 is exact", {
     expect_array(x == mx.nd.array(c(123456792, 0, 7), ctx), c(0, 0, 1), "float32")
     expect_error(as.array(x * 100), "beyond the range of int32")
     expect_error(as.array(mx.nd.broadcast.div(x, 0)), "divided by zero")
+  }
+})
+
+test_that("an overflow is an error even where int64 wraps, and writes nothing", {
+  for (ctx in test_contexts()) {
+    two <- mx.nd.array(2, ctx, "int32")
+    expect_error(as.array(mx.nd.broadcast.power(two, 64)), "beyond the range of int32")
+    expect_error(as.array(two * 2^15 * 2^48), "beyond the range of int32")
+    expect_error(as.array(mx.nd.prod(rep(two, 64))), "beyond the range of int64")
+    expect_array(mx.nd.prod(rep(two, 62)), 2^62, "int64") |> expect_warning("beyond 2\\^53")
+    bytes <- mx.nd.array(c(200, 200), ctx, "uint8")
+    expect_error(as.array(mx.nd.cumsum(bytes, dtype = "uint8")), "beyond the range of uint8")
+    expect_error(mx.nd.elemwise.add(bytes, bytes, out = bytes), "beyond the range of uint8")
+    expect_error(mx.nd.sqrt(bytes, out = bytes), "uint8 cannot hold the number 14")
+    expect_array(bytes, c(200, 200), "uint8")
+    expect_array(mx.nd.array(-128, ctx, "int8") %/% 3, -43, "int8")
+  }
+})
+
+test_that("R's numbers are not rounded on their way to a wide type", {
+  expect_array(mx.nd.Cast(123456789, "int32"), 123456789, "int32")
+  expect_array(mx.nd.Cast(c(0.1, 1e300), "float64"), c(0.1, 1e300), "float64")
+  expect_array(mx.nd.where(c(1e-60, 0), mx.nd.ones(2), mx.nd.zeros(2)), c(1, 0), "float32")
+  expect_array(mx.nd.copyto(123456789L, mx.cpu()), 123456789, "float64")
+  expect_array(mx.nd.ones(2, dtype = "float16") * c(1e5, 1), c(1e5, 1), "float32")
+  product <- mx.symbol.Variable("x") * mx.symbol.Variable("y")
+  exec <- mx.symbol.bind(product, mx.cpu(), list(mx.nd.array(0.1, dtype = "float64"), 0.1))
+  mx.exec.forward(exec)
+  expect_array(exec$outputs[[1]], 0.1 * 0.1, "float64")
+})
+
+test_that("a model keeps the precision of its weights in prediction and in mx.serialize()", {
+  net <- mx.symbol.FullyConnected(mx.symbol.Variable("data"), num_hidden = 1, name = "fc")
+  weights <- list(
+    fc_weight = mx.nd.array(matrix(123456789), dtype = "int32"),
+    fc_bias = mx.nd.array(0.1, dtype = "float64")
+  )
+  model <- structure(list(symbol = net, arg.params = weights), class = "MXFeedForwardModel")
+  for (ctx in test_contexts()) {
+    for (form in list(model, mx.serialize(model), mx.unserialize(mx.serialize(model)))) {
+      expect_identical(c(predict(form, matrix(1), ctx, array.layout = "colmajor")), 123456789.1)
+    }
   }
 })
 

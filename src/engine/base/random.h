@@ -51,9 +51,6 @@ inline std::array<uint32_t, 4> philox(const RandomKey& key, uint32_t stream, uin
   return c;
 }
 
-/// Uniform on [0, 1), from the top 24 bits.
-inline float unit_interval(uint32_t bits) { return static_cast<float>(bits >> 8) * 0x1p-24f; }
-
 /// Permutes in place, alike on every platform (std::shuffle is not).
 void shuffle(std::vector<int32_t>& values, const RandomKey& key);
 

@@ -106,7 +106,8 @@ std::vector<NDArray> run(const CompiledCall& call, const std::vector<Scalar>& sc
   std::vector<NDArray> results;
   const auto can_write_to = [&](const NDArray& out, DType dtype) {
     const auto overlaps = [&](const NDArray& other) { return other.shares_memory_with(out); };
-    return out.dtype() == dtype && out.context() == context &&
+    // Integers may yet prove out of range, and `out` must then keep its contents.
+    return out.dtype() == dtype && is_real(dtype) && out.context() == context &&
            std::none_of(inputs.begin(), inputs.end(), overlaps) &&
            std::none_of(results.begin(), results.end(), overlaps);
   };
@@ -124,6 +125,8 @@ std::vector<NDArray> run(const CompiledCall& call, const std::vector<Scalar>& sc
   call.program->run();
   call.program->release();
   if (outputs.empty()) return results;
+  const auto has_integers = [](const NDArray& result) { return !is_real(result.dtype()); };
+  if (std::any_of(results.begin(), results.end(), has_integers)) report_deferred_checks(true);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i].copy_from(results[i]);
   return outputs;
 }

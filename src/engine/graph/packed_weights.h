@@ -24,6 +24,8 @@ class PackedWeights {
     return memory_.address_to_read();
   }
 
+  size_t bytes() const { return memory_ ? memory_.bytes() : 0; }
+
  private:
   NDArray memory_;
   std::optional<uint64_t> writes_seen_;

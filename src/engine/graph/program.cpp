@@ -358,6 +358,10 @@ void Program::release() {
   release_arena();
   state_->checks.clear();
   for (Computation::Slot& slot : state_->slots) slot.array = {};
+  release_packed_weights();
+}
+
+void Program::release_packed_weights() {
   for (Phase& phase : state_->phases) {
     for (Packing& packing : phase.packings) packing.weights = {};
   }
@@ -370,9 +374,7 @@ size_t Program::arena_bytes() const {
 size_t Program::packed_bytes() const {
   size_t bytes = 0;
   for (const Phase& phase : state_->phases) {
-    for (const Packing& packing : phase.packings) {
-      bytes += phase.launches[packing.launch].kernel->packed_bytes();
-    }
+    for (const Packing& packing : phase.packings) bytes += packing.weights.bytes();
   }
   return bytes;
 }

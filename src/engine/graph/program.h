@@ -48,6 +48,8 @@ class Program {
   void release_arena();
   /// A warning is given once. After this it may be given once more.
   void renew_warnings();
+  /// Lets go of the packed copies of weights, which the next run makes again.
+  void release_packed_weights();
   /// Lets go of the arena, the bound arrays and packed weights, and renews the warnings.
   void release();
 

@@ -26,6 +26,9 @@ std::atomic<int64_t> generation{0};
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { ++generation; });
 #endif
 
+/// A smaller program is not worth a look through the whole cache.
+constexpr size_t kLargeBytes = size_t{1} << 20;
+
 struct Entry {
   ProgramKey key;
   /// Null while it is taken. The entry stays, which saves a small call two allocations.
@@ -50,6 +53,18 @@ struct Cache {
     for (auto next = entries.begin(); next != entries.end();) {
       const auto entry = next++;
       if (goes(*entry)) remove(entry, removed);
+    }
+  }
+
+  /// For the siblings of the most recently used.
+  void limit_packed_copies() {
+    size_t copies = 0;
+    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+      if (entry->bytes < kLargeBytes || !entry->key.has_owners_of(entries.back().key)) continue;
+      if (++copies <= program_cache::kMaxPackedCopies) continue;
+      entry->program->release_packed_weights();
+      bytes -= std::exchange(entry->bytes, entry->program->held_bytes());
+      bytes += entry->bytes;
     }
   }
 
@@ -118,6 +133,14 @@ bool ProgramKey::has_expired() const {
                      [](const auto& owner) { return owner.expired(); });
 }
 
+bool ProgramKey::has_owners_of(const ProgramKey& other) const {
+  const auto is_same = [](const auto& a, const auto& b) {
+    return !a.owner_before(b) && !b.owner_before(a);
+  };
+  return std::equal(owners_.begin(), owners_.end(), other.owners_.begin(), other.owners_.end(),
+                    is_same);
+}
+
 namespace program_cache {
 
 std::unique_ptr<CachedProgram> take(const ProgramKey& key) {
@@ -130,9 +153,7 @@ std::unique_ptr<CachedProgram> take(const ProgramKey& key) {
 }
 
 void put(ProgramKey key, std::unique_ptr<CachedProgram> program) {
-  // A key may hold the values of arrays, which count unless the program holds nothing else.
-  const size_t held = program->held_bytes();
-  const size_t bytes = held == 0 ? 0 : held + key.bytes().size();
+  const size_t bytes = program->held_bytes();
   Cache& cache = the_cache();
   Entries removed;
   const std::lock_guard lock(cache.mutex);
@@ -152,6 +173,7 @@ void put(ProgramKey key, std::unique_ptr<CachedProgram> program) {
   cache.entries.back().program = std::move(program);
   cache.entries.back().bytes = bytes;
   cache.bytes += bytes;
+  if (bytes >= kLargeBytes) cache.limit_packed_copies();
 }
 
 void clear() {

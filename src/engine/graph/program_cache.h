@@ -46,6 +46,7 @@ class ProgramKey {
   const std::string& bytes() const { return bytes_; }
   /// Whether an owner has gone, or the cache was cleared after the key was begun.
   bool has_expired() const;
+  bool has_owners_of(const ProgramKey& other) const;
 
  private:
   int64_t generation_;
@@ -63,6 +64,8 @@ class CachedProgram {
 
   /// The memory of the arrays that only it keeps alive.
   virtual size_t held_bytes() const { return 0; }
+  /// Lets go of copies of weights that it can make again.
+  virtual void release_packed_weights() {}
 };
 
 namespace program_cache {
@@ -70,6 +73,9 @@ namespace program_cache {
 constexpr size_t kMaxPrograms = 2048;
 /// One program that holds more is kept alone, until another that holds memory comes.
 constexpr size_t kMaxBytes = size_t{1} << 30;
+/// Each size of batch packs a model's weights again. Of the programs with the same owners, only
+/// this many keep a copy that is worth counting.
+constexpr size_t kMaxPackedCopies = 4;
 
 /// Null if there is none. A program is out of the cache while it runs, so two threads or two nested
 /// calls never share one, and one that fails does not come back.

@@ -3,27 +3,19 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ops/integer_results.h"
 
 namespace mx {
 namespace {
 
-Tensor narrowed(Tensor integers, DType dtype) {
-  const Tensor result = cast(integers, dtype);
-  if (size_of(dtype) < size_of(integers.dtype())) {
-    fail_if(apply(Fn::not_equal, result, integers),
-            text("A result is beyond the range of ", name_of(dtype),
-                 ". Cast the arrays to a wider type first."));
-  }
-  return result;
-}
-
-Tensor typed_result(Typing typing, DType common, Tensor result) {
+/// `estimate()` gives the same result from float32 inputs.
+Tensor typed_result(Typing typing, DType common, Tensor result, FunctionRef<Tensor()> estimate) {
   if (typing == Typing::kOwn) return result;
   if (typing == Typing::kSame || is_real(common)) return cast(result, common);
   // A number with a fraction makes the arithmetic of integers real.
   if (typing == Typing::kReal || is_real(result.dtype())) return cast(result, real_type(common));
-  if (typing == Typing::kSum) return cast(result, DType::kInt64);
-  return narrowed(result, common == DType::kBool ? DType::kInt32 : common);
+  if (typing == Typing::kSum) return checked_integers(result, estimate(), DType::kInt64);
+  return checked_integers(result, estimate(), common == DType::kBool ? DType::kInt32 : common);
 }
 
 }  // namespace
@@ -125,8 +117,13 @@ Tensors Operator::lower(const ParsedParams& parsed, Call& call) const {
   Tensors outputs = definition(parsed.get(), call);
   call.builder.refuse_empty_values(false);
   ensure(outputs.size() == output_count, "an operator must name each of its outputs");
-  for (Tensor& output : outputs) {
-    output = typed_result(typing, common, output);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Tensor& output = outputs[i];
+    output = typed_result(typing, common, output, [&] {
+      Call rounded = call;
+      for (Tensor& input : rounded.inputs) input = cast(input, DType::kFloat32);
+      return definition(parsed.get(), rounded)[i];
+    });
     // MXNet has no arrays without dimensions.
     if (output.rank() == 0) output = reshape(output, {1});
   }

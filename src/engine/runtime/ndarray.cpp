@@ -25,6 +25,16 @@ void convert_in_parallel(const void* from, DType from_type, void* to, DType to_t
   });
 }
 
+void require_room(DType integers, const NDArray& source) {
+  std::vector<double> values(static_cast<size_t>(source.size()));
+  source.read(values.data(), DType::kFloat64);
+  for (const double value : values) {
+    if (can_hold(integers, value)) continue;
+    fail(ErrorKind::kArgument, "An array of ", name_of(integers), " cannot hold the number ", value,
+         ".");
+  }
+}
+
 }  // namespace
 
 struct NDArray::Storage {
@@ -151,6 +161,7 @@ void NDArray::copy_from(const NDArray& source) const {
          shape(), ".");
   }
   if (size_ == 0 || (shares_memory_with(source) && offset_ == source.offset_)) return;
+  if (!is_real(dtype()) && dtype() != source.dtype()) require_room(dtype(), source);
   const bool is_plain_copy = &device() == &source.device() && dtype() == source.dtype();
   if (is_plain_copy && !shares_memory_with(source)) {
     return device().copy(address(), source.address_to_read(), bytes());

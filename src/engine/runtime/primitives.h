@@ -129,7 +129,7 @@ struct Gather : Indexing {};
 struct ScatterAdd : Indexing {};
 
 /// key (a RandomKey, as four int32) -> float32 samples. Elements 4b to 4b + 3 come from the words w
-/// of philox(key, stream, b). With u = unit_interval(w), uniform samples are u. Normal ones come in
+/// of philox(key, stream, b). With u = (w >> 8) / 2^24, uniform samples are u. Normal ones come in
 /// pairs: r cos(t) and r sin(t), where r = sqrt(-2 log(1 - u0)) and t = 2 pi u1, and then the same
 /// for u2 and u3.
 struct Random {

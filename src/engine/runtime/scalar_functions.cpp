@@ -1,6 +1,5 @@
 #include "runtime/scalar_functions.h"
 
-#include <iterator>
 #include <utility>
 
 namespace mx {
@@ -25,7 +24,5 @@ const char* integer_formula(Fn fn) {
   }
   return nullptr;
 }
-
-int scalar_function_count() { return static_cast<int>(std::size(kFunctions)); }
 
 }  // namespace mx

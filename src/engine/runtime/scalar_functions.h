@@ -163,7 +163,6 @@ struct ScalarFunction {
 };
 
 const ScalarFunction& describe(Fn fn);
-int scalar_function_count();
 
 /// Null if the function has none.
 const char* integer_formula(Fn fn);

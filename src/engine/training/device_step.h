@@ -48,6 +48,7 @@ class DeviceStep : public Step {
   std::vector<std::shared_ptr<Metric>> metrics() const override;
   void suspend() override;
   size_t held_bytes() const override;
+  void release_packed_weights() override { program_->release_packed_weights(); }
 
  protected:
   explicit DeviceStep(Network network);

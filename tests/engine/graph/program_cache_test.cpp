@@ -17,6 +17,7 @@ class Claiming final : public CachedProgram {
  public:
   explicit Claiming(size_t bytes) : bytes_(bytes) {}
   size_t held_bytes() const override { return bytes_; }
+  void release_packed_weights() override { bytes_ = 1; }
 
  private:
   size_t bytes_;
@@ -49,6 +50,19 @@ TEST_F(ProgramCache, DropsTheLeastRecentlyUsed) {
   EXPECT_FALSE(has(1));
   EXPECT_TRUE(has(0));
   EXPECT_TRUE(has(2));
+}
+
+TEST_F(ProgramCache, LetsFewProgramsOfOneOwnerKeepPackedWeights) {
+  constexpr size_t kBytes = 2 << 20;
+  const auto model = std::make_shared<CacheOwner>();
+  const auto other = std::make_shared<CacheOwner>();
+  program_cache::put(key(0).add(other), std::make_unique<Claiming>(kBytes));
+  for (size_t i = 0; i <= program_cache::kMaxPackedCopies; ++i) {
+    program_cache::put(key(i).add(model), std::make_unique<Claiming>(kBytes));
+  }
+  EXPECT_EQ(program_cache::take(key(0).add(model))->held_bytes(), 1U);
+  EXPECT_EQ(program_cache::take(key(1).add(model))->held_bytes(), kBytes);
+  EXPECT_EQ(program_cache::take(key(0).add(other))->held_bytes(), kBytes);
 }
 
 TEST_F(ProgramCache, BoundsTheMemoryThatProgramsHold) {

@@ -4,6 +4,10 @@
 
 namespace mx::test {
 
+#define MX_ROW(name, ...) Fn::name,
+inline constexpr Fn kScalarFunctions[] = {MX_SCALAR_FUNCTIONS(MX_ROW)};
+#undef MX_ROW
+
 /// Every row of the scalar table, on ordinary values and on NaN, infinities and extremes.
 KernelCases scalar_function_cases();
 KernelCases map_cases();

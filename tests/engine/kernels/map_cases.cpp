@@ -83,8 +83,7 @@ KernelCases scalar_function_cases() {
                           -0.5, 2.5,      -1.5,       3,      0x1p-40, 88.5, -80.25,
                           100,  -200.5,   0x1p23 + 1, 0x1p40, -0x1p40};
   KernelCases cases;
-  for (int row = 0; row < scalar_function_count(); ++row) {
-    const auto fn = static_cast<Fn>(row);
+  for (const Fn fn : kScalarFunctions) {
     cases.push_back(function_case(fn, " near 0", {noise(203, 0), noise(203, 1), noise(203, 2)}));
     cases.push_back(
         function_case(fn, " wide", {noise(301, 3, -12, 12), noise(301, 4, -3, 3), noise(301, 5)}));

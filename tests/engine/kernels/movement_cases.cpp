@@ -103,7 +103,7 @@ KernelCase random_case(Random::Kind kind, int64_t size) {
   const RandomKey key = {12345, 0xFFFFFFF9, 77, 1};
   Values y;
   for (uint32_t block = 0; block < ceil_div(size, 4); ++block) {
-    for (const uint32_t word : philox(key, kStream, block)) y.push_back(unit_interval(word));
+    for (const uint32_t word : philox(key, kStream, block)) y.push_back((word >> 8) * 0x1p-24);
   }
   const bool is_normal = kind == Random::Kind::kNormal;
   for (size_t i = 0; is_normal && i < y.size(); i += 2) {

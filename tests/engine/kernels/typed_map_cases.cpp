@@ -103,8 +103,7 @@ void add_side_by_side(KernelCases& cases, const std::string& kind,
 /// A step for each function of this arity that the type has.
 std::vector<Map::Step> functions_of(DType dtype, int arity) {
   std::vector<Map::Step> steps;
-  for (int row = 0; row < scalar_function_count(); ++row) {
-    const auto fn = static_cast<Fn>(row);
+  for (const Fn fn : kScalarFunctions) {
     if (describe(fn).arity != arity || (dtype == kInt64 && integer_formula(fn) == nullptr))
       continue;
     steps.push_back({fn, {0, 1 % arity, 2 % arity}, dtype});

@@ -258,6 +258,7 @@ void declare_elementwise(Registry& ops) {
          "Converts an array to another storage type. Integer types drop the fraction, and "
          "wrap around beyond their range.")
       .alias("cast")
+      .inputs({index_input("data", "The input.")})
       .param("dtype", &CastParams::dtype, one_of(dtype_names()).required(), "The new type.")
       .same_shapes()
       .typing(Typing::kOwn)

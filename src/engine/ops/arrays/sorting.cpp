@@ -2,6 +2,7 @@
 
 #include "ir/positions.h"
 #include "ops/common.h"
+#include "ops/integer_results.h"
 #include "ops/registry.h"
 
 namespace mx {
@@ -89,7 +90,9 @@ Tensor cumulative_sum(const SumParams& p, Call& call) {
   const DType given = call[0].dtype();
   const DType dtype = p.dtype.value_or(is_real(given) ? given : DType::kInt64);
   const Series series(cast(call[0], dtype), p.axis);
-  return cast(running_sum(series.x, series.axis), dtype);
+  const Tensor sums = running_sum(series.x, series.axis);
+  if (is_real(dtype)) return cast(sums, dtype);
+  return checked_integers(sums, running_sum(cast(series.x, DType::kFloat32), series.axis), dtype);
 }
 
 }  // namespace

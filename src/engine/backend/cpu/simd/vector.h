@@ -156,6 +156,5 @@ MX_INLINE Vec fold_lanes(Vec a) {
 }
 
 MX_INLINE Vec add(Vec a, Vec b) { return a + b; }
-MX_INLINE float sum_lanes(Vec a) { return fold_lanes<add>(a)[0]; }
 
 }  // namespace mx::cpu::MX_ISA
