@@ -192,7 +192,10 @@ Words values_to_convert(DType dtype) {
     for (const int64_t word : wide_integers()) words.push_back(word);
     for (const int64_t word : {2049, 2051, 65519, 65520, 257, 259, (1 << 24) + 1, INT32_MAX})
       words.push_back(word);
-    words.push_back(0x1000001000000001);  // By way of float64, it would round to another float32.
+    // By way of float64, these would round to another float32 and another bfloat16.
+    for (const int64_t word : {0x1000001000000001, 0x1010000000000001}) {
+      words.insert(words.end(), {word, -word});
+    }
   }
   return words;
 }
