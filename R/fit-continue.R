@@ -34,7 +34,7 @@ continued_design <- function(start, asked, settings, arguments) {
       mx_abort(sprintf("`%s` differs from that of `start`, whose network is trained on.", name))
     }
   }
-  if ("dropout" %in% arguments && is.null(design$body)) design$dropout <- asked$dropout
+  if (!is.null(asked$dropout) && is.null(design$body)) design$dropout <- asked$dropout
   design
 }
 

@@ -85,7 +85,10 @@ choose_rows <- function(given, weights, subset, validation.rows, na.action) {
   given$rows <- kept[["(row)"]]
   given$na.action <- attr(kept, "na.action")
   if (length(given$rows) < 2) {
-    mx_abort(sprintf("Fitting needs at least 2 samples, not %d.", length(given$rows)), "shape")
+    mx_abort(class = "shape", paste0(
+      sprintf("Fitting needs at least 2 samples, not %d.", length(given$rows)),
+      if (length(given$na.action) > 0) " The others have missing values."
+    ))
   }
   others <- frame(lapply(others, unclass), given$rows)
   check_values(others, is.na, " Fill it in, or use `na.action = na.omit`.")

@@ -4,7 +4,8 @@
 #   inputs     the number of inputs, and `outputs`, that of each member's results,
 #   features   what the first layer makes of the inputs (see fit-features.R), or NULL for nothing,
 #   embedded   the number of codes of each factor that has an embedding, named by its input,
-#   is_linear  whether the features are to keep the network linear in its inputs.
+#   is_linear  whether the features are to keep the network linear in its inputs,
+#   multipliers  while it is trained, those of step_multipliers().
 
 embedding_size <- 8
 
@@ -13,6 +14,7 @@ complete_design <- function(design, inputs, encoding) {
   if (!is.null(design$body)) {
     return(design)
   }
+  if (is.null(design$dropout)) design$dropout <- 0.15 * scarcity(sample_count(inputs))
   design$inputs <- prod(utils::head(dim(inputs), -1))
   if (is.null(encoding$dim)) {
     design$features <- learn_features(inputs, encoding, design$is_linear)
@@ -107,9 +109,21 @@ first_products <- function(design, units, name, groups) {
 # A factor for each input, which learns faster than the weights do. It lets a member turn down an
 # input that tells nothing, as the scaling layer of RealMLP does.
 gated <- function(weight, design) {
-  gates <- shaped_variable("gate_weight", c(design$inputs, 1, design$members), lr_mult = 6)
+  dim <- c(design$inputs, 1, design$members)
+  gates <- shaped_variable("gate_weight", dim, lr_mult = design$multipliers$gates)
   source <- shaped_variable("gate_source", nrow(design$features))
   mx.symbol.broadcast_mul(weight, mx.symbol.take(gates, source, axis = 2), name = "gated_weights")
+}
+
+# For the rate of the `gates`, which are about 1, so that a step must stay well below that. And for
+# the decay of the `embeddings`, which would learn the rows of rare levels by heart long before the
+# other weights are trained. At the peak rate they shrink by a factor of e twice in an epoch.
+step_multipliers <- function(settings, rows) {
+  decay <- settings$learning.rate * settings$weight.decay
+  list(
+    gates = min(max(0.1 / settings$learning.rate, 1), 20),
+    embeddings = if (decay > 0) max(min(2 * settings$batch.size / rows, 0.05) / decay, 1) else 1
+  )
 }
 
 # Each member has its own vector for each code, since it must learn nothing from the rows that it
@@ -120,8 +134,8 @@ embedding_product <- function(inputs, design, i, units, layer) {
   place <- as.integer(names(design$embedded)[[i]])
   codes <- mx.symbol.slice_axis(inputs, axis = 1, begin = place - 1, end = place)
   rows <- mx.symbol.broadcast_add(codes * members, member_numbers(members))
-  count <- design$embedded[[i]] * members
-  table <- shaped_variable(paste0(name, "_weight"), c(embedding_size, count))
+  dim <- c(embedding_size, design$embedded[[i]] * members)
+  table <- shaped_variable(paste0(name, "_weight"), dim, wd_mult = design$multipliers$embeddings)
   vectors <- mx.symbol.take(table, mx.symbol.Reshape(rows, shape = c(-1, members)), name = name)
   weight <- shaped_variable(paste0(layer, "_", name, "_weight"), c(embedding_size, units, members))
   mx.symbol.batch_dot(weight, vectors, transpose_b = TRUE, name = paste0(name, "_product"))
@@ -139,7 +153,7 @@ perceptron_params <- function(design, bias) {
   is_live <- if (is.null(design$features)) rep(1, design$inputs) else 1 - design$features$is_detail
   sources <- if (is.null(design$features)) design$inputs else length(unique(design$features$source))
   fans <- c(sources + length(design$embedded), design$hidden)
-  bounds <- 1 / sqrt(fans)
+  bounds <- 0.7 / sqrt(fans)
   values <- list()
   for (i in seq_along(units)) {
     live <- if (i == 1) is_live else rep(1, units[[i - 1]])

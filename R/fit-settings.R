@@ -29,7 +29,7 @@ new_design <- function(symbol, hidden, activation, dropout, members, scale) {
   if (!is.numeric(hidden) && !is.null(hidden)) abort_argument(hidden, "hidden", "whole numbers")
   for (units in hidden) check_count(units, "hidden")
   check_choice(activation, names(activations))
-  check_number(dropout, min = 0, max = 0.99)
+  if (!is.null(dropout)) check_number(dropout, min = 0, max = 0.99)
   hidden <- as.double(hidden[hidden > 0])
   list(
     hidden = hidden, activation = activation, dropout = dropout,
@@ -38,14 +38,22 @@ new_design <- function(symbol, hidden, activation, dropout, members, scale) {
   )
 }
 
-# `rows` is the number of rows to train on.
+# How much of the regularisation for a small table suits this many rows.
+scarcity <- function(rows) {
+  min(sqrt(1000 / rows), 1)
+}
+
+# `rows` is the number of rows to train on. The perceptron's defaults were chosen on the tuning half
+# of tools/bench/accuracy.R.
 complete_settings <- function(settings, design, rows) {
   defaults <- if (is.null(design$body)) {
+    rate <- min(max(0.002 * (rows / 1000)^0.4, 0.002), 0.01)
+    # AdamW shrinks by the rate times the decay, and a higher rate is not meant to shrink more.
+    decay <- 0.3 * scarcity(rows) * rate / max(rate, settings$learning.rate)
     list(
       epochs = round(min(max(30 * (40000 / rows)^0.3, 8), 128)),
-      batch.size = min(max(2^round(log2(2 * sqrt(rows))), 32), 256),
-      learning.rate = min(max(0.002 * (rows / 1000)^0.4, 0.002), 0.01), weight.decay = 0.05,
-      patience = 50
+      batch.size = min(max(2^round(log2(2 * sqrt(rows))), 32), 256), learning.rate = rate,
+      weight.decay = if (design$is_linear) min(decay, 0.01) else decay, patience = 40
     )
   } else {
     list(epochs = 500, batch.size = 32, learning.rate = 0.002, weight.decay = 0.01, patience = 50)

@@ -8,6 +8,7 @@
 # `samples` has the `data` and the `label` to `train` on, any that are `held` out, and any `folds`.
 headed_plan <- function(design, outcome, samples, start, settings) {
   label_rows <- nrow(samples$train$label) - 3
+  design$multipliers <- step_multipliers(settings, sample_count(samples$train$data))
   network <- headed_network(design, outcome, label_rows, !is.null(samples$folds))
   params <- if (!is.null(start)) {
     start[c("arg.params", "aux.params")]

@@ -49,9 +49,26 @@
 #'
 #' With folds every row is trained on, and the ensemble is usually better than its members' score,
 #' which covers at most 10,000 rows. A single network holds out a tenth by default. The few rows
-#' with an outlier are held out only if you name them. Give `validation.rows` where rows are not
+#' with an outlier are held out only if you name them, and copies of a row share a fold.
+#' Give `validation.rows` where rows are not
 #' independent, as in a time series or with several rows for each patient. The held-out rows also
 #' set the temperature of probabilities, and shift quantiles to their coverage.
+#'
+#' @section Defaults:
+#' A setting that is `NULL` follows from the number of rows to train on. The perceptron's change
+#' smoothly between these values. The fit's `settings` and `design` have those that were used.
+#'
+#' | Rows | `epochs` | `batch.size` | `learning.rate` | `weight.decay` | `dropout` | `patience` |
+#' |---|---|---|---|---|---|---|
+#' | 100 | 128 | 32 | 0.002 | 0.3 | 0.15 | 40 |
+#' | 1,000 | 91 | 64 | 0.002 | 0.3 | 0.15 | 40 |
+#' | 10,000 | 45 | 256 | 0.005 | 0.095 | 0.047 | 40 |
+#' | 100,000 | 23 | 256 | 0.01 | 0.03 | 0.015 | 40 |
+#' | 1,000,000 | 11 | 256 | 0.01 | 0.0095 | 0.0047 | 40 |
+#' | any, for a `symbol` | 500 | 32 | 0.002 | 0.01 | | 50 |
+#'
+#' A higher `learning.rate` lowers the perceptron's `weight.decay` in proportion. It is at most 0.01
+#' for a linear one, or with `scale = FALSE`. Embeddings decay faster, unless it is 0.
 #'
 #' @section Losses:
 #' | `loss` | Target | Predicts | Score |
@@ -177,7 +194,7 @@ mx.fit.formula <- function(formula, data = NULL, ..., weights = NULL, subset = N
 #' @method mx.fit default
 #' @export
 mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation = "relu",
-                           dropout = 0.1, epochs = NULL, batch.size = NULL, learning.rate = NULL,
+                           dropout = NULL, epochs = NULL, batch.size = NULL, learning.rate = NULL,
                            weight.decay = NULL, validation = NULL, patience = NULL, scale = TRUE,
                            ctx = NULL, verbose = TRUE, ..., members = NULL, loss = NULL,
                            quantiles = NULL, weights = NULL, subset = NULL, validation.rows = NULL,

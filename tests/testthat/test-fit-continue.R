@@ -24,7 +24,7 @@ test_that("rows that were trained on are not held out later, in whatever order t
 
 test_that("going on never makes the held-out score worse", {
   first <- seeded_fit(y ~ x, waves)
-  second <- mx.fit(y ~ x, waves, start = first, epochs = 2, learning.rate = 5)
+  second <- mx.fit(y ~ x, waves, start = first, epochs = 2, learning.rate = 1)
   expect_identical(second$best.epoch, first$best.epoch)
   expect_equal(predict(second), predict(first))
 })
