@@ -29,7 +29,7 @@ new_design <- function(symbol, hidden, activation, dropout, members, scale) {
   if (!is.numeric(hidden) && !is.null(hidden)) abort_argument(hidden, "hidden", "whole numbers")
   for (units in hidden) check_count(units, "hidden")
   check_choice(activation, names(activations))
-  if (!is.null(dropout)) check_number(dropout, min = 0, max = 0.99)
+  if (!is.null(dropout)) dropout <- checked_dropout(dropout)
   hidden <- as.double(hidden[hidden > 0])
   list(
     hidden = hidden, activation = activation, dropout = dropout,
@@ -41,6 +41,14 @@ new_design <- function(symbol, hidden, activation, dropout, members, scale) {
 # How much of the regularisation for a small table suits this many rows.
 scarcity <- function(rows) {
   min(sqrt(1000 / rows), 1)
+}
+
+# Tuning grids end just below 1, which float32 would round to dropping everything.
+checked_dropout <- function(dropout) {
+  if (!is_number(dropout) || dropout < 0 || dropout >= 1) {
+    abort_argument(dropout, "dropout", "a number of at least 0 and below 1")
+  }
+  min(dropout, 0.99)
 }
 
 # `rows` is the number of rows to train on. The perceptron's defaults were chosen on the tuning half

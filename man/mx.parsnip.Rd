@@ -8,16 +8,24 @@ Once this package is loaded, \code{parsnip::mlp()} has the engine \code{"mxnet"}
 regression. It calls \code{\link[=mx.fit]{mx.fit()}}, so factors are encoded and numbers scaled without a recipe.
 }
 \details{
-\tabular{ll}{
-   parsnip \tab \code{\link[=mx.fit]{mx.fit()}} \cr
-   \code{hidden_units} \tab \code{hidden}, which may list several layers \cr
-   \code{penalty} \tab \code{weight.decay} \cr
-   \code{learn_rate} \tab \code{learning.rate} \cr
-   \code{dropout}, \code{epochs}, \code{activation} \tab the same \cr
+\tabular{lll}{
+   parsnip \tab \code{\link[=mx.fit]{mx.fit()}} \tab Range for \code{tune()} \cr
+   \code{hidden_units} \tab \code{hidden}, which may list several layers \tab 8 to 128 \cr
+   \code{penalty} \tab \code{weight.decay} \tab 0.001 to 1 \cr
+   \code{learn_rate} \tab \code{learning.rate} \tab 0.0003 to 0.03 \cr
+   \code{dropout} \tab the same \tab 0 to 0.5 \cr
+   \code{epochs} \tab the same \tab 10 to 200 \cr
+   \code{activation} \tab the same \tab all of \code{dials::values_activation} \cr
+   case weights \tab \code{weights} \tab  \cr
 }
 
 
-\code{set_engine()} takes the other arguments of \code{\link[=mx.fit]{mx.fit()}}, such as \code{validation} and \code{ctx}.
+The wider ranges of dials work too, but spend most of a grid on rates that are too low to learn
+anything. parsnip refuses \code{penalty} together with \code{dropout}, so tune one at a time.
+
+\code{set_engine()} takes the other arguments of \code{\link[=mx.fit]{mx.fit()}}, such as \code{members}, \code{loss} and \code{ctx}.
+\code{extract_fit_engine()} gives the fit, for \code{\link[=mx.importance]{mx.importance()}} and its kin. After a recipe, those
+need the baked data.
 }
 \examples{
 \dontshow{if (requireNamespace("parsnip", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

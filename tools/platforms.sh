@@ -26,10 +26,13 @@ in_shards() {
     env GTEST_SHARD_INDEX={} "$@" --gtest_brief=1
 }
 
-# need_conda NAME ARGUMENT...: makes $cache/NAME an environment from conda-forge.
+# need_conda NAME ARGUMENT...: makes $cache/NAME an environment from conda-forge. One that was made
+# with other arguments is made again, since tests skip silently without their packages.
 need_conda() {
-  [[ -d $cache/$1/conda-meta ]] ||
-    micromamba create --yes --quiet --prefix "$cache/$1" --override-channels -c conda-forge "${@:2}"
+  grep -sqxF -- "$*" "$cache/$1/arguments" && return
+  rm -rf "${cache:?}/$1"
+  micromamba create --yes --quiet --prefix "$cache/$1" --override-channels -c conda-forge "${@:2}"
+  echo "$*" >"$cache/$1/arguments"
 }
 
 # compile_sources NAME COMPILER...: every source but CUDA's, unoptimised, with warnings as errors.
@@ -127,9 +130,10 @@ check_clang() {
   R_MAKEVARS_USER=$top/Makevars-clang install_and_test "$top/clang" '^(op-|model$|fit|survival)'
 }
 
-# The only place where parsnip and DiagrammeR are at hand.
+# The only place where tidymodels and DiagrammeR are at hand.
 check_conda() {
-  need_conda r-current r-base r-rcpp r-cli r-data.table r-jsonlite r-testthat r-withr r-parsnip \
+  need_conda r-current r-base r-rcpp r-cli r-data.table r-jsonlite r-testthat r-withr r-survival \
+    r-generics r-parsnip r-dials r-rsample r-tune r-workflows \
     r-diagrammer r-visnetwork r-knitr r-markdown openblas zlib libjpeg-turbo libpng make
   unset R_LIBS R_MAKEVARS_USER
   set +u

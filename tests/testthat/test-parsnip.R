@@ -10,7 +10,7 @@ test_that("the engine classifies", {
   model <- parsnip::fit(spec, Species ~ ., iris)
   expect_gt(mean(predict(model, iris)$.pred_class == iris$Species), 0.9)
   expect_named(predict(model, iris[1, ], type = "prob"), paste0(".pred_", levels(iris$Species)))
-  expect_identical(summary(model$fit)$settings[[1]], "num_hidden 7")
+  expect_match(summary(model$fit)$settings[[1]], "^num_hidden 7, .*, dropout 0.1$")
   expect_identical(nrow(mx.model.history(model$fit)), 60L)
 })
 
@@ -22,6 +22,17 @@ test_that("the engine regresses, on factors and for several targets too", {
   expect_identical(nrow(predict(parsnip::fit_xy(spec, mtcars[-1], mtcars$mpg), mtcars[1, -1])), 1L)
   pair <- parsnip::fit(spec, cbind(mpg, hp) ~ ., mtcars)
   expect_named(predict(pair, mtcars), c(".pred_mpg", ".pred_hp"))
+})
+
+test_that("case weights decide the fit", {
+  table <- data.frame(x = 1:2, y = rep(c(0, 10), each = 20))
+  spec <- engine("regression", epochs = 5, hidden_units = 2)
+  shares <- rep(c(9L, 1L), each = 20)
+  for (weights in list(parsnip::importance_weights(shares), parsnip::frequency_weights(shares))) {
+    model <- parsnip::fit(spec, y ~ x, table, case_weights = weights)
+    expect_equal(weights(model$fit), shares)
+    expect_lt(abs(mean(predict(model, table)$.pred) - 1), 1)
+  }
 })
 
 test_that("the packages load in either order, and this one twice", {
