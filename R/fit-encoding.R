@@ -196,14 +196,3 @@ new_predictors <- function(table, is_unnamed, encoding, arg) {
   }, encoding$kinds, names(encoding$kinds))
   structure(plain_integers(values), class = "data.frame", row.names = attr(table, "row.names"))
 }
-
-print_encoding <- function(encoding) {
-  print_names("Target", encoding$target)
-  if (is.null(encoding$dim)) {
-    left_out <- left_out_predictors(encoding)
-    print_names("Predictors", setdiff(names(encoding$kinds), left_out))
-    if (length(left_out) > 0) print_names("Left out", left_out)
-  } else {
-    print_names("Samples", format_dim(encoding$dim))
-  }
-}

@@ -132,7 +132,7 @@
 #' @param start An earlier fit to train for `epochs` more, on the same rows or on others. Its
 #'   network, loss and encoding are kept, and a row that it trained on is not held out now unless it
 #'   is among `validation.rows`. Its own weights stay if no epoch beats them.
-#' @param dropout The share of each hidden layer's units to drop during training.
+#' @param dropout The share of each hidden layer's units to drop during training, up to 0.99.
 #' @param epochs The most passes over the data.
 #' @param batch.size The number of samples in a step.
 #' @param learning.rate,weight.decay AdamW's settings. The perceptron's rate rises to
@@ -149,6 +149,8 @@
 #'   [summary()][summary.MXFeedForwardModel]. Its `best.epoch` is the one whose weights it has, and
 #'   `held.out$value` is that epoch's score. `rows` are the positions of the samples that were used,
 #'   in `data` or `x` as you gave it, and `validation.rows` those that no member trained on.
+#' @seealso [mx.fit.methods] for `fitted()`, `update()` and their kin, [mx.tidiers],
+#'   [mx.importance()], [mx.partial.dependence()], [mx.hidden.values()], and [mx.parsnip].
 #' @examples
 #' set.seed(1)
 #' fit <- mx.fit(Species ~ ., data = iris)
@@ -165,7 +167,11 @@
 #' @export
 mx.fit <- function(x, ...) {
   if ("formula" %in% ...names()) {
-    return(if (missing(x)) mx.fit.formula(...) else mx.fit.formula(data = x, ...))
+    fit <- if (missing(x)) mx.fit.formula(...) else mx.fit.formula(data = x, ...)
+    call <- match.call()
+    names(call)[names(call) == "x"] <- "data"
+    fit$call <- light_call(call)
+    return(fit)
   }
   UseMethod("mx.fit")
 }

@@ -1,7 +1,11 @@
 #' List a network's layers
 #'
 #' `summary()` gives each layer's output dim and its number of parameters. `print()` describes a
-#' model in a few lines, and a symbol by its layers and variables.
+#' model in a few lines, and a symbol by its layers and variables. For a fit from [mx.fit()] it adds
+#' the rows that were used and the held-out score.
+#'
+#' The perceptrons of a fit share each row of the summary, and their embeddings count with the first
+#' layer. `summary(fit$symbol)` lists the operators that compute them.
 #'
 #' @param object,x A model or a symbol.
 #' @param shape The dim of a batch of data, batch size last, or a named list with that of each
@@ -57,7 +61,6 @@ print.MXFeedForwardModel <- function(x, ...) {
     "<MXNet model: %s, %s>\n",
     count_of(layers, "layer"), count_of(sum(parameter_sizes(model)), "parameter")
   ))
-  if (inherits(x, "MXFit")) print_encoding(x$encoding)
   if (!is.null(x[["levels"]])) print_names("Classes", x[["levels"]])
   print_scores(mx.model.history(x), x[["best.epoch"]])
   invisible(x)

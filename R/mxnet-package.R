@@ -6,6 +6,7 @@
 #' | To | See |
 #' |---|---|
 #' | fit a data frame | [mx.fit()], [mx.parsnip] |
+#' | look into a fit | [mx.fit.methods], [mx.importance()], [mx.partial.dependence()] |
 #' | build a network | [mx.symbol.Variable()], [mx.operators], [rnn.graph()] |
 #' | train it and predict | [mx.model.FeedForward.create()], [mx.model.buckets()] |
 #' | look at the result | [mx.model.history()], [summary.MXFeedForwardModel()], [graph.viz()] |

@@ -76,7 +76,7 @@ the output layer and the loss are added. If it does, its first output must be th
 \code{"rrelu"}, \code{"relu6"}, \code{"hardtanh"}, \code{"hardsigmoid"}, \code{"hardshrink"}, \code{"softshrink"},
 \code{"tanhshrink"}, \code{"log_sigmoid"}, \code{"exponential"}, \code{"softmax"} or \code{"linear"}.}
 
-\item{dropout}{The share of each hidden layer's units to drop during training.}
+\item{dropout}{The share of each hidden layer's units to drop during training, up to 0.99.}
 
 \item{epochs}{The most passes over the data.}
 
@@ -124,7 +124,7 @@ an input, so \code{a * b} is the same as \code{a + b}: the network finds interac
 \code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a fit repeatable. Keep it with \code{\link[=saveRDS]{saveRDS()}}: it holds the
 target and its fitted values, but not the predictors.
 
-If the loss or the weights stop being finite, training stops in that epoch. The fit is then that
+If the loss or the weights grow without bound, training stops in that epoch. The fit is then that
 of the best earlier epoch, with a warning, and without one it is an error.
 }
 \section{Predictors}{
@@ -227,4 +227,8 @@ body <- mx.symbol.Variable("data") |>
   mx.symbol.FullyConnected(num.hidden = 8) |>
   tanh()
 mx.fit(mtcars[-1], mtcars$mpg, symbol = body)
+}
+\seealso{
+\link{mx.fit.methods} for \code{fitted()}, \code{update()} and their kin, \link{mx.tidiers},
+\code{\link[=mx.importance]{mx.importance()}}, \code{\link[=mx.partial.dependence]{mx.partial.dependence()}}, \code{\link[=mx.hidden.values]{mx.hidden.values()}}, and \link{mx.parsnip}.
 }

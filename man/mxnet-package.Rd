@@ -13,6 +13,7 @@ processors and GPUs. \code{vignette("mxnet")} is the way in.
 \tabular{ll}{
    To \tab See \cr
    fit a data frame \tab \code{\link[=mx.fit]{mx.fit()}}, \link{mx.parsnip} \cr
+   look into a fit \tab \link{mx.fit.methods}, \code{\link[=mx.importance]{mx.importance()}}, \code{\link[=mx.partial.dependence]{mx.partial.dependence()}} \cr
    build a network \tab \code{\link[=mx.symbol.Variable]{mx.symbol.Variable()}}, \link{mx.operators}, \code{\link[=rnn.graph]{rnn.graph()}} \cr
    train it and predict \tab \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}}, \code{\link[=mx.model.buckets]{mx.model.buckets()}} \cr
    look at the result \tab \code{\link[=mx.model.history]{mx.model.history()}}, \code{\link[=summary.MXFeedForwardModel]{summary.MXFeedForwardModel()}}, \code{\link[=graph.viz]{graph.viz()}} \cr

@@ -63,7 +63,8 @@ test_library() {
 # PoCL runs the GPU backend's kernels on the processor.
 need_packages "${build_packages[@]}" r-cran-testthat r-cran-withr cmake ninja-build libgtest-dev \
   libgmock-dev pocl-opencl-icd ocl-icd-opencl-dev libclblast-dev r-cran-caret openmpi-bin mpich \
-  nlohmann-json3-dev dataset-fashion-mnist r-cran-bit64 r-cran-digest r-cran-readr r-cran-survival
+  nlohmann-json3-dev dataset-fashion-mnist r-cran-bit64 r-cran-digest r-cran-readr r-cran-survival \
+  r-cran-generics
 
 nvidia-smi -L >/dev/null 2>&1 || export MXNET_GPU_BACKEND=${MXNET_GPU_BACKEND-opencl}
 # Two devices, so that batches can be split across them.

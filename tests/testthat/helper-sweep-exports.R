@@ -108,7 +108,14 @@ sequence_arguments <- function(good) {
 
 # For the functions that want something else under one of those names, or that take it in `...`.
 special_arguments <- function(good) {
+  flowers <- iris[c(1:2, 51:52), ]
+  fit <- mx.fit(Species ~ Petal.Width, flowers, epochs = 1, hidden = 2, members = 1)
   list(
+    mx.importance = list(fit = fit, data = flowers, y = NULL, weights = NULL, repeats = 1),
+    mx.partial.dependence = list(
+      fit = fit, data = flowers, variables = "Petal.Width", weights = NULL, size = 1
+    ),
+    mx.hidden.values = list(fit = fit, newdata = flowers),
     mx.nd.slice = list(x = good$nd),
     mx.nd.load = list(filename = "good-0001.params"),
     mx.simple.bind = list(data = c(4, 2)),
