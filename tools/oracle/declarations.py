@@ -13,8 +13,8 @@ from typing import Any
 
 import mxnet as mx
 
-# Storage types that this package does not have, and MXNet's way to write "no choice".
-ABSENT_CHOICES = {"bfloat16", "bool", "None"}
+# MXNet's way to write "no choice".
+ABSENT_CHOICES = {"None"}
 # The families that docs/operators.md lists as left out.
 ABSENT = re.compile(r"_np|_sparse_|_contrib_|Custom$|(mp|multi|preloaded|amp)_")
 # Declared here and not in MXNet's documentation, although its files carry it.
