@@ -215,29 +215,42 @@ draw_dependence <- function(table, along, by, ylab, asked) {
   curves <- matrix(NA_real_, length(values), length(groups))
   places <- cbind(match(table[[along]], values), match(table[[by]], groups))
   curves[places[!is.na(places[, 1]), , drop = FALSE]] <- table$.fitted[!is.na(places[, 1])]
-  at <- if (is_discrete) seq_along(values) else as.double(values)
-  style <- utils::modifyList(list(
-    type = if (is_discrete) "p" else "o", lty = 1, lwd = 2, pch = 16, xlab = along, ylab = ylab,
-    cex = if (is_discrete) 1.3 else 0.6, col = curve_colours(groups),
-    xlim = range(at) + if (is_discrete) c(-0.5, 0.5) else 0
-  ), asked)
-  draws_axis <- is.null(style$xaxt) && !isFALSE(style$axes)
-  if (draws_axis) style$xaxt <- "n"
-  names <- if (is_discrete) shortened(values)
+  style <- list(lty = 1, lwd = 2, pch = 16, xlab = along, ylab = ylab, col = curve_colours(groups))
+  draw <- if (is_discrete) draw_points else draw_curves
+  draw(values, curves, utils::modifyList(style, asked), function(colours) {
+    if (length(groups) > 1) label_groups(groups, if (by != ".output") by, colours)
+  })
+}
+
+wants_axis <- function(style) {
+  is.null(style$xaxt) && !isFALSE(style$axes)
+}
+
+# Axis() labels dates as dates.
+draw_curves <- function(values, curves, style, add_legend) {
+  full <- utils::modifyList(list(type = "o", cex = 0.6, xaxt = "n"), style)
+  do.call(graphics::matplot, c(list(as.double(values), curves), full), quote = TRUE)
+  if (wants_axis(style)) graphics::Axis(values, side = 1)
+  add_legend(style$col)
+}
+
+draw_points <- function(values, points, style, add_legend) {
+  at <- seq_along(values)
+  names <- shortened(values)
+  defaults <- list(type = "p", cex = 1.3, xaxt = "n", xlim = range(at) + c(-0.5, 0.5))
+  full <- utils::modifyList(defaults, style)
   # An axis leaves out labels that would overlap, and a level cannot be told from its neighbours.
-  is_turned <- is_discrete &&
-    (max(graphics::strwidth(names, "inches")) + 0.15) * length(names) > graphics::par("pin")[[1]]
+  width <- (max(graphics::strwidth(names, "inches")) + 0.15) * length(names)
+  is_turned <- width > graphics::par("pin")[[1]]
   if (is_turned) {
     old <- graphics::par(mai = replace(graphics::par("mai"), 1, margins_for(names)[[2]] + 0.3))
     on.exit(graphics::par(old))
-    title <- style$xlab
-    style$xlab <- ""
+    full$xlab <- ""
   }
-  do.call(graphics::matplot, c(list(at, curves), style), quote = TRUE)
-  if (draws_axis && is_discrete) graphics::axis(1, at, names, las = if (is_turned) 2 else 1)
-  if (draws_axis && !is_discrete) graphics::Axis(values, side = 1)
-  if (is_turned) graphics::title(xlab = title, line = graphics::par("mar")[[1]] - 1.5)
-  if (length(groups) > 1) label_groups(groups, if (by != ".output") by, style$col)
+  do.call(graphics::matplot, c(list(at, points), full), quote = TRUE)
+  if (wants_axis(style)) graphics::axis(1, at, names, las = if (is_turned) 2 else 1)
+  if (is_turned) graphics::title(xlab = style$xlab, line = graphics::par("mar")[[1]] - 1.5)
+  add_legend(style$col)
 }
 
 # Values with an order get colours with one.

@@ -141,14 +141,19 @@ checked_target <- function(y, encoding, count) {
     if (!is_censored(y)) abort_argument(y, name, "a `Surv()`, as in training")
   } else if (!is.null(outcome$levels)) {
     if (NCOL(y) != 1) abort_argument(y, name, "classes, as in training")
-  } else if (!is.numeric(y) || is_censored(y) || NCOL(y) != length(outcome$center)) {
-    abort_argument(y, name, paste(count_of(length(outcome$center), "column"), "of numbers"))
-  } else if (NCOL(y) > 1 && !anyDuplicated(colnames(y)) && all(nzchar(colnames(y)))) {
-    if (!is.null(colnames(y)) && setequal(colnames(y), outcome$names)) {
-      y <- y[, outcome$names, drop = FALSE]
-    }
+  } else {
+    y <- numeric_target(y, name, outcome)
   }
   y
+}
+
+# Several targets go by name if they have the names of training, and otherwise by position.
+numeric_target <- function(y, name, outcome) {
+  if (!is.numeric(y) || is_censored(y) || NCOL(y) != length(outcome$center)) {
+    abort_argument(y, name, paste(count_of(length(outcome$center), "column"), "of numbers"))
+  }
+  order <- match(outcome$names, colnames(y))
+  if (NCOL(y) > 1 && setequal(order, seq_len(ncol(y)))) y[, order, drop = FALSE] else y
 }
 
 # Subscripts keep the class of a censored time only once survival is loaded.

@@ -61,6 +61,12 @@ test_that("importance skips rows without a target, and warns once of new levels"
   expect_error(mx.importance(linear), "does not keep its predictors")
 })
 
+test_that("importance matches several targets by name", {
+  fit <- tiny_fit(mtcars["wt"], mtcars[c("mpg", "hp")])
+  baseline <- function(y) attr(mx.importance(fit, mtcars, y, repeats = 1), "baseline")
+  expect_identical(baseline(mtcars[c("hp", "mpg")]), baseline(cbind(mtcars$mpg, mtcars$hp)))
+})
+
 test_that("importance takes a score, and columns by position", {
   x <- unname(as.matrix(known[1:3]))
   net <- mx.symbol.FullyConnected(mx.symbol.Variable("data"), num.hidden = 1)
