@@ -48,8 +48,8 @@ continued_data <- function(start, given) {
   had <- kind_of(!is.null(outcome$levels), outcome$loss == "weibull", length(outcome$center))
   has <- kind_of(!is.numeric(given$y), is_censored(given$y), NCOL(given$y))
   if (had != has) mx_abort(sprintf("The target of `start` is %s, but this one is %s.", had, has))
-  if (is.null(given$offset) != is.null(outcome[["offset"]])) {
-    mx_abort("The formula must have an offset if that of `start` has one, and only then.")
+  if (!setequal(names(given$encoding$offsets), names(encoding$offsets))) {
+    mx_abort("The formula must have the same offsets as that of `start`.")
   }
   if (!is.null(encoding$dim)) {
     given$x <- new_samples(given$x, encoding, "x")$x

@@ -29,7 +29,6 @@ learn_encoding <- function(x, rows, encoding, scale, symbol) {
   learned <- Map(function(values, name) {
     learn_predictor(rows_at(values, rows), name, scale, is.null(symbol))
   }, x, names(x))
-  check_values(x, is.infinite, rows = rows)
   gather <- function(field) unlist(lapply(learned, `[[`, field), use.names = FALSE)
   encoding$kinds <- lapply(learned, `[[`, "kind")
   for (field in names(no_scaling)) encoding[[field]] <- gather(field)

@@ -52,9 +52,7 @@ most_scored <- 10000
 held_out_scorer <- function(network, design, outcome, samples, folds, size, ctx) {
   if (is.null(folds)) {
     rows <- seq_len(ncol(samples$label))
-    places <- rep_len(rows, ceiling(length(rows) / size) * size)
-    run <- outputs_on(network$link, samples$data, matrix(places, size), ctx)
-    predict <- function(model) do.call(cbind, run(model))[, rows, drop = FALSE]
+    predict <- predictions_on(network$link, samples$data, size, ctx)
   } else {
     shares <- lapply(seq_len(design$members), function(member) {
       own <- which(folds == member)
@@ -87,6 +85,15 @@ held_out_scorer <- function(network, design, outcome, samples, folds, size, ctx)
       count = length(rows), typical = stats::median(values) / calibration$scale
     )
   }
+}
+
+# A function of a model, which gives outputs by samples. The last batch is filled up, since a symbol
+# may have the batch size built in.
+predictions_on <- function(symbol, data, size, ctx) {
+  rows <- seq_len(sample_count(data))
+  places <- rep_len(rows, ceiling(length(rows) / size) * size)
+  run <- outputs_on(symbol, data, matrix(places, size), ctx)
+  function(model) matrix(unlist(run(model)), ncol = length(places))[, rows, drop = FALSE]
 }
 
 # A function of a model, which gives the output of `symbol` for each column of `batches`.

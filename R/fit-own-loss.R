@@ -39,13 +39,12 @@ own_loss_plan <- function(design, outcome, samples, start, settings) {
   check_output_size(design$body, feeds, shapes, outcome)
   metric <- fit_metric(kind, outcome)
   score <- if (!is.null(samples$held)) {
-    scored <- if (is.null(metric)) trained$symbol else trained$symbol[[1]]
-    feeds <- feeds[names(feeds) %in% arguments(scored)]
-    loss <- loss_on(samples$held, scored, feeds, settings$batch.size, settings$ctx[[1]])
-    function(model) {
-      value <- if (is.null(metric)) loss(model) else metric$get(c(1, loss(model)))$value
-      list(value = value, count = sample_count(samples$held$label))
+    value_of <- if (is.null(metric)) {
+      loss_on(samples$held, trained$symbol, feeds, settings$batch.size, settings$ctx[[1]])
+    } else {
+      metric_on(samples$held, trained$symbol[[1]], metric, settings$batch.size, settings$ctx[[1]])
     }
+    function(model) list(value = value_of(model), count = sample_count(samples$held$label))
   }
   list(
     symbol = trained$symbol, params = if (!is.null(start)) trained$enter(start), metric = metric,
@@ -103,6 +102,11 @@ fit_metric <- function(loss, target) {
   } else {
     built_in_metric(named("rmse"), "squared_error", function(mean) sqrt(mean) * unit)
   }
+}
+
+metric_on <- function(samples, symbol, metric, size, ctx) {
+  predict <- predictions_on(symbol, samples$data, size, ctx)
+  function(model) metric$get(metric$update(samples$label, predict(model), metric$init()))$value
 }
 
 # Gives a function of a model: its loss on `samples`, a list of `data` and `label`. That is the sum

@@ -135,7 +135,7 @@ percent_names <- function(shares) {
 
 # The network's outputs for these `rows` of `x`, with samples last. A sample has NA if it lacks a
 # value for which the encoding has no fill.
-fit_outputs <- function(fit, x, rows, ctx) {
+fit_outputs <- function(fit, x, rows, ctx, size = 128) {
   by_chunks(rows, function(rows) {
     inputs <- network_inputs(x, rows, fit$encoding)
     complete <- which(!is.na(.colSums(inputs, length(inputs) / max(length(rows), 1), length(rows))))
@@ -145,7 +145,7 @@ fit_outputs <- function(fit, x, rows, ctx) {
     } else {
       inputs <- samples_at(inputs, complete)
     }
-    outputs <- matrix(first_output(fit, inputs, ctx), ncol = sample_count(inputs))
+    outputs <- matrix(first_output(fit, inputs, ctx, size), ncol = sample_count(inputs))
     values <- matrix(NA_real_, nrow(outputs), length(rows))
     values[, complete] <- outputs
     values
@@ -153,10 +153,10 @@ fit_outputs <- function(fit, x, rows, ctx) {
 }
 
 # The other outputs are losses, which may need labels even to tell their shapes.
-first_output <- function(fit, x, ctx) {
+first_output <- function(fit, x, ctx, size = 128) {
   model <- check_model(fit)
   if (length(outputs(model$symbol)) > 1) model$symbol <- model$symbol[[1]]
-  predict.MXFeedForwardModel(model, x, ctx, array.layout = "colmajor", allow.extra.params = TRUE)
+  predict.MXFeedForwardModel(model, x, ctx, size, "colmajor", allow.extra.params = TRUE)
 }
 
 check_probabilities <- function(values) {

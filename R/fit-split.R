@@ -107,6 +107,8 @@ match_keys <- function(keys, earlier) {
 # The `split` for going on from an `earlier` one, so that no member is scored on a row that it has
 # trained on. `fold` has, for each used row, the member that held it out, 0 for none, or -1 for all.
 continue_split <- function(split, keys, earlier, is_own) {
+  holds_out <- function(split) length(split$held) > 0 || any(split$folds > 0)
+  asked <- split
   before <- earlier$fold[match_keys(keys, earlier$keys)]
   is_known <- !is.na(before)
   if (!is.null(split$folds)) {
@@ -115,6 +117,10 @@ continue_split <- function(split, keys, earlier, is_own) {
   } else if (length(split$held) > 0 && !is_own) {
     split$held <- sort(c(which(before == -1), split$held[!is_known[split$held]]))
     split$train <- setdiff(seq_along(keys), split$held)
+  }
+  if (holds_out(asked) && !holds_out(split)) {
+    split$folds <- NULL
+    mx_warn(class = "validation", "`start` was trained on all these rows, so none is held out.")
   }
   split
 }

@@ -20,7 +20,6 @@ headed_plan <- function(design, outcome, samples, start, settings) {
     ))
   }
   scored <- if (is.null(samples$folds)) samples$held else samples$train
-  # A symbol may have the batch size built in.
   size <- if (is.null(design$body)) 256 else settings$batch.size
   list(
     symbol = network$training, params = params,

@@ -36,9 +36,10 @@
 #' only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
 #' perceptron also gets a table's column with outliers a second time, scaled with them.
 #'
-#' The perceptron's features level off beyond the training range, and so do its predictions. With
-#' `hidden = 0` it is linear, and extrapolates up to 30 deviations, as a `symbol` can. To go
-#' further, scale the predictors yourself and pass `scale = FALSE`.
+#' The perceptron's features level off beyond the training range, and so do its predictions: a typo
+#' in new data counts about as the largest value seen. With `hidden = 0` it is linear, and
+#' extrapolates up to 30 deviations, as a `symbol` can. To go further,
+#' scale the predictors yourself and pass `scale = FALSE`.
 #'
 #' @section Held-out rows:
 #' | Given | Held out | `held.out` is the score of |
@@ -50,9 +51,9 @@
 #' With folds every row is trained on, and the ensemble is usually better than its members' score,
 #' which covers at most 10,000 rows. A single network holds out a tenth by default. The few rows
 #' with an outlier are held out only if you name them, and copies of a row share a fold.
-#' Give `validation.rows` where rows are not
-#' independent, as in a time series or with several rows for each patient. The held-out rows also
-#' set the temperature of probabilities, and shift quantiles to their coverage.
+#' Give `validation.rows` where rows are not independent, as in a time series or with several rows
+#' for each patient. The held-out rows also set the temperature of probabilities, and shift
+#' quantiles to their coverage.
 #'
 #' @section Defaults:
 #' A setting that is `NULL` follows from the number of rows to train on. The perceptron's change
@@ -83,8 +84,8 @@
 #' The default is the first that suits the target. An `offset()` in the formula is added to the log
 #' odds of the second of two classes, to the logarithm of a count's mean or of a time, and otherwise
 #' to the prediction. A censored time is `Surv(time, status)` or `Surv(start, stop, status)`. Both
-#' the scale and the shape of its distribution depend on the predictors, and a
-#' time of 0 counts as half the shortest other.
+#' the scale and the shape of its distribution depend on the predictors, and a time of 0 counts as
+#' half the shortest other.
 #'
 #' @section A symbol with a loss layer:
 #' It takes no `loss`, `weights` or offset.
@@ -246,6 +247,7 @@ fit_network <- function(given, design, settings, start) {
   } else if (is.null(encoding$dim)) {
     check_predictors(given$x, used, encoding)
   }
+  if (is.null(encoding$dim)) check_values(given$x, is.infinite, rows = given$rows)
   samples <- split_samples(given, used, target, encoding, design$members, settings, start)
   if (is.null(start) && !settings$has_own_loss) {
     design <- complete_design(design, samples$train$data, encoding)
@@ -270,7 +272,7 @@ new_fit <- function(model, given, encoding, design, samples, settings) {
     offset = given$offset[given$rows]
   ))
   fit[names(fields)] <- fields
-  fit$outputs <- fit_outputs(fit, given$x, given$rows, settings$ctx[[1]])
+  fit$outputs <- fit_outputs(fit, given$x, given$rows, settings$ctx[[1]], settings$batch.size)
   fit
 }
 

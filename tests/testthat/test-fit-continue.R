@@ -20,6 +20,14 @@ test_that("rows that were trained on are not held out later, in whatever order t
   first <- seeded_fit(y ~ x, waves, epochs = 1, validation = 0.2)
   second <- seeded_fit(y ~ x, waves[400:1, ], epochs = 1, validation = 0.2, start = first)
   expect_setequal(401 - second$validation.rows, first$validation.rows)
+  first <- seeded_fit(y ~ x, waves, epochs = 1, validation = 0)
+  for (share in list(NULL, 0.2)) {
+    expect_warning(
+      second <- seeded_fit(y ~ x, waves, epochs = 1, validation = share, start = first),
+      "none is held out"
+    )
+    expect_null(second$held.out)
+  }
 })
 
 test_that("going on never makes the held-out score worse", {
@@ -48,6 +56,7 @@ test_that("what does not suit the earlier fit is named", {
   expect_error(mx.fit(y ~ x, waves, start = first, loss = "absolute"), "`loss` differs")
   expect_error(mx.fit(y > 0 ~ x, waves, start = first), "is 1 number, but this one is classes")
   expect_error(mx.fit(y ~ x + noise, waves, start = first), "predictors of `start` are \"x\"")
+  expect_error(mx.fit(y ~ x + offset(noise), waves, start = first), "same offsets")
   expect_error(mx.fit(y ~ x, waves, start = lm(y ~ x, waves)), "a fit from mx.fit")
   flowers <- seeded_fit(Species ~ ., droplevels(iris[1:100, ]), epochs = 1)
   expect_error(mx.fit(Species ~ ., iris, start = flowers), "new class \"virginica\"")

@@ -150,6 +150,16 @@ test_that("a symbol is completed if it has no loss, and checked if it has", {
   expect_error(mx.fit(mpg ~ ., mtcars, symbol = own), "BlockGrad of the prediction")
 })
 
+test_that("a symbol may have the batch size built in", {
+  body <- mx.symbol.Reshape(dense(3), shape = c(3, 32))
+  for (symbol in list(body, mx.symbol.SoftmaxOutput(body))) {
+    model <- seeded_fit(Species ~ ., iris, symbol = symbol, epochs = 3)
+    rows <- model$validation.rows
+    chances <- predict(model, type = "prob")[cbind(rows, iris$Species[rows])]
+    expect_equal(model$held.out$value, -mean(log(chances)), tolerance = 1e-5)
+  }
+})
+
 test_that("images have their samples last, and words are not scaled", {
   y <- factor(rep(c("dark", "light"), 20))
   images <- array(100 + 20 * sin(1:1440) + 50 * rep(y == "light", each = 36), c(6, 6, 1, 40))
