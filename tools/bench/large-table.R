@@ -15,7 +15,7 @@ for (i in 46:50) table[[i]] <- cut(table[[i]], c(-Inf, -2:2, Inf))
 time <- system.time(fit <- mx.fit(y ~ ., table, epochs = if (length(arguments) > 1) arguments[[2]]))
 peak <- grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
 cat(sprintf(
-  "%.0f rows, %d epochs: %.1f s of the processor, %.2f GB at the peak (%.2f GB the table), RMSE %.3f\n",
+  "%.0f rows, %d epochs: %.1f CPU seconds, %.2f GB at most (the table has %.2f), RMSE %.3f\n",
   rows, nrow(mx.model.history(fit)), time[["user.self"]] + time[["sys.self"]],
   as.numeric(gsub("\\D", "", peak)) * 1024 / 1e9, utils::object.size(table) / 1e9,
   fit$held.out$value
