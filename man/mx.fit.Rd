@@ -24,7 +24,7 @@ mx.fit(x, ...)
   symbol = NULL,
   hidden = c(64, 64),
   activation = "relu",
-  dropout = 0.1,
+  dropout = NULL,
   epochs = NULL,
   batch.size = NULL,
   learning.rate = NULL,
@@ -151,9 +151,10 @@ codes such as 999, however common, and other values in up to 2\% of the rows. An
 only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
 perceptron also gets a table's column with outliers a second time, scaled with them.
 
-The perceptron's features level off beyond the training range, and so do its predictions. With
-\code{hidden = 0} it is linear, and extrapolates up to 30 deviations, as a \code{symbol} can. To go
-further, scale the predictors yourself and pass \code{scale = FALSE}.
+The perceptron's features level off beyond the training range, and so do its predictions: a typo
+in new data counts about as the largest value seen. With \code{hidden = 0} it is linear, and
+extrapolates up to 30 deviations, as a \code{symbol} can. To go further,
+scale the predictors yourself and pass \code{scale = FALSE}.
 }
 
 \section{Held-out rows}{
@@ -167,9 +168,28 @@ further, scale the predictors yourself and pass \code{scale = FALSE}.
 
 With folds every row is trained on, and the ensemble is usually better than its members' score,
 which covers at most 10,000 rows. A single network holds out a tenth by default. The few rows
-with an outlier are held out only if you name them. Give \code{validation.rows} where rows are not
-independent, as in a time series or with several rows for each patient. The held-out rows also
-set the temperature of probabilities, and shift quantiles to their coverage.
+with an outlier are held out only if you name them, and copies of a row share a fold.
+Give \code{validation.rows} where rows are not independent, as in a time series or with several rows
+for each patient. The held-out rows also set the temperature of probabilities, and shift
+quantiles to their coverage.
+}
+
+\section{Defaults}{
+
+A setting that is \code{NULL} follows from the number of rows to train on. The perceptron's change
+smoothly between these values. The fit's \code{settings} and \code{design} have those that were used.\tabular{lllllll}{
+   Rows \tab \code{epochs} \tab \code{batch.size} \tab \code{learning.rate} \tab \code{weight.decay} \tab \code{dropout} \tab \code{patience} \cr
+   100 \tab 128 \tab 32 \tab 0.002 \tab 0.3 \tab 0.15 \tab 40 \cr
+   1,000 \tab 91 \tab 64 \tab 0.002 \tab 0.3 \tab 0.15 \tab 40 \cr
+   10,000 \tab 45 \tab 256 \tab 0.005 \tab 0.095 \tab 0.047 \tab 40 \cr
+   100,000 \tab 23 \tab 256 \tab 0.01 \tab 0.03 \tab 0.015 \tab 40 \cr
+   1,000,000 \tab 11 \tab 256 \tab 0.01 \tab 0.0095 \tab 0.0047 \tab 40 \cr
+   any, for a \code{symbol} \tab 500 \tab 32 \tab 0.002 \tab 0.01 \tab  \tab 50 \cr
+}
+
+
+A higher \code{learning.rate} lowers the perceptron's \code{weight.decay} in proportion. It is at most 0.01
+for a linear one, or with \code{scale = FALSE}. Embeddings decay faster, unless it is 0.
 }
 
 \section{Losses}{
@@ -187,8 +207,8 @@ set the temperature of probabilities, and shift quantiles to their coverage.
 The default is the first that suits the target. An \code{offset()} in the formula is added to the log
 odds of the second of two classes, to the logarithm of a count's mean or of a time, and otherwise
 to the prediction. A censored time is \code{Surv(time, status)} or \code{Surv(start, stop, status)}. Both
-the scale and the shape of its distribution depend on the predictors, and a
-time of 0 counts as half the shortest other.
+the scale and the shape of its distribution depend on the predictors, and a time of 0 counts as
+half the shortest other.
 }
 
 \section{A symbol with a loss layer}{
