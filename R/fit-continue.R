@@ -48,9 +48,16 @@ continued_data <- function(start, given) {
   had <- kind_of(!is.null(outcome$levels), outcome$loss == "weibull", length(outcome$center))
   has <- kind_of(!is.numeric(given$y), is_censored(given$y), NCOL(given$y))
   if (had != has) mx_abort(sprintf("The target of `start` is %s, but this one is %s.", had, has))
+  if (!is.null(given$terms) && !is.null(encoding$variables) && given$target != encoding$target) {
+    mx_abort(sprintf("The target of `start` is `%s`, not `%s`.", encoding$target, given$target))
+  }
   if (!setequal(names(given$encoding$offsets), names(encoding$offsets))) {
     mx_abort("The formula must have the same offsets as that of `start`.")
   }
+  continued_predictors(given, encoding)
+}
+
+continued_predictors <- function(given, encoding) {
   if (!is.null(encoding$dim)) {
     given$x <- new_samples(given$x, encoding, "x")$x
     check_array_values(given$x, "x", is.na(given$x))

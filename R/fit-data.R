@@ -14,53 +14,6 @@ plain_data <- function(x, y) {
   )
 }
 
-formula_data <- function(formula, data) {
-  if (length(formula) != 3) mx_abort("`formula` needs a target, as in `y ~ .`.")
-  frame <- as_mx_error(stats::model.frame(formula, plain_integers(data), na.action = NULL))
-  terms <- attr(frame, "terms")
-  if (length(attr(terms, "factors")) == 0) mx_abort("`formula` has no predictors.")
-  expressions <- stats::setNames(as.list(attr(terms, "predvars"))[-1], names(frame))
-  used <- setdiff(which(rowSums(attr(terms, "factors")) > 0), 1)
-  is_column <- function(name) {
-    name %in% names(data) || NROW(get0(name, environment(formula))) == nrow(frame)
-  }
-  columns <- Filter(is_column, all.vars(attr(terms, "predvars")))
-  environment(terms) <- formula_constants(attr(terms, "predvars"), columns, environment(formula))
-  frame <- plain_integers(frame)
-  list(
-    x = frame[used], y = frame[[1]], target = names(frame)[[1]], terms = terms, data = data,
-    offset = as_mx_error(stats::model.offset(frame)),
-    encoding = list(
-      variables = expressions[used], offsets = expressions[attr(terms, "offset")],
-      env = environment(terms), columns = columns
-    )
-  )
-}
-
-# The formula's own environment may hold whole data sets, which saving the fit would write. This one
-# has only what `code` names besides the `columns`, and leaves packages' functions where they are.
-formula_constants <- function(code, columns, env) {
-  if (is.null(env)) env <- globalenv()
-  kept <- new.env(parent = topenv(env))
-  for (name in setdiff(all.vars(code), columns)) kept[[name]] <- get0(name, env)
-  for (name in setdiff(all.names(code), all.vars(code))) {
-    callee <- get0(name, env, "function")
-    if (!identical(callee, get0(name, topenv(env), "function"))) {
-      kept[[name]] <- utils::removeSource(callee)
-    }
-  }
-  if (length(kept) == 0) topenv(env) else kept
-}
-
-# The value of an argument such as `weights`, whose `code` may name columns of the data.
-value_in_data <- function(code, value, data, formula) {
-  if (any(all.vars(code) %in% names(data))) {
-    as_mx_error(eval(code, plain_integers(data), environment(formula)))
-  } else {
-    as_mx_error(value)
-  }
-}
-
 # Completes the list. Without an `na.action` of the user's, only the rows that lack something other
 # than a predictor count as incomplete.
 choose_rows <- function(given, weights, subset, validation.rows, na.action) {

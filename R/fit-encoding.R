@@ -18,17 +18,16 @@ start_encoding <- function(x) {
   list(columns = if (!anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)) names)
 }
 
-# Completes `encoding` from these `rows` of `x`. `symbol` is NULL for the built-in perceptron.
-learn_encoding <- function(x, rows, encoding, scale, symbol) {
+# Completes `encoding` from these `rows` of `x`. See fit-perceptron.R for the `design`.
+learn_encoding <- function(x, rows, encoding, scale, design) {
+  symbol <- design$body
   if (!is.null(encoding$dim)) {
     check_array_values(x, "x", !is.finite(x))
     scaling <- if (scale) learn_array_scaling(samples_at(x, rows), encoding$dim, symbol)
     return(c(encoding, if (scale) scaling else no_scaling))
   }
   if (length(x) == 0) mx_abort("`x` has no columns.", "shape")
-  learned <- Map(function(values, name) {
-    learn_predictor(rows_at(values, rows), name, scale, is.null(symbol))
-  }, x, names(x))
+  learned <- learn_predictors(x, rows, !is.null(encoding$columns), scale, design)
   gather <- function(field) unlist(lapply(learned, `[[`, field), use.names = FALSE)
   encoding$kinds <- lapply(learned, `[[`, "kind")
   for (field in names(no_scaling)) encoding[[field]] <- gather(field)
@@ -50,6 +49,17 @@ learn_encoding <- function(x, rows, encoding, scale, symbol) {
   leave_out_identifiers(encoding)
 }
 
+learn_predictors <- function(table, rows, is_named, scale, design) {
+  is_row_number <- seq_along(table) == 1 & (is_named && starts_with_row_numbers(table, rows))
+  Map(function(values, name, is_row_number) {
+    if (is_row_number) {
+      return(list(kind = list(width = 0)))
+    }
+    levels_off <- isFALSE(design$is_linear)
+    learn_predictor(rows_at(values, rows), name, scale, is.null(design$body), levels_off)
+  }, table, names(table), is_row_number)
+}
+
 # The names of the predictors that the network does not see.
 left_out_predictors <- function(encoding) {
   names(Filter(function(kind) input_count(kind) == 0, encoding$kinds))
@@ -65,7 +75,7 @@ leave_out_identifiers <- function(encoding) {
     message("Left out as IDs or free text, since nearly every value is different: ", left_out, ".")
   }
   if (!is.null(encoding$variables)) {
-    needed <- unlist(lapply(c(encoding$variables[is_used], encoding$offsets), all.vars))
+    needed <- unlist(lapply(c(encoding$variables[is_used], encoding$offsets), variables_in))
     encoding$columns <- intersect(encoding$columns, needed)
   } else if (!is.null(encoding$columns)) {
     encoding$columns <- encoding$columns[is_used]

@@ -46,10 +46,12 @@ training_loss <- function(outputs, members, outcome, label_rows, has_folds) {
 # Scoring more rows than this in every epoch would add time, and hardly any certainty.
 most_scored <- 10000
 
-# A function of a model, which gives its `value` on held-out `samples` and the `calibration` that
-# this assumes, with the `typical` loss of a row in the network's own units. With `folds`, each
+# A function of a model, which gives its `value` on the held-out rows and a `calibration` that
+# suits them, with the `typical` loss of a row in the network's own units. With `folds`, each
 # member predicts its own, and otherwise the ensemble predicts all.
-held_out_scorer <- function(network, design, outcome, samples, folds, size, ctx) {
+held_out_scorer <- function(network, design, outcome, split, size, ctx) {
+  folds <- split$folds
+  samples <- if (is.null(folds)) split$held else split$train
   if (is.null(folds)) {
     rows <- seq_len(ncol(samples$label))
     predict <- predictions_on(network$link, samples$data, size, ctx)
@@ -72,14 +74,18 @@ held_out_scorer <- function(network, design, outcome, samples, folds, size, ctx)
   weights <- label[nrow(y) + 1, ] / mean(label[nrow(y) + 1, ])
   offset <- if (!is.null(outcome[["offset"]])) outer(offset_shares(outcome), label[nrow(y) + 2, ])
   loss <- losses[[outcome$loss]]
+  # The user's own rows may differ from the rest, as a later period does. A calibration to them
+  # would spoil the predictions for all others.
+  calibrate <- if (split$is_random) loss$calibrate
   function(model) {
     eta <- predict(model) + if (is.null(offset)) 0 else offset
     if (!all(is.finite(eta))) {
       return(list(value = NaN))
     }
     calibration <- list(scale = 1, shift = 0)
-    if (!is.null(loss$calibrate)) calibration <- loss$calibrate(eta, y, weights, outcome)
-    values <- loss$value(eta * calibration$scale + calibration$shift, y, outcome)
+    if (!is.null(calibrate)) calibration <- calibrate(eta, y, weights, outcome)
+    # Without the shift, which would hide that a network has not yet found the target's level.
+    values <- loss$value(eta * calibration$scale, y, outcome)
     list(
       value = loss$score(mean(weights * values), outcome), calibration = calibration,
       count = length(rows), typical = stats::median(values) / calibration$scale

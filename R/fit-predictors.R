@@ -1,5 +1,6 @@
 # One column of mx.fit()'s table. Its kind is a list of either
-#   width, unit  how many numbers it has in a row, which is 0 if it is left out, and of what, or
+#   width, unit  how many numbers it has in a row, which is 0 if it is left out, and of what,
+#                with any `plausible` range, outside which a value counts as missing, or
 #   levels       those of a factor. Each gets an input, unless the kind has `codes`. Then there is
 #                one input, with the level's code, and the perceptron expands it.
 
@@ -15,29 +16,35 @@ input_count <- function(kind) {
 
 # Its `kind`, and for each of its inputs a scaling, the scaled `mean`, and an `undamped_` scaling,
 # which is NA unless the perceptron is to get the input twice.
-learn_predictor <- function(values, name, scale, is_perceptron) {
+learn_predictor <- function(values, name, scale, is_perceptron, levels_off) {
   kind <- predictor_kind(values, name, is_perceptron)
   if (input_count(kind) == 0) {
     return(list(kind = kind))
   }
   encoded <- encode_predictor(values, kind, name)
+  if (levels_off && identical(kind$unit, "numeric") && kind$width == 1) {
+    kind$plausible <- plausible_range(encoded)
+  }
   inputs <- lapply(seq_len(nrow(encoded)), function(i) {
-    known <- encoded[i, is.finite(encoded[i, ])]
-    if (length(known) == 0) known <- 0
-    spread <- no_scaling
-    undamped <- lapply(no_scaling, function(value) NA)
-    if (scale && is.null(kind$levels)) {
-      spread <- as.list(robust_spread(known))
-      # Far values may be real, as an elephant's weight is.
-      if (is_perceptron && any(is_damped(range(known), spread))) undamped <- plain_spread(known)
-    } else if (scale && is.null(kind$codes)) {
-      # Dividing by the deviation would make a rare level a huge input.
-      spread$center <- mean(known)
-    }
-    names(undamped) <- paste0("undamped_", names(undamped))
-    unlist(c(spread, mean = if (scale) 0 else mean(known), undamped))
+    learn_input(encoded[i, is.finite(encoded[i, ])], kind, scale, is_perceptron)
   })
   c(list(kind = kind), as.data.frame(do.call(rbind, inputs)))
+}
+
+learn_input <- function(known, kind, scale, is_perceptron) {
+  if (length(known) == 0) known <- 0
+  spread <- no_scaling
+  undamped <- lapply(no_scaling, function(value) NA)
+  if (scale && is.null(kind$levels)) {
+    spread <- as.list(robust_spread(known))
+    # Far values may be real, as an elephant's weight is.
+    if (is_perceptron && any(is_damped(range(known), spread))) undamped <- plain_spread(known)
+  } else if (scale && is.null(kind$codes)) {
+    # Dividing by the deviation would make a rare level a huge input.
+    spread$center <- mean(known)
+  }
+  names(undamped) <- paste0("undamped_", names(undamped))
+  unlist(c(spread, mean = if (scale) 0 else mean(known), undamped))
 }
 
 predictor_kind <- function(values, name, is_perceptron) {
@@ -45,6 +52,7 @@ predictor_kind <- function(values, name, is_perceptron) {
   if (!is_text && !is.numeric(unclass(values)) && !is.logical(values)) {
     abort_argument(values, name, "numeric, logical, a factor, text or dates")
   }
+  if (is_text) warn_if_misread(values, name)
   if (is_identifier(values, name, is_text)) {
     return(list(width = 0))
   }
@@ -63,17 +71,6 @@ predictor_kind <- function(values, name, is_perceptron) {
   kind
 }
 
-# Nothing that is learned about a value which occurs once applies to another row. Distinct whole
-# numbers may well be measurements, so those also need a name such as `id`, `user_id` or `userId`.
-is_identifier <- function(values, name, is_text) {
-  if (!is_text && (is.object(values) || !grepl("(^|[._ ])(id|Id|ID)$|[a-z](Id|ID)$", name))) {
-    return(FALSE)
-  }
-  known <- unclass(values)[!is.na(values) & !values %in% ""]
-  is_repeated <- duplicated(known) | duplicated(known, fromLast = TRUE)
-  length(known) >= 20 && mean(is_repeated) < 0.2 && (is_text || all(known == round(known)))
-}
-
 unit_of <- function(values) {
   c(intersect(c("Date", "POSIXct", "difftime"), class(values)), "numeric")[[1]]
 }
@@ -85,15 +82,29 @@ encode_predictor <- function(values, kind, name) {
   }
   if (inherits(values, "difftime")) units(values) <- "secs"
   if (is.object(values) && !is.factor(values)) values <- plain_numbers(values, name)
-  t(matrix(as.double(values), ncol = kind$width))
+  values <- as.double(values)
+  values[which(is_implausible(values, kind))] <- NA
+  t(matrix(values, ncol = kind$width))
 }
 
 level_positions <- function(values, levels) {
   if (is.factor(values)) {
-    replace(match(levels(values), levels)[values], is.na(values), match(NA, levels))
-  } else {
-    match(as.character(values), levels)
+    positions <- level_positions(levels(values), levels)
+    return(replace(positions[values], is.na(values), match(NA, levels)))
   }
+  text <- as.character(values)
+  positions <- match(text, levels)
+  if (anyNA(positions)) {
+    unknown <- which(is.na(positions))
+    positions[unknown] <- match(in_full(text[unknown]), in_full(levels))
+  }
+  positions
+}
+
+# R writes the double 100000 as "1e+05", and the integer as "100000".
+in_full <- function(text) {
+  is_short <- grepl("^-?[1-9]([.][0-9]+)?e[+][0-9]{2}$", text, useBytes = TRUE)
+  replace(text, is_short, sprintf("%.0f", as.numeric(text[is_short])))
 }
 
 encode_levels <- function(positions, kind) {
@@ -119,6 +130,7 @@ check_predictors <- function(table, rows, encoding) {
     }
   }, table[is_used], encoding$kinds[is_used], names(encoding$kinds)[is_used]))
   check_values(table[is_used], is.infinite, rows = rows)
+  warn_implausible(table, rows, encoding$kinds)
   if (length(new) > 0 && is.null(encoding$fill)) mx_abort(paste0(new[[1]], "."))
   if (length(new) > 0) {
     mx_warn(class = "new_levels", paste0(

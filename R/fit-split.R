@@ -15,14 +15,61 @@ split_samples <- function(given, used, target, encoding, members, settings, star
   if (!is.null(start$split)) {
     split <- continue_split(split, keys, start$split, !is.null(given$validation.rows))
   }
-  label <- target$label
-  if (!is.null(split$folds)) label[nrow(label), ] <- split$folds
-  part <- function(at) {
-    list(data = network_inputs(given$x, used[at], encoding), label = samples_at(label, at))
+  record <- split_record(split, keys)
+  is_free <- is.null(given$validation.rows) && !any(keys %in% start$split$keys)
+  if (is_free && is_frequency_table(survey$keys, keys, target$y, given$weights[used])) {
+    split <- split_counts(given$weights[used], settings[["validation"]], members)
+    record$fold[] <- 0L
+  }
+  part <- function(at, weights, folds = NULL) {
+    label <- samples_at(target$label, at)
+    if (!is.null(weights)) label[nrow(label) - 2, ] <- weights / mean(weights)
+    if (!is.null(folds)) label[nrow(label), ] <- folds
+    list(data = network_inputs(given$x, used[at], encoding), label = label)
   }
   list(
-    train = part(split$train), held = if (length(split$held) > 0) part(split$held),
-    folds = split$folds, validation.rows = used[split$held], record = split_record(split, keys)
+    train = part(split$train, split$train_counts, split$folds),
+    held = if (length(split$held) > 0) part(split$held, split$held_counts),
+    folds = split$folds, is_random = is.null(given$validation.rows), record = record,
+    validation.rows = used[setdiff(split$held, split$train)]
+  )
+}
+
+# Whether the rows are the cells of a table of counts, as as.data.frame(Titanic) is: the same
+# predictors come with each class, once or a few times, and the weights say how often.
+is_frequency_table <- function(predictor_keys, keys, y, weights) {
+  if (length(unique(weights)) < 2 || nrow(y) > 1 || length(keys) > 8 * length(unique(keys))) {
+    return(FALSE)
+  }
+  cells <- predictor_keys[!duplicated(keys)]
+  has_other_class <- duplicated(cells) | duplicated(cells, fromLast = TRUE)
+  mean(has_other_class) >= 0.5 && length(unique(c(y))) <= max(length(cells) / 4, 20)
+}
+
+# Holding out a row of such a table would score a member on just the class that it never saw. So the
+# cases that each row counts are dealt out instead, as if each had a row.
+# Rows then repeat in the split.
+split_counts <- function(weights, share, members) {
+  left <- if (all(weights == round(weights))) weights else round(weights / min(weights))
+  left <- pmin(left, .Machine$integer.max)
+  take <- function(share) {
+    taken <- stats::qbinom(pmin(uniform_draws(length(left)), 1 - 1e-7), left, share)
+    left <<- left - taken
+    taken
+  }
+  if (!is.null(share)) {
+    held <- take(share)
+    return(list(
+      train = which(left > 0), train_counts = left[left > 0],
+      held = which(held > 0), held_counts = held[held > 0]
+    ))
+  }
+  counts <- vapply(1 / (members:2), take, weights)
+  counts <- cbind(counts, left)
+  has_cases <- counts > 0
+  list(
+    train = row(counts)[has_cases], train_counts = counts[has_cases], held = integer(),
+    folds = col(counts)[has_cases]
   )
 }
 

@@ -19,15 +19,14 @@ headed_plan <- function(design, outcome, samples, start, settings) {
       list(mx.nd.array(outcome$bias, mx.cpu())), paste0(network$output, "_bias")
     ))
   }
-  scored <- if (is.null(samples$folds)) samples$held else samples$train
   size <- if (is.null(design$body)) 256 else settings$batch.size
   list(
     symbol = network$training, params = params,
     fixed = if (is.null(design$body)) constant_names(params$arg.params),
     name = metric_name(outcome),
     report = function(mean) losses[[outcome$loss]]$score(mean, outcome),
-    score = if (!is.null(scored)) {
-      held_out_scorer(network, design, outcome, scored, samples$folds, size, settings$ctx[[1]])
+    score = if (!is.null(samples$folds) || !is.null(samples$held)) {
+      held_out_scorer(network, design, outcome, samples, size, settings$ctx[[1]])
     },
     finish = function(model, score) {
       model$symbol <- network$symbol
@@ -75,6 +74,24 @@ train_fit <- function(plan, train, start, settings) {
   }
   attr(model, "training")$history <- if (is.null(earlier)) history else Map(c, earlier, history)
   plan$finish(model, best$score)
+}
+
+# A small table gives few steps, and the defaults expect it to be noisy. If the held-out score was
+# still improving at the end, the table has more to tell, so it gets as many bolder epochs again.
+# `asked` has the settings as the user gave them.
+with_second_round <- function(model, design, outcome, samples, asked) {
+  rows <- sample_count(samples$train$data)
+  first <- complete_settings(asked, design, rows)
+  is_open <- is.null(design$body) && is.null(asked$epochs) && is.null(asked$learning.rate)
+  if (!is_open || rows > 5000 || !isTRUE(model$best.epoch > 0.6 * first$epochs)) {
+    return(model)
+  }
+  asked$learning.rate <- 0.02
+  if (is.null(asked$dropout)) design$dropout <- design$dropout / 5
+  settings <- complete_settings(asked, design, rows)
+  # The score first gets worse, and gains only once the rate has fallen.
+  if (is.null(asked$patience)) settings$patience <- Inf
+  train_fit(headed_plan(design, outcome, samples, model, settings), samples$train, model, settings)
 }
 
 run_epochs <- function(plan, train, done, settings, callback) {

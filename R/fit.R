@@ -6,10 +6,12 @@
 #' @details
 #' A factor, character or logical target is classified, and a numeric one is regressed on. Several
 #' numeric targets go in a matrix, as in `cbind(a, b) ~ .`. Each variable that a formula mentions is
-#' an input, so `a * b` is the same as `a + b`: the network finds interactions itself.
+#' an input, so `a * b` is the same as `a + b`: the network finds interactions itself. Random
+#' effects, `strata()` and `cluster()` are refused.
 #'
 #' [set.seed()] or [mx.set.seed()] makes a fit repeatable. Keep it with [saveRDS()]: it holds the
-#' target and its fitted values, but not the predictors.
+#' target, its fitted values and the names of any dropped rows, but not the predictors. Of the
+#' formula's surroundings it holds only the values and functions that the formula uses.
 #'
 #' If the loss or the weights grow without bound, training stops in that epoch. The fit is then that
 #' of the best earlier epoch, with a warning, and without one it is an error.
@@ -26,9 +28,10 @@
 #'
 #' A column of IDs or free text is left out, with a message that names it. That is one with at least
 #' 20 values, over 80% of which occur once. It must be text or a factor, or else whole numbers under
-#' a name such as `id`, `user_id` or `userId`. A predictor that is constant in training is ignored,
-#' and an infinite value is an error. So is a missing one in an array, or for a `symbol` with an
-#' `Embedding`.
+#' a name such as `id`, `userId`, `subjid` or `patient.no`, or the row numbers that come first in a
+#' file as `X`, `V1` or `...1`. To use such numbers, write `I(X)`. Text that looks like numbers or
+#' dates gives a warning. A predictor that is constant in training is ignored, and an infinite value
+#' is an error. So is a missing one in an array, or for a `symbol` with an `Embedding`.
 #'
 #' Numbers are scaled to a mean of 0 and a standard deviation of 1, both taken without outliers.
 #' Those are values more than 30 deviations out, and twice as far as any of the rest: up to three
@@ -36,10 +39,12 @@
 #' only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
 #' perceptron also gets a table's column with outliers a second time, scaled with them.
 #'
-#' The perceptron's features level off beyond the training range, and so do its predictions: a typo
-#' in new data counts about as the largest value seen. With `hidden = 0` it is linear, and
-#' extrapolates up to 30 deviations, as a `symbol` can. To go further,
-#' scale the predictors yourself and pass `scale = FALSE`.
+#' The perceptron's features level off beyond the training range, and so do its predictions. A new
+#' number counts as missing, with a warning, if it is 10 deviations from the mean and 3 times as far
+#' as any training value on that side, or 30 times in a long tail. Dates, and columns that were in
+#' order, are exempt. With `hidden = 0` the perceptron is linear, and extrapolates up to 30
+#' deviations, as a `symbol` can. To go further, scale the predictors yourself and pass
+#' `scale = FALSE`.
 #'
 #' @section Held-out rows:
 #' | Given | Held out | `held.out` is the score of |
@@ -52,8 +57,9 @@
 #' which covers at most 10,000 rows. A single network holds out a tenth by default. The few rows
 #' with an outlier are held out only if you name them, and copies of a row share a fold.
 #' Give `validation.rows` where rows are not independent, as in a time series or with several rows
-#' for each patient. The held-out rows also set the temperature of probabilities, and shift
-#' quantiles to their coverage.
+#' for each patient. Rows that are held out at random also set the temperature of probabilities, and
+#' shift quantiles to their coverage. In a table of counts, where the same predictors come with each
+#' class and `weights` has the frequencies, cases are held out in place of rows.
 #'
 #' @section Defaults:
 #' A setting that is `NULL` follows from the number of rows to train on. The perceptron's change
@@ -70,6 +76,9 @@
 #'
 #' A higher `learning.rate` lowers the perceptron's `weight.decay` in proportion. It is at most 0.01
 #' for a linear one, or with `scale = FALSE`. Embeddings decay faster, unless it is 0.
+#'
+#' With up to 5,000 rows and the default `epochs` and `learning.rate`, a perceptron whose best epoch
+#' is in the last 40% gets as many again, at a rate of 0.02 and with a fifth of the default dropout.
 #'
 #' @section Losses:
 #' | `loss` | Target | Predicts | Score |
@@ -131,7 +140,8 @@
 #'   of the link, and time is in proportion to their number. A `symbol` is a single network.
 #' @param loss,quantiles See below. `quantiles` defaults to `c(0.05, 0.5, 0.95)`.
 #' @param start An earlier fit to train for `epochs` more, on the same rows or on others. Its
-#'   network, loss and encoding are kept, and a row that it trained on is not held out now unless it
+#'   network, loss, target and encoding are kept,
+#'   and a row that it trained on is not held out now unless it
 #'   is among `validation.rows`. Its own weights stay if no epoch beats them.
 #' @param dropout The share of each hidden layer's units to drop during training, up to 0.99.
 #' @param epochs The most passes over the data.
@@ -213,7 +223,7 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation =
   settings <- check_settings(list(
     epochs = epochs, batch.size = batch.size, learning.rate = learning.rate,
     weight.decay = weight.decay, validation = validation, patience = patience, scale = scale,
-    ctx = ctx, verbose = verbose, loss = loss, quantiles = quantiles
+    ctx = ctx, verbose = verbose, loss = loss, quantiles = quantiles, dropout = dropout
   ))
   design <- new_design(symbol, hidden, activation, dropout, members, settings$scale)
   given <- if (inherits(x, "mx_fit_data")) unclass(x) else plain_data(x, y)
@@ -242,7 +252,7 @@ fit_network <- function(given, design, settings, start) {
   encoding <- start$encoding
   if (is.null(start)) {
     scales <- settings$scale && !has_embedding(design$body)
-    encoding <- learn_encoding(given$x, used, given$encoding, scales, design$body)
+    encoding <- learn_encoding(given$x, used, given$encoding, scales, design)
     encoding[c("target", "outcome")] <- list(given$target, target$outcome)
   } else if (is.null(encoding$dim)) {
     check_predictors(given$x, used, encoding)
@@ -252,10 +262,12 @@ fit_network <- function(given, design, settings, start) {
   if (is.null(start) && !settings$has_own_loss) {
     design <- complete_design(design, samples$train$data, encoding)
   }
-  settings <- complete_settings(settings, design, sample_count(samples$train$data))
+  asked <- settings
+  settings <- complete_settings(asked, design, sample_count(samples$train$data))
   make_plan <- if (settings$has_own_loss) own_loss_plan else headed_plan
   plan <- make_plan(design, target$outcome, samples, start, settings)
   model <- train_fit(plan, samples$train, start, settings)
+  if (is.null(start)) model <- with_second_round(model, design, target$outcome, samples, asked)
   new_fit(model, given, encoding, design, samples, settings)
 }
 

@@ -92,3 +92,23 @@ test_that("the user's validation rows are not trained on, and pick the epoch", {
   expect_error(mx.fit(y ~ x, line, validation.rows = 1:300), "no row to train on")
   expect_error(mx.fit(y ~ x, line, validation.rows = 1:9, validation = 0.1), "not both")
 })
+
+test_that("a table of counts gives the shares of its cases", {
+  cells <- transform(as.data.frame(Titanic), share = Freq / sum(Freq))
+  new <- data.frame(Class = c("1st", "3rd", "2nd"), Sex = c("Female", "Female", "Male"))
+  new$Age <- "Adult"
+  for (model in list(
+    seeded_fit(Survived ~ Class + Sex + Age, cells, weights = Freq),
+    seeded_fit(Survived ~ Class + Sex, cells, weights = share),
+    seeded_fit(Survived ~ Class + Sex + Age, cells, weights = Freq, validation = 0.2, epochs = 100)
+  )) {
+    chances <- predict(model, new, "prob")[, "Yes"]
+    expect_lt(max(abs(chances - c(140 / 144, 76 / 165, 14 / 168))), 0.1)
+  }
+})
+
+test_that("validation rows that differ from the rest do not move all the quantiles", {
+  line$y[251:300] <- line$y[251:300] + 5
+  model <- seeded_fit(y ~ x, line, loss = "quantile", validation.rows = 251:300)
+  expect_lt(abs(mean(line$y[1:250] < predict(model)[1:250, "50%"]) - 0.5), 0.3)
+})

@@ -72,15 +72,55 @@ test_that("a skewed column is followed along its length", {
   expect_lt(max(abs(predict(model, new) - 6:13)), 0.4)
 })
 
-test_that("a typo in one of several sizes gives a price of about the usual size", {
+test_that("a typo in new data counts as missing, with a warning", {
   stones <- withr::with_seed(1, {
     size <- runif(1500, 4, 9)
     data.frame(x = size, y = size + rnorm(1500, sd = 0.05), z = 0.6 * size, price = 20 * size^3)
   })
   mx.set.seed(1)
   model <- mx.fit(price ~ ., stones, epochs = 15)
-  guess <- predict(model, data.frame(x = 8, y = 58.9, z = 4.8))
-  expect_lt(abs(log(guess / (20 * 8^3))), log(1.5))
+  new <- data.frame(x = c(8, 5), y = c(58.9, 50), z = c(4.8, 3))
+  expect_warning(guesses <- predict(model, new), "`y` in row 1 \\(58.9\\) and in 1 other")
+  expect_identical(guesses, predict(model, transform(new, y = NA)))
+  expect_lt(max(abs(log(guesses / (20 * new$x^3)))), log(1.6))
+})
+
+test_that("time and a long tail may leave the training range", {
+  mixed <- (1:100 * 37) %% 101
+  table <- data.frame(t = 1:100, day = as.Date("2020-01-01") + mixed, size = qlnorm(mixed / 101))
+  model <- seeded_fit(table, table$t, epochs = 1)
+  expect_no_warning(predict(model, data.frame(t = 900, day = as.Date("2030-01-01"), size = 60)))
+})
+
+test_that("a file's row numbers and other numbered cases are left out", {
+  file <- withr::local_tempfile()
+  write.csv(cbind(iris, patient.no = 150:1, subjid = 1:150 * 7), file)
+  table <- read.csv(file)[seq(149, 1, by = -2), ]
+  expect_message(seeded_fit(Species ~ ., table, epochs = 1), "\"X\", \"patient.no\", \"subjid\"")
+  expect_no_message(seeded_fit(Species ~ I(X) + Petal.Width, table, epochs = 1))
+  expect_no_message(seeded_fit(cbind(1:30, 30:1), 1:30, epochs = 1))
+  expect_no_message(seeded_fit(data.frame(cbind(1:30, 30:1)), 1:30, epochs = 1))
+})
+
+test_that("numbers and dates that were read as text are named", {
+  fit_with <- function(text) {
+    suppressMessages(seeded_fit(data.frame(text, z = sin(1:60)), 1:60, epochs = 1))
+  }
+  expect_warning(fit_with(replace(1:60 / 7, 3, "n/a")), "`text` .* numbers .* because of \"n/a\"")
+  expect_warning(fit_with(factor(c("?", 1:19))), "because of \"\\?\"")
+  expect_warning(fit_with(paste0(1:60, ",5")), "numbers as text")
+  expect_warning(fit_with(format(as.Date("2020-01-01") + 1:20)), "dates as text")
+  expect_no_warning(fit_with(factor(2001:2020)))
+})
+
+test_that("a level is found whether its number is an integer or a double", {
+  for (convert in list(c(as.integer, as.double), c(as.double, as.integer))) {
+    table <- data.frame(k = factor(convert[[1]](c(1e5, 2e5))), y = rep(1:2, 10))
+    model <- seeded_fit(y ~ k, table, epochs = 1)
+    for (k in list(convert[[2]](c(1e5, 2e5)), factor(convert[[2]](c(1e5, 2e5))))) {
+      expect_identical(predict(model, data.frame(k)), predict(model, table[1:2, ]))
+    }
+  }
 })
 
 test_that("the order of an ordered factor helps with its rare levels", {

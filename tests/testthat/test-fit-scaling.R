@@ -130,7 +130,8 @@ test_that("one wild value costs no accuracy", {
 
 test_that("a wild value in new data gives a prediction of the target's size", {
   model <- seeded_fit(mpg ~ wt + hp, mtcars)
-  expect_lt(abs(predict(model, data.frame(wt = 3, hp = 999999))), 2 * max(mtcars$mpg))
+  expect_warning(guess <- predict(model, data.frame(wt = 3, hp = 999999)), "`hp` in row 1")
+  expect_lt(abs(guess), 2 * max(mtcars$mpg))
 })
 
 test_that("the units of an array's channels do not matter", {

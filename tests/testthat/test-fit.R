@@ -204,8 +204,9 @@ test_that("the held-out score is that of the calibrated network, with or without
   table <- data.frame(shop = factor(rep(1:100, 8)), x = sin(1:800))
   table$y <- table$x + cos(as.integer(table$shop)) + sin(1:800 * 77) > 0
   for (hidden in c(0, 8)) {
-    model <- seeded_fit(y ~ ., table, hidden = hidden, epochs = 5, validation.rows = 1:300)
-    chances <- predict(model, type = "prob")[cbind(1:300, table$y[1:300] + 1)]
+    model <- seeded_fit(y ~ ., table, hidden = hidden, epochs = 5, validation = 0.4)
+    rows <- model$validation.rows
+    chances <- predict(model, type = "prob")[cbind(rows, table$y[rows] + 1)]
     expect_equal(model$held.out$value, -mean(log(chances)), tolerance = 1e-5)
   }
 })
@@ -246,18 +247,15 @@ test_that("a fit that diverges stops at once, with advice that applies", {
   expect_error(endless(learning.rate = 1e30, validation = 0), class = "mxnet_error_diverged")
 })
 
-test_that("a saved fit has neither the data nor the formula's surroundings", {
-  fit_inside <- function() {
-    unrelated <- runif(1e5)
-    wide <- data.frame(matrix(sin(1:1e5), 1000), y = cos(1:1000))
-    power <- 2
-    shifted <- function(x) x + 1
-    environment(shifted) <- globalenv()
-    do.call(seeded_fit, list(y ~ poly(X1, power) + shifted(X2), wide, epochs = 1, hidden = 2))
-  }
-  model <- fit_inside()
-  expect_lt(length(serialize(model, NULL)), 1e5)
-  expect_length(predict(unserialize(serialize(model, NULL)), data.frame(X1 = 1:3, X2 = 0)), 3)
+test_that("a small table with little noise is trained for longer, unless `epochs` says not", {
+  table <- data.frame(x = seq(0, 1, length.out = 300))
+  table$y <- sin(40 * table$x)
+  mx.set.seed(1)
+  model <- mx.fit(y ~ x, table, members = 4)
+  expect_gt(model$best.epoch, model$settings$epochs)
+  once <- mx.fit(y ~ x, table, members = 4, epochs = model$settings$epochs)
+  expect_lte(nrow(mx.model.history(once)), model$settings$epochs)
+  expect_lt(model$held.out$value, 0.7 * once$held.out$value)
 })
 
 test_that("set.seed() repeats a fit, and saveRDS() keeps it whole", {
