@@ -103,7 +103,8 @@ of the link, and time is in proportion to their number. A \code{symbol} is a sin
 \item{loss, quantiles}{See below. \code{quantiles} defaults to \code{c(0.05, 0.5, 0.95)}.}
 
 \item{start}{An earlier fit to train for \code{epochs} more, on the same rows or on others. Its
-network, loss and encoding are kept, and a row that it trained on is not held out now unless it
+network, loss, target and encoding are kept,
+and a row that it trained on is not held out now unless it
 is among \code{validation.rows}. Its own weights stay if no epoch beats them.}
 }
 \value{
@@ -119,10 +120,12 @@ member holds out different rows, which pick the best epoch and calibrate the pre
 \details{
 A factor, character or logical target is classified, and a numeric one is regressed on. Several
 numeric targets go in a matrix, as in \code{cbind(a, b) ~ .}. Each variable that a formula mentions is
-an input, so \code{a * b} is the same as \code{a + b}: the network finds interactions itself.
+an input, so \code{a * b} is the same as \code{a + b}: the network finds interactions itself. Random
+effects, \code{strata()} and \code{cluster()} are refused.
 
 \code{\link[=set.seed]{set.seed()}} or \code{\link[=mx.set.seed]{mx.set.seed()}} makes a fit repeatable. Keep it with \code{\link[=saveRDS]{saveRDS()}}: it holds the
-target and its fitted values, but not the predictors.
+target, its fitted values and the names of any dropped rows, but not the predictors. Of the
+formula's surroundings it holds only the values and functions that the formula uses.
 
 If the loss or the weights grow without bound, training stops in that epoch. The fit is then that
 of the best earlier epoch, with a warning, and without one it is an error.
@@ -141,9 +144,10 @@ of the best earlier epoch, with a warning, and without one it is an error.
 
 A column of IDs or free text is left out, with a message that names it. That is one with at least
 20 values, over 80\% of which occur once. It must be text or a factor, or else whole numbers under
-a name such as \code{id}, \code{user_id} or \code{userId}. A predictor that is constant in training is ignored,
-and an infinite value is an error. So is a missing one in an array, or for a \code{symbol} with an
-\code{Embedding}.
+a name such as \code{id}, \code{userId}, \code{subjid} or \code{patient.no}, or the row numbers that come first in a
+file as \code{X}, \code{V1} or \code{...1}. To use such numbers, write \code{I(X)}. Text that looks like numbers or
+dates gives a warning. A predictor that is constant in training is ignored, and an infinite value
+is an error. So is a missing one in an array, or for a \code{symbol} with an \code{Embedding}.
 
 Numbers are scaled to a mean of 0 and a standard deviation of 1, both taken without outliers.
 Those are values more than 30 deviations out, and twice as far as any of the rest: up to three
@@ -151,10 +155,12 @@ codes such as 999, however common, and other values in up to 2\% of the rows. An
 only as a logarithm does, so a typo or a code does little harm. Since it may be real, the
 perceptron also gets a table's column with outliers a second time, scaled with them.
 
-The perceptron's features level off beyond the training range, and so do its predictions: a typo
-in new data counts about as the largest value seen. With \code{hidden = 0} it is linear, and
-extrapolates up to 30 deviations, as a \code{symbol} can. To go further,
-scale the predictors yourself and pass \code{scale = FALSE}.
+The perceptron's features level off beyond the training range, and so do its predictions. A new
+number counts as missing, with a warning, if it is 10 deviations from the mean and 3 times as far
+as any training value on that side, or 30 times in a long tail. Dates, and columns that were in
+order, are exempt. With \code{hidden = 0} the perceptron is linear, and extrapolates up to 30
+deviations, as a \code{symbol} can. To go further, scale the predictors yourself and pass
+\code{scale = FALSE}.
 }
 
 \section{Held-out rows}{
@@ -170,8 +176,9 @@ With folds every row is trained on, and the ensemble is usually better than its 
 which covers at most 10,000 rows. A single network holds out a tenth by default. The few rows
 with an outlier are held out only if you name them, and copies of a row share a fold.
 Give \code{validation.rows} where rows are not independent, as in a time series or with several rows
-for each patient. The held-out rows also set the temperature of probabilities, and shift
-quantiles to their coverage.
+for each patient. Rows that are held out at random also set the temperature of probabilities, and
+shift quantiles to their coverage. In a table of counts, where the same predictors come with each
+class and \code{weights} has the frequencies, cases are held out in place of rows.
 }
 
 \section{Defaults}{
@@ -190,6 +197,9 @@ smoothly between these values. The fit's \code{settings} and \code{design} have 
 
 A higher \code{learning.rate} lowers the perceptron's \code{weight.decay} in proportion. It is at most 0.01
 for a linear one, or with \code{scale = FALSE}. Embeddings decay faster, unless it is 0.
+
+With up to 5,000 rows and the default \code{epochs} and \code{learning.rate}, a perceptron whose best epoch
+is in the last 40\% gets as many again, at a rate of 0.02 and with a fifth of the default dropout.
 }
 
 \section{Losses}{
