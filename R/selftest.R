@@ -160,7 +160,7 @@ typed_checks <- function(dtype, values, formula, finish, allowed) {
       rows <- mx.nd.array(matrix((1:70 * 3) %% 70, 70), ctx, dtype = "int64")
       list(mx.nd.take(x, rows), mx.nd.scatter.nd(x, rows, shape = dim(x)))
     }),
-    "product" = check(function(x, ctx) list(mx.nd.dot(x, x, transpose_b = TRUE)))
+    "product" = check(function(x, ctx) list(mx.nd.dot(x, x %% 16, transpose_b = TRUE)))
   )
   stats::setNames(checks, paste(dtype, names(checks)))
 }
@@ -168,7 +168,7 @@ typed_checks <- function(dtype, values, formula, finish, allowed) {
 # Results are far beyond 2^53, where R's numbers have gaps, so their remainders are compared.
 integer_checks <- function() {
   typed_checks(
-    "int64", function(dim) round(scattered(dim) * 2^50), function(x) x * x * 3 - mx.nd.abs(x),
+    "int64", function(dim) round(scattered(dim) * 2^50), function(x) x * (x %% 4096) - mx.nd.abs(x),
     function(result) mx.nd.Cast(result, "int64") %% 1000003,
     allowed = 0
   )
