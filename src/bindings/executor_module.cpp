@@ -299,7 +299,11 @@ NDArray source_for(const NDArray& destination, SEXP value, const std::string& na
     fail(ErrorKind::kShape, "`", name, "` has dim ", source.shape(), ", but was bound with dim ",
          destination.shape(), ".");
   }
-  return source;
+  if (is_real(destination.dtype()) || source.dtype() == destination.dtype()) return source;
+  // A number that does not fit must be found before anything is written.
+  NDArray converted = NDArray::empty(source.shape(), destination.context(), destination.dtype());
+  converted.copy_from(source);
+  return converted;
 }
 
 /// Nothing is written unless everything fits.

@@ -200,6 +200,18 @@ test_that("a bound float64 graph takes R's numbers whole, and integers get no gr
   expect_array(exec$grad.arrays$x, 2 * (0.1 * 1.1), "float64")
   expect_array(exec$grad.arrays$n, 0, "float32")
   expect_error(mx.exec.update.arg.arrays(exec, list(n = 0.5), match.name = TRUE), "cannot hold")
+  update <- list(x = 5, n = mx.nd.array(0.5))
+  expect_error(mx.exec.update.arg.arrays(exec, update, match.name = TRUE), "cannot hold")
+  expect_array(exec$arg.arrays$x, 1.1, "float64")
+})
+
+test_that("a key-value store adds in the type of its key", {
+  store <- mx.kv.create()
+  value <- mx.nd.array(123456789, dtype = "int32")
+  store$init(0, list(value))
+  store$push(0, list(list(value), list(value)), 0)
+  store$pull(0, list(list(value)), 0)
+  expect_array(value, 246913578, "int32")
 })
 
 test_that("a network that computes in another type trains as it does in float32", {

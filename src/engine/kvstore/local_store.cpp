@@ -6,22 +6,22 @@
 namespace mx {
 namespace {
 
-/// The array itself if it is float32 and on the device of `like`, and otherwise a copy that is.
+/// The array itself if it has the type and the device of `like`, and otherwise a copy that has.
 NDArray beside(const NDArray& like, const NDArray& array) {
-  if (array.dtype() == DType::kFloat32 && &array.device() == &like.device()) return array;
-  NDArray copy = NDArray::empty(like.shape(), like.context());
+  if (array.dtype() == like.dtype() && &array.device() == &like.device()) return array;
+  NDArray copy = NDArray::empty(like.shape(), like.context(), like.dtype());
   copy.copy_from(array);
   return copy;
 }
 
-/// A new float32 array on the device of `like`.
-NDArray sum_of(const std::vector<NDArray>& parts, const NDArray& like) {
-  NDArray sum = NDArray::empty(like.shape(), like.context());
+/// A new array on the device of `like`.
+NDArray sum_of(const std::vector<NDArray>& parts, const NDArray& like, DType dtype) {
+  NDArray sum = NDArray::empty(like.shape(), like.context(), dtype);
   sum.copy_from(parts[0]);
   if (parts.size() == 1 || sum.size() == 0) return sum;
 
   Device& device = sum.device();
-  const Map add{{}, {{Fn::add, {0, 1, 0}}}, {2}};
+  const Map add{{}, {{Fn::add, {0, 1, 0}, dtype}}, {2}};
   const auto kernel = device.prepare({add, {sum.type(), sum.type()}, {sum.type()}});
   const auto scratch_bytes = static_cast<int64_t>(kernel->workspace_bytes());
   const NDArray scratch = NDArray::empty({scratch_bytes}, like.context(), DType::kUint8);
@@ -45,9 +45,12 @@ void LocalStore::init(Key key, const NDArray& value) {
 void LocalStore::push(Key key, const std::vector<NDArray>& parts, const Updater& update) {
   const NDArray& value = value_for(key, parts);
   if (parts.empty() && workers() == 1) return;
+  // Ranks exchange float32.
+  const bool has_ranks = workers() > 1;
+  const DType dtype = has_ranks ? DType::kFloat32 : working_type(value.dtype());
   const NDArray sum =
-      parts.empty() ? NDArray::zeros(value.shape(), value.context()) : sum_of(parts, value);
-  if (job_) job_->sum(sum);
+      parts.empty() ? NDArray::zeros(value.shape(), value.context()) : sum_of(parts, value, dtype);
+  if (has_ranks) job_->sum(sum);
   value.copy_from(update ? update(key, value, sum) : sum);
 }
 

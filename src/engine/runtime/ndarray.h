@@ -56,7 +56,7 @@ class NDArray {
   void read(void* to, DType to_type) const;
   std::vector<float> to_vector() const;
 
-  /// From an array of the same shape, of any type and on any device.
+  /// From an array of the same shape, on any device. Throws if integers cannot hold its numbers.
   void copy_from(const NDArray& source) const;
   NDArray copy_to(Context context) const;
   void fill_zero() const;

@@ -154,7 +154,7 @@ TEST_F(Files, EveryTypeOfArrayComesBack) {
   NamedArrays saved{{}, dtype_names()};
   for (size_t code = 0; code < saved.names.size(); ++code) {
     saved.arrays.push_back(NDArray::empty({2, 3}, {}, static_cast<DType>(code)));
-    saved.arrays.back().copy_from(values);
+    saved.arrays.back().write(values.to_vector().data(), DType::kFloat32);
   }
   save_arrays(path, saved);
   const NamedArrays loaded = load_arrays(path);

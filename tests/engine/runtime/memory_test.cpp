@@ -104,7 +104,11 @@ TEST(NDArray, CopiesBetweenViewsThatOverlap) {
 
 TEST(NDArray, ConvertsWhenCopyingAndChecksShapes) {
   const NDArray integers = NDArray::empty({2}, {}, DType::kInt8);
-  integers.copy_from(NDArray::from({1.5f, -2.5f}, {2}));
+  integers.copy_from(NDArray::from({1, -2}, {2}));
+  EXPECT_THAT(error_of([&] {
+                integers.copy_from(NDArray::from({3, 1.5f}, {2}));
+              }),
+              HasSubstr("cannot hold the number 1.5"));
   EXPECT_THAT(integers.to_vector(), ElementsAre(1, -2));
   EXPECT_THAT(error_of([&] { integers.copy_from(NDArray::zeros({3})); }), HasSubstr("dim 3"));
 }
