@@ -63,6 +63,7 @@ DType type_beside(SEXP numbers, DType other) {
 
 NDArray typed_array(SEXP value, std::string_view arg, Context context,
                     FunctionRef<DType(SEXP)> choose) {
+  if (is_ndarray(value)) return unwrap_ndarray(value, arg);
   if (!is_numeric(value) || XLENGTH(value) == 0)
     reject(value, arg, "an MXNDArray or a numeric array");
   if (Rf_isObject(value) && !is_integer64(value)) {

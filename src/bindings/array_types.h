@@ -22,8 +22,8 @@ DType exact_type(SEXP numbers);
 /// and cannot hold the numbers.
 DType type_beside(SEXP numbers, DType other);
 
-/// An R array with or without a class, as an array of the type that `choose` gives for its numbers.
-/// Throws if that is of integers and would change one.
+/// An MXNDArray as it is. An R array, with or without a class, is copied into the type that
+/// `choose` gives for its numbers. Throws if that is of integers and would change one.
 NDArray typed_array(SEXP value, std::string_view arg, Context context,
                     FunctionRef<DType(SEXP)> choose);
 

@@ -66,14 +66,7 @@ void write_values(SEXP values, const NDArray& destination) {
 }
 
 NDArray as_ndarray(SEXP value, std::string_view arg, Context context) {
-  if (is_ndarray(value)) return unwrap_ndarray(value, arg);
-  if (!is_numeric(value) || XLENGTH(value) == 0) {
-    reject(value, arg, "an MXNDArray or a numeric array");
-  }
-  if (Rf_isObject(value)) return as_ndarray(Protected(plain(value, arg)), arg, context);
-  NDArray array = NDArray::empty(shape_of(value), context);
-  write_values(value, array);
-  return array;
+  return typed_array(value, arg, context, [](SEXP) { return DType::kFloat32; });
 }
 
 std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_null,

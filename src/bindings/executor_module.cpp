@@ -233,9 +233,7 @@ void exec_backward(SEXP handle, SEXP gradients) {
   std::vector<NDArray> heads;
   for (SEXP head : as_list(gradients, "list(...)")) {
     const std::string arg = text("list(...)[[", heads.size() + 1, "]]");
-    heads.push_back(is_ndarray(head)
-                        ? unwrap_ndarray(head, arg)
-                        : typed_array(head, arg, Context{}, [](SEXP) { return DType::kFloat64; }));
+    heads.push_back(typed_array(head, arg, Context{}, [](SEXP) { return DType::kFloat64; }));
   }
   const std::vector<std::string>& outputs = bound.groups.back().names;
   if (heads.size() > 1 && heads.size() <= outputs.size()) {
@@ -292,9 +290,8 @@ NDArray source_for(const NDArray& destination, SEXP value, const std::string& na
          "` is NULL. Use `skip.null = TRUE` to leave it as it is.");
   }
   if (!destination) fail(ErrorKind::kArgument, "`", name, "` was bound without a gradient.");
-  NDArray source = is_ndarray(value) ? unwrap_ndarray(value, name)
-                                     : typed_array(value, name, destination.context(),
-                                                   [&](SEXP) { return destination.dtype(); });
+  NDArray source =
+      typed_array(value, name, destination.context(), [&](SEXP) { return destination.dtype(); });
   if (source.shape() != destination.shape()) {
     fail(ErrorKind::kShape, "`", name, "` has dim ", source.shape(), ", but was bound with dim ",
          destination.shape(), ".");

@@ -15,9 +15,7 @@ namespace mx::r {
 namespace {
 
 NDArray as_array(SEXP value, std::string_view arg, Context context) {
-  return is_ndarray(value)
-             ? unwrap_ndarray(value, arg)
-             : typed_array(value, arg, context, [](SEXP numbers) { return default_type(numbers); });
+  return typed_array(value, arg, context, [](SEXP numbers) { return default_type(numbers); });
 }
 
 SEXP nd_array(SEXP source, SEXP arg, SEXP ctx) {
