@@ -91,25 +91,40 @@ mx.nd.slice <- function(x, begin, end) {
 
 #' Save and load arrays
 #'
-#' The files have the `.params` format of MXNet up to 1.9.1, and not the zipped one of 2.0. A save
-#' that fails leaves the earlier file as it was.
+#' A name that ends in `.safetensors` is saved in that format, which PyTorch and most other libraries
+#' read. Any other is saved in the `.params` format of MXNet up to 1.9.1, and not the zipped one of
+#' 2.0. Loading tells the format from the contents. A save that fails leaves the earlier file as it
+#' was.
 #'
-#' @param ndarray An array, or a list of arrays with or without names.
+#' Both formats keep all nine [types][mx.dtype()], and Python sees the dimensions in reverse order.
+#' A safetensors file may have a header of up to 16 MiB, which is about 150,000 arrays. Its metadata
+#' is skipped, a scalar gets the dim 1, and any other type, such as `I16` or `F8_E4M3`, is an error.
+#'
+#' @param ndarray An array, or a list of arrays with or without names. For safetensors, a list with
+#'   names.
 #' @param filename The file's path.
 #' @return `mx.nd.load()` always gives a list, of arrays on the CPU.
 #' @examples
 #' file <- tempfile()
 #' mx.nd.save(list(weight = mx.nd.ones(c(2, 2))), file)
 #' mx.nd.load(file)
+#'
+#' file <- tempfile(fileext = ".safetensors")
+#' mx.nd.save(list(weight = mx.nd.array(1:3, dtype = "bfloat16")), file)
+#' mx.nd.load(file)
 #' @export
 mx.nd.save <- function(ndarray, filename) {
-  native$nd_save(ndarray, filename)
+  if (has_safetensors_name(filename)) {
+    save_safetensors(ndarray, filename)
+  } else {
+    native$nd_save(ndarray, filename)
+  }
 }
 
 #' @rdname mx.nd.save
 #' @export
 mx.nd.load <- function(filename) {
-  native$nd_load(filename)
+  if (is_safetensors(filename)) load_safetensors(filename) else native$nd_load(filename)
 }
 
 #' Collect batches into one R array
