@@ -2,10 +2,13 @@
 # each step for as long as the model's symbol and weights exist.
 
 # Runs `model`, from check_model(), on every batch of `source`, and gives `read(loop)`. `symbols`
-# is a symbol or a list of them by bucket. Errors call the data `arg`.
+# is a symbol or a list of them by bucket. `output` names an internal output to compute in place of
+# theirs: unlike a symbol that is cut short for each call, it finds its steps in the cache. Errors
+# call the data `arg`.
 predict_batches <- function(model, source, ctx, arg, read, collects = 0, symbols = model$symbol,
-                            allow_extra = TRUE) {
-  loop <- new_loop(source, prediction_binder(model, symbols, ctx, allow_extra), collects = collects)
+                            allow_extra = TRUE, output = NULL) {
+  binder <- prediction_binder(model, symbols, ctx, allow_extra, output)
+  loop <- new_loop(source, binder, collects = collects)
   on.exit(close_loop(loop))
   symbol <- bucket_symbol(symbols, source$bucket)
   loop$source <- prepare_source(source, symbol, loop$feeds$fields, model_columns(model), arg)
@@ -16,17 +19,17 @@ predict_batches <- function(model, source, ctx, arg, read, collects = 0, symbols
   result
 }
 
-prediction_binder <- function(model, symbols, ctx, allow_extra) {
+prediction_binder <- function(model, symbols, ctx, allow_extra, output = NULL) {
   # Every bucket reads the first one's copy of the weights.
   placed <- list()
   list(
     # Weights in R arrays have no lifetime that the cache could follow.
     identity = if (has_ndarray(model$arg.params)) {
-      list(symbols, model$arg.params, model$aux.params, ctx, allow_extra)
+      list(symbols, model$arg.params, model$aux.params, ctx, allow_extra, output)
     },
     design = function(bucket) list(symbol = bucket_symbol(symbols, bucket)),
     bind = function(source) {
-      model$symbol <- bucket_symbol(symbols, source$bucket)
+      model$symbol <- internal_output(bucket_symbol(symbols, source$bucket), output)
       if (!is.null(source$varies)) check_mask_is_fed(model$symbol, source$shapes)
       check_model(model, allow_extra)
       network <- bind_for_prediction(model, ctx, source, placed)
@@ -34,6 +37,10 @@ prediction_binder <- function(model, symbols, ctx, allow_extra) {
       network
     }
   )
+}
+
+internal_output <- function(symbol, name) {
+  if (is.null(name)) symbol else internals(symbol)[[name]]
 }
 
 has_ndarray <- function(values) {

@@ -22,3 +22,11 @@ print_names <- function(label, names, limit = 12) {
   }
   writeLines(strwrap(paste0(label, ": ", toString(names)), exdent = 2))
 }
+
+need_package <- function(package, task) {
+  if (!requireNamespace(package, quietly = TRUE)) {
+    mx_abort(class = "unsupported", sprintf(
+      "%1$s needs the %2$s package: run install.packages(\"%2$s\").", task, package
+    ))
+  }
+}

@@ -12,6 +12,8 @@ sweep_subjects <- function(maker, directory = testthat::test_path(), time_limit 
   directory <- normalizePath(directory)
   withr::local_dir(withr::local_tempdir())
   withr::local_envvar(MXNET_GPU_BACKEND = NA, MXNET_NUM_THREADS = 1, OPENBLAS_NUM_THREADS = 1)
+  # A wrong value for a model's name must not become a request to the hub.
+  withr::local_envvar(HF_HUB_OFFLINE = 1)
   file.create("findings.log", "calls.log")
   done <- 0
   repeat {
