@@ -118,9 +118,7 @@ struct Recipe {
 std::shared_ptr<const RecordSet> open_records(const ReaderParams& params);
 void check_order(const char* low_name, double low, const char* high_name, double high);
 
-/// The fields are "data" and "label". Every epoch has its own order and augmentation, which follow
-/// from the seed. The last batch is filled with the epoch's first images. After a batch's error,
-/// next() goes on to the one that follows.
+/// As make_sample_iterator(). The order and the augmentation follow from the seed.
 std::shared_ptr<DataIterator> make_reader(const ReaderParams& params,
                                           const std::shared_ptr<const RecordSet>& records,
                                           const Recipe& recipe);
