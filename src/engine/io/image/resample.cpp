@@ -54,6 +54,26 @@ std::array<float, kMostTaps> weights_at(Filter filter, double fraction) {
   return weights;
 }
 
+/// How far a filter of resample() reaches, in pixels of the coarser of the two images.
+double reach_of(Filter filter) {
+  if (filter == Filter::kArea) return 0.5;
+  return filter == Filter::kLanczos ? 3 : filter == Filter::kCubic ? 2 : 1;
+}
+
+double smoothing_kernel(Filter filter, double offset) {
+  if (filter == Filter::kArea) return offset > -0.5 && offset <= 0.5 ? 1 : 0;
+  const double distance = std::fabs(offset);
+  if (distance >= reach_of(filter)) return 0;
+  if (filter == Filter::kCubic) {
+    // Keys' cubic, with a = -0.5.
+    return distance < 1 ? (1.5 * distance - 2.5) * distance * distance + 1
+                        : -0.5 * (((distance - 5) * distance + 8) * distance - 4);
+  }
+  if (filter != Filter::kLanczos) return 1 - distance;
+  const double angle = kPi * distance;
+  return distance < 1e-9 ? 1 : 3 * std::sin(angle) * std::sin(angle / 3) / (angle * angle);
+}
+
 /// For each pixel along an axis of a resized image, the `count` source pixels that it blends.
 class Taps {
  public:
@@ -80,6 +100,22 @@ class Taps {
     }
   }
 
+  /// For resample(): `to` pixels over the `length` from `start`, in an axis of `from` pixels.
+  Taps(int64_t from, double start, double length, int64_t to, Filter filter) : last_(from - 1) {
+    const double step = length / static_cast<double>(to);
+    const double stretch = std::max(step, 1.0);
+    count = filter == Filter::kNearest ? 1 : floor_of(2 * reach_of(filter) * stretch) + 1;
+    taps_.reserve(to * count);
+    for (int64_t i = 0; i < to; ++i) {
+      const double middle = start + (static_cast<double>(i) + 0.5) * step;
+      if (filter == Filter::kNearest) {
+        add(floor_of(middle), 1);
+      } else {
+        add_smoothed(middle, stretch, filter);
+      }
+    }
+  }
+
   const Tap* of(int64_t pixel) const { return taps_.data() + pixel * count; }
 
   int64_t count;
@@ -101,6 +137,18 @@ class Taps {
   void add_neighbours(double point, Filter filter) {
     const auto weights = weights_at(filter, point - std::floor(point));
     for (int64_t i = 0; i < count; ++i) add(floor_of(point) - count / 2 + 1 + i, weights[i]);
+  }
+
+  /// Places beyond the image get no weight, and those within it share the whole.
+  void add_smoothed(double middle, double stretch, Filter filter) {
+    const int64_t first = floor_of(middle - reach_of(filter) * stretch + 0.5);
+    const auto weight_of = [&](int64_t source) {
+      const double offset = (static_cast<double>(source) + 0.5 - middle) / stretch;
+      return source < 0 || source > last_ ? 0 : smoothing_kernel(filter, offset);
+    };
+    double sum = 0;
+    for (int64_t i = first; i < first + count; ++i) sum += weight_of(i);
+    for (int64_t i = first; i < first + count; ++i) add(i, sum > 0 ? weight_of(i) / sum : 0);
   }
 
   int64_t last_;
@@ -221,6 +269,35 @@ Image resize_shorter_side(const Image& image, int64_t length, Filter filter) {
   const int64_t shorter = std::min(image.width(), image.height());
   return resize(image, {length * image.width() / shorter, length * image.height() / shorter},
                 filter);
+}
+
+// Rows are narrowed first and rounded to whole levels, since Pillow's results depend on that order.
+Image resample(const Image& image, const Window& window, Size size, Filter filter) {
+  const Taps across(image.width(), window.left, window.width, size.width, filter);
+  const Taps down(image.height(), window.top, window.height, size.height, filter);
+  const int64_t top = down.of(0)->source;
+  const int64_t rows = (down.of(size.height) - 1)->source - top + 1;
+  const int64_t channels = image.channels();
+  const Image narrow = image.blank({size.width, rows});
+  Image result = image.blank(size);
+  with_level_type(image, [&](auto level) {
+    using Level = decltype(level);
+    std::vector<float> sums;
+    for (int64_t y = 0; y < rows; ++y) {
+      sums.assign(image.width() * channels + 3, 0);
+      add_row(sums.data(), image.row<Level>(top + y), image.width() * channels, 1);
+      blend_across(sums.data(), across, size.width, channels, narrow.row<Level>(y));
+    }
+    for (int64_t y = 0; y < size.height; ++y) {
+      sums.assign(size.width * channels, 0);
+      for (const Taps::Tap* tap = down.of(y); tap != down.of(y + 1); ++tap) {
+        add_row(sums.data(), narrow.row<Level>(tap->source - top), size.width * channels,
+                tap->weight);
+      }
+      for (size_t i = 0; i < sums.size(); ++i) store(result.row<Level>(y)[i], sums[i]);
+    }
+  });
+  return result;
 }
 
 Image warp(const Image& image, const LinearMap& map, double width, double height, int64_t fill,

@@ -17,6 +17,15 @@ Image resize(const Image& image, Size size, Filter filter);
 /// Keeps the proportions.
 Image resize_shorter_side(const Image& image, int64_t length, Filter filter);
 
+/// A part of an image, in pixels and their fractions.
+struct Window {
+  double left, top, width, height;
+};
+
+/// The window at another size, as Pillow gives it, which is what PyTorch's networks are trained on.
+/// Unlike resize(), it widens the filter to shrink, so that fine patterns leave no moire.
+Image resample(const Image& image, const Window& window, Size size, Filter filter);
+
 /// Takes (x, y) to (xx * x + xy * y, yx * x + yy * y).
 struct LinearMap {
   double xx, xy, yx, yy;
