@@ -14,11 +14,6 @@ input_source <- function(preprocessing, x, batch_size, label = NULL, shuffle = F
   UseMethod("input_source")
 }
 
-# Whether `x` is already what the network takes, so that it needs no preprocessing.
-is_ready_batch <- function(x) {
-  is.mx.dataiter(x) || is.mx.ndarray(x) || is.numeric(x) && length(dim(x)) == 4
-}
-
 # The model's first output, or the inner one named `output`, with the samples of `x` last and in
 # their order. `model` is from check_model().
 predict_inputs <- function(model, preprocessing, x, ctx, batch_size, arg, output = NULL) {

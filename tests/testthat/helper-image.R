@@ -92,3 +92,10 @@ read_labels <- function(...) mx.io.extract(image_iter(...), "label")
 augmented <- function(image, shape, ..., count = 1) {
   drop(read_images(local_records(rep(list(image), count)), shape, count, seed = 1, ...))
 }
+
+local_image_file <- function(bytes, env = parent.frame()) {
+  skip_without_images()
+  file <- withr::local_tempfile(.local_envir = env)
+  writeBin(bytes, file)
+  file
+}

@@ -271,7 +271,8 @@ Image resize_shorter_side(const Image& image, int64_t length, Filter filter) {
                 filter);
 }
 
-// Rows are narrowed first and rounded to whole levels, since Pillow's results depend on that order.
+// Rows are narrowed first and rounded to whole levels, as Pillow does when it keeps the
+// proportions.
 Image resample(const Image& image, const Window& window, Size size, Filter filter) {
   const Taps across(image.width(), window.left, window.width, size.width, filter);
   const Taps down(image.height(), window.top, window.height, size.height, filter);
