@@ -62,7 +62,7 @@ ProgramKey key_of(const Operator& op, const Attributes& attributes,
 std::unique_ptr<CompiledCall> compile(const Operator& op, Attributes attributes,
                                       const std::vector<Scalar>& scalars,
                                       const std::vector<NDArray>& inputs, Context context) {
-  op.count_variadic_inputs(attributes, inputs.size());
+  op.note_input_count(attributes, inputs.size());
   Builder builder;
   Call call{builder, {}, false, {}};
   for (const NDArray& input : inputs) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "graph/plain_attention.h"
 #include "ir/positions.h"
 #include "ir/tensor.h"
 
@@ -158,6 +159,8 @@ struct Definitions {
     const Tensor is_first = is_largest * apply(Fn::equal, running_sum(is_largest, 2), 1.0);
     return {taps.scatter(where(is_first, g, 0.0))};
   }
+
+  Tensors operator()(const Attention& op) const { return plain_attention(op, inputs); }
 
   template <class Other>
   Tensors operator()(const Other& other) const {

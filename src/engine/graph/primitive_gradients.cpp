@@ -180,6 +180,18 @@ struct Rules {
     return builder.emit(layer, operands, std::move(types));
   }
 
+  Tensors operator()(Attention attention) const {
+    if (attention.pass == Attention::Pass::kGradient) refuse("attention's gradient");
+    const Computation& computation = builder.computation();
+    const Tensor statistics(
+        builder, computation.instructions[computation.values[y.id()].producer].outputs[1]);
+    Tensors operands = inputs;
+    operands.insert(operands.begin() + 3, {y, statistics, g});
+    attention.pass = Attention::Pass::kGradient;
+    return builder.emit(attention, operands,
+                        {inputs[0].type(), inputs[1].type(), inputs[2].type()});
+  }
+
   /// The rest appear only inside gradients and under with_gradient(), or give integers.
   template <class Other>
   Tensors operator()(const Other& other) const {

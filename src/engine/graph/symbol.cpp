@@ -142,7 +142,7 @@ Symbol Symbol::apply(const Operator& op, const std::string& name, Attributes att
   node->attributes = std::move(attributes);
   with_label([&] { return node->label(); },
              [&] {
-               op.count_variadic_inputs(node->attributes, positional.size() + named.size());
+               op.note_input_count(node->attributes, positional.size() + named.size());
                node->params = parse_params(*node, node->attributes);
                node->output_count = static_cast<int>(op.output_names(node->params).size());
                node->inputs = match_inputs(*node, is_unnamed, positional, named);
@@ -276,7 +276,7 @@ void Symbol::set_attributes(const Attributes& attributes) const {
     for (const auto& attribute : changed.attributes) {
       if (op->params.find(attribute.first)) params.insert(attribute);
     }
-    op->count_variadic_inputs(params, changed.inputs.size());
+    op->note_input_count(params, changed.inputs.size());
     changed.params = parse_params(changed, params);
     if (op->input_names(changed.params).size() != changed.inputs.size() ||
         static_cast<int>(op->output_names(changed.params).size()) != changed.output_count) {

@@ -5,6 +5,7 @@ namespace mx {
 // One function for each file of operators.
 void declare_activations(Registry& ops);
 void declare_adaptive_updates(Registry& ops);
+void declare_attention(Registry& ops);
 void declare_repeating(Registry& ops);
 void declare_broadcasts(Registry& ops);
 void declare_discrete_sampling(Registry& ops);
@@ -48,6 +49,7 @@ void declare_sgd_updates(Registry& ops);
 void declare_operators(Registry& ops) {
   declare_activations(ops);
   declare_adaptive_updates(ops);
+  declare_attention(ops);
   declare_repeating(ops);
   declare_broadcasts(ops);
   declare_discrete_sampling(ops);

@@ -49,7 +49,10 @@ ParsedParams Operator::parse(const Attributes& attributes) const {
   return parsed;
 }
 
-void Operator::count_variadic_inputs(Attributes& attributes, size_t count) const {
+void Operator::note_input_count(Attributes& attributes, size_t count) const {
+  if (!presence_param.empty() && count == inputs.size()) {
+    attributes.try_emplace(presence_param, "True");
+  }
   if (!is_variadic()) return;
   if (count == 0) fail(ErrorKind::kArgument, "At least one input is needed.");
   const auto [entry, is_new] = attributes.try_emplace(count_param, text(count));

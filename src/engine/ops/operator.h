@@ -95,6 +95,8 @@ struct Operator {
   std::vector<Input> inputs;
   /// For a variadic operator, the parameter that counts the inputs. Callers may leave it out.
   std::string count_param;
+  /// If the last input is optional, the parameter that says whether it is there. Likewise.
+  std::string presence_param;
 
   /// Numbers that tend to change between calls, such as a learning rate. A call on arrays passes
   /// them to its program when it runs, and so is compiled once for all their values.
@@ -119,8 +121,9 @@ struct Operator {
   bool is_variadic() const { return !count_param.empty(); }
   ParsedParams parse(const Attributes& attributes) const;
 
-  /// Sets a variadic operator's count parameter, or checks it if it is there.
-  void count_variadic_inputs(Attributes& attributes, size_t count) const;
+  /// Sets the count or presence parameter from the number of inputs given, unless it is there. A
+  /// count that is there is checked.
+  void note_input_count(Attributes& attributes, size_t count) const;
 
   /// With these parameters. A variadic operator's are arg0, arg1 and so on.
   std::vector<std::string> input_names(const ParsedParams& parsed) const;

@@ -70,6 +70,15 @@ class Declaration {
     return *this;
   }
 
+  /// The last input is used if the caller gives it, which this parameter then records.
+  Declaration& optional_last_input(const char* name, bool Params::*field, const char* help) {
+    op_.presence_param = name;
+    op_.count_inputs = [field, count = static_cast<int>(op_.inputs.size())](const void* p) {
+      return cast(p).*field ? count : count - 1;
+    };
+    return param(name, field, any_value(), help);
+  }
+
   Declaration& variadic(const char* count_param) {
     op_.count_param = count_param;
     return *this;

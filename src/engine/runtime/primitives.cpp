@@ -1,6 +1,7 @@
 #include "runtime/primitives.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 
 namespace mx {
@@ -26,6 +27,12 @@ double multiplications(const Primitive& primitive) {
     return product_of(
         {passes, op->steps, op->batch, op->gates(), op->hidden, op->inputs + op->hidden});
   }
+  if (const auto* op = std::get_if<Attention>(&primitive)) {
+    const int64_t passes = op->pass == Attention::Pass::kGradient ? 2 : 1;
+    const double share = op->causal ? 0.5 : 1;
+    return share * product_of({passes, op->batch, op->heads, op->queries, op->keys,
+                               op->key_width + op->value_width});
+  }
   return 0;
 }
 
@@ -36,7 +43,10 @@ bool is_one_of(const Primitive& primitive) {
 
 }  // namespace
 
+double Attention::scale() const { return 1 / std::sqrt(static_cast<double>(key_width)); }
+
 size_t computed_inputs(const Primitive& primitive, size_t input_count) {
+  if (const auto* op = std::get_if<Attention>(&primitive)) return op->lengths_input();
   if (is_one_of<Map, Rearrange, Gather, Random, Sample>(primitive)) return 0;
   return is_one_of<ScatterAdd>(primitive) ? 1 : input_count;
 }
@@ -69,10 +79,10 @@ Effort effort_of(const KernelSpec& spec) {
 
 const char* family_name(const Primitive& primitive) {
   static constexpr const char* kNames[] = {
-      "Map",          "Rearrange",    "Iota",      "Reduce",    "Moments",
-      "CenteredSums", "Softmax",      "Sort",      "Scan",      "Gather",
-      "ScatterAdd",   "Random",       "Sample",    "MatMul",    "Convolution",
-      "Pool",         "PoolGradient", "BoxArgMax", "Recurrent", "Factorize"};
+      "Map",       "Rearrange", "Iota",        "Reduce", "Moments",      "CenteredSums",
+      "Softmax",   "Sort",      "Scan",        "Gather", "ScatterAdd",   "Random",
+      "Sample",    "MatMul",    "Convolution", "Pool",   "PoolGradient", "BoxArgMax",
+      "Recurrent", "Attention", "Factorize"};
   static_assert(std::size(kNames) == std::variant_size_v<Primitive>);
   return kNames[primitive.index()];
 }

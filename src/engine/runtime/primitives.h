@@ -254,6 +254,47 @@ struct Recurrent {
   int64_t gates() const { return cell == Cell::kLstm ? 4 : cell == Cell::kGru ? 3 : 1; }
 };
 
+/// Scaled dot-product attention: for each head, softmax(query key' / sqrt(key_width)) value. The
+/// operands are query [batch, queries, heads, key_width], key [batch, keys, heads, key_width],
+/// value [batch, keys, heads, value_width], and int32 lengths [batch], clamped to [0, keys].
+///
+/// Keys and values past a sample's length have no effect, whatever they hold, and get a gradient of
+/// 0. A sample of length 0 gives zeros. A query whose head of y has a gradient of all zeros gives
+/// and gets no gradient, so a NaN in a padded query stays in its own step.
+struct Attention {
+  enum class Pass {
+    /// (query, key, value, lengths, [random key]) -> (y [batch, queries, heads, value_width],
+    /// statistics [batch, heads, 2, queries]). Those are each query's greatest score, and the sum
+    /// of exp(score - greatest). With no key to see they are 0 and 1.
+    kForward,
+    /// (query, key, value, y, statistics, gradient of y, lengths, [random key]) -> the gradients of
+    /// query, key and value.
+    kGradient,
+  };
+  Pass pass = Pass::kForward;
+  int64_t batch = 1;
+  int64_t heads = 1;
+  int64_t queries = 1;
+  int64_t keys = 1;
+  int64_t key_width = 1;
+  int64_t value_width = 1;
+  /// Whether query i sees only the keys up to i. Queries and keys are then as many.
+  bool causal = false;
+  /// Above 0, there is a random key, and the weights whose draws are less than this are dropped.
+  /// The draws are those of a uniform Random of [batch, heads, key_groups(), queries, 4], where key
+  /// j has the place j % 4 in the group j / 4.
+  float dropout = 0;
+  uint32_t stream = 0;
+
+  int64_t key_groups() const { return (keys + 3) / 4; }
+  /// The position of `lengths` among the inputs.
+  size_t lengths_input() const { return pass == Pass::kForward ? 3 : 6; }
+  /// What the products of queries and keys are multiplied by.
+  double scale() const;
+  /// What the weights that dropout keeps are multiplied by.
+  double boost() const { return dropout < 1 ? 1 / (1 - double{dropout}) : 0; }
+};
+
 /// Factorisations of [batch, rows, columns], done on the host: the one family whose kernels wait
 /// for the device. A matrix that cannot be factorised is an error.
 struct Factorize {
@@ -273,7 +314,7 @@ struct Factorize {
 
 using Primitive = std::variant<Map, Rearrange, Iota, Reduce, Moments, CenteredSums, Softmax, Sort,
                                Scan, Gather, ScatterAdd, Random, Sample, MatMul, Convolution, Pool,
-                               PoolGradient, BoxArgMax, Recurrent, Factorize>;
+                               PoolGradient, BoxArgMax, Recurrent, Attention, Factorize>;
 
 /// "Map", "Rearrange" and so on.
 const char* family_name(const Primitive& primitive);

@@ -13,7 +13,7 @@
 // A formula is compiled for the CPU with a, b and c as vectors of floats or as doubles, and is
 // pasted as text into GPU kernels. It may use arithmetic, comparisons joined by & and |, float
 // literals that are exact, choose(condition, x, y), truth(condition) for 1 or 0, the C math
-// functions under their unsuffixed names, and erfinv and digamma.
+// functions under their unsuffixed names, and erfinv, digamma, normal_cdf and normal_density.
 //
 // A gradient is compiled with a, b, c, the result y and its gradient g as Tensors, so it builds a
 // graph. F(name, ...) applies another row. ZERO is for a function that is flat or steps, and
@@ -70,6 +70,7 @@
         "The logistic function, 1 / (1 + exp(-x)).") \
   UNARY(softsign, a / (1.0f + fabs(a)), g / F(square, F(abs, a) + 1.0), \
         "Computes x / (1 + abs(x)).") \
+  UNARY(gelu, a * normal_cdf(a), F(gelu_gradient, g, a), "") \
   UNARY(softrelu, choose(a > 40.0f, a, log1p(exp(a))), -g * F(expm1, -y), "")
 
 #define MX_BINARY_FUNCTIONS(BINARY) \
@@ -96,6 +97,8 @@
   BINARY(logical_or, truth((a != 0.0f) | (b != 0.0f)), ZERO, ZERO) \
   BINARY(logical_xor, truth((a != 0.0f) != (b != 0.0f)), ZERO, ZERO) \
   BINARY(relu_gradient, choose(b > 0.0f, a, 0.0f), F(relu_gradient, g, b), ZERO) \
+  BINARY(gelu_gradient, a * (normal_cdf(b) + b * normal_density(b)), F(gelu_gradient, g, b), \
+         g * a * (2.0 - b * b) * F(exp, b * b * -0.5) * 0.3989422804014327) \
   BINARY(tanh_gradient, a * (1.0f - b * b), F(tanh_gradient, g, b), g * a * b * -2.0) \
   BINARY(sigmoid_gradient, a * b * (1.0f - b), F(sigmoid_gradient, g, b), \
          g * a * (1.0 - b * 2.0))

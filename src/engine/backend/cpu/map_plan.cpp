@@ -18,6 +18,7 @@ enum class Pace : uint8_t { kScalar, kPeriodic, kTile };
 /// A rough guide for sharing work: the length of a formula says little, but what it calls does.
 int64_t cost_of(Fn fn) {
   const char* formula = describe(fn).formula;
+  if (fn == Fn::erf || fn == Fn::gelu || fn == Fn::gelu_gradient) return 12;
   for (const char* call : {"exp", "log", "tanh(", "sqrt", "/"}) {
     if (std::strstr(formula, call) != nullptr) return 6;
   }

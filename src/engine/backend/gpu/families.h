@@ -26,6 +26,7 @@ void add_steps(Plan& plan, const Scan& scan, const KernelSpec& spec);
 void add_steps(Plan& plan, const Sample& sample, const KernelSpec& spec);
 void add_steps(Plan& plan, const BoxArgMax& boxes, const KernelSpec& spec);
 void add_steps(Plan& plan, const Recurrent& layer, const KernelSpec& spec);
+void add_steps(Plan& plan, const Attention& attention, const KernelSpec& spec);
 void add_steps(Plan& plan, const Factorize& factorize, const KernelSpec& spec);
 
 /// As Device::reserve_floats().
@@ -36,6 +37,12 @@ void add_copy(Plan& plan, const Rearrange::Piece& piece, Operand from, Operand t
 
 /// As a float32 Reduce of kind kSum, between these operands.
 void add_sum(Plan& plan, const Axis& axis, Operand from, Operand to);
+
+/// Launches a kernel that places its threads on the axis with PLACE_THREAD, of kernels/reduce.h.
+void launch_along(Plan& plan, const KernelText& kernel, const Axis& axis);
+
+/// Includes the functions of kernels::kPhilox, and the key and the stream that they read.
+void add_philox(KernelText& kernel, Operand key, uint32_t stream);
 
 /// Includes the window functions, and the fields that they read.
 KernelText window_kernel(const char* name, const char* body, const Window& window);

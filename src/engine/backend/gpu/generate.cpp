@@ -9,19 +9,22 @@ namespace {
 
 KernelText philox_kernel(const char* name, const char* body, uint32_t stream, int64_t count) {
   KernelText kernel(name, body);
+  add_philox(kernel, Operand::input(0), stream);
+  kernel.writes("y", Operand::output(0)).integer("count", count);
+  return kernel;
+}
+
+}  // namespace
+
+void add_philox(KernelText& kernel, Operand key, uint32_t stream) {
   kernel.define("MULTIPLIER0", text(kPhiloxMultiplier0, "u"))
       .define("MULTIPLIER1", text(kPhiloxMultiplier1, "u"))
       .define("WEYL0", text(kPhiloxWeyl0, "u"))
       .define("WEYL1", text(kPhiloxWeyl1, "u"))
       .include(kernels::kPhilox)
-      .reads("key", Operand::input(0), "uint32")
-      .writes("y", Operand::output(0))
-      .integer("count", count)
+      .reads("key", key, "uint32")
       .bits("stream", stream);
-  return kernel;
 }
-
-}  // namespace
 
 void add_steps(Plan& plan, const Iota& /*iota*/, const KernelSpec& spec) {
   const int64_t count = element_count(spec.outputs[0].shape);

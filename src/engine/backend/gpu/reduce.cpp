@@ -113,6 +113,10 @@ KernelText reduction(Reduce::Kind kind, DType dtype) {
 
 }  // namespace
 
+void launch_along(Plan& plan, const KernelText& kernel, const Axis& axis) {
+  Layout(axis).launch(plan, kernel, 1);
+}
+
 void add_sum(Plan& plan, const Axis& axis, Operand from, Operand to) {
   KernelText kernel = reduction(Reduce::Kind::kSum, DType::kFloat32);
   kernel.reads("x", from, "State")
@@ -160,7 +164,7 @@ void add_steps(Plan& plan, const Softmax& softmax, const KernelSpec& /*spec*/) {
   kernel.reads("x", Operand::input(0))
       .writes("y", Operand::output(0))
       .integer("is_log", softmax.log);
-  Layout(softmax.axis).launch(plan, kernel, 1);
+  launch_along(plan, kernel, softmax.axis);
 }
 
 }  // namespace mx::gpu

@@ -57,13 +57,12 @@ Tensor elu(Tensor x, double alpha) {
 Tensor leaky_relu(const LeakyParams& p, Call& call) {
   constexpr double kSeluAlpha = 1.6732632423543772;
   constexpr double kSeluScale = 1.0507009873554805;
-  constexpr double kRootHalf = 0.7071067811865476;
   const Tensor x = call[0];
   switch (p.type) {
     case LeakyType::kElu:
       return elu(x, p.slope);
     case LeakyType::kGelu:
-      return x * apply(Fn::multiply_add, apply(Fn::erf, x * kRootHalf), 0.5, 0.5);
+      return apply(Fn::gelu, x);
     case LeakyType::kPrelu:
       return prelu(x, call[1]);
     case LeakyType::kRrelu:

@@ -68,6 +68,39 @@ MX_INLINE Vec tanh(Vec x) {
 
 MX_INLINE Vec sigmoid(Vec x) { return 1.0f / (1.0f + exp(-x)); }
 
+/// The probability that a standard normal variable exceeds z, for z of at least 0, divided by
+/// exp(-z^2 / 2). It is a minimax fit in t, within 2.1e-7 of its value until the tail underflows.
+MX_INLINE Vec scaled_normal_tail(Vec z) {
+  const Vec t = 1.0f / multiply_add(z, broadcast(0.3125f), broadcast(1.0f));
+  Vec series = multiply_add(t, broadcast(0.035261305f), broadcast(-0.135512806f));
+  series = multiply_add(series, t, broadcast(0.139835999f));
+  series = multiply_add(series, t, broadcast(-0.00402015722f));
+  series = multiply_add(series, t, broadcast(0.105122569f));
+  series = multiply_add(series, t, broadcast(0.109761489f));
+  series = multiply_add(series, t, broadcast(0.124888328f));
+  return multiply_add(series, t, broadcast(0.124663374f)) * t;
+}
+
+// Far in the tails, these two lose the digits that rounding takes from x^2.
+MX_INLINE Vec normal_density(Vec x) { return exp(x * x * -0.5f) * 0.398942280f; }
+
+MX_INLINE Vec normal_cdf(Vec x) {
+  const Vec tail = exp(x * x * -0.5f) * scaled_normal_tail(fabs(x));
+  return x < 0.0f ? tail : 1.0f - tail;
+}
+
+MX_INLINE Vec erf(Vec x) {
+  // Below 1, a minimax fit keeps the digits that a difference from 1 would lose.
+  const Vec square = x * x;
+  Vec series = multiply_add(square, broadcast(-0.00056312263f), broadcast(0.00491750732f));
+  series = multiply_add(series, square, broadcast(-0.0267112767f));
+  series = multiply_add(series, square, broadcast(0.11280179f));
+  series = multiply_add(series, square, broadcast(-0.376123261f));
+  series = multiply_add(series, square, broadcast(1.12837912f));
+  const Vec tail = exp(-square) * scaled_normal_tail(fabs(x) * 1.41421356f);
+  return square < 1.0f ? series * x : with_sign_of(1.0f - (tail + tail), x);
+}
+
 /// Keeps NaN.
 MX_INLINE Vec relu(Vec x) { return max(Vec{}, x); }
 

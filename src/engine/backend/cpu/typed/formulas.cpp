@@ -24,6 +24,8 @@ struct RealFormulas {
   static double lgamma(double x) { return log_gamma(x); }
   static double digamma(double x) { return log_gamma_slope(x); }
   static double erfinv(double x) { return inverse_erf(x); }
+  static double normal_cdf(double x) { return 0.5 * std::erfc(x * -0.7071067811865476); }
+  static double normal_density(double x) { return 0.3989422804014327 * exp(x * x * -0.5); }
 
 #define MX_FORMULA(name, formula, ...)                                                      \
   static double of_##name(double a, [[maybe_unused]] double b, [[maybe_unused]] double c) { \

@@ -7,6 +7,8 @@ inline constexpr char kFormulaFunctions[] = R"(
 #define choose(condition, x, y) ((condition) ? (x) : (y))
 #define truth(condition) ((condition) ? 1.0f : 0.0f)
 #define erfinv inverse_erf
+#define normal_cdf(x) (0.5f * erfc((x) * -0.70710678f))
+#define normal_density(x) (0.39894228f * exp((x) * (x) * -0.5f))
 
 // Winitzki's approximation, refined by Newton's method. Near 1 only erfc keeps the digits.
 FUNCTION float inverse_erf(float y) {
@@ -41,6 +43,10 @@ inline constexpr char kFloat64FormulaFunctions[] = R"(
 #undef erfinv
 #define erfinv inverse_erf64
 #define digamma digamma64
+#undef normal_cdf
+#define normal_cdf(x) (0.5 * erfc((x) * -0.7071067811865476))
+#undef normal_density
+#define normal_density(x) (0.3989422804014327 * exp((x) * (x) * -0.5))
 
 FUNCTION float64 inverse_erf64(float64 y) {
   const float64 size = fabs(y);
