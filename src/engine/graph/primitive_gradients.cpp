@@ -19,7 +19,6 @@ Tensor scalar_gradient(Fn fn, int argument, const std::array<Tensor, 3>& args, T
   const auto [a, b, c] = args;
 #define F(name, ...) apply(Fn::name, __VA_ARGS__)
 #define ZERO Tensor()
-#define NO_RULE (refuse(describe(fn).name), Tensor())
 #define MX_UNARY(name, formula, da, help) \
   case Fn::name:                          \
     return (da);
@@ -38,7 +37,6 @@ Tensor scalar_gradient(Fn fn, int argument, const std::array<Tensor, 3>& args, T
   // NOLINTEND(bugprone-branch-clone)
 #undef F
 #undef ZERO
-#undef NO_RULE
   return {};
 }
 

@@ -112,7 +112,7 @@ std::pair<Tensor, uint32_t> Builder::random_stream() {
 
 void Builder::add_loss(Tensor input, std::function<Tensor()> gradient,
                        std::function<Tensor()> mean) {
-  losses_.push_back({input, std::move(gradient), std::move(mean), label_});
+  if (!ignores_losses_) losses_.push_back({input, std::move(gradient), std::move(mean), label_});
 }
 
 void Builder::add_warning(Tensor flag, const std::string& message, bool is_error) {

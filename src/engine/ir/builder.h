@@ -65,6 +65,8 @@ class Builder {
     bool has_own_gradient = false;
     Tensors sources;
     GradientRule rule;
+    /// See discardable() in ir/tensor.h.
+    bool is_discardable = false;
     /// The value is transpose(transposed, permutation).
     Tensor transposed;
     Shape permutation;
@@ -115,6 +117,11 @@ class Builder {
   /// each time that it is.
   void add_warning(Tensor flag, const std::string& message, bool is_error = false);
 
+  /// Makes loss layers ordinary functions: they start no gradient, and pass on that of their
+  /// output.
+  void ignore_losses() { ignores_losses_ = true; }
+  bool ignores_losses() const { return ignores_losses_; }
+
   /// MXNet's operators have no empty arrays, and their definitions rely on that.
   void refuse_empty_values(bool refuses) { refuses_empty_values_ = refuses; }
 
@@ -137,6 +144,7 @@ class Builder {
   /// By buffer, offset and size.
   std::map<std::tuple<void*, size_t, size_t>, int> array_slots_;
   bool refuses_empty_values_ = false;
+  bool ignores_losses_ = false;
   int label_ = 0;
   uint32_t random_streams_ = 0;
 };

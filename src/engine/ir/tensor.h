@@ -55,6 +55,8 @@ Tensor iota(Builder& builder, int64_t length, DType like = DType::kFloat32);
 /// Uniform on [0, 1), or standard normal. The draws are those of float32, in the working type.
 Tensor random(Builder& builder, Random::Kind kind, Shape shape, DType dtype = DType::kFloat32);
 Tensor cast(Tensor x, DType dtype);
+/// The slope of digamma, as a series that can be differentiated any number of times.
+Tensor trigamma(Tensor x);
 
 // Moving elements.
 
@@ -90,10 +92,9 @@ Tensor reduce_all(Reduce::Kind kind, Tensor x);
 Tensor sum_to(Tensor x, const Shape& shape);
 Tensor softmax(Tensor x, int axis, bool log = false);
 
-/// Mean and population variance over the axes in [begin, end). Differentiating them is an error:
-/// see with_gradient().
+/// Mean and population variance over the axes in [begin, end).
 std::pair<Tensor, Tensor> moments(Tensor x, int begin, int end);
-/// The sums of g and of g * (x - mean) over the axes in [begin, end). Likewise.
+/// The sums of g and of g * (x - mean) over the axes in [begin, end).
 std::pair<Tensor, Tensor> centered_sums(Tensor g, Tensor x, Tensor mean, int begin, int end);
 
 // Products and windows.
@@ -108,6 +109,11 @@ Tensor pool(const Pool& pooling, Tensor x, Shape result);
 // Gradients and diagnostics.
 
 Tensor stop_gradient(Tensor x);
+/// What a loss layer passes on, which takes no gradient back unless Builder::ignores_losses().
+Tensor loss_output(Tensor x);
+/// x, of which some elements will be left unused. Their gradient stays zero through the elementwise
+/// work that made them, even where its slope is infinite or NaN.
+Tensor discardable(Tensor x);
 /// `result`, differentiated by `rule` and not by how it was computed. The rule runs later, so it
 /// captures by value.
 Tensor with_gradient(Tensor result, Tensors sources, Builder::GradientRule rule);

@@ -147,9 +147,36 @@ Tensor cast(Tensor x, DType dtype) {
   return x.dtype() == dtype ? x : apply_as(dtype, Fn::identity, {x});
 }
 
+Tensor trigamma(Tensor x) {
+  constexpr double kPi = 3.141592653589793;
+  constexpr int kShift = 12;
+  const Tensor is_reflected = apply(Fn::lesser, x, 0.0);
+  const Tensor z = where(is_reflected, 1.0 - x, x);
+  // The asymptotic series, in Bernoulli's numbers, is exact to a double beyond kShift.
+  const Tensor r = 1.0 / (z + kShift);
+  const Tensor r2 = r * r;
+  Tensor series = r2 * (7.0 / 6);
+  for (const double term : {-691.0 / 2730, 5.0 / 66, -1.0 / 30, 1.0 / 42, -1.0 / 30, 1.0 / 6}) {
+    series = (series + term) * r2;
+  }
+  Tensor total = r * (series + 1.0 + r * 0.5);
+  for (int i = kShift - 1; i >= 0; --i) total = total + 1.0 / apply(Fn::square, z + i);
+  const Tensor fraction = where(is_reflected, x - apply(Fn::round, x), 0.5);
+  return where(is_reflected, apply(Fn::square, kPi / apply(Fn::sin, fraction * kPi)) - total,
+               total);
+}
+
 Tensor stop_gradient(Tensor x) {
   if (!hides_channels_last(x)) return with_gradient(x, {}, nullptr);
   return to_channels_first(with_gradient(to_channels_last(x, x.rank()), {}, nullptr));
+}
+
+Tensor loss_output(Tensor x) { return x.builder().ignores_losses() ? x : stop_gradient(x); }
+
+Tensor discardable(Tensor x) {
+  const Tensor marked = x.builder().view(x, x.shape());
+  x.builder().notes(marked).is_discardable = true;
+  return marked;
 }
 
 Tensor with_gradient(Tensor result, Tensors sources, Builder::GradientRule rule) {

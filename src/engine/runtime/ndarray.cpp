@@ -39,12 +39,18 @@ void require_room(DType integers, const NDArray& source) {
 
 struct NDArray::Storage {
   Storage(Device& owner, size_t bytes) : device(owner), block(owner.pool().acquire(bytes)) {}
+  Storage(Device& owner, const void* data) : device(owner), is_borrowed(true) {
+    block.buffer = const_cast<void*>(data);
+  }
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
-  ~Storage() { device.pool().release(block); }
+  ~Storage() {
+    if (!is_borrowed) device.pool().release(block);
+  }
 
   Device& device;
   MemoryPool::Block block;
+  bool is_borrowed = false;
   std::atomic<uint64_t> writes{0};
 };
 
@@ -73,6 +79,16 @@ NDArray NDArray::from(const std::vector<float>& values, Shape shape, Context con
   }
   NDArray array = empty(std::move(shape), context);
   array.write(values.data(), DType::kFloat32);
+  return array;
+}
+
+NDArray NDArray::borrow(const void* data, TensorType type, Context context) {
+  ensure(context.type == DeviceType::kCpu, "only the CPU can read the host's memory in place");
+  NDArray array;
+  array.size_ = element_count(type.shape);
+  array.type_ = std::move(type);
+  array.context_ = context;
+  array.storage_ = std::make_shared<Storage>(device_for(context), data);
   return array;
 }
 

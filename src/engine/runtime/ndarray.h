@@ -30,6 +30,8 @@ class NDArray {
   static NDArray empty(Shape shape, Context context = {}, DType dtype = DType::kFloat32);
   static NDArray zeros(Shape shape, Context context = {}, DType dtype = DType::kFloat32);
   static NDArray from(const std::vector<float>& values, Shape shape, Context context = {});
+  /// On the CPU, over the caller's memory, which outlives the array and is only read.
+  static NDArray borrow(const void* data, TensorType type, Context context = {});
 
   explicit operator bool() const { return storage_ != nullptr; }
   const TensorType& type() const { return type_; }

@@ -16,9 +16,8 @@
 // functions under their unsuffixed names, and erfinv, digamma, normal_cdf and normal_density.
 //
 // A gradient is compiled with a, b, c, the result y and its gradient g as Tensors, so it builds a
-// graph. F(name, ...) applies another row. ZERO is for a function that is flat or steps, and
-// NO_RULE makes differentiating an error. Prefer y to a where either serves: the input's memory
-// can then be reused.
+// graph. F(name, ...) applies another row. ZERO is for a function that is flat or steps. Prefer y
+// to a where either serves: the input's memory can then be reused.
 
 // clang-format off
 #define MX_UNARY_FUNCTIONS(UNARY) \
@@ -58,10 +57,11 @@
   UNARY(arccosh, acosh(a), g * F(rsqrt, a * a - 1.0), "The inverse hyperbolic cosine.") \
   UNARY(arctanh, atanh(a), g / (1.0 - a * a), "The inverse hyperbolic tangent.") \
   UNARY(erf, erf(a), g * 1.1283791670955126 * F(exp, -a * a), "The error function.") \
+  UNARY(erfc, erfc(a), g * -1.1283791670955126 * F(exp, -a * a), "") \
   UNARY(erfinv, erfinv(a), g * 0.886226925452758 * F(exp, y * y), "The inverse error function.") \
   UNARY(gamma, tgamma(a), g * y * F(digamma, a), "The gamma function.") \
   UNARY(gammaln, lgamma(a), g * F(digamma, a), "The logarithm of the gamma function's size.") \
-  UNARY(digamma, digamma(a), NO_RULE, "") \
+  UNARY(digamma, digamma(a), g * trigamma(a), "") \
   UNARY(logical_not, truth(a == 0.0f), ZERO, "Gives 1 for each zero, and 0 for the rest.") \
   UNARY(is_nan, truth(a != a), ZERO, "") \
   UNARY(relu, choose(a < 0.0f, 0.0f, a), F(relu_gradient, g, y), \

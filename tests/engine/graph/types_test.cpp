@@ -101,8 +101,6 @@ TEST(Gradients, AMissingRuleIsAnError) {
   };
   EXPECT_THAT(message_for([](Tensor x) { return moments(x, 0, 1).first; }),
               HasSubstr("gradient of Moments"));
-  EXPECT_THAT(message_for([](Tensor x) { return apply(Fn::digamma, x); }),
-              HasSubstr("gradient of digamma"));
 }
 
 TEST(Gradients, ThoseOfActivationsCanBeDifferentiatedAgain) {

@@ -47,7 +47,7 @@ Tensor svm_output(const SvmParams& p, Call& call) {
     const Tensor shortfall = apply(Fn::relu, p.margin - margins);
     return mean_of_all(p.is_linear ? shortfall : apply(Fn::square, shortfall));
   });
-  return stop_gradient(scores);
+  return loss_output(scores);
 }
 
 Tensor softmax_cross_entropy(const NoParams&, Call& call) {

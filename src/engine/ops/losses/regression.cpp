@@ -60,7 +60,7 @@ void add_regression(Registry& ops, const char* name, const char* help, Fn link, 
               return residual(output, label) * scale;
             },
             [=] { return mean_of_all(loss(output, label)); });
-        return stop_gradient(output);
+        return loss_output(output);
       });
 }
 
@@ -85,7 +85,7 @@ Tensor make_loss(const MakeLossParams& p, Call& call) {
   const Tensor loss = call[0];
   call.builder.add_loss(
       loss, [p, loss] { return loss_gradient(p, loss); }, [loss] { return mean_of_all(loss); });
-  return stop_gradient(loss);
+  return loss_output(loss);
 }
 
 }  // namespace

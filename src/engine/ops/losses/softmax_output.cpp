@@ -125,14 +125,14 @@ Tensor softmax_output(const SoftmaxOutputParams& p, Call& call) {
     if (label.shape() == data.shape()) return scaled(output - label, p.grad_scale);
     return reshape(class_gradient(p, probabilities, label), data.shape());
   };
-  if (p.out_grad) {
+  if (p.out_grad && !call.builder.ignores_losses()) {
     return with_gradient(output, {data}, [=](Tensor g) { return Tensors{gradient() * g}; });
   }
   call.builder.add_loss(data, gradient, [=] {
     if (label.shape() != data.shape()) return mean_class_loss(p, probabilities, label);
     return mean_of_all(label * surprise(output)) * static_cast<double>(probabilities.dim(1));
   });
-  return stop_gradient(output);
+  return loss_output(output);
 }
 
 }  // namespace

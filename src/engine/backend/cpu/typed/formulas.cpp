@@ -12,9 +12,9 @@ namespace {
 
 // NOLINTBEGIN(misc-unused-using-decls): the formulas use them.
 using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::cbrt, std::ceil,
-    std::cos, std::cosh, std::erf, std::exp, std::expm1, std::fabs, std::floor, std::fmod,
-    std::hypot, std::log, std::log10, std::log1p, std::log2, std::pow, std::round, std::sin,
-    std::sinh, std::sqrt, std::tan, std::tanh, std::trunc;
+    std::cos, std::cosh, std::erf, std::erfc, std::exp, std::expm1, std::fabs, std::floor,
+    std::fmod, std::hypot, std::log, std::log10, std::log1p, std::log2, std::pow, std::round,
+    std::sin, std::sinh, std::sqrt, std::tan, std::tanh, std::trunc;
 // NOLINTEND(misc-unused-using-decls)
 
 struct RealFormulas {
