@@ -131,6 +131,10 @@ selftest_checks <- function() {
       mx.symbol.RNN(x, state_size = 12, num_layers = 2, mode = "lstm", bidirectional = TRUE),
       x = c(9, 5, 7), allowed = 5e-3
     ),
+    "attention" = symbol_check(
+      mx.symbol.Attention(x * 4, y * 4, y, num.heads = 3, causal = TRUE),
+      x = c(24, 70, 2), y = c(24, 70, 2), allowed = 5e-3
+    ),
     "factorisation" = symbol_check(mx.symbol.linalg_det(x), x = c(4, 4, 3)),
     "training" = list(allowed = 5e-3, run = training_losses)
   )

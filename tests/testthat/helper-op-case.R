@@ -134,6 +134,8 @@ op_arrays <- function(name, inputs, params, ctx, dtype = NULL) {
   if (name == "slice") name <- "crop"
   arrays <- lapply(unname(inputs), mx.nd.array, ctx = ctx, dtype = dtype)
   if (variadic_count(params) > 0) arrays <- list(arrays)
+  # Its lengths come after some parameters.
+  if (name == "Attention" && length(arrays) == 4) names(arrays) <- c("", "", "", "lengths")
   result <- do.call(op_function("mx.nd.", gsub("(.)_", "\\1.", name)), c(arrays, params))
   if (is.mx.ndarray(result)) list(result) else result
 }

@@ -110,6 +110,7 @@ sequence_arguments <- function(good) {
 special_arguments <- function(good) {
   flowers <- iris[c(1:2, 51:52), ]
   fit <- mx.fit(Species ~ Petal.Width, flowers, epochs = 1, hidden = 2, members = 1)
+  steps <- mx.nd.ones(c(2, 3, 1))
   list(
     mx.importance = list(fit = fit, data = flowers, y = NULL, weights = NULL, repeats = 1),
     mx.partial.dependence = list(
@@ -117,6 +118,9 @@ special_arguments <- function(good) {
     ),
     mx.hidden.values = list(fit = fit, newdata = flowers),
     mx.nd.slice = list(x = good$nd),
+    mx.nd.Attention = list(query = steps, key = steps, value = steps, num.heads = 2),
+    mx.symbol.Attention = list(query = good$symbol, key = good$symbol, num.heads = 2),
+    mx.symbol.transformer = list(data = good$symbol, num.features = 4, num.heads = 2),
     mx.nd.load = list(filename = "good-0001.params"),
     mx.simple.bind = list(data = c(4, 2)),
     mx.symbol.infer.shape = list(data = c(4, 2)),

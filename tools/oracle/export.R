@@ -7,14 +7,17 @@ exchange <- commandArgs(TRUE)[[1]]
 in_exchange <- function(...) file.path(exchange, paste0(...))
 pattern <- commandArgs(TRUE)[[2]]
 
-jsonlite::write_json(mxnet:::operator_table(), in_exchange("declarations.json"))
+# MXNet has no such operators.
+additions <- "Attention"
+operators <- mxnet:::operator_table()
+jsonlite::write_json(operators[!names(operators) %in% additions], in_exchange("declarations.json"))
 
 # Operators: the suite's cases, and then a sweep ---------------------------------------------------
 
 titles <- character()
 export_case <- function(name, dims, params = list(), reference, values = draw_between(-2, 2),
                         training = TRUE, gradient) {
-  if (!grepl(pattern, name)) {
+  if (!grepl(pattern, name) || name %in% additions) {
     return()
   }
   symbol <- op_symbol(name, params)

@@ -223,6 +223,30 @@ inline Symbol argsort(
   return argsort(std::string(), data, axis, is_ascend, dtype);
 }
 
+/// Multi-head scaled dot-product attention.
+inline Symbol Attention(
+    const std::string& symbol_name, const Symbol& query, const Symbol& key, const Symbol& value,
+    const Symbol& lengths, int64_t num_heads, std::optional<bool> causal = {},
+    std::optional<double> dropout = {}, std::optional<bool> use_lengths = {}) {
+  return Operator("Attention")
+      .SetInput("query", query)
+      .SetInput("key", key)
+      .SetInput("value", value)
+      .SetInput("lengths", lengths)
+      .SetParam("num_heads", num_heads)
+      .SetParam("causal", causal)
+      .SetParam("dropout", dropout)
+      .SetParam("use_lengths", use_lengths)
+      .CreateSymbol(symbol_name);
+}
+inline Symbol Attention(
+    const Symbol& query, const Symbol& key, const Symbol& value, const Symbol& lengths,
+    int64_t num_heads, std::optional<bool> causal = {}, std::optional<double> dropout = {},
+    std::optional<bool> use_lengths = {}) {
+  return Attention(
+    std::string(), query, key, value, lengths, num_heads, causal, dropout, use_lengths);
+}
+
 /// The products of two stacks of matrices.
 inline Symbol batch_dot(
     const std::string& symbol_name, const Symbol& lhs, const Symbol& rhs,

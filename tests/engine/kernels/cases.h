@@ -32,6 +32,8 @@ KernelCases convolution_cases();
 KernelCases convolution_passes(const Convolution& op);
 /// Inference. See recurrent_cases.h for the other passes.
 KernelCases recurrent_cases();
+/// Both passes.
+KernelCases attention_cases();
 KernelCases sample_cases();
 KernelCases factorize_cases();
 /// For devices that fuse an Epilogue into products.

@@ -67,6 +67,7 @@ TEST(CpuKernels, WinogradConvolutionOfFewTiles) {
   });
 }
 
+TEST(CpuKernels, Attention) { check_cpu_kernels(attention_cases()); }
 TEST(CpuKernels, Recurrent) { check_cpu_kernels(recurrent_cases()); }
 TEST(CpuKernels, RecurrentTraining) { check_cpu_kernels(recurrent_training_cases(Context{})); }
 

@@ -20,6 +20,7 @@ const std::vector<Family>& families() {
       {"Factorize", factorize_cases},
       {"Pool", pool_cases},
       {"Recurrent", recurrent_cases},
+      {"Attention", attention_cases},
       {"Boxes", box_cases},
       {"MatMul", matmul_cases},
       {"Convolution", convolution_cases},

@@ -89,28 +89,15 @@ Tensor attend(const AttentionParams& p, Call& call) {
 
 void declare_attention(Registry& ops) {
   using P = AttentionParams;
-  ops.add<P>("Attention",
-             "Multi-head scaled dot-product attention. Each head takes an equal run of the "
-             "features. For each step of `query`, it gives the mean of the steps of `value`, "
-             "weighted by `softmax(t(key) %*% query / sqrt(n))`, where `n` is the head's number of "
-             "features. The result has the features of `value` and the steps of `query`.\n\n"
-             "It has no weights of its own: [mx.symbol.transformer()] adds the projections around "
-             "it. Memory grows linearly with the steps, except in float64.")
+  // R's functions and their help are written by hand, in R/attention.R.
+  ops.add<P>("Attention", "Multi-head scaled dot-product attention.")
       .inputs({{"query", "Sequences, of dim `c(features, steps, batch)`."},
-               {"key", "Sequences with the features of `query`, and any number of steps."},
-               {"value", "Sequences with the steps of `key`, and any number of features."},
-               index_input("lengths",
-                           "Optionally, how many steps of each sequence of `key` and `value` are "
-                           "real. The rest are ignored, even if they are `NaN`. A length of 0 "
-                           "gives zeros, and one beyond the steps is an error. Every step of "
-                           "`query` gets a result.")})
-      .param("num_heads", &P::heads, count_from(1).required(),
-             "The number of heads, which must divide the features.")
-      .param("causal", &P::causal, any_value(),
-             "Whether each step sees only itself and earlier steps. `query` and `key` then need "
-             "the same number of steps.")
-      .param("dropout", &P::dropout, between(0, 1),
-             "The probability of dropping each weight, in training.")
+               {"key", "Sequences with the features of `query`."},
+               {"value", "Sequences with the steps of `key`."},
+               index_input("lengths", "Optionally, the real steps in each sequence of `key`.")})
+      .param("num_heads", &P::heads, count_from(1).required(), "The number of heads.")
+      .param("causal", &P::causal, any_value(), "Whether a step cannot see later ones.")
+      .param("dropout", &P::dropout, between(0, 1), "The probability of dropping each weight.")
       .optional_last_input("use_lengths", &P::has_lengths,
                            "Whether there are `lengths`. Giving them sets it.")
       .shapes(attention_shapes)
