@@ -147,18 +147,14 @@ hub_download <- function(repository, remote, path) {
     message(sprintf("Downloading %s (%.1f MB)", remote$what, remote$size / 1e6))
     bar <- cli::cli_progress_bar(type = "download", total = remote$size)
   }
-  is_too_long <- FALSE
   # Returning FALSE stops a transfer that would never end. The margin is for a redirect's own page.
   on_progress <- function(down, up) {
     if (is_shown && down[[2]] < remote$size) cli::cli_progress_update(set = down[[2]], id = bar)
-    is_too_long <<- isTRUE(down[[2]] > remote$size + 2^20)
-    !is_too_long
+    !isTRUE(down[[2]] > remote$size + 2^20)
   }
   fetch <- function(url, handle) {
     curl::handle_setopt(handle, noprogress = FALSE, xferinfofunction = on_progress)
-    withCallingHandlers(curl::curl_fetch_disk(url, path, handle), error = function(error) {
-      if (is_too_long) stop("it is longer than the hub says")
-    })
+    curl::curl_fetch_disk(url, path, handle)
   }
   check_status(last(follow_redirects(remote$url, fetch, remote$what)), remote$what)
   if (isTRUE(file.size(path) != remote$size) || !has_checksum(path, remote$etag)) {

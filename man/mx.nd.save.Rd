@@ -10,7 +10,8 @@ mx.nd.save(ndarray, filename)
 mx.nd.load(filename)
 }
 \arguments{
-\item{ndarray}{An array, or a list of arrays with or without names.}
+\item{ndarray}{An array, or a list of arrays with or without names. For safetensors, a list with
+names.}
 
 \item{filename}{The file's path.}
 }
@@ -18,11 +19,22 @@ mx.nd.load(filename)
 \code{mx.nd.load()} always gives a list, of arrays on the CPU.
 }
 \description{
-The files have the \code{.params} format of MXNet up to 1.9.1, and not the zipped one of 2.0. A save
-that fails leaves the earlier file as it was.
+A name that ends in \code{.safetensors} is saved in that format, which PyTorch and most other libraries
+read. Any other is saved in the \code{.params} format of MXNet up to 1.9.1, and not the zipped one of
+2.0. Loading tells the format from the contents. A save that fails leaves the earlier file as it
+was.
+}
+\details{
+Both formats keep all nine \link[=mx.dtype]{types}, and Python sees the dimensions in reverse order.
+A safetensors file may have a header of up to 16 MiB, which is about 150,000 arrays. Its metadata
+is skipped, a scalar gets the dim 1, and any other type, such as \code{I16} or \code{F8_E4M3}, is an error.
 }
 \examples{
 file <- tempfile()
 mx.nd.save(list(weight = mx.nd.ones(c(2, 2))), file)
+mx.nd.load(file)
+
+file <- tempfile(fileext = ".safetensors")
+mx.nd.save(list(weight = mx.nd.array(1:3, dtype = "bfloat16")), file)
 mx.nd.load(file)
 }
