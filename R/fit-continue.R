@@ -27,8 +27,9 @@ continued_design <- function(start, asked, settings, arguments) {
   design <- start$design
   text_of <- function(symbol) if (!is.null(symbol)) native$symbol_columns(symbol)$op
   kept <- c(design, start$encoding$outcome, list(symbol = text_of(design$body)))
+  kept$base$is_frozen <- NULL
   asked <- c(asked, settings, list(symbol = text_of(asked$body)))
-  fixed <- c("symbol", "hidden", "activation", "members", "loss", "quantiles")
+  fixed <- c("symbol", "base", "hidden", "activation", "members", "loss", "quantiles")
   for (name in intersect(fixed, arguments)) {
     if (!is.null(asked[[name]]) && !isTRUE(all.equal(asked[[name]], kept[[name]]))) {
       mx_abort(sprintf("`%s` differs from that of `start`, whose network is trained on.", name))

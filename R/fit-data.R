@@ -15,7 +15,7 @@ plain_data <- function(x, y) {
 }
 
 # Completes the list. Without an `na.action` of the user's, only the rows that lack something other
-# than a predictor count as incomplete.
+# than a table's predictor count as incomplete. Nothing can stand in for a missing image or text.
 choose_rows <- function(given, weights, subset, validation.rows, na.action) {
   if (!is.null(na.action) && !is_string(na.action)) check_function(na.action)
   count <- if (is_sample_array(given$x)) sample_count(given$x) else nrow(given$x)
@@ -31,7 +31,8 @@ choose_rows <- function(given, weights, subset, validation.rows, na.action) {
   frame <- function(columns, rows) {
     structure(lapply(columns, rows_at, rows), class = "data.frame", row.names = row_names[rows])
   }
-  examined <- c(others, if (!is.null(na.action) && is.data.frame(given$x)) given$x)
+  needs_predictors <- !is.null(na.action) || is_streamed(given$encoding)
+  examined <- c(others, if (needs_predictors && is.data.frame(given$x)) given$x)
   kept <- as_mx_error(match.fun(c(na.action, getOption("na.action", "na.omit"))[[1]])(
     frame(c(examined, list(`(row)` = seq_len(count))), given$rows)
   ))

@@ -7,7 +7,8 @@
 #   dim        instead of all those, the dim of one sample of an array, and its `dimnames`,
 #   center, scale, limit  the scaling of the encoded numbers,
 #   undamped   a second scaling for some `rows` of those, which gives further inputs,
-#   fill       for each input, what stands for a missing value. Without it, the result is NA.
+#   fill       for each input, what stands for a missing value. Without it, the result is NA,
+#   preprocessing  in place of the last three lines, for files or texts: see fit-inputs.R.
 
 # For `x` without a formula. Columns go by name if each has its own.
 start_encoding <- function(x) {
@@ -69,7 +70,7 @@ leave_out_identifiers <- function(encoding) {
   is_used <- vapply(encoding$kinds, input_count, 0) > 0
   left_out <- quote_names(left_out_predictors(encoding))
   if (!any(is_used)) {
-    mx_abort(sprintf("There is no predictor but IDs or free text: %s.", left_out))
+    mx_abort(sprintf("There is no predictor but IDs or free text: %s. %s", left_out, content_advice))
   }
   if (!all(is_used)) {
     message("Left out as IDs or free text, since nearly every value is different: ", left_out, ".")
@@ -88,6 +89,9 @@ leave_out_identifiers <- function(encoding) {
 network_inputs <- function(x, rows, encoding) {
   if (!is.null(encoding$dim)) {
     return(standardise(samples_at(x, rows), encoding))
+  }
+  if (is_streamed(encoding)) {
+    return(unread_inputs(encoding$preprocessing, x[[1]], rows, names(x)))
   }
   counts <- vapply(encoding$kinds, input_count, 0)
   undamped <- encoding$undamped
@@ -122,6 +126,9 @@ recycled_at <- function(x, at) {
 }
 
 samples_at <- function(x, rows) {
+  if (is_unread(x)) {
+    return(read_images_at(x, rows))
+  }
   leading <- utils::head(dim(x), -1)
   if (length(leading) == 0) {
     return(x[rows])
@@ -132,7 +139,7 @@ samples_at <- function(x, rows) {
   if (length(leading) == 1) {
     return(x[, rows, drop = FALSE])
   }
-  array(matrix(x, prod(leading))[, rows], c(leading, length(rows)))
+  unname(do.call(`[`, c(list(x), rep(list(TRUE), length(leading)), list(rows, drop = FALSE))))
 }
 
 check_array_values <- function(x, arg, is_bad) {
@@ -150,9 +157,10 @@ sample_array_values <- function(x, arg) {
 # New data, checked and in the form of the training data: its `x`, `offset` and number of rows.
 new_samples <- function(newdata, encoding, arg = "newdata") {
   if (is.null(encoding$dim)) {
+    if (is_streamed(encoding)) newdata <- as_input_table(newdata, encoding, arg)
     table <- as_table(newdata, arg)
     x <- new_predictors(table, is.null(colnames(newdata)), encoding, arg)
-    check_predictors(x, seq_len(nrow(x)), encoding)
+    if (!is_streamed(encoding)) check_predictors(x, seq_len(nrow(x)), encoding)
     offsets <- as_mx_error(lapply(encoding$offsets, eval, table, encoding$env))
     offset <- Reduce(`+`, lapply(offsets, plain_numbers, "offset"))
     return(list(x = x, offset = offset, count = nrow(x)))

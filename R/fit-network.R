@@ -96,6 +96,9 @@ held_out_scorer <- function(network, design, outcome, split, size, ctx) {
 # A function of a model, which gives outputs by samples. The last batch is filled up, since a symbol
 # may have the batch size built in.
 predictions_on <- function(symbol, data, size, ctx) {
+  if (is_unread(data)) {
+    return(predictions_on_unread(symbol, data, size, ctx))
+  }
   rows <- seq_len(sample_count(data))
   places <- rep_len(rows, ceiling(length(rows) / size) * size)
   run <- outputs_on(symbol, data, matrix(places, size), ctx)

@@ -117,22 +117,20 @@ loss_on <- function(samples, symbol, feeds, size, ctx) {
   outputs <- mx.symbol.Group(unlist(lapply(layers, `[[`, "outputs"), recursive = FALSE))
   count <- sample_count(samples$label)
   rows <- split(seq_len(count), seq_len(count) %% ceiling(count / size))
-  batches <- lapply(rows, function(rows) {
-    lapply(stats::setNames(samples[feeds], names(feeds)), samples_at, rows)
-  })
+  batch_at <- function(at) lapply(stats::setNames(samples[feeds], names(feeds)), samples_at, at)
   sizes <- lengths(rows)
-  executors <- lapply(batches[!duplicated(sizes)], function(batch) {
+  executors <- lapply(lapply(rows[!duplicated(sizes)], batch_at), function(batch) {
     shapes <- lapply(batch[names(batch) %in% arguments(outputs)], dim_of)
     do.call(mx.simple.bind, c(list(outputs, ctx), shapes))
   })
   weights <- vapply(layers, `[[`, 0, "weight")
   function(model) {
     for (exec in executors) load_arrays(exec, c(model$arg.params, model$aux.params))
-    losses <- Map(function(batch, exec) {
-      load_arrays(exec, batch)
+    losses <- Map(function(at, exec) {
+      load_arrays(exec, batch_at(at))
       mx.exec.forward(exec, is.train = FALSE)
       layer_means(layers, exec$ref.outputs)
-    }, batches, executors[match(sizes, unique(sizes))])
+    }, rows, executors[match(sizes, unique(sizes))])
     sum(weights * Reduce(`+`, Map(`*`, losses, sizes))) / count / max(abs(weights))
   }
 }

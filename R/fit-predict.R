@@ -136,6 +136,9 @@ percent_names <- function(shares) {
 # The network's outputs for these `rows` of `x`, with samples last. A sample has NA if it lacks a
 # value for which the encoding has no fill.
 fit_outputs <- function(fit, x, rows, ctx, size = 128) {
+  if (is_streamed(fit$encoding)) {
+    return(streamed_outputs(fit, x, rows, ctx))
+  }
   by_chunks(rows, function(rows) {
     inputs <- network_inputs(x, rows, fit$encoding)
     complete <- which(!is.na(.colSums(inputs, length(inputs) / max(length(rows), 1), length(rows))))
@@ -152,11 +155,16 @@ fit_outputs <- function(fit, x, rows, ctx, size = 128) {
   })
 }
 
-# The other outputs are losses, which may need labels even to tell their shapes.
 first_output <- function(fit, x, ctx, size = 128) {
+  model <- predicting_model(fit)
+  predict.MXFeedForwardModel(model, x, ctx, size, "colmajor", allow.extra.params = TRUE)
+}
+
+# With the first output alone. The others are losses, which may need labels even to tell their shapes.
+predicting_model <- function(fit) {
   model <- check_model(fit)
   if (length(outputs(model$symbol)) > 1) model$symbol <- model$symbol[[1]]
-  predict.MXFeedForwardModel(model, x, ctx, size, "colmajor", allow.extra.params = TRUE)
+  model
 }
 
 check_probabilities <- function(values) {

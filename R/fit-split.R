@@ -131,6 +131,9 @@ deal_folds <- function(values, count) {
 # For each row, whether a predictor `is_wild`, and one of the `keys` that tell its predictors from
 # those of other rows, wherever it stands in a table.
 survey_rows <- function(x, rows, encoding) {
+  if (is_streamed(encoding)) {
+    return(survey_unread(network_inputs(x, rows, encoding)))
+  }
   survey <- by_chunks(rows, function(rows) {
     inputs <- matrix(network_inputs(x, rows, encoding), ncol = length(rows))
     inputs[inputs == missing_mark] <- 0

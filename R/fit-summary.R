@@ -13,7 +13,9 @@ print.MXFit <- function(x, ...) {
   print_encoding(fit$encoding)
   if (has_training_record(fit)) print_names("Rows", describe_rows(fit))
   history <- mx.model.history(fit)
-  if (nrow(history) > 0) {
+  if (identical(kept_epoch(fit), 0L)) {
+    cat(sprintf("The base is unchanged, since none of %d epochs improved on it\n", nrow(history)))
+  } else if (nrow(history) > 0) {
     cat(sprintf("Weights from epoch %d of %d\n", kept_epoch(fit), last(history$epoch)))
   }
   writeLines(describe_held_out(held_out_score(fit)))
@@ -68,7 +70,9 @@ parameter_count <- function(fit) {
 
 describe_network <- function(fit) {
   design <- fit$design
-  if (!is_perceptron(fit)) {
+  if (!is.null(design$base)) {
+    sprintf(if (design$base$is_frozen) "a head on %s" else "%s, fine-tuned", encodeString(design$base$name))
+  } else if (!is_perceptron(fit)) {
     count_of(sum(native$symbol_columns(check_model(fit)$symbol)$op != "null"), "layer")
   } else if (length(design$hidden) == 0) {
     count_of(design$members, "linear model")
@@ -88,6 +92,9 @@ print_encoding <- function(encoding) {
     if (length(left_out) > 0) print_names("Left out", left_out)
   } else {
     print_names("Samples", format_dim(encoding$dim))
+  }
+  if (is_for_images(encoding[["preprocessing"]])) {
+    print_names("Images", format_dim(image_dim(encoding$preprocessing)))
   }
   if (!is.null(encoding$outcome$levels)) print_names("Classes", encoding$outcome$levels)
 }

@@ -12,6 +12,33 @@ is_identifier <- function(values, name, is_text) {
   length(known) >= 20 && mean(is_repeated) < 0.2 && (is_text || all(known == round(known)))
 }
 
+content_advice <- "To learn from images or texts, give mx.fit() a `base` from mx.pretrained()."
+
+names_image_files <- function(values) {
+  known <- as.character(values[!is.na(values)])
+  length(known) > 0 && mean(has_image_extension(known)) >= 0.8
+}
+
+# Whether a column of text holds the names of images, or sentences, of which most occur once. That
+# makes them no levels even in a small table, or in a bootstrap sample. The options of a survey may
+# be sentences too, so many of them get a message and stay.
+is_content <- function(values, name) {
+  counts <- tabulate(match(values, unique(values)))
+  distinct <- as.character(utils::head(unique(values), 1000))
+  is_prose <- mean(grepl("^\\s*(\\S+\\s+){3}\\S", distinct, perl = TRUE, useBytes = TRUE)) >= 0.5
+  if (length(counts) < 5 || !is_prose && !names_image_files(distinct)) {
+    return(FALSE)
+  }
+  is_single <- mean(counts == 1) >= 0.5
+  if (!is_single && length(counts) >= 20) {
+    message(sprintf(
+      "`%s` is taken as a factor of %s, whatever they say or show. %s",
+      name, count_of(length(counts), "level"), content_advice
+    ))
+  }
+  is_single
+}
+
 is_identifier_name <- function(name) {
   things <- "u?subj|subject|pat|patient|user|cust|customer|person|case|record|row|sample|obs|serial"
   pattern <- sprintf("(^|[._ ])(id|no|nr)[.]?$|^(%s)[._ ]?(id|no|nr|num|number)?$", things)

@@ -89,6 +89,7 @@ augment.MXFit <- function(x, data = NULL, newdata = NULL, ...) {
 }
 
 augment_new <- function(fit, newdata) {
+  if (is_streamed(fit$encoding)) newdata <- as_input_table(newdata, fit$encoding, "newdata")
   samples <- new_samples(newdata, fit$encoding)
   outputs <- fit_outputs(fit, samples$x, seq_len(samples$count), mx.ctx.default())
   has_residuals <- is.null(fit$encoding$outcome$levels) && is.null(fit$encoding[["dim"]])

@@ -81,21 +81,26 @@ train_fit <- function(plan, train, start, settings) {
 # `asked` has the settings as the user gave them.
 with_second_round <- function(model, design, outcome, samples, asked) {
   rows <- sample_count(samples$train$data)
-  first <- complete_settings(asked, design, rows)
   is_open <- is.null(design$body) && is.null(asked$epochs) && is.null(asked$learning.rate)
-  if (!is_open || rows > 5000 || !isTRUE(model$best.epoch > 0.6 * first$epochs)) {
+  if (!is_open || rows > 5000 ||
+    !isTRUE(model$best.epoch > 0.6 * perceptron_defaults(design, asked, rows)$epochs)) {
     return(model)
   }
   asked$learning.rate <- 0.02
   if (is.null(asked$dropout)) design$dropout <- design$dropout / 5
-  settings <- complete_settings(asked, design, rows)
+  settings <- complete_settings(asked, rows, perceptron_defaults(design, asked, rows))
   # The score first gets worse, and gains only once the rate has fallen.
   if (is.null(asked$patience)) settings$patience <- Inf
   train_fit(headed_plan(design, outcome, samples, model, settings), samples$train, model, settings)
 }
 
 run_epochs <- function(plan, train, done, settings, callback) {
-  sources <- training_sources(train$data, train$label, NULL, settings$batch.size, "colmajor")
+  sources <- if (is_unread(train$data)) {
+    if (length(settings$augment) > 0) train$data$preprocessing$augment <- settings$augment
+    list(train = unread_source(train$data, settings$batch.size, train$label, shuffle = TRUE))
+  } else {
+    training_sources(train$data, train$label, NULL, settings$batch.size, "colmajor")
+  }
   optimizer <- resolve_optimizer("adamw", settings$optimizer, step_rows(sources$train))
   run <- training_settings(
     done + 1, done + settings$epochs, mx.init.Xavier(), plan$metric, callback, NULL, settings$ctx,

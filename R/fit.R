@@ -215,33 +215,37 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation =
                            weight.decay = NULL, validation = NULL, patience = NULL, scale = TRUE,
                            ctx = NULL, verbose = TRUE, ..., members = NULL, loss = NULL,
                            quantiles = NULL, weights = NULL, subset = NULL, validation.rows = NULL,
-                           na.action = NULL, start = NULL) {
+                           na.action = NULL, start = NULL, base = NULL, freeze = NULL,
+                           image.size = NULL, augment = NULL) {
   if (missing(x) || missing(y) || inherits(y, "formula")) {
     mx_abort("Give a formula and then `data`, or the predictors `x` and the target `y`.")
   }
   check_no_dots(...)
-  settings <- check_settings(list(
+  settings <- check_fit_settings(list(
     epochs = epochs, batch.size = batch.size, learning.rate = learning.rate,
     weight.decay = weight.decay, validation = validation, patience = patience, scale = scale,
-    ctx = ctx, verbose = verbose, loss = loss, quantiles = quantiles, dropout = dropout
+    ctx = ctx, verbose = verbose, loss = loss, quantiles = quantiles, dropout = dropout,
+    freeze = freeze, augment = augment
   ))
   design <- new_design(symbol, hidden, activation, dropout, members, settings$scale)
+  if (!is.null(base)) design <- base_design(base, names(match.call()))
+  if (!is.null(start)) start <- check_start(start)
   given <- if (inherits(x, "mx_fit_data")) unclass(x) else plain_data(x, y)
+  given$encoding$preprocessing <- asked_preprocessing(base, image.size, design, start)
   given <- choose_rows(given, weights, subset, validation.rows, na.action)
   if (!is.null(validation) && !is.null(validation.rows)) {
     mx_abort("Give `validation` or `validation.rows`, not both.")
   }
   if (!is.null(start)) {
-    start <- check_start(start)
     design <- continued_design(start, design, settings, names(match.call()))
     given <- continued_data(start, given)
   }
-  fit <- fit_network(given, design, settings, start)
+  fit <- fit_network(given, design, settings, start, base)
   fit$call <- light_call(match.call())
   fit
 }
 
-fit_network <- function(given, design, settings, start) {
+fit_network <- function(given, design, settings, start, base) {
   draw_seed()
   used <- given$rows
   if (!is.null(given$weights)) used <- used[given$weights[used] > 0]
@@ -249,21 +253,19 @@ fit_network <- function(given, design, settings, start) {
   settings$has_own_loss <- has_loss_layer(design$body)
   if (settings$has_own_loss) refuse_for_own_loss(given, settings)
   target <- prepare_target(given, used, design, settings, start$encoding$outcome)
-  encoding <- start$encoding
-  if (is.null(start)) {
-    scales <- settings$scale && !has_embedding(design$body)
-    encoding <- learn_encoding(given$x, used, given$encoding, scales, design)
-    encoding[c("target", "outcome")] <- list(given$target, target$outcome)
-  } else if (is.null(encoding$dim)) {
-    check_predictors(given$x, used, encoding)
-  }
-  if (is.null(encoding$dim)) check_values(given$x, is.infinite, rows = given$rows)
+  encoding <- fit_encoding(given, used, target$outcome, design, settings, start)
+  settings$freeze <- choose_freezing(settings$freeze, design)
+  settings$augment <- choose_augmentation(settings$augment, encoding, isTRUE(settings$freeze))
   samples <- split_samples(given, used, target, encoding, design$members, settings, start)
   if (is.null(start) && !settings$has_own_loss) {
     design <- complete_design(design, samples$train$data, encoding)
   }
+  if (!is.null(design$base)) {
+    return(fit_on_base(given, encoding, design, samples, settings, start, base))
+  }
   asked <- settings
-  settings <- complete_settings(asked, design, sample_count(samples$train$data))
+  rows <- sample_count(samples$train$data)
+  settings <- complete_settings(asked, rows, network_defaults(design, encoding, asked, rows))
   make_plan <- if (settings$has_own_loss) own_loss_plan else headed_plan
   plan <- make_plan(design, target$outcome, samples, start, settings)
   model <- train_fit(plan, samples$train, start, settings)
@@ -271,8 +273,25 @@ fit_network <- function(given, design, settings, start) {
   new_fit(model, given, encoding, design, samples, settings)
 }
 
-# `samples` comes from split_samples().
-new_fit <- function(model, given, encoding, design, samples, settings) {
+# A new encoding, or that of `start` once the data has been checked against it.
+fit_encoding <- function(given, used, outcome, design, settings, start) {
+  encoding <- start$encoding
+  if (is.null(start)) {
+    learn <- if (is_streamed(given$encoding)) learn_input_encoding else learn_encoding
+    scales <- settings$scale && !has_embedding(design$body)
+    encoding <- learn(given$x, used, given$encoding, scales, design)
+    encoding[c("target", "outcome")] <- list(given$target, outcome)
+  } else if (is_streamed(encoding)) {
+    check_input_column(given$x, used, encoding)
+  } else if (is.null(encoding$dim)) {
+    check_predictors(given$x, used, encoding)
+  }
+  if (is.null(encoding$dim)) check_values(given$x, is.infinite, rows = given$rows)
+  encoding
+}
+
+# `samples` comes from split_samples(). `outputs` are those for the given rows, if they are known.
+new_fit <- function(model, given, encoding, design, samples, settings, outputs = NULL) {
   fit <- structure(model, class = c("MXFit", class(model)))
   if (!is.null(fit$held.out)) fit$held.out$is_cross_validated <- !is.null(samples$folds)
   fields <- mx.util.filter.null(list(
@@ -284,7 +303,11 @@ new_fit <- function(model, given, encoding, design, samples, settings) {
     offset = given$offset[given$rows]
   ))
   fit[names(fields)] <- fields
-  fit$outputs <- fit_outputs(fit, given$x, given$rows, settings$ctx[[1]], settings$batch.size)
+  if (is_streamed(encoding)) fit$settings$augment <- settings$augment
+  if (is.null(outputs)) {
+    outputs <- fit_outputs(fit, given$x, given$rows, settings$ctx[[1]], settings$batch.size)
+  }
+  fit$outputs <- outputs
   fit
 }
 

@@ -3,9 +3,12 @@
 # Seconds between redraws.
 progress_period <- 0.2
 
+wants_progress <- function() {
+  isTRUE(getOption("mxnet.progress", interactive()))
+}
+
 start_progress <- function(settings, epochs, source) {
-  is_wanted <- isTRUE(getOption("mxnet.progress", interactive()))
-  if (!is_wanted || !settings$shows_progress || !is_first_rank(settings$job)) {
+  if (!wants_progress() || !settings$shows_progress || !is_first_rank(settings$job)) {
     return(NULL)
   }
   pace <- list(

@@ -99,3 +99,39 @@ local_image_file <- function(bytes, env = parent.frame()) {
   writeBin(bytes, file)
   file
 }
+
+# A folder of noisy 8 x 8 images, whose class is their strongest colour. They brighten with their
+# number, which the table has as `light`.
+local_photos <- function(each = 20, env = parent.frame()) {
+  skip_without_images()
+  testthat::skip_if_not_installed("png")
+  folder <- withr::local_tempdir(.local_envir = env)
+  withr::local_seed(1)
+  for (channel in 1:3) {
+    class <- file.path(folder, c("red", "green", "blue")[[channel]])
+    dir.create(class)
+    for (i in seq_len(each)) {
+      levels <- stats::runif(192, 0, 0.3) + 0.3 * rep(1:3 == channel, each = 64) + 0.4 * i / each
+      png::writePNG(array(levels, c(8, 8, 3)), file.path(class, sprintf("%03d.png", i)))
+    }
+  }
+  cbind(mx.image.folder(folder), light = seq_len(each) / each)
+}
+
+# Stands for a pretrained model of images, with random weights and 6 features.
+tiny_base <- function() {
+  symbol <- mx.symbol.Variable("data") |>
+    mx.symbol.Convolution(kernel = c(3, 3), num.filter = 6, name = "conv") |>
+    mx.symbol.BatchNorm(fix.gamma = FALSE, name = "norm") |>
+    mx.symbol.tanh() |>
+    mx.symbol.mean(axis = c(2, 3), name = "output") |>
+    mx.symbol.FullyConnected(num.hidden = 2, name = "head")
+  shape <- list(data = c(6, 6, 3, 1))
+  mx.set.seed(1)
+  params <- mx.model.init.params(symbol, shape, NULL, mx.init.Xavier(), mx.cpu())
+  parts <- list(
+    symbol = symbol, params = c(params$arg.params, params$aux.params), features = "output_output",
+    preprocessing = image_preprocessing(c(6, 6), 7, mean = 0.3, std = 0.5), input.shape = shape
+  )
+  new_pretrained(parts, "Tiny", list(name = "tests/tiny"))
+}
