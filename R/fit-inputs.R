@@ -61,7 +61,7 @@ learn_input_encoding <- function(x, rows, encoding, scale, design) {
     levels <- image_levels(network_inputs(x, spread, encoding))
     encoding$preprocessing[names(levels)] <- levels
   }
-  encoding
+  leave_out_identifiers(encoding)
 }
 
 check_input_column <- function(x, rows, encoding) {

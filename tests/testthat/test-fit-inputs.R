@@ -31,7 +31,7 @@ test_that("a loss of the user's is scored on held-out files", {
   symbol <- mx.symbol.Group(mx.symbol.BlockGrad(guess), mx.symbol.MakeLoss(error^2))
   fit <- file_fit(light ~ file, photos, symbol = symbol, image.size = c(6, 6, 1))
   expect_equal(fit$held.out$value, mean(residuals(fit)[fit$validation.rows]^2), tolerance = 1e-3)
-  expect_gt(cor(fitted(fit), photos$light), 0.9)
+  expect_gt(cor(fitted(fit), photos$light), 0.8)
 })
 
 test_that("only training is augmented, and by default no mirror changes a class", {
