@@ -42,7 +42,8 @@ fit_on_base <- function(given, encoding, design, samples, settings, start, base)
   rows <- sample_count(samples$train$data)
   settings <- complete_settings(settings, rows, fine_tuning_defaults(design, rows))
   plan <- headed_plan(design, encoding$outcome, samples, start, settings)
-  if (nzchar(Sys.getenv("FREEZE_BN"))) plan$symbol <- native$symbol_freeze(plan$symbol, names(start$arg.params))
+  # BatchNorm keeps its statistics, or the first step would change the features under the head.
+  plan$symbol <- native$symbol_freeze(plan$symbol, names(start$arg.params))
   model <- train_fit(plan, samples$train, start, settings)
   new_fit(model, given, encoding, design, samples, settings)
 }
