@@ -234,3 +234,10 @@ test_that("one program serves every value of a scalar", {
   for (number in c(2, 0.5, 3, 0.25)) expect_equal(as.array(x * number), c(1, 2) * number)
   for (limit in c(1.5, 1.25)) expect_equal(as.array(mx.nd.clip(1:2, 0, limit)), c(1, limit))
 })
+
+test_that("float64 keeps numbers below the smallest normal one, as R does", {
+  x <- c(5e-324, 1e-310, 1)
+  a <- mx.nd.array(x, dtype = "float64")
+  expect_equal(as.vector(as.array(log(a))), log(x))
+  expect_identical(as.vector(as.array(a * 2)), x * 2)
+})

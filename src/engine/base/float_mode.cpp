@@ -25,14 +25,22 @@ uint64_t get_mode() { return 0; }
 void set_mode(uint64_t /*mode*/) {}
 #endif
 
-}  // namespace
-
-uint64_t flush_denormals() {
+/// Writing the mode stalls the processor, so it is written only to change it.
+void set_flush_bits(uint64_t bits) {
   const uint64_t mode = get_mode();
-  set_mode(mode | kFlushBits);
-  return mode;
+  if ((mode & kFlushBits) != bits) set_mode((mode & ~kFlushBits) | bits);
 }
 
-void restore_float_mode(uint64_t mode) { set_mode(mode); }
+}  // namespace
+
+Denormals current_denormals() {
+  return (get_mode() & kFlushBits) == 0 ? Denormals::kKept : Denormals::kFlushed;
+}
+
+DenormalMode::DenormalMode(Denormals denormals) : before_(get_mode() & kFlushBits) {
+  set_flush_bits(denormals == Denormals::kFlushed ? kFlushBits : 0);
+}
+
+DenormalMode::~DenormalMode() { set_flush_bits(before_); }
 
 }  // namespace mx

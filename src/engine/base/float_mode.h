@@ -4,9 +4,22 @@
 
 namespace mx {
 
-/// Makes this thread flush denormals to zero, and returns the mode to restore. Trained weights
-/// reach denormals, on which some processors are a hundred times slower.
-uint64_t flush_denormals();
-void restore_float_mode(uint64_t mode);
+/// What a thread's arithmetic does with denormals. Trained weights reach those of float32, on which
+/// some processors are a hundred times slower. Flushed, they count as zero.
+enum class Denormals : uint8_t { kKept, kFlushed };
+
+Denormals current_denormals();
+
+/// Sets this thread's mode while it lives.
+class DenormalMode {
+ public:
+  explicit DenormalMode(Denormals denormals);
+  DenormalMode(const DenormalMode&) = delete;
+  DenormalMode& operator=(const DenormalMode&) = delete;
+  ~DenormalMode();
+
+ private:
+  uint64_t before_;
+};
 
 }  // namespace mx

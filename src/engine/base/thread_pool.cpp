@@ -75,6 +75,7 @@ class ThreadPool {
     if (is_busy_.exchange(true, std::memory_order_acquire)) return false;
     start_workers();
     task_ = &task;
+    denormals_ = current_denormals();
     unfinished_.store(count, std::memory_order_relaxed);
     // The caller keeps task 0, so its share of the data tends to stay in its cache.
     cursor_ = static_cast<uint64_t>(count) << 32 | 1;
@@ -112,6 +113,7 @@ class ThreadPool {
 
   void run_task(int index) {
     try {
+      const DenormalMode mode(denormals_);
       (*task_)(index);
     } catch (...) {
       const std::lock_guard lock(mutex_);
@@ -142,7 +144,8 @@ class ThreadPool {
   }
 
   void work() {
-    flush_denormals();
+    // Most tasks want this mode, and then need not change it.
+    const DenormalMode mode(Denormals::kFlushed);
     Scratch scratch(nullptr, release_aligned);
     current_scratch = &scratch;
     while (!is_stopping_) {
@@ -156,6 +159,8 @@ class ThreadPool {
   /// that a late worker cannot claim a task of one job with the count of another.
   std::atomic<uint64_t> cursor_{0};
   const FunctionRef<void(int)>* task_ = nullptr;
+  /// Tasks run in their caller's mode, so that it does not matter which thread takes one.
+  Denormals denormals_ = Denormals::kKept;
   std::atomic<int> unfinished_{0};
   std::atomic<int> sleepers_{0};
   std::atomic<int> threads_;

@@ -54,6 +54,8 @@ KernelCases typed_axis_cases();
 /// Iota, Gather and ScatterAdd.
 KernelCases typed_movement_cases();
 KernelCases typed_matmul_cases();
+/// Shapes that the CPU cuts up or tiles in other ways.
+KernelCases thin_matmul_cases();
 
 /// "family 2x3x4".
 inline std::string case_name(std::string family, const Shape& extents) {

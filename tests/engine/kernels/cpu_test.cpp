@@ -29,6 +29,7 @@ TEST(CpuKernels, MixedMaps) { check_cpu_kernels(mixed_map_cases()); }
 TEST(CpuKernels, TypedAxes) { check_cpu_kernels(typed_axis_cases()); }
 TEST(CpuKernels, TypedMovement) { check_cpu_kernels(typed_movement_cases()); }
 TEST(CpuKernels, TypedMatMul) { check_cpu_kernels(typed_matmul_cases()); }
+TEST(CpuKernels, ThinMatMul) { check_cpu_kernels(thin_matmul_cases()); }
 
 TEST(CpuKernels, Factorize) {
 #ifdef MXNET_WITHOUT_LAPACK

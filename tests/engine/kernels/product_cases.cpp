@@ -60,6 +60,22 @@ KernelCase matmul_case(const MatMul& op, bool has_nan = false) {
   return result;
 }
 
+/// A product of (batch, m, n, k), in each transposition.
+void add_typed_products(KernelCases& cases, const Shape& s, bool with_int64) {
+  const auto scale = [](Values& values, double factor) {
+    for (double& value : values) value *= factor;
+  };
+  for (int flips = 0; flips < 4; ++flips) {
+    KernelCase c = matmul_case({s[0], s[1], s[2], s[3], flips / 2 == 1, flips % 2 == 1, {}});
+    for (Values& input : c.inputs) scale(input, 8);
+    scale(c.expected[0], 64);
+    if (with_int64) cases.push_back(scaled_to_int64(c));
+    // Sums stay exact, and are no longer floats.
+    for (Values* values : {&c.inputs[0], &c.expected[0]}) scale(*values, 1 + 0x1p-30);
+    cases.push_back(in_type(c, DType::kFloat64));
+  }
+}
+
 int64_t volume(const Window::Extents& extents) { return extents[0] * extents[1] * extents[2]; }
 
 /// The input pixel under one tap of an output pixel, or -1 in the padding.
@@ -163,21 +179,31 @@ KernelCases matmul_cases() {
 }
 
 KernelCases typed_matmul_cases() {
-  const auto scale = [](Values& values, double factor) {
-    for (double& value : values) value *= factor;
-  };
   KernelCases cases;
   for (const Shape& s : std::vector<Shape>{
            {1, 1, 1, 1}, {1, 33, 47, 70}, {3, 5, 9, 20}, {2, 530, 3, 4}, {1, 2, 530, 3}}) {
-    for (int flips = 0; flips < 4; ++flips) {
-      KernelCase c = matmul_case({s[0], s[1], s[2], s[3], flips / 2 == 1, flips % 2 == 1, {}});
-      for (Values& input : c.inputs) scale(input, 8);
-      scale(c.expected[0], 64);
-      cases.push_back(scaled_to_int64(c));
-      // Sums stay exact, and are no longer floats.
-      for (Values* values : {&c.inputs[0], &c.expected[0]}) scale(*values, 1 + 0x1p-30);
-      cases.push_back(in_type(c, DType::kFloat64));
-    }
+    add_typed_products(cases, s, true);
+  }
+  return cases;
+}
+
+KernelCases thin_matmul_cases() {
+  KernelCases cases;
+  // Vectors, each height of tile, and a k long enough to be packed in pieces.
+  for (const Shape& s : std::vector<Shape>{{1, 1, 1, 37},
+                                           {1, 1, 45, 1},
+                                           {1, 45, 1, 1},
+                                           {2, 1, 4205, 11},
+                                           {1, 4205, 1, 3},
+                                           {1, 7, 45, 35},
+                                           {1, 45, 7, 35},
+                                           {1, 8, 601, 9},
+                                           {1, 3, 13, 1403}}) {
+    add_typed_products(cases, s, false);
+  }
+  // The first two are cut along k, and the last into blocks.
+  for (const Shape& s : std::vector<Shape>{{1, 1, 13, 9001}, {2, 9, 10, 4001}, {1, 260, 60, 41}}) {
+    add_typed_products(cases, s, true);
   }
   return cases;
 }

@@ -1,5 +1,6 @@
 #include "backend/cpu/device.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/cpu/kernels.h"
@@ -9,15 +10,29 @@
 namespace mx::cpu {
 namespace {
 
-class DenormalFlush {
+bool touches_float64(const KernelSpec& spec) {
+  const auto any = [](const auto& items) {
+    return std::any_of(items.begin(), items.end(),
+                       [](const auto& item) { return item.dtype == DType::kFloat64; });
+  };
+  const Map* map = std::get_if<Map>(&spec.primitive);
+  return any(spec.inputs) || any(spec.outputs) || (map != nullptr && any(map->steps));
+}
+
+/// Work in float64 must agree with R's, where the logarithm of a tiny probability is finite. No
+/// such kernel packs weights.
+class KeepingDenormals final : public Kernel {
  public:
-  DenormalFlush() = default;
-  DenormalFlush(const DenormalFlush&) = delete;
-  DenormalFlush& operator=(const DenormalFlush&) = delete;
-  ~DenormalFlush() { restore_float_mode(mode_); }
+  explicit KeepingDenormals(std::unique_ptr<Kernel> kernel) : kernel_(std::move(kernel)) {}
+
+  size_t workspace_bytes() const override { return kernel_->workspace_bytes(); }
+  void run(const KernelArgs& args) override {
+    const DenormalMode mode(Denormals::kKept);
+    kernel_->run(args);
+  }
 
  private:
-  uint64_t mode_ = flush_denormals();
+  std::unique_ptr<Kernel> kernel_;
 };
 
 class CpuDevice final : public Device {
@@ -48,12 +63,14 @@ class CpuDevice final : public Device {
   bool has_kernel(const KernelSpec& spec) const override { return is_required_kernel(spec); }
 
   std::unique_ptr<Kernel> prepare(const KernelSpec& spec) override {
-    return std::visit([&](const auto& family) { return make_kernel(family, spec); },
-                      spec.primitive);
+    std::unique_ptr<Kernel> kernel =
+        std::visit([&](const auto& family) { return make_kernel(family, spec); }, spec.primitive);
+    if (!touches_float64(spec)) return kernel;
+    return std::make_unique<KeepingDenormals>(std::move(kernel));
   }
 
   void execute(FunctionRef<void()> launches) override {
-    const DenormalFlush flush;
+    const DenormalMode mode(Denormals::kFlushed);
     launches();
   }
 };

@@ -6,6 +6,7 @@
 #include "backend/cpu/function_kernel.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/sharing.h"
+#include "backend/cpu/simd/double_routines.h"
 #include "backend/cpu/simd/routines.h"
 #include "backend/cpu/typed/kernels.h"
 
@@ -40,7 +41,11 @@ void gather_rows(const Gather& op, T* y, const T* x, const Index* indices, int64
                  int64_t end) {
   const int64_t inner = op.axis.inner;
   const int64_t length = op.axis.length;
-  if (op.per_element || inner == 1) {
+  if (inner == 1) {
+    for (int64_t row = begin; row < end; ++row) y[row] = x[clamp_index(indices[row], length)];
+    return;
+  }
+  if (op.per_element) {
     for (int64_t row = begin; row < end; ++row) {
       for (int64_t i = 0; i < inner; ++i) {
         y[row * inner + i] = x[clamp_index(indices[row * inner + i], length) * inner + i];
@@ -58,40 +63,64 @@ void gather_rows(const Gather& op, T* y, const T* x, const Index* indices, int64
 
 /// Fills rows [begin, end) of one outer position, passing over the values bound for other rows.
 /// Threads thus never meet, and each sum keeps its order.
-template <class T, class Index>
-void scatter_rows(const ScatterAdd& op, [[maybe_unused]] MapLoop add, T* y, const T* values,
-                  const Index* indices, int64_t begin, int64_t end) {
+template <class T, class Index, class AddRow>
+void scatter_rows(const ScatterAdd& op, AddRow add_row, T* y, const T* values, const Index* indices,
+                  int64_t begin, int64_t end) {
   const int64_t inner = op.axis.inner;
+  const int64_t length = op.axis.length;
   std::memset(y + begin * inner, 0, (end - begin) * inner * sizeof(T));
+  if (inner == 1) {
+    for (int64_t j = 0; j < op.count; ++j) {
+      const int64_t row = clamp_index(indices[j], length);
+      if (row >= begin && row < end) y[row] += values[j];
+    }
+    return;
+  }
   for (int64_t j = 0; j < op.count; ++j) {
-    if (op.per_element || inner == 1) {
+    if (op.per_element) {
       for (int64_t i = 0; i < inner; ++i) {
-        const int64_t row = clamp_index(indices[j * inner + i], op.axis.length);
+        const int64_t row = clamp_index(indices[j * inner + i], length);
         if (row >= begin && row < end) y[row * inner + i] += values[j * inner + i];
       }
-    } else if (const int64_t row = clamp_index(indices[j], op.axis.length);
-               row >= begin && row < end) {
-      T* sum = y + row * inner;
-      if constexpr (std::is_same_v<T, float>) {
-        add(sum, sum, values + j * inner, sum, inner, 0);
-      } else {
-        for (int64_t i = 0; i < inner; ++i) sum[i] += values[j * inner + i];
-      }
+    } else if (const int64_t row = clamp_index(indices[j], length); row >= begin && row < end) {
+      add_row(y + row * inner, values + j * inner, inner);
     }
   }
 }
 
+/// Gives a function that adds a row to a sum.
+template <class T>
+auto row_adder() {
+  if constexpr (std::is_same_v<T, float>) {
+    return [add = routines().map(Fn::add)](T* sum, const T* row, int64_t count) {
+      add(sum, sum, row, sum, count, 0);
+    };
+  } else if constexpr (std::is_same_v<T, double>) {
+    return [add = double_routines().map(Fn::add)](T* sum, const T* row, int64_t count) {
+      add(sum, sum, row, sum, count);
+    };
+  } else {
+    return [](T* sum, const T* row, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) sum[i] += row[i];
+    };
+  }
+}
+
 /// Shares the rows of an output [outer, rows_out, inner], made from an input [outer, rows_in,
-/// inner].
+/// inner]. With `whole`, each outer position goes to one thread.
 template <class T, class Index, class Fill>
 std::unique_ptr<Kernel> indexing_kernel(const Indexing& op, int64_t rows_in, int64_t rows_out,
-                                        Fill fill) {
+                                        bool whole, Fill fill) {
   const int64_t inner = op.axis.inner;
   const int64_t index_stride = op.per_element ? op.count * inner : 0;
   const int64_t lookup_cost = op.per_element ? kIndexCost * inner : kIndexCost + 2 * inner;
-  const SharedRange rows(op.axis.outer * rows_out, inner + op.count * lookup_cost / rows_out);
+  const int64_t unit = whole ? rows_out : 1;
+  const SharedRange units(op.axis.outer * rows_out / unit,
+                          unit * (inner + op.count * lookup_cost / rows_out));
   return function_kernel([=](const KernelArgs& args) {
-    rows.run([&](int64_t begin, int64_t end) {
+    units.run([&](int64_t first_unit, int64_t end_unit) {
+      const int64_t begin = first_unit * unit;
+      const int64_t end = end_unit * unit;
       for (int64_t outer = begin / rows_out; outer * rows_out < end; ++outer) {
         const int64_t first = outer * rows_out;
         fill(pointer<T>(args.outputs[0]) + first * inner,
@@ -105,17 +134,18 @@ std::unique_ptr<Kernel> indexing_kernel(const Indexing& op, int64_t rows_in, int
 
 template <class T, class Fill>
 std::unique_ptr<Kernel> indexing_kernel(const Indexing& op, const KernelSpec& spec, int64_t rows_in,
-                                        int64_t rows_out, Fill fill) {
+                                        int64_t rows_out, bool whole, Fill fill) {
   const DType index = spec.inputs[1].dtype;
-  if (index == DType::kFloat32) return indexing_kernel<T, float>(op, rows_in, rows_out, fill);
-  return index == DType::kInt32 ? indexing_kernel<T, int32_t>(op, rows_in, rows_out, fill)
-                                : indexing_kernel<T, int64_t>(op, rows_in, rows_out, fill);
+  if (index == DType::kFloat32)
+    return indexing_kernel<T, float>(op, rows_in, rows_out, whole, fill);
+  return index == DType::kInt32 ? indexing_kernel<T, int32_t>(op, rows_in, rows_out, whole, fill)
+                                : indexing_kernel<T, int64_t>(op, rows_in, rows_out, whole, fill);
 }
 
 /// Elements are only moved, so one kernel serves all the types of a size.
 template <class T>
 std::unique_ptr<Kernel> gather_kernel(const Gather& op, const KernelSpec& spec) {
-  return indexing_kernel<T>(op, spec, op.axis.length, op.count,
+  return indexing_kernel<T>(op, spec, op.axis.length, op.count, false,
                             [op](auto... args) { gather_rows(op, args...); });
 }
 
@@ -128,11 +158,15 @@ std::unique_ptr<Kernel> make_kernel(const Gather& op, const KernelSpec& spec) {
 }
 
 std::unique_ptr<Kernel> make_kernel(const ScatterAdd& op, const KernelSpec& spec) {
-  const auto fill = [op, add = routines().map(Fn::add)](auto... args) {
-    scatter_rows(op, add, args...);
-  };
+  // Passing over another thread's single value is a mispredicted branch, which costs more than
+  // adding it. So threads share an outer position only if clearing it is most of the work.
+  const bool whole = op.axis.inner == 1 && op.count * kIndexCost > op.axis.length;
   return for_working_type(spec.inputs[0].dtype, [&](auto like) {
-    return indexing_kernel<Arithmetic<decltype(like)>>(op, spec, op.count, op.axis.length, fill);
+    using T = Arithmetic<decltype(like)>;
+    const auto fill = [op, add_row = row_adder<T>()](auto... args) {
+      scatter_rows(op, add_row, args...);
+    };
+    return indexing_kernel<T>(op, spec, op.count, op.axis.length, whole, fill);
   });
 }
 

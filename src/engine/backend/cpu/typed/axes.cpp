@@ -25,7 +25,7 @@ bool is_nan(T x) {
   }
 }
 
-/// Halving the rows keeps the rounding error of a long sum small.
+/// Halving the rows keeps the rounding error of a long product small.
 template <class T, class Combine>
 void fold(T* y, const T* x, int64_t width, int64_t length, int64_t stride, Combine combine) {
   constexpr int64_t kShortLength = 128;
@@ -134,6 +134,9 @@ class TypedSort final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_typed_kernel(const Reduce& op, const KernelSpec& spec) {
+  if (op.kind == Kind::kSum && spec.inputs[0].dtype == DType::kFloat64) {
+    return make_double_sum(op.axis);
+  }
   return for_working_type(spec.inputs[0].dtype,
                           [&](auto like) { return reduce_kernel<decltype(like)>(op); });
 }

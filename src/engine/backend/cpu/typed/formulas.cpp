@@ -1,39 +1,11 @@
 #include "backend/cpu/typed/formulas.h"
 
-#include <cmath>
+#include <utility>
 
-#include "backend/cpu/special_functions.h"
 #include "base/error.h"
 
 namespace mx::cpu {
 namespace {
-
-// The vocabulary of the scalar table.
-
-// NOLINTBEGIN(misc-unused-using-decls): the formulas use them.
-using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::cbrt, std::ceil,
-    std::cos, std::cosh, std::erf, std::erfc, std::exp, std::expm1, std::fabs, std::floor,
-    std::fmod, std::hypot, std::log, std::log10, std::log1p, std::log2, std::pow, std::round,
-    std::sin, std::sinh, std::sqrt, std::tan, std::tanh, std::trunc;
-// NOLINTEND(misc-unused-using-decls)
-
-struct RealFormulas {
-  static double choose(bool condition, double x, double y) { return condition ? x : y; }
-  static double truth(bool condition) { return condition ? 1 : 0; }
-  static double tgamma(double x) { return gamma_function(x); }
-  static double lgamma(double x) { return log_gamma(x); }
-  static double digamma(double x) { return log_gamma_slope(x); }
-  static double erfinv(double x) { return inverse_erf(x); }
-  static double normal_cdf(double x) { return 0.5 * std::erfc(x * -0.7071067811865476); }
-  static double normal_density(double x) { return 0.3989422804014327 * exp(x * x * -0.5); }
-
-#define MX_FORMULA(name, formula, ...)                                                      \
-  static double of_##name(double a, [[maybe_unused]] double b, [[maybe_unused]] double c) { \
-    return (formula);                                                                       \
-  }
-  MX_SCALAR_FUNCTIONS(MX_FORMULA)
-#undef MX_FORMULA
-};
 
 struct IntegerFormulas {
   static uint64_t bits(int64_t x) { return static_cast<uint64_t>(x); }
@@ -57,8 +29,9 @@ struct IntegerFormulas {
 #undef MX_FORMULA
 };
 
-template <class T, T (*kFormula)(T, T, T)>
+template <int64_t (*kFormula)(int64_t, int64_t, int64_t)>
 void apply(void* y, const void* a, const void* b, const void* c, int64_t count) {
+  using T = int64_t;
   for (int64_t i = 0; i < count; ++i) {
     static_cast<T*>(y)[i] = kFormula(static_cast<const T*>(a)[i], static_cast<const T*>(b)[i],
                                      static_cast<const T*>(c)[i]);
@@ -68,12 +41,9 @@ void apply(void* y, const void* a, const void* b, const void* c, int64_t count) 
 }  // namespace
 
 TypedLoop typed_loop(Fn fn, DType dtype) {
-#define MX_LOOP(name, ...) apply<double, RealFormulas::of_##name>,
-  static constexpr TypedLoop kRealLoops[] = {MX_SCALAR_FUNCTIONS(MX_LOOP)};
-#undef MX_LOOP
-  if (dtype == DType::kFloat64) return kRealLoops[static_cast<size_t>(fn)];
+  if (dtype == DType::kFloat64) return double_routines().map(fn);
 
-#define MX_LOOP(name, ...) {Fn::name, apply<int64_t, IntegerFormulas::of_##name>},
+#define MX_LOOP(name, ...) {Fn::name, apply<IntegerFormulas::of_##name>},
   static constexpr std::pair<Fn, TypedLoop> kIntegerLoops[] = {MX_INTEGER_FUNCTIONS(MX_LOOP)};
 #undef MX_LOOP
   for (const auto& [row, loop] : kIntegerLoops) {

@@ -5,7 +5,8 @@
 
 #include "backend/cpu/kernels.h"
 
-// The kernels for types other than float32. They are plain loops, apart from the BLAS.
+// The kernels for types other than float32. Maps, sums and products of float64 use vectors, and the
+// rest are plain loops.
 
 namespace mx::cpu {
 
@@ -13,6 +14,8 @@ std::unique_ptr<Kernel> make_typed_kernel(const Map& op, const KernelSpec& spec)
 std::unique_ptr<Kernel> make_typed_kernel(const Reduce& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_typed_kernel(const Sort& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_typed_kernel(const MatMul& op, const KernelSpec& spec);
+
+std::unique_ptr<Kernel> make_double_sum(const Axis& axis);
 
 inline bool is_all_float32(const KernelSpec& spec) {
   const auto is_float32 = [](const TensorType& type) { return type.dtype == DType::kFloat32; };

@@ -7,6 +7,7 @@
 #include "backend/cpu/simd/routines.h"
 #include "backend/cpu/typed/formulas.h"
 #include "backend/cpu/typed/kernels.h"
+#include "base/float_mode.h"
 #include "runtime/loop_nest.h"
 
 namespace mx::cpu {
@@ -46,7 +47,7 @@ class TypedMap final : public Kernel {
       : size_(element_count(spec.outputs[0].shape)), loops_(map_loops(spec)) {
     for (const TensorType& input : spec.inputs) {
       input_sizes_.push_back(element_count(input.shape));
-      add_value(input.dtype);
+      add_value(input.dtype, input_sizes_.back() == 1);
     }
     const int first_constant = static_cast<int>(spec.inputs.size());
     const int first_step = first_constant + static_cast<int>(map.constants.size());
@@ -58,7 +59,7 @@ class TypedMap final : public Kernel {
         if (i >= describe(step.fn).arity) {
           args[i] = args[0];
         } else if (reg >= first_constant && reg < first_step) {
-          args[i] = add_value(step.dtype);
+          args[i] = add_value(step.dtype, true);
           constants_.emplace_back(args[i], map.constants[reg - first_constant]);
         } else {
           args[i] = converted(reg < first_step ? reg : step_values[reg - first_step], step.dtype);
@@ -93,22 +94,27 @@ class TypedMap final : public Kernel {
     TypedLoop typed = nullptr;
   };
 
-  int add_value(DType dtype) {
+  int add_value(DType dtype, bool is_scalar) {
     types_.push_back(dtype);
+    is_scalar_.push_back(is_scalar);
     return static_cast<int>(types_.size()) - 1;
   }
 
+  Instruction& add_instruction(DType dtype, const std::array<int, 3>& args) {
+    const bool is_scalar = is_scalar_[args[0]] && is_scalar_[args[1]] && is_scalar_[args[2]];
+    return (is_scalar ? scalar_steps_ : tile_steps_)
+        .emplace_back(Instruction{add_value(dtype, is_scalar), args});
+  }
+
   int converted(int value, DType dtype) {
-    if (types_[value] == dtype) return value;
-    instructions_.push_back({add_value(dtype), {value}});
-    return instructions_.back().result;
+    return types_[value] == dtype ? value : add_instruction(dtype, {value, value, value}).result;
   }
 
   int add_step(const Map::Step& step, const std::array<int, 3>& args) {
     // An input is copied all the same, since another output may be about to overwrite it.
     const bool is_cast = step.fn == Fn::identity;
     if (is_cast && args[0] >= static_cast<int>(input_sizes_.size())) return args[0];
-    Instruction& instruction = instructions_.emplace_back(Instruction{add_value(step.dtype), args});
+    Instruction& instruction = add_instruction(step.dtype, args);
     if (is_cast) return instruction.result;
     if (step.dtype == DType::kFloat32) {
       instruction.single = routines().map(step.fn);
@@ -124,10 +130,21 @@ class TypedMap final : public Kernel {
     std::array<const void*, kMaxValues> values;
     const auto room = [&](size_t value) -> void* { return &scratch[value * tile_ * 8]; };
     for (size_t value = 0; value < types_.size(); ++value) values[value] = room(value);
+    const int64_t longest = std::min(tile_, end - begin);
+    const auto repeat = [&](size_t value, const void* element) {
+      expansion_for(types_[value])(all_of_tile_, no_stride_, room(value), element, 0, longest);
+    };
+    alignas(8) Element<8> element{};
     for (const auto& [value, number] : constants_) {
-      alignas(8) Element<8> element{};
       convert(&number, DType::kFloat64, &element, types_[value], 1);
-      expansion_for(types_[value])(all_of_tile_, no_stride_, room(value), &element, 0, tile_);
+      repeat(value, &element);
+    }
+    for (size_t i = 0; i < input_sizes_.size(); ++i) {
+      if (is_scalar_[i]) repeat(i, pointer<char>(args.inputs[i]));
+    }
+    for (const Instruction& step : scalar_steps_) {
+      execute(step, &element, values.data(), 1);
+      repeat(step.result, &element);
     }
     for (int64_t at = begin; at < end; at += tile_) {
       const int64_t count = std::min(tile_, end - at);
@@ -135,11 +152,11 @@ class TypedMap final : public Kernel {
         const char* input = pointer<char>(args.inputs[i]);
         if (input_sizes_[i] == size_) {
           values[i] = input + at * size_of(types_[i]);
-        } else if (input_sizes_[i] > 1 || at == begin) {
+        } else if (!is_scalar_[i]) {
           expansion_for(types_[i])(loops_.extents, loops_.strides[i], room(i), input, at, count);
         }
       }
-      for (const Instruction& step : instructions_) {
+      for (const Instruction& step : tile_steps_) {
         execute(step, room(step.result), values.data(), count);
       }
       for (size_t i = 0; i < results_.size(); ++i) {
@@ -154,6 +171,7 @@ class TypedMap final : public Kernel {
     if (step.typed != nullptr) return step.typed(y, values[a], values[b], values[c], count);
     if (step.single == nullptr) return convert(values[a], types_[a], y, types_[step.result], count);
     const auto floats = [&](int value) { return static_cast<const float*>(values[value]); };
+    const DenormalMode mode(Denormals::kFlushed);
     step.single(static_cast<float*>(y), floats(a), floats(b), floats(c), count, 0);
   }
 
@@ -164,8 +182,11 @@ class TypedMap final : public Kernel {
   std::vector<int64_t> input_sizes_;
   /// Of each value. The inputs come first.
   std::vector<DType> types_;
+  std::vector<bool> is_scalar_;
   std::vector<std::pair<int, double>> constants_;
-  std::vector<Instruction> instructions_;
+  /// A thread runs these once, on one element, and the others on each tile.
+  std::vector<Instruction> scalar_steps_;
+  std::vector<Instruction> tile_steps_;
   std::vector<int> results_;
   int64_t tile_ = 0;
   SharedRange tiles_;

@@ -1,83 +1,158 @@
-// Products of float64 or int64. They are cut into blocks whose size does not depend on the number
+// Products of float64 or int64. They are cut into pieces whose size does not depend on the number
 // of threads, so neither do the results.
 
 #include <climits>
 
-#include "backend/cpu/blas.h"
-#include "backend/cpu/function_kernel.h"
 #include "backend/cpu/sharing.h"
+#include "backend/cpu/typed/block_product.h"
 #include "backend/cpu/typed/kernels.h"
 #include "runtime/openblas.h"
 
 namespace mx::cpu {
 namespace {
 
-/// The BLAS packs both operands again for each block, which a long side repays.
-constexpr int64_t kBlockSide = 512;
-
+/// The operands of one item of the batch.
 template <class T>
-void multiply_by_loops(const Matrix<T>& a, const Matrix<T>& b, T* c, int64_t c_stride, int64_t m,
-                       int64_t n, int64_t k) {
-  for (int64_t i = 0; i < m; ++i, c += c_stride) {
-    const T* row = a.from(i, 0).data;
-    std::fill_n(c, n, T{0});
-    // The inner loop follows the memory of b.
-    for (int64_t j = 0; b.transposed && j < n; ++j) {
-      const T* column = b.from(0, j).data;
-      T sum = 0;
-      for (int64_t p = 0; p < k; ++p) sum += row[p * a.column_step()] * column[p];
-      c[j] = sum;
+BlockProduct<T> whole_product(const MatMul& op, const T* a, const T* b, T* c) {
+  return {{a, op.transpose_a ? op.m : op.k, op.transpose_a},
+          {b, op.transpose_b ? op.k : op.n, op.transpose_b},
+          c,
+          op.n,
+          op.m,
+          op.n,
+          op.k};
+}
+
+/// The result is cut into blocks. Where those are too few to share, k is also cut into slices,
+/// whose results are added up afterwards.
+struct Cuts {
+  explicit Cuts(const MatMul& op) {
+    constexpr int64_t kMaxPieces = 64;
+    const int64_t narrow = std::min(op.m, op.n);
+    const auto cut = [&](int64_t side) {
+      down = ceil_div(op.m, side);
+      across = ceil_div(op.n, side);
+      blocks = op.batch * down * across;
+    };
+    // The slices' results then take a small part of the memory that the operands do.
+    int64_t least_depth = 16 * std::max<int64_t>(narrow, 4);
+    if (narrow > kThinSide) {
+      // The BLAS packs both operands again for each block, which a long side repays.
+      cut(512);
+      if (blocks < 4 && op.k < 4 * least_depth) cut(256);
+    } else if (multiplies_by_dots(whole_product<double>(op, nullptr, nullptr, nullptr))) {
+      // The prefetcher needs long runs of memory, here along k and below along a side.
+      cut(std::max<int64_t>(64, kTaskCost / op.k));
+      least_depth = 2048;
+    } else {
+      cut(4096 / narrow);
     }
-    for (int64_t p = 0; !b.transposed && p < k; ++p) {
-      const T factor = row[p * a.column_step()];
-      const T* terms = b.from(p, 0).data;
-      for (int64_t j = 0; j < n; ++j) c[j] += factor * terms[j];
-    }
+    // In doubles, since the product of the extents may overflow. A thin one costs what it reads.
+    const double cost = static_cast<double>(op.batch * std::max(op.m, op.n)) *
+                        static_cast<double>(op.k) * (2 + static_cast<double>(narrow) / 4);
+    const auto worthwhile = static_cast<int64_t>(std::min<double>(cost / kTaskCost, kMaxThreads));
+    const int64_t most = std::min(std::min(kMaxPieces, worthwhile) / blocks, op.k / least_depth);
+    // A power of two divides evenly among the usual numbers of threads.
+    while (2 * slices <= most) slices *= 2;
+    most_tasks = std::clamp<int64_t>(worthwhile, 1, blocks * slices);
   }
+
+  int64_t down = 1;
+  int64_t across = 1;
+  int64_t blocks = 1;
+  int64_t slices = 1;
+  int64_t most_tasks = 1;
+};
+
+/// Where one of `parts` nearly equal parts starts: at a whole vector, if they are long enough.
+int64_t start_of(int64_t part, int64_t parts, int64_t extent) {
+  if (part == parts) return extent;
+  const int64_t unit = extent >= parts * kMaxDoubleLanes ? kMaxDoubleLanes : 1;
+  const int64_t units = extent / unit;
+  return (units / parts * part + std::min(part, units % parts)) * unit;
 }
 
 template <class T>
-void multiply_block(const MatMul& op, const KernelArgs& args, int64_t block, bool uses_blas) {
-  const int64_t across = ceil_div(op.n, kBlockSide);
-  const int64_t down = ceil_div(op.m, kBlockSide);
-  const int64_t item = block / across / down;
-  const int64_t row = block / across % down * kBlockSide;
-  const int64_t column = block % across * kBlockSide;
-  const Matrix<T> a = Matrix<T>{pointer<T>(args.inputs[0]) + item * op.m * op.k,
-                                op.transpose_a ? op.m : op.k, op.transpose_a}
-                          .from(row, 0);
-  const Matrix<T> b = Matrix<T>{pointer<T>(args.inputs[1]) + item * op.k * op.n,
-                                op.transpose_b ? op.k : op.n, op.transpose_b}
-                          .from(0, column);
-  T* c = pointer<T>(args.outputs[0]) + (item * op.m + row) * op.n + column;
-  const int64_t m = std::min(kBlockSide, op.m - row);
-  const int64_t n = std::min(kBlockSide, op.n - column);
-  if constexpr (std::is_same_v<T, double>) {
-    if (uses_blas) return blas::multiply(a, b, c, op.n, m, n, op.k);
+class TypedMatMul final : public Kernel {
+ public:
+  explicit TypedMatMul(const MatMul& op)
+      : op_(op),
+        cuts_(op),
+        suits_blas_(std::is_same_v<T, double> && std::min(op.m, op.n) > kThinSide &&
+                    std::max({op.m, op.n, op.k}) <= INT_MAX) {}
+
+  /// The first slice writes to the output.
+  size_t workspace_bytes() const override { return (cuts_.slices - 1) * size() * sizeof(T); }
+
+  void run(const KernelArgs& args) override {
+    const bool uses_blas = suits_blas_ && blas::is_usable();
+    const int threads = std::min(thread_count(), uses_blas ? openblas::max_callers() : INT_MAX);
+    const int64_t tasks = std::min<int64_t>(cuts_.most_tasks, threads);
+    const int64_t pieces = cuts_.slices * cuts_.blocks;
+    const auto run_tasks = [&] {
+      parallel_tasks(static_cast<int>(tasks), [&](int task) {
+        for (int64_t i = pieces * task / tasks; i < pieces * (task + 1) / tasks; ++i) {
+          multiply(piece(args, i / cuts_.blocks, i % cuts_.blocks), uses_blas);
+        }
+      });
+    };
+    uses_blas ? openblas::run_single_threaded(run_tasks) : run_tasks();
+    if (cuts_.slices > 1) add_slices(pointer<T>(args.outputs[0]), pointer<T>(args.workspace));
   }
-  multiply_by_loops(a, b, c, op.n, m, n, op.k);
-}
+
+ private:
+  int64_t size() const { return op_.batch * op_.m * op_.n; }
+
+  BlockProduct<T> piece(const KernelArgs& args, int64_t slice, int64_t block) const {
+    const int64_t item = block / cuts_.across / cuts_.down;
+    const int64_t i = block / cuts_.across % cuts_.down;
+    const int64_t j = block % cuts_.across;
+    T* c = slice == 0 ? pointer<T>(args.outputs[0])
+                      : pointer<T>(args.workspace) + (slice - 1) * size();
+    const BlockProduct<T> whole =
+        whole_product(op_, pointer<T>(args.inputs[0]) + item * op_.m * op_.k,
+                      pointer<T>(args.inputs[1]) + item * op_.k * op_.n, c + item * op_.m * op_.n);
+    const int64_t row = start_of(i, cuts_.down, op_.m);
+    const int64_t column = start_of(j, cuts_.across, op_.n);
+    const int64_t term = start_of(slice, cuts_.slices, op_.k);
+    return {whole.a.from(row, term),
+            whole.b.from(term, column),
+            whole.c + row * op_.n + column,
+            op_.n,
+            start_of(i + 1, cuts_.down, op_.m) - row,
+            start_of(j + 1, cuts_.across, op_.n) - column,
+            start_of(slice + 1, cuts_.slices, op_.k) - term};
+  }
+
+  void multiply(const BlockProduct<T>& p, [[maybe_unused]] bool uses_blas) const {
+    if constexpr (std::is_same_v<T, double>) {
+      if (uses_blas) return blas::multiply(p.a, p.b, p.c, p.c_stride, p.m, p.n, p.k);
+      multiply_by_vectors(routines_, p);
+    } else {
+      multiply_by_loops(p);
+    }
+  }
+
+  void add_slices(T* c, const T* others) const {
+    SharedRange(size(), 4 * cuts_.slices).run([&](int64_t begin, int64_t end) {
+      for (int64_t slice = 1; slice < cuts_.slices; ++slice) {
+        const T* part = others + (slice - 1) * size();
+        for (int64_t i = begin; i < end; ++i) c[i] += part[i];
+      }
+    });
+  }
+
+  const DoubleRoutines& routines_ = double_routines();
+  MatMul op_;
+  Cuts cuts_;
+  bool suits_blas_;
+};
 
 }  // namespace
 
 std::unique_ptr<Kernel> make_typed_kernel(const MatMul& op, const KernelSpec& spec) {
-  const bool is_double = spec.outputs[0].dtype == DType::kFloat64;
-  const bool suits_blas = is_double && std::max({op.m, op.n, op.k}) <= INT_MAX;
-  const auto multiply = is_double ? multiply_block<double> : multiply_block<uint64_t>;
-  const int64_t blocks = op.batch * ceil_div(op.m, kBlockSide) * ceil_div(op.n, kBlockSide);
-  const auto worthwhile_tasks = static_cast<int64_t>(
-      std::clamp(effort_of(spec).flops / (8 * kTaskCost), 1.0, static_cast<double>(blocks)));
-  return function_kernel([=](const KernelArgs& args) {
-    const bool uses_blas = suits_blas && blas::is_usable();
-    const int threads = std::min(thread_count(), uses_blas ? openblas::max_callers() : INT_MAX);
-    const int64_t tasks = std::min<int64_t>(worthwhile_tasks, threads);
-    const auto run_tasks = [&] {
-      parallel_tasks(static_cast<int>(tasks), [&](int task) {
-        for (int64_t i = task; i < blocks; i += tasks) multiply(op, args, i, uses_blas);
-      });
-    };
-    uses_blas ? openblas::run_single_threaded(run_tasks) : run_tasks();
-  });
+  if (spec.outputs[0].dtype == DType::kFloat64) return std::make_unique<TypedMatMul<double>>(op);
+  return std::make_unique<TypedMatMul<uint64_t>>(op);
 }
 
 }  // namespace mx::cpu
