@@ -147,14 +147,18 @@ hub_download <- function(repository, remote, path) {
     message(sprintf("Downloading %s (%.1f MB)", remote$what, remote$size / 1e6))
     bar <- cli::cli_progress_bar(type = "download", total = remote$size)
   }
+  is_too_long <- FALSE
   # Returning FALSE stops a transfer that would never end. The margin is for a redirect's own page.
   on_progress <- function(down, up) {
     if (is_shown && down[[2]] < remote$size) cli::cli_progress_update(set = down[[2]], id = bar)
-    !isTRUE(down[[2]] > remote$size + 2^20)
+    is_too_long <<- isTRUE(down[[2]] > remote$size + 2^20)
+    !is_too_long
   }
   fetch <- function(url, handle) {
     curl::handle_setopt(handle, noprogress = FALSE, xferinfofunction = on_progress)
-    curl::curl_fetch_disk(url, path, handle)
+    withCallingHandlers(curl::curl_fetch_disk(url, path, handle), error = function(error) {
+      if (is_too_long) stop("it is longer than the hub says")
+    })
   }
   check_status(last(follow_redirects(remote$url, fetch, remote$what)), remote$what)
   if (isTRUE(file.size(path) != remote$size) || !has_checksum(path, remote$etag)) {

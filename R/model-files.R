@@ -5,8 +5,9 @@
 #' file, so a full disk or a killed process does no harm.
 #'
 #' The class names in `model$levels` and the names of the training columns are kept, as attributes
-#' in the symbol file. The model's history, the encoding and scaling of [mx.fit()], and fields that
-#' you added are not: [saveRDS()] and [mx.serialize()] keep those.
+#' in the symbol file. The model's history, the encoding and scaling of [mx.fit()], the
+#' preprocessing of [mx.pretrained()], and fields that you added are not: [saveRDS()] and
+#' [mx.serialize()] keep those.
 #'
 #' @param model A model: a list of `symbol`, `arg.params` and `aux.params`.
 #' @param prefix The start of the files' paths.
@@ -32,6 +33,12 @@ mx.model.save <- function(model, prefix, iteration) {
     mx_warn(class = "unsaved", paste(
       "The files hold the network alone, without how mx.fit() encodes and scales the data.",
       "saveRDS() keeps the whole fit."
+    ))
+  }
+  if (inherits(model, "MXPretrained")) {
+    mx_warn(class = "unsaved", paste(
+      "The files hold the network alone, without how its images or texts are prepared.",
+      "saveRDS() keeps the whole model."
     ))
   }
   invisible()

@@ -87,24 +87,29 @@ config_numbers <- function(config, key, count, default = NULL) {
   rep_len(as.numeric(unlist(numbers)), count)
 }
 
+config_counts <- function(config, key, count, default = NULL, max = 2^24) {
+  counts <- config_numbers(config, key, count, default)
+  if (any(counts < 1 | counts > max | counts != round(counts))) refuse_setting(config, key)
+  counts
+}
+
 # An object inside `config`, for the functions above.
 config_part <- function(config, key, default = NULL) {
   part <- config_value(config, key, default, is_named_list, "an object")
   structure(part, file = attr(config, "file"))
 }
 
+most_classes <- 2^20
+
 head_settings <- c("id2label", "num_labels", "problem_type")
 
 # The `levels` and the `link` of a classification head in transformers.
 config_head <- function(config) {
   labels <- config_part(config, "id2label", list())
-  count <- config_count(config, "num_labels", if (length(labels) > 0) length(labels) else 2)
-  if (length(labels) == 0) {
-    levels <- paste0("LABEL_", seq_len(count) - 1L)
-  } else {
-    labels <- labels[match(seq_len(count) - 1L, names(labels))]
-    levels <- class_names(labels, config, "id2label")
-  }
+  count <- if (length(labels) > 0) length(labels) else 2
+  count <- config_count(config, "num_labels", count, max = most_classes)
+  levels <- numbered_classes(count)
+  if (length(labels) > 0) levels <- class_names(config, "id2label", count)
   links <- c(
     single_label_classification = "softmax", multi_label_classification = "sigmoid",
     regression = "identity"
@@ -113,10 +118,18 @@ config_head <- function(config) {
   list(levels = levels, link = links[[config_choice(config, "problem_type", names(links), usual)]])
 }
 
-# They become the levels of a factor, so a name that is repeated gains a number.
-class_names <- function(labels, config, key) {
-  if (!is.list(labels) || !all(vapply(labels, function(x) is_string(x) || is_number(x), NA))) {
+# From an array, or an object whose keys count from 0. They become the levels of a factor, so a name
+# that is repeated gains a number.
+class_names <- function(config, key, count) {
+  labels <- config[[key]]
+  is_whole <- is.list(labels) && length(labels) == count
+  if (is_whole && !is.null(names(labels))) labels <- labels[as.character(seq_len(count) - 1L)]
+  if (!is_whole || !all(vapply(labels, function(x) is_string(x) || is_number(x), NA))) {
     abort_config(config, sprintf("\"%s\" does not have a name for each class", key))
   }
   make.unique(vapply(unname(labels), as.character, ""))
+}
+
+numbered_classes <- function(count) {
+  paste0("LABEL_", seq_len(count) - 1L)
 }

@@ -4,15 +4,17 @@
 #' the head sees: a vector for each image or text, for search, clustering or another model. Both
 #' first prepare the inputs as the model's authors did.
 #'
-#' An array of images that are already prepared, with the dim (width, height, channels, samples) and
-#' the scale of `model$preprocessing`, goes to the network as it is.
-#'
 #' @param object,model A model from [mx.pretrained()].
 #' @param newdata,x For a text model, a character vector. For an image model, the paths of JPEG or
-#'   PNG files, an image as `jpeg::readJPEG()` or `png::readPNG()` gives it, or a list of such images.
+#'   PNG files, an image as `jpeg::readJPEG()` or `png::readPNG()` gives it, or a list of those.
 #' @param type What to give: see below. `"response"` is the first that suits the model.
 #' @param ctx The device.
 #' @param batch.size The most samples that the network takes at once.
+#' @param prepared Whether the data is already what the network takes, so that it skips the
+#'   preprocessing: an array or an iterator, or a named list of arrays, with dims like
+#'   `model$input.shape`. For images that is (width, height, channels, samples), normalised by the
+#'   `mean` and `std` of `model$preprocessing`. Otherwise such data is an error, since a stack of
+#'   R's images has the same dims, and would give wrong answers.
 #' @param ... Must be empty.
 #' @return One result for each sample, in the order given. `mx.embed()` gives a matrix with a row
 #'   for each. `predict()` gives:
@@ -27,7 +29,7 @@
 #' @inherit mx.pretrained examples
 #' @export
 predict.MXPretrained <- function(object, newdata, type = "response", ctx = NULL, batch.size = 32,
-                                 ...) {
+                                 prepared = FALSE, ...) {
   check_no_dots(...)
   if (missing(newdata)) mx_abort("`newdata`, the images or texts to predict from, is missing.")
   link <- object[["link"]]
@@ -39,13 +41,13 @@ predict.MXPretrained <- function(object, newdata, type = "response", ctx = NULL,
   }
   types <- switch(link, softmax = c("class", "prob"), sigmoid = "prob", identity = "numeric")
   if (check_choice(type, c("response", types, "link")) == "response") type <- types[[1]]
-  scores <- pretrained_outputs(object, newdata, "newdata", ctx, batch.size)
+  scores <- pretrained_outputs(object, newdata, "newdata", ctx, batch.size, prepared)
   colnames(scores) <- object$levels
   switch(type,
     class = stats::setNames(
       factor(object$levels[max.col(scores, "first")], object$levels), rownames(scores)
     ),
-    prob = if (link == "softmax") row_softmax(scores) else stats::plogis(scores),
+    prob = if (link == "softmax") row_softmax(scores) else 1 / (1 + exp(-scores)),
     numeric = if (ncol(scores) == 1) stats::setNames(scores[, 1], rownames(scores)) else scores,
     link = scores
   )
@@ -53,9 +55,9 @@ predict.MXPretrained <- function(object, newdata, type = "response", ctx = NULL,
 
 #' @rdname predict.MXPretrained
 #' @export
-mx.embed <- function(model, x, ctx = NULL, batch.size = 32) {
+mx.embed <- function(model, x, ctx = NULL, batch.size = 32, prepared = FALSE) {
   check_pretrained(model)
-  pretrained_outputs(model, x, "x", ctx, batch.size, model$features)
+  pretrained_outputs(model, x, "x", ctx, batch.size, prepared, model$features)
 }
 
 row_softmax <- function(scores) {
@@ -64,13 +66,38 @@ row_softmax <- function(scores) {
 }
 
 # A matrix with a row for each sample. `output` is as for predict_batches().
-pretrained_outputs <- function(model, x, arg, ctx, batch.size, output = NULL) {
+pretrained_outputs <- function(model, x, arg, ctx, batch.size, prepared, output = NULL) {
   ctx <- first_context(ctx)
   check_count(batch.size, min = 1)
   network <- check_model(model)
+  if (check_flag(prepared)) {
+    return(t(prepared_outputs(network, x, arg, ctx, batch.size, output)))
+  }
+  is_batch <- is.mx.dataiter(x) || is.mx.ndarray(x) || length(dim(x)) == 4
+  if (is_batch && inherits(model$preprocessing, "mx_image_preprocessing")) {
+    mx_abort(sprintf(
+      paste(
+        "`%s` must be the paths of image files, or a list of images as jpeg::readJPEG() gives",
+        "them. For data that is already resized, transposed and normalised, set `prepared = TRUE`."
+      ),
+      arg
+    ))
+  }
   x <- check_inputs(model$preprocessing, x, arg)
+  if (length(x) == 0) {
+    return(matrix(0, 0, output_width(model, output)))
+  }
   values <- predict_inputs(network, model$preprocessing, x, ctx, batch.size, arg, output)
   `rownames<-`(t(values), names(x))
+}
+
+prepared_outputs <- function(network, x, arg, ctx, batch_size, output) {
+  outputs_of <- function(source) source_outputs(network, source, ctx, arg, output)
+  if (!is.mx.dataiter(x)) {
+    return(outputs_of(prediction_source(x, network, batch_size, "colmajor")))
+  }
+  on.exit(x$reset())
+  with_fixed_order(x, outputs_of(iterator_source(x, arg)))
 }
 
 #' @rdname summary.MXFeedForwardModel
@@ -89,6 +116,7 @@ print.MXPretrained <- function(x, ...) {
     x$family, encodeString(x$name), count_of(sum(parameter_sizes(model)), "parameter")
   ))
   if (!is.null(x[["commit"]])) print_names("Commit", x$commit)
+  print_names("Input", format(x$preprocessing))
   print_names("Features", format_count(output_width(x, x$features)))
   if (!is.null(x[["levels"]])) print_names("Classes", encodeString(x$levels), limit = 5)
   invisible(x)

@@ -7,7 +7,7 @@
 #'
 #' | Input | Family | Example |
 #' |---|---|---|
-#' | images | timm's ResNet, ResNeXt and Wide ResNet | `"timm/resnet18.a1_in1k"` |
+#' | images | timm's ResNet, ResNeXt, Wide ResNet and SE-ResNet | `"timm/resnet18.a1_in1k"` |
 #' | | ViT | `"google/vit-base-patch16-224"` |
 #' | | DINOv2 | `"facebook/dinov2-small"` |
 #' | text | BERT | `"sentence-transformers/all-MiniLM-L6-v2"` |
@@ -36,8 +36,8 @@
 #' @param name The model's name on the hub, or the path of a folder. A folder that exists wins.
 #' @param revision A branch, a tag or a whole commit hash, by default `"main"`. A hash always gives
 #'   the same model, and needs no network once it is in the cache.
-#' @param image.size For an image model, the side of the square that the network sees, or its width
-#'   and height. By default it is the size that the model was published for.
+#' @param image.size For an image model, the side of the square that the network sees, up to 4,096.
+#'   By default it is the size that the model was published for. A smaller one is faster.
 #' @param verbose Whether to show the progress of downloads.
 #' @return A model of class `MXPretrained`, which is also an `MXFeedForwardModel`. Besides `symbol`,
 #'   `arg.params` and `aux.params`, it has the class names in `levels`, its `preprocessing`, and the
@@ -55,29 +55,19 @@
 mx.pretrained <- function(name, revision = NULL, image.size = NULL, verbose = TRUE) {
   check_string(name)
   if (!is.null(revision)) check_string(revision)
-  image.size <- check_image_size(image.size)
+  if (!is.null(image.size)) check_count(image.size, min = 1, max = largest_image_side)
   files <- model_files(name, revision, check_flag(verbose))
   config <- model_json(files, "config.json")
   family <- family_of(config)
   parts <- if (family$input == "images") {
     family$build(files, config, image.size)
   } else {
-    if (!is.null(image.size)) mx_abort(sprintf("`image.size` is given, but \"%s\" reads text.", name))
+    if (!is.null(image.size)) mx_abort("`image.size` is given, but this is a model for text.")
     family$build(files, config)
   }
   model <- new_pretrained(parts, family$name, files)
   if (!is.null(files$commit)) remember_revision(files)
   model
-}
-
-check_image_size <- function(size) {
-  if (is.null(size)) {
-    return(NULL)
-  }
-  if (!is.numeric(size) || !length(size) %in% 1:2 || !all(size %in% seq_len(largest_image_side))) {
-    abort_argument(size, "image.size", sprintf("1 or 2 whole numbers up to %d", largest_image_side))
-  }
-  rep_len(as.numeric(size), 2)
 }
 
 largest_image_side <- 4096L
@@ -93,6 +83,9 @@ largest_image_side <- 4096L
 family_of <- function(config) {
   family <- function(name, input, build) list(name = name, input = input, build = build)
   families <- list(
+    timm = family("ResNet", "images", resnet_family),
+    vit = family("ViT", "images", vit_family),
+    dinov2 = family("DINOv2", "images", dinov2_family),
     bert = family("BERT", "text", bert_family),
     distilbert = family("DistilBERT", "text", distilbert_family),
     roberta = family("RoBERTa", "text", roberta_family)
@@ -102,8 +95,8 @@ family_of <- function(config) {
   if (!is_string(type)) abort_config(config, "it has no \"model_type\"")
   if (!type %in% names(families)) {
     mx_abort(class = "unsupported", sprintf(
-      "%s is for a model of the type %s. The families that are implemented are %s.",
-      attr(config, "file"), quote_text(type), toString(vapply(families, `[[`, "", "name"))
+      "%s is for a model of the type %s. Those implemented are %s, and timm's ResNets.",
+      attr(config, "file"), quote_text(type), quote_text(setdiff(names(families), "timm"))
     ))
   }
   families[[type]]

@@ -19,6 +19,8 @@ load_safetensors <- function(path) {
     mx_abort(sprintf("Cannot read the header of \"%s\". %s", path, reason), "file")
   }
   header <- tryCatch(parse_json_bytes(bytes), error = refuse)
+  # jsonlite would cut a name short there.
+  if (length(grepRaw("\\u0000", bytes, fixed = TRUE)) > 0) refuse(simpleError("It has a NUL."))
   if (!is.list(header) || is.null(names(header))) refuse(simpleError("It is not a JSON object."))
   tryCatch(
     native$safetensors_load(path, header[names(header) != "__metadata__"]),
@@ -27,9 +29,9 @@ load_safetensors <- function(path) {
 }
 
 save_safetensors <- function(arrays, path) {
-  names <- if (typeof(arrays) == "list") enc2utf8(as.character(names(arrays)))
+  names <- enc2utf8(as.character(if (typeof(arrays) == "list") names(arrays)))
   is_usable <- !is.na(names) & !names %in% c("", "__metadata__") & validUTF8(names)
-  if (is.null(names) || sum(is_usable & !duplicated(names)) != length(arrays)) {
+  if (typeof(arrays) != "list" || sum(is_usable & !duplicated(names)) != length(arrays)) {
     mx_abort("For a safetensors file, `ndarray` must be a list with another name for each array.")
   }
   numbers <- function(x) paste(sprintf("%.0f", x), collapse = ",")
@@ -40,6 +42,7 @@ save_safetensors <- function(arrays, path) {
     )
   }, "")
   # transformers asks which library's layout the arrays have.
-  entries <- c("\"__metadata__\":{\"format\":\"pt\"}", sprintf("%s:%s", json_strings(names), fields))
+  metadata <- "\"__metadata__\":{\"format\":\"pt\"}"
+  entries <- c(metadata, sprintf("%s:%s", json_strings(names), fields))
   native$safetensors_save(path, paste0("{", paste(entries, collapse = ","), "}"), arrays)
 }

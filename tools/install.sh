@@ -8,7 +8,7 @@ own_libraries=${R_LIBS:-}
 # The development library is no place for it.
 R_LIBS=$own_libraries
 
-need_packages "${build_packages[@]}" r-cran-knitr r-cran-markdown
+need_packages "${build_packages[@]}" r-cran-knitr r-cran-markdown r-cran-curl r-cran-stringi
 # A new user may write to none of R's libraries, and has no folder yet for a personal one.
 target=$(Rscript -e 'first <- .libPaths()[[1]]' \
   -e 'cat(if (file.access(first, 2) == 0) first else path.expand(Sys.getenv("R_LIBS_USER")))')

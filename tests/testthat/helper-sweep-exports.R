@@ -6,6 +6,7 @@ export_subjects <- function(directory) {
   good <- c(good_arguments(), recurrent_arguments())
   functions <- c(exports, returned_functions(good))
   special <- c(special_arguments(good), reader_arguments(), sequence_arguments(good))
+  special <- c(special, pretrained_arguments(file.path(directory, "pretrained")))
   bad <- wrong_values(good)
   names <- names(functions)
   subjects <- Map(export_subject, functions, names, special[names], list(good), list(bad))
@@ -144,6 +145,14 @@ special_arguments <- function(good) {
     "updater" = list(weight = list(good$nd), grad = list(good$nd)),
     "metric$update" = list(pred = good$y, state = c(0, 0)),
     "custom$update" = list(pred = good$y, state = c(0, 0))
+  )
+}
+
+pretrained_arguments <- function(folder) {
+  name <- file.path(folder, "dinov2")
+  list(
+    mx.pretrained = list(name = name),
+    mx.embed = list(model = mx.pretrained(name), x = file.path(folder, "photo.png"))
   )
 }
 

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <sstream>
 
 #include "fuzz/targets.h"
 #include "io/idx_file.h"
 #include "io/libsvm_file.h"
 #include "io/params_file.h"
 #include "io/recordio.h"
+#include "io/safetensors_file.h"
 
 namespace mx::fuzz {
 namespace {
@@ -19,20 +21,30 @@ bool are_alike(const NDArray& a, const NDArray& b) {
                                        b.device().host_pointer(b.address()), a.bytes()) == 0);
 }
 
+void require_alike(const NamedArrays& again, const NamedArrays& loaded) {
+  require(
+      again.names == loaded.names && again.arrays.size() == loaded.arrays.size() &&
+          std::equal(again.arrays.begin(), again.arrays.end(), loaded.arrays.begin(), are_alike),
+      "what was loaded survives saving");
+}
+
+NamedArrays every_type() {
+  NamedArrays contents{{}, dtype_names()};
+  for (size_t code = 0; code < contents.names.size(); ++code) {
+    contents.arrays.push_back(NDArray::zeros({2, 1, 3}, {}, static_cast<DType>(code)));
+  }
+  return contents;
+}
+
 bool run_params(std::string_view bytes) {
   NamedArrays loaded;
   if (!accepts_file(bytes, [&](const std::string& path) { loaded = load_arrays(path); })) {
     return false;
   }
-  NamedArrays again;
   written_by([&](const std::string& path) {
     save_arrays(path, loaded);
-    again = load_arrays(path);
+    require_alike(load_arrays(path), loaded);
   });
-  require(
-      again.names == loaded.names && again.arrays.size() == loaded.arrays.size() &&
-          std::equal(again.arrays.begin(), again.arrays.end(), loaded.arrays.begin(), are_alike),
-      "what was loaded survives saving");
   return true;
 }
 
@@ -44,12 +56,54 @@ std::vector<std::string> params_seeds() {
     seeds.push_back(packed(uint64_t{0x112}, uint64_t{0}, uint64_t{1}) + header +
                     packed(2, 3, 0, 1.5f, -2.0f, uint64_t{0}));
   }
-  NamedArrays every_type{{}, dtype_names()};
-  for (size_t code = 0; code < every_type.names.size(); ++code) {
-    every_type.arrays.push_back(NDArray::zeros({2, 1, 3}, {}, static_cast<DType>(code)));
-  }
-  seeds.push_back(written_by([&](const std::string& path) { save_arrays(path, every_type); }));
+  seeds.push_back(written_by([&](const std::string& path) { save_arrays(path, every_type()); }));
   return seeds;
+}
+
+/// In place of the JSON that R parses, the header has a line for each entry: its name, type, first
+/// and last offset, and extents.
+std::vector<TensorEntry> parse_entries(const std::string& header) {
+  std::vector<TensorEntry> entries;
+  for (const std::string& line : split(header, '\n')) {
+    std::istringstream words(line);
+    TensorEntry entry;
+    if (!(words >> entry.name >> entry.dtype >> entry.begin >> entry.end)) continue;
+    for (int64_t extent = 0; words >> extent;) entry.shape.push_back(extent);
+    entries.push_back(entry);
+  }
+  return entries;
+}
+
+void save_with_lines(const std::string& path, const NamedArrays& contents) {
+  std::ostringstream header;
+  for (const TensorEntry& entry : safetensors_entries(contents)) {
+    header << entry.name << ' ' << entry.dtype << ' ' << entry.begin << ' ' << entry.end;
+    for (const int64_t extent : entry.shape) header << ' ' << extent;
+    header << '\n';
+  }
+  save_safetensors(path, header.str(), contents);
+}
+
+NamedArrays load_with_lines(const std::string& path) {
+  return load_safetensors(path, parse_entries(read_safetensors_header(path)));
+}
+
+bool run_safetensors(std::string_view bytes) {
+  NamedArrays loaded;
+  if (!accepts_file(bytes, [&](const std::string& path) { loaded = load_with_lines(path); })) {
+    return false;
+  }
+  written_by([&](const std::string& path) {
+    save_with_lines(path, loaded);
+    require_alike(load_with_lines(path), loaded);
+  });
+  return true;
+}
+
+std::vector<std::string> safetensors_seeds() {
+  const std::string header = "b U8 4 6 2\nscalar F32 0 4\nempty I64 6 6 3 0\n";
+  return {packed(uint64_t{header.size()}) + header + "abcdef",
+          written_by([](const std::string& path) { save_with_lines(path, every_type()); })};
 }
 
 bool run_idx(std::string_view bytes) {
@@ -159,6 +213,7 @@ std::vector<std::string> libsvm_seeds() {
 
 std::vector<Target> file_targets() {
   return {{"params", run_params, params_seeds},
+          {"safetensors", run_safetensors, safetensors_seeds},
           {"idx", run_idx, idx_seeds},
           {"recordio", run_recordio, recordio_seeds},
           {"libsvm", run_libsvm, libsvm_seeds}};
