@@ -50,11 +50,12 @@ transformers_preprocessing <- function(files, image_size) {
     config,
     read = c(
       "image_processor_type", "feature_extractor_type", "size", "resample", "do_rescale",
-      "rescale_factor", "do_normalize", "image_mean", "image_std", if (crops) "crop_size"
+      "rescale_factor", "do_normalize", "image_mean", "image_std", "crop_size"
     ),
     harmless = c("do_convert_rgb", "processor_class", "data_format", "_valid_processor_keys"),
     fixed = list(
-      do_resize = TRUE, do_center_crop = crops, do_pad = FALSE, default_to_square = !crops
+      do_resize = TRUE, do_center_crop = crops, do_pad = FALSE, default_to_square = !crops,
+      use_square_size = FALSE
     )
   )
   resize <- processor_size(config, "size", is_square = !crops)

@@ -118,7 +118,9 @@ print.MXPretrained <- function(x, ...) {
   if (!is.null(x[["commit"]])) print_names("Commit", x$commit)
   print_names("Input", format(x$preprocessing))
   print_names("Features", format_count(output_width(x, x$features)))
-  if (!is.null(x[["levels"]])) print_names("Classes", encodeString(x$levels), limit = 5)
+  if (!is.null(x[["levels"]])) {
+    print_names("Classes", encodeString(x$levels, quote = "\""), limit = 3)
+  }
   invisible(x)
 }
 

@@ -111,7 +111,10 @@ test_that("a processor's own scale is kept", {
 test_that("it is an ordinary model, which prints and works in another process", {
   model <- tiny("vit")
   expect_s3_class(model, "MXFeedForwardModel")
-  expect_output(print(model), "<Pretrained ViT: vit, 5,075 parameters>.*Features: 16.*cat, dog")
+  expect_identical(capture.output(model), c(
+    "<Pretrained ViT: vit, 5,075 parameters>", "Input: colour images, seen at 16 x 16",
+    "Features: 16", "Classes: \"cat\", \"dog\", \"cat.1\""
+  ))
   layers <- summary(model)
   expect_equal(sum(layers$parameters), sum(vapply(model$arg.params, length, 0)))
   expect_identical(last(layers$output), "3 x 1")
@@ -131,6 +134,25 @@ test_that("it is an ordinary model, which prints and works in another process", 
 
   model$arg.params$classifier_bias <- mx.nd.array(c(0, 100, 0))
   expect_identical(as.character(predict(model, photo)), "dog")
+})
+
+test_that("training reaches every parameter", {
+  for (name in c("seresnext", "dinov2-head")) {
+    model <- tiny(name)
+    mx.set.seed(1)
+    shape <- replace(model$input.shape$data, 4, 6)
+    trained <- mx.model.FeedForward.create(
+      mx.symbol.SoftmaxOutput(model$symbol), mx.rnorm(shape, 0, 1), rep(0:2, 2),
+      arg.params = model$arg.params, aux.params = model$aux.params, array.batch.size = 6,
+      num.round = 1, learning.rate = 0.1, verbose = FALSE
+    )
+    is_same <- function(name) {
+      identical(as.array(trained$arg.params[[name]]), as.array(model$arg.params[[name]]))
+    }
+    # A key's bias shifts all of a query's scores alike, which the softmax cancels.
+    names <- grep("key_bias", names(model$arg.params), invert = TRUE, value = TRUE)
+    expect_identical(Filter(is_same, names), character())
+  }
 })
 
 test_that("a GPU gives the processor's answers", {
