@@ -142,29 +142,29 @@ padded_length <- function(size, limit) {
 # A plan is a list of batches. Each has the positions of its `texts`, and a `size` to which they are
 # repeated.
 
-# Longest first, for prediction. Unless the size `is_fixed`, a batch stops before the texts that are
-# less than half as long as its first, and its size is the next power of two.
+# Longest first, for prediction. A size that `is_fixed` is always `batch_size`.
 sorted_batches <- function(sizes, batch_size, is_fixed) {
   order <- order(sizes, decreasing = TRUE)
   plan <- list()
   done <- 0
   while (done < length(order)) {
     texts <- order[(done + 1):min(done + batch_size, length(order))]
-    size <- batch_size
-    if (!is_fixed) {
-      steps <- padded_length(sizes[texts], Inf)
-      count <- min(sum(steps >= steps[[1]] / 2), max(1, 2^floor(log2(batch_tokens / steps[[1]]))))
-      size <- min(2^ceiling(log2(count)), batch_size)
-      texts <- utils::head(texts, size)
-    }
+    size <- if (is_fixed) batch_size else fitting_size(padded_length(sizes[texts], Inf), batch_size)
+    texts <- utils::head(texts, size)
     plan[[length(plan) + 1]] <- list(texts = texts, size = size)
     done <- done + length(texts)
   }
   plan
 }
 
-# The most tokens in a batch for prediction. More would take memory, and be no faster.
-batch_tokens <- 8192
+# The size of a batch of the first texts, whose padded lengths are `steps`. It stops near the first
+# that is less than half as long, at a power of two, so that there are few sizes. It has at most 32
+# tokens for each of `batch_size`, or 1,024 if that is more: a CPU is fastest at about that many,
+# which stay in its caches, and a GPU at more.
+fitting_size <- function(steps, batch_size) {
+  alike <- sum(steps >= steps[[1]] / 2)
+  min(2^ceiling(log2(alike)), batch_size, max(1, max(1024, 32 * batch_size) %/% steps[[1]]))
+}
 
 # For an epoch of training. Texts are sorted within random pools of a few batches. Sorting all of
 # them would give the same batches in every epoch.

@@ -95,9 +95,8 @@ json_from_vocabulary <- function(files, type, specials) {
   if (is.null(model_file(files, file, required = FALSE))) model_file(files, "tokenizer.json")
   if (type == "BPE") {
     vocab <- model_json(files, file)
-    merges <- model_lines(files, "merges.txt")
     json <- list(
-      model = list(type = type, vocab = vocab, merges = as.list(merges[!is_merges_header(merges)])),
+      model = list(type = type, vocab = vocab, merges = as.list(model_merges(files, vocab))),
       pre_tokenizer = list(type = "ByteLevel", add_prefix_space = FALSE)
     )
   } else {
@@ -120,8 +119,18 @@ json_from_vocabulary <- function(files, type, specials) {
   json
 }
 
-is_merges_header <- function(lines) {
-  seq_along(lines) == 1 & startsWith(lines, "#version")
+# Unlike JSON, a list of lines that was cut short still parses. But each merge makes one token, and
+# only a few others are neither a byte nor special.
+model_merges <- function(files, vocab) {
+  lines <- model_lines(files, "merges.txt")
+  merges <- lines[seq_along(lines) > 1 | !startsWith(lines, "#version")]
+  merged <- sum(nchar(names(vocab)) > 1 & !grepl("^<.*>$", names(vocab)))
+  if (length(merges) < 0.95 * merged) {
+    abort_config(vocab, sprintf(
+      "it has %d merged tokens, but \"merges.txt\" has only %d merges", merged, length(merges)
+    ))
+  }
+  merges
 }
 
 # No token has white space in it, so what ends a line or the file is dropped.

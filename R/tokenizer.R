@@ -124,7 +124,9 @@ normalize_text <- function(x, normalizer) {
   }
   if (normalizer$chinese) x <- stringi::stri_replace_all_regex(x, bert_characters$chinese, " $0 ")
   if (normalizer$strip_accents) {
-    x <- remove_matches(stringi::stri_trans_nfd(x), bert_characters$accent)
+    # Decomposing sorts each run of accents in quadratic time, so the loose ones go first.
+    x <- stringi::stri_trans_nfd(remove_matches(x, bert_characters$accent))
+    x <- remove_matches(x, bert_characters$accent)
   }
   if (normalizer$lowercase) {
     # Each letter is lowered alone, so a sigma gets no final form, and in no language's own way.

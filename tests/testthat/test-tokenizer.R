@@ -199,6 +199,8 @@ test_that("a vocabulary alone makes the same tokeniser, however its lines end", 
     }
     writeBin(as.raw(c(0x61, 0xe9, 0x0a)), path)
     expect_error(mx.pretrained(folder), "not text in UTF-8", class = "mxnet_error_file")
+    writeLines(lines[1:2], path)
+    expect_error(mx.pretrained(folder), "lacks \"\\[CLS|only 1 merges", class = "mxnet_error_file")
   }
 })
 
