@@ -40,13 +40,10 @@ struct Geometry {
   Attention op;
   const ProductRoutines& products = product_routines();
   const AttentionRoutines& loops = attention_routines();
-  /// From one step to the next in queries and keys, and in values and results.
-  int64_t key_stride = op.heads * op.key_width;
-  int64_t value_stride = op.heads * op.value_width;
   std::vector<int64_t> adjacent = offsets(std::max({kTileKeys, op.key_width, op.value_width}), 1);
   std::vector<int64_t> tile_rows = offsets(kTileKeys, kTileQueries);
-  std::vector<int64_t> key_rows = offsets(kTileKeys, key_stride);
-  std::vector<int64_t> value_rows = offsets(kTileKeys, value_stride);
+  std::vector<int64_t> key_rows = offsets(kTileKeys, round_up(op.key_width, products.lanes));
+  std::vector<int64_t> value_rows = offsets(kTileKeys, round_up(op.value_width, products.lanes));
 };
 
 /// Hands out a task's scratch memory. Without any, it only counts.
@@ -66,62 +63,91 @@ class Scratch {
   int64_t used_ = 0;
 };
 
+/// A row for each step of one head, in an operand or in scratch memory.
+///
+/// An operand's rows are far apart, often by a power of two, so they compete for a few sets of the
+/// cache. Products therefore read and write only copies in scratch memory.
+struct Steps {
+  float* data = nullptr;
+  int64_t stride = 0;
+  int64_t width = 0;
+
+  float* row(int64_t step) const { return data + step * stride; }
+  Steps from(int64_t step) const { return {row(step), stride, width}; }
+  Block first(int64_t count) const { return {data, stride, count, width}; }
+};
+
 /// What the passes have in common: one head of one sample at a time, and its tiles of scores.
 class HeadTask {
  protected:
   HeadTask(const Geometry& geometry, Scratch& scratch)
       : g_(geometry),
         op_(geometry.op),
+        keys_(steps(scratch, op_.keys, op_.key_width)),
+        scaled_queries_(steps(scratch, kTileQueries, op_.key_width)),
         scores_(scratch.take(kTileFloats)),
-        scaled_queries_(scratch.take(kTileQueries * op_.key_width)),
         query_columns_(panels(scratch, op_.key_width, kTileQueries)) {}
 
+  Steps steps(Scratch& scratch, int64_t count, int64_t width) const {
+    const int64_t stride = round_up(width, g_.products.lanes);
+    return {scratch.take(count * stride), stride, width};
+  }
   Panels panels(Scratch& scratch, int64_t rows, int64_t columns) const {
     return {g_.products, scratch.take(Panels::floats(rows, columns))};
   }
 
-  void select(const KernelArgs& args, int64_t head) {
+  void select_head(const KernelArgs& args, int64_t head) {
     head_ = head;
     const int32_t length = pointer<int32_t>(args.inputs[op_.lengths_input()])[head / op_.heads];
     length_ = std::clamp<int64_t>(length, 0, op_.keys);
-    query_ = in_head(args.inputs[0], op_.queries, op_.key_width);
-    key_ = in_head(args.inputs[1], op_.keys, op_.key_width);
-    value_ = in_head(args.inputs[2], op_.keys, op_.value_width);
+    copy(in_head(args.inputs[1], op_.keys, op_.key_width), keys_, length_);
     if (op_.dropout == 0) return;
     dropout_ = {op_.dropout, static_cast<float>(op_.boost()), {}, op_.stream};
     std::memcpy(dropout_.key.data(), pointer(args.inputs[op_.lengths_input() + 1]),
                 sizeof dropout_.key);
   }
 
-  /// This head's first step in an operand.
-  float* in_head(Address operand, int64_t steps, int64_t width) const {
-    return pointer(operand) + (head_ / op_.heads * steps * op_.heads + head_ % op_.heads) * width;
-  }
-  float* peaks(Address statistics) const { return pointer(statistics) + head_ * 2 * op_.queries; }
-  float* sums(Address statistics) const { return peaks(statistics) + op_.queries; }
-
   void select_queries(int64_t first) {
     first_query_ = first;
     queries_ = std::min(kTileQueries, op_.queries - first);
   }
-  /// Past the last key that any of these queries sees.
+
+  Steps in_head(Address operand, int64_t count, int64_t width) const {
+    const int64_t first = head_ / op_.heads * count * op_.heads + head_ % op_.heads;
+    return {pointer(operand) + first * width, op_.heads * width, width};
+  }
+  /// These three start at the selected queries.
+  Steps at_queries(Address operand, int64_t width) const {
+    return in_head(operand, op_.queries, width).from(first_query_);
+  }
+  float* peaks(Address statistics) const {
+    return pointer(statistics) + head_ * 2 * op_.queries + first_query_;
+  }
+  float* sums(Address statistics) const { return peaks(statistics) + op_.queries; }
+
+  /// Past the last key that any of the selected queries sees.
   int64_t end_of_keys() const {
     return op_.causal ? std::min(length_, first_query_ + queries_) : length_;
   }
 
-  Block scaled_queries() const { return {scaled_queries_, op_.key_width, queries_, op_.key_width}; }
+  /// Into scratch memory, whose rows have room for whole vectors.
+  void copy(const Steps& from, const Steps& to, int64_t count) const {
+    g_.products.pack({from.data, from.stride, to.data, to.stride, count, from.width});
+  }
+  /// With a factor for each selected query.
+  void scale(const Steps& from, const Steps& to, const float* factors) const {
+    g_.loops.scale_rows({from.data, from.stride, to.data, to.stride, queries_, to.width, factors});
+  }
 
-  void pack_queries(const float* factors) {
-    g_.loops.scale_rows({query_ + first_query_ * g_.key_stride, g_.key_stride, scaled_queries_,
-                         op_.key_width, queries_, op_.key_width, factors});
-    query_columns_.pack_transpose_of(scaled_queries());
+  void pack_queries(Address query, const float* factors) {
+    scale(at_queries(query, op_.key_width), scaled_queries_, factors);
+    query_columns_.pack_transpose_of(scaled_queries_.first(queries_));
   }
 
   ScoreTile score(int64_t first_key) {
     const int64_t keys = std::min(kTileKeys, end_of_keys() - first_key);
-    query_columns_.multiply(
-        {key_ + first_key * g_.key_stride, g_.key_rows.data(), g_.adjacent.data()}, keys,
-        op_.key_width, 0, {scores_, g_.tile_rows.data()});
+    query_columns_.multiply({keys_.row(first_key), g_.key_rows.data(), g_.adjacent.data()}, keys,
+                            op_.key_width, 0, {scores_, g_.tile_rows.data()});
     dropout_.block = static_cast<uint32_t>(
         (head_ * op_.key_groups() + first_key / 4) * op_.queries + first_query_);
     dropout_.group_stride = static_cast<uint32_t>(op_.queries);
@@ -137,33 +163,28 @@ class HeadTask {
     return {tile, g_.adjacent.data(), g_.tile_rows.data()};
   }
 
-  void scale_in_place(float* rows, int64_t width, const float* factors) const {
-    const int64_t stride = op_.heads * width;
-    g_.loops.scale_rows({rows, stride, rows, stride, queries_, width, factors});
-  }
-
   const Geometry& g_;
   const Attention& op_;
-  /// Numbered through the batch.
-  int64_t head_ = 0;
+  Steps keys_;
+  Steps scaled_queries_;
   int64_t length_ = 0;
-  const float* query_ = nullptr;
-  const float* key_ = nullptr;
-  const float* value_ = nullptr;
-  int64_t first_query_ = 0;
   int64_t queries_ = 0;
 
  private:
   float* scores_;
-  float* scaled_queries_;
   Panels query_columns_;
   TileDropout dropout_;
+  /// Numbered through the batch.
+  int64_t head_ = 0;
+  int64_t first_query_ = 0;
 };
 
 class ForwardTask : HeadTask {
  public:
   ForwardTask(const Geometry& geometry, Scratch& scratch)
-      : HeadTask(geometry, scratch), values_(panels(scratch, op_.keys, op_.value_width)) {}
+      : HeadTask(geometry, scratch),
+        values_(panels(scratch, op_.keys, op_.value_width)),
+        totals_(steps(scratch, kTileQueries, op_.value_width)) {}
 
   /// With few heads, threads share the queries of each.
   static int64_t parts_of_head(const Attention& op, int64_t tasks) {
@@ -171,38 +192,38 @@ class ForwardTask : HeadTask {
   }
 
   void run(const KernelArgs& args, int64_t head, Share share) {
-    select(args, head);
-    values_.pack({value_, g_.value_stride, length_, op_.value_width});
-    float* y = in_head(args.outputs[0], op_.queries, op_.value_width);
+    select_head(args, head);
+    values_.pack(in_head(args.inputs[2], op_.keys, op_.value_width).first(length_));
     for (int64_t first = share.index * kTileQueries; first < op_.queries;
          first += share.count * kTileQueries) {
       select_queries(first);
-      attend(y + first * g_.value_stride);
-      std::copy_n(softmax_.peak, queries_, peaks(args.outputs[1]) + first);
-      std::copy_n(softmax_.sum, queries_, sums(args.outputs[1]) + first);
+      attend(args);
     }
   }
 
  private:
-  void attend(float* y) {
+  void attend(const KernelArgs& args) {
     const bool has_keys = length_ > 0;
     float factors[kTileQueries];
     std::fill_n(factors, queries_, static_cast<float>(op_.scale()));
-    pack_queries(factors);
+    pack_queries(args.inputs[0], factors);
     std::fill_n(softmax_.peak, kTileQueries, has_keys ? -kInfinity : 0.0f);
     std::fill_n(softmax_.sum, kTileQueries, has_keys ? 0.0f : 1.0f);
     for (int64_t key = 0; key < end_of_keys(); key += kTileKeys) {
       const ScoreTile tile = score(key);
       g_.loops.weigh(tile, softmax_);
-      if (key > 0) scale_in_place(y, op_.value_width, softmax_.correction);
+      if (key > 0) scale(totals_, totals_, softmax_.correction);
       values_.multiply(by_query(tile.scores), queries_, tile.keys, key,
-                       {y, g_.value_rows.data(), nullptr, key > 0});
+                       {totals_.data, g_.value_rows.data(), nullptr, key > 0});
     }
     for (int64_t i = 0; i < queries_; ++i) factors[i] = has_keys ? 1 / softmax_.sum[i] : 0;
-    scale_in_place(y, op_.value_width, factors);
+    scale(totals_, at_queries(args.outputs[0], op_.value_width), factors);
+    std::copy_n(softmax_.peak, queries_, peaks(args.outputs[1]));
+    std::copy_n(softmax_.sum, queries_, sums(args.outputs[1]));
   }
 
   Panels values_;
+  Steps totals_;
   RunningSoftmax softmax_ = {};
 };
 
@@ -210,8 +231,14 @@ class GradientTask : HeadTask {
  public:
   GradientTask(const Geometry& geometry, Scratch& scratch)
       : HeadTask(geometry, scratch),
-        tile_gradients_(scratch.take(kTileFloats)),
-        keys_(panels(scratch, op_.keys, op_.key_width)),
+        values_(steps(scratch, op_.keys, op_.value_width)),
+        incoming_(steps(scratch, kTileQueries, op_.value_width)),
+        results_(steps(scratch, kTileQueries, op_.value_width)),
+        to_queries_(steps(scratch, kTileQueries, op_.key_width)),
+        to_keys_(steps(scratch, op_.keys, op_.key_width)),
+        to_values_(steps(scratch, op_.keys, op_.value_width)),
+        to_tile_(scratch.take(kTileFloats)),
+        key_rows_(panels(scratch, op_.keys, op_.key_width)),
         query_rows_(panels(scratch, kTileQueries, op_.key_width)),
         incoming_rows_(panels(scratch, kTileQueries, op_.value_width)),
         incoming_columns_(panels(scratch, op_.value_width, kTileQueries)) {}
@@ -225,15 +252,19 @@ class GradientTask : HeadTask {
   }
 
   void run(const KernelArgs& args, int64_t head, Share share) {
-    select(args, head);
-    to_query_ = in_head(args.outputs[0], op_.queries, op_.key_width);
-    to_key_ = in_head(args.outputs[1], op_.keys, op_.key_width);
-    to_value_ = in_head(args.outputs[2], op_.keys, op_.value_width);
-    keys_.pack({key_, g_.key_stride, length_, op_.key_width});
-    clear_keys(share);
-    if (share.count == 1) return sweep(args, {}, {}, {true, true});
-    sweep(args, share, {}, {true, false});
-    sweep(args, {}, share, {false, true});
+    select_head(args, head);
+    copy(in_head(args.inputs[2], op_.keys, op_.value_width), values_, length_);
+    key_rows_.pack(keys_.first(length_));
+    std::fill(to_keys_.data, to_keys_.row(op_.keys), 0.0f);
+    std::fill(to_values_.data, to_values_.row(op_.keys), 0.0f);
+    if (share.count == 1) {
+      sweep(args, {}, {}, {true, true});
+    } else {
+      sweep(args, share, {}, {true, false});
+      sweep(args, {}, share, {false, true});
+    }
+    store_keys(to_keys_, args.outputs[1], share);
+    store_keys(to_values_, args.outputs[2], share);
   }
 
  private:
@@ -242,16 +273,6 @@ class GradientTask : HeadTask {
     bool queries;
     bool keys;
   };
-
-  void clear_keys(Share share) const {
-    for (int64_t first = share.index * kTileKeys; first < op_.keys;
-         first += share.count * kTileKeys) {
-      for (int64_t key = first; key < std::min(first + kTileKeys, op_.keys); ++key) {
-        std::fill_n(to_key_ + key * g_.key_stride, op_.key_width, 0.0f);
-        std::fill_n(to_value_ + key * g_.value_stride, op_.value_width, 0.0f);
-      }
-    }
-  }
 
   void sweep(const KernelArgs& args, Share queries, Share keys, Targets targets) {
     for (int64_t first = queries.index * kTileQueries; first < op_.queries;
@@ -262,66 +283,75 @@ class GradientTask : HeadTask {
            key += keys.count * kTileKeys) {
         add_tile(key, targets);
       }
-      if (targets.queries) scale_in_place(query_gradients(), op_.key_width, factors_);
+      if (targets.queries) scale(to_queries_, at_queries(args.outputs[0], op_.key_width), factors_);
     }
   }
-
-  float* query_gradients() const { return to_query_ + first_query_ * g_.key_stride; }
 
   /// A query without a gradient, like the padding of the tile, gets weights of 0.
   void load_queries(const KernelArgs& args) {
     const int64_t width = op_.value_width;
-    const int64_t offset = first_query_ * g_.value_stride;
-    const float* y = in_head(args.inputs[3], op_.queries, width) + offset;
-    const float* incoming = in_head(args.inputs[5], op_.queries, width) + offset;
-    const float* peak = peaks(args.inputs[4]) + first_query_;
-    const float* sum = sums(args.inputs[4]) + first_query_;
-    const auto scale = static_cast<float>(op_.scale());
+    copy(at_queries(args.inputs[3], width), results_, queries_);
+    copy(at_queries(args.inputs[5], width), incoming_, queries_);
+    const float* peak = peaks(args.inputs[4]);
+    const float* sum = sums(args.inputs[4]);
+    const auto factor = static_cast<float>(op_.scale());
     softmax_ = {};
     for (int64_t i = 0; i < queries_; ++i) {
-      const float* row = incoming + i * g_.value_stride;
+      const float* row = incoming_.row(i);
       const bool counts =
           length_ > 0 && std::any_of(row, row + width, [](float x) { return x != 0; });
-      factors_[i] = counts ? scale : 0;
+      factors_[i] = counts ? factor : 0;
       if (!counts) continue;
       softmax_.peak[i] = peak[i];
       softmax_.inverse_sum[i] = 1 / sum[i];
-      softmax_.mean_gradient[i] = g_.loops.dot(row, y + i * g_.value_stride, width);
+      softmax_.mean_gradient[i] = g_.loops.dot(row, results_.row(i), width);
     }
-    pack_queries(factors_);
-    query_rows_.pack(scaled_queries());
-    incoming_rows_.pack({incoming, g_.value_stride, queries_, width});
-    incoming_columns_.pack_transpose_of({incoming, g_.value_stride, queries_, width});
+    pack_queries(args.inputs[0], factors_);
+    query_rows_.pack(scaled_queries_.first(queries_));
+    incoming_rows_.pack(incoming_.first(queries_));
+    incoming_columns_.pack_transpose_of(incoming_.first(queries_));
   }
 
   void add_tile(int64_t key, Targets targets) {
     const ScoreTile tile = score(key);
-    incoming_columns_.multiply(
-        {value_ + key * g_.value_stride, g_.value_rows.data(), g_.adjacent.data()}, tile.keys,
-        op_.value_width, 0, {tile_gradients_, g_.tile_rows.data()});
-    g_.loops.weigh_back(tile, softmax_, tile_gradients_);
+    incoming_columns_.multiply({values_.row(key), g_.value_rows.data(), g_.adjacent.data()},
+                               tile.keys, op_.value_width, 0, {to_tile_, g_.tile_rows.data()});
+    g_.loops.weigh_back(tile, softmax_, to_tile_);
     if (targets.keys) {
-      incoming_rows_.multiply(
-          by_key(tile.scores), tile.keys, queries_, 0,
-          {to_value_ + key * g_.value_stride, g_.value_rows.data(), nullptr, true});
-      query_rows_.multiply(by_key(tile_gradients_), tile.keys, queries_, 0,
-                           {to_key_ + key * g_.key_stride, g_.key_rows.data(), nullptr, true});
+      incoming_rows_.multiply(by_key(tile.scores), tile.keys, queries_, 0,
+                              {to_values_.row(key), g_.value_rows.data(), nullptr, true});
+      query_rows_.multiply(by_key(to_tile_), tile.keys, queries_, 0,
+                           {to_keys_.row(key), g_.key_rows.data(), nullptr, true});
     }
     if (targets.queries) {
-      keys_.multiply(by_query(tile_gradients_), queries_, tile.keys, key,
-                     {query_gradients(), g_.key_rows.data(), nullptr, key > 0});
+      key_rows_.multiply(by_query(to_tile_), queries_, tile.keys, key,
+                         {to_queries_.data, g_.key_rows.data(), nullptr, key > 0});
     }
   }
 
-  float* tile_gradients_;
-  Panels keys_;
+  void store_keys(const Steps& gradients, Address output, Share share) const {
+    const Steps to = in_head(output, op_.keys, gradients.width);
+    for (int64_t first = share.index * kTileKeys; first < op_.keys;
+         first += share.count * kTileKeys) {
+      for (int64_t key = first; key < std::min(first + kTileKeys, op_.keys); ++key) {
+        std::copy_n(gradients.row(key), to.width, to.row(key));
+      }
+    }
+  }
+
+  Steps values_;
+  /// The gradient of y, and y, at the selected queries.
+  Steps incoming_;
+  Steps results_;
+  /// Gradients.
+  Steps to_queries_;
+  Steps to_keys_;
+  Steps to_values_;
+  float* to_tile_;
+  Panels key_rows_;
   Panels query_rows_;
-  /// The gradient of y.
   Panels incoming_rows_;
   Panels incoming_columns_;
-  float* to_query_ = nullptr;
-  float* to_key_ = nullptr;
-  float* to_value_ = nullptr;
   FinishedSoftmax softmax_ = {};
   float factors_[kTileQueries] = {};
 };
