@@ -37,7 +37,15 @@ Standardized standardize(Tensor x, int begin, int end, double eps) {
 Tensor rescale(Tensor scores, const Call& call, int axis) {
   Shape along(scores.rank() - axis, 1);
   along[0] = scores.dim(axis);
-  return apply(Fn::multiply_add, scores, reshape(call[1], along), reshape(call[2], along));
+  const Tensor gamma = reshape(call[1], along);
+  const Tensor beta = reshape(call[2], along);
+  const Tensor y = apply(Fn::multiply_add, scores, gamma, beta);
+  if (axis == 0 || along.size() > 1) return y;
+  // Along the last axis, one pass gives the gradients of both gamma and beta.
+  return with_gradient(y, {scores, gamma, beta}, [=](Tensor g) {
+    const auto [to_beta, to_gamma] = centered_sums(g, scores, constant_like(gamma, 0), 0, axis);
+    return Tensors{g * gamma, to_gamma, to_beta};
+  });
 }
 
 struct NormParams {
