@@ -1,4 +1,4 @@
-#' Deep learning for R
+#' Deep learning for R: where to start for each task
 #'
 #' An independent implementation of the R interface of Apache MXNet, over its own engine for
 #' processors and GPUs. `vignette("mxnet")` is the way in.
@@ -7,7 +7,8 @@
 #' |---|---|
 #' | fit a data frame | [mx.fit()], [mx.parsnip] |
 #' | look into a fit | [mx.fit.methods], [mx.importance()], [mx.partial.dependence()] |
-#' | build a network | [mx.symbol.Variable()], [mx.operators], [rnn.graph()] |
+#' | build a network | [mx.symbol.Variable()], [mx.layers], [mx.operators] |
+#' | build one for sequences | [mx.symbol.transformer()], [rnn.graph()] |
 #' | train it and predict | [mx.model.FeedForward.create()], [mx.model.buckets()] |
 #' | look at the result | [mx.model.history()], [summary.MXFeedForwardModel()], [graph.viz()] |
 #' | save and load | [mx.model.save()] |

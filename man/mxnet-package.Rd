@@ -4,7 +4,7 @@
 \name{mxnet-package}
 \alias{mxnet}
 \alias{mxnet-package}
-\title{Deep learning for R}
+\title{Deep learning for R: where to start for each task}
 \description{
 An independent implementation of the R interface of Apache MXNet, over its own engine for
 processors and GPUs. \code{vignette("mxnet")} is the way in.
@@ -14,7 +14,8 @@ processors and GPUs. \code{vignette("mxnet")} is the way in.
    To \tab See \cr
    fit a data frame \tab \code{\link[=mx.fit]{mx.fit()}}, \link{mx.parsnip} \cr
    look into a fit \tab \link{mx.fit.methods}, \code{\link[=mx.importance]{mx.importance()}}, \code{\link[=mx.partial.dependence]{mx.partial.dependence()}} \cr
-   build a network \tab \code{\link[=mx.symbol.Variable]{mx.symbol.Variable()}}, \link{mx.operators}, \code{\link[=rnn.graph]{rnn.graph()}} \cr
+   build a network \tab \code{\link[=mx.symbol.Variable]{mx.symbol.Variable()}}, \link{mx.layers}, \link{mx.operators} \cr
+   build one for sequences \tab \code{\link[=mx.symbol.transformer]{mx.symbol.transformer()}}, \code{\link[=rnn.graph]{rnn.graph()}} \cr
    train it and predict \tab \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}}, \code{\link[=mx.model.buckets]{mx.model.buckets()}} \cr
    look at the result \tab \code{\link[=mx.model.history]{mx.model.history()}}, \code{\link[=summary.MXFeedForwardModel]{summary.MXFeedForwardModel()}}, \code{\link[=graph.viz]{graph.viz()}} \cr
    save and load \tab \code{\link[=mx.model.save]{mx.model.save()}} \cr

@@ -3,6 +3,8 @@
 width <- 100
 header <- new.env()
 sys.source("tools/generate-header.R", header)
+index <- new.env()
+sys.source("tools/generate-index.R", index)
 
 # Opens the library alone: the installed namespace does not load while NAMESPACE is out of date.
 read_registry <- function() {
@@ -143,15 +145,16 @@ example <- function(op, name) {
   }
 }
 
+title_of <- function(op) sub("(?s)[.](\\s.*)?$", "", escape(op$help), perl = TRUE)
+
 help_block <- function(op, topic, shown, others) {
   paragraphs <- escape(strsplit(op$help, "\n\n", fixed = TRUE)[[1]])
-  title <- sub("(?s)[.](\\s.*)?$", "", paragraphs[[1]], perl = TRUE)
   if (length(others) > 0) {
     paragraphs <- c(paragraphs, sprintf("Other names: %s.", toString(sprintf("`%s`", others))))
   }
   has <- function(prefix) any(startsWith(shown, prefix))
   c(
-    roxygen(title), "#'", "#' @description",
+    roxygen(title_of(op)), "#'", "#' @description",
     unlist(lapply(paragraphs, paragraph)),
     unlist(Map(function(x, name) tag("param", name, input_help(x)), op$inputs, names(op$inputs))),
     unlist(Map(function(x, name) tag("param", name, param_help(x)), op$params, names(op$params))),
@@ -159,7 +162,7 @@ help_block <- function(op, topic, shown, others) {
     if (has("mx.symbol.")) tag("param name The node's name."),
     tag("param ... Parameters spelt with dots.", if (op$is_variadic) "Or more inputs."),
     tag("return An array or a symbol: see [mx.operators] for the conventions."),
-    if (has("mx.nd.")) example(op, shown[[1]]),
+    if (has("mx.nd.")) example(op, shown[startsWith(shown, "mx.nd.")]),
     tag("rdname", topic),
     if (length(others) > 0) tag("aliases", others),
     paste("#' @export", wrap_words(c(shown, others), width - 11))
@@ -180,15 +183,40 @@ public_code <- function(op, topic, taken) {
   if (length(arrays) + length(symbols) == 0) {
     return(NULL)
   }
-  shown <- c(utils::head(arrays, 1), sprintf("mx.symbol.%s", utils::head(symbols, 1)))
+  shown <- c(utils::head(arrays, 1), symbol_name(utils::head(symbols, 1)))
   others <- c(arrays[-1], sprintf("mx.symbol.%s", symbols[-1]))
+  code <- list(
+    if (length(arrays) > 0) {
+      c(array_wrapper(op, arrays[[1]]), sprintf("%s <- %s", arrays[-1], arrays[1]))
+    },
+    unlist(lapply(symbols, symbol_wrapper, op = op))
+  )
+  # A page is named after its first function.
+  code <- Filter(length, if (is_layer(op$name)) rev(code) else code)
   c(
-    help_block(op, topic, shown, others),
-    if (length(arrays) > 0) array_wrapper(op, arrays[[1]]),
-    sprintf("%s <- %s", arrays[-1], arrays[1]),
-    if (length(arrays) > 0 && length(symbols) > 0) tag("rdname", topic),
-    unlist(lapply(symbols, symbol_wrapper, op = op)),
-    ""
+    help_block(op, topic, shown, others), code[[1]],
+    if (length(code) > 1) c(tag("rdname", topic), code[[2]]), ""
+  )
+}
+
+# MXNet writes the names of layers with a capital. These are R functions around them.
+is_layer <- function(name) grepl("^[[:upper:]]", name)
+composed_layers <- c(mx.symbol.transformer = "A transformer layer")
+
+# The title of each layer, by its topic.
+layer_titles <- function(operators) {
+  layers <- operators[is_layer(names(operators))]
+  titles <- c(vapply(layers, title_of, "", USE.NAMES = FALSE), composed_layers)
+  names(titles)[seq_along(layers)] <- symbol_name(names(layers))
+  titles[order(tolower(names(titles)), method = "radix")]
+}
+
+layers_page <- function(titles) {
+  items <- lapply(sprintf("* [%s()]: %s.", names(titles), titles), roxygen, exdent = 2)
+  c(
+    "#' The layers of a network", "#'", "#' @description",
+    paragraph("Each takes symbols and gives a symbol. [mx.operators] has the conventions."),
+    unlist(items), "#' @name mx.layers", "NULL", ""
   )
 }
 
@@ -222,11 +250,13 @@ main <- function(directory) {
   setwd(directory)
   taken <- handwritten_names()
   public <- Map(public_code, operators, topic_names(names(operators)), list(taken))
-  write_generated("R/generated-operators.R", unlist(public))
+  layers <- layer_titles(operators)
+  write_generated("R/generated-operators.R", c(layers_page(layers), unlist(public)))
   write_generated("R/generated-internal.R", unlist(lapply(operators, internal_code, taken)))
   cpp <- header$header_lines(operators[!is_internal(names(operators))])
   writeLines(cpp, "inst/include/mxnet/op.h", useBytes = TRUE)
   suppressPackageStartupMessages(roxygen2::roxygenise(load_code = load_sources))
+  writeLines(index$index_lines(names(layers)), "INDEX", useBytes = TRUE)
 }
 
 main(commandArgs(trailingOnly = TRUE))

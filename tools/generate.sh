@@ -1,5 +1,6 @@
 #!/bin/sh
-# Writes R/generated-*.R and op.h from the operator registry, then NAMESPACE and man/ with roxygen2.
+# Writes R/generated-*.R and op.h from the operator registry, then NAMESPACE and man/ with roxygen2,
+# and INDEX from those pages.
 # With --check it writes nothing, and fails if any of them is out of date.
 #
 # The registry is that of the installed package (set R_LIBS to choose one), so install first after
@@ -18,7 +19,7 @@ trap 'rm -rf "$copy"' EXIT
 cp -R DESCRIPTION NAMESPACE R inst man "$copy"
 Rscript tools/generate.R "$copy"
 status=0
-for path in NAMESPACE R inst man; do
+for path in INDEX NAMESPACE R inst man; do
   diff -ru "$path" "$copy/$path" || status=1
 done
 [ "$status" = 0 ] || echo "Generated files are out of date: run tools/generate.sh." >&2
