@@ -43,9 +43,10 @@ test_that("a padded sequence trains a transformer layer as it would without the 
   head <- draw_like(inputs$x)
   pad <- function(x, filling) array(c(x, rep(filling, 8)), c(4, 5, 1))
   weights <- setdiff(whole$arguments, "x")
+  longer <- c(inputs[weights], list(x = pad(inputs$x, NaN), n = 3))
   for (ctx in test_contexts()) {
     expected <- run_training(bind_inputs(whole, inputs, ctx, "write"), list(head))
-    exec <- bind_inputs(padded, c(inputs[weights], list(x = pad(inputs$x, NaN), n = 3)), ctx, "write")
+    exec <- bind_inputs(padded, longer, ctx, "write")
     expect_close(run_training(exec, list(pad(head, 0)))[weights], expected[weights], ctx$device)
   }
 })

@@ -21,6 +21,10 @@ op_case(
 
 random_sequences <- function(...) array(rnorm(prod(...)), c(...))
 
+random_inputs <- function(...) {
+  sapply(c("query", "key", "value"), \(name) random_sequences(...), simplify = FALSE)
+}
+
 # The result and the three gradients of one pass of training.
 train_attention <- function(inputs, head, ctx, dtype = NULL, ...) {
   symbol <- do.call(mx.symbol.Attention, c(sapply(names(inputs), mx.symbol.Variable), list(...)))
@@ -38,7 +42,7 @@ test_that("NaN in the padding reaches no real step and no gradient", {
     inputs <- lapply(clean, replace, is_padding, filling)
     c(inputs, list(lengths = lengths))
   }
-  clean <- sapply(c("query", "key", "value"), \(name) random_sequences(4, 70, 4), simplify = FALSE)
+  clean <- random_inputs(4, 70, 4)
   head <- replace(random_sequences(4, 70, 4), is_padding, 0)
   check <- function(ctx, target, dtype = NULL) {
     results <- lapply(c(0, NaN, Inf), function(filling) {
@@ -102,7 +106,7 @@ test_that("huge scores give the best key's value and a finite gradient", {
 
 test_that("long sequences agree with the plain definition, and exactly at any thread count", {
   set.seed(1)
-  inputs <- sapply(c("query", "key", "value"), \(name) random_sequences(5, 600, 1), simplify = FALSE)
+  inputs <- random_inputs(5, 600, 1)
   inputs$lengths <- 555
   head <- random_sequences(5, 600, 1)
   run <- function(ctx, dtype = NULL) {
@@ -140,6 +144,10 @@ test_that("attention names what is wrong with its inputs", {
 test_that("a symbol has lengths only if it was given them, and keeps them when saved", {
   x <- mx.symbol.Variable("x")
   expect_equal(mx.symbol.Attention(x, x, x, 2)$arguments, "x")
+  expect_equal(
+    mx.symbol.Attention(x, num.heads = 2, lengths = mx.symbol.Variable("n"), name = "a")$arguments,
+    c("x", "a_key", "a_value", "n")
+  )
   symbol <- mx.symbol.Attention(x, x, x, num_heads = 2, lengths = mx.symbol.Variable("n"))
   shapes <- mx.symbol.load.json(symbol$as.json())$infer.shape(list(x = c(4, 5, 3)))
   expect_equal(shapes$arg.shapes, list(x = c(4, 5, 3), n = 3))

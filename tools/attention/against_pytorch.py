@@ -119,7 +119,9 @@ def check_memory() -> bool:
         peak, first, last = result["peak"], result["losses"][0], result["losses"][-1]
         per_step.append(peak / steps)
         learns = learns and last < first
-        print(f"{steps:6} {peak / 2**20:9.1f} {peak / steps / 1024:11.2f} {first:11.3f} {last:10.3f}")
+        print(
+            f"{steps:6} {peak / 2**20:9.1f} {peak / steps / 1024:11.2f} {first:11.3f} {last:10.3f}"
+        )
     print()
     return learns and max(per_step) < 1.1 * per_step[0]
 
@@ -153,7 +155,10 @@ def their_seconds(operator: str, shape: list[int], heads: int, causal: bool) -> 
     incoming = torch.randn(shape)
     with torch.inference_mode():
         forward = least_seconds(lambda: function(*inputs))
-    return [forward, least_seconds(lambda: torch.autograd.grad(function(*inputs), inputs, incoming))]
+    return [
+        forward,
+        least_seconds(lambda: torch.autograd.grad(function(*inputs), inputs, incoming)),
+    ]
 
 
 def show_speed() -> bool:
@@ -177,7 +182,9 @@ def show_speed() -> bool:
         )
         title = f"{operator} {' x '.join(map(str, reversed(shape)))}"
         title += f", {heads} heads" * (heads > 0) + ", causal" * causal
-        print(f"{title:48}" + "".join(f"{a * 1e3:9.2f}{b * 1e3:9.2f}{b / a:6.2f}" for a, b in pairs))
+        print(
+            f"{title:48}" + "".join(f"{a * 1e3:9.2f}{b * 1e3:9.2f}{b / a:6.2f}" for a, b in pairs)
+        )
     return True
 
 

@@ -79,10 +79,12 @@ speed <- function(s) {
   predictor <- bind("null")
   trainer <- bind("write")
   incoming <- mx.rnorm(dim)
-  c(least_seconds(function() mx.exec.forward(predictor, is.train = FALSE)), least_seconds(function() {
+  forward <- least_seconds(function() mx.exec.forward(predictor, is.train = FALSE))
+  both <- least_seconds(function() {
     mx.exec.forward(trainer)
     mx.exec.backward(trainer, incoming)
-  }))
+  })
+  c(forward, both)
 }
 
 arguments <- commandArgs(TRUE)

@@ -142,7 +142,12 @@ Symbol Symbol::apply(const Operator& op, const std::string& name, Attributes att
   node->attributes = std::move(attributes);
   with_label([&] { return node->label(); },
              [&] {
-               op.note_input_count(node->attributes, positional.size() + named.size());
+               // Inputs that are left out before an optional one become variables.
+               const bool has_optional =
+                   !op.presence_param.empty() && named.count(op.inputs.back().name) > 0;
+               op.note_input_count(node->attributes, has_optional
+                                                         ? op.inputs.size()
+                                                         : positional.size() + named.size());
                node->params = parse_params(*node, node->attributes);
                node->output_count = static_cast<int>(op.output_names(node->params).size());
                node->inputs = match_inputs(*node, is_unnamed, positional, named);

@@ -39,13 +39,17 @@ long double digamma(long double x) {
   return log(tail) + 1 / (24 * tail * tail) - sum;
 }
 
-long double normal_cdf(long double x) { return erfc(-x / sqrt(2.0L)) / 2; }
-long double normal_density(long double x) { return exp(-x * x / 2) / sqrt(8 * atan(1.0L)); }
-
 template <class Real>
 Real formula_of(Fn fn, Real a, Real b, Real c) {
   const auto choose = [](bool condition, Real x, Real y) { return condition ? x : y; };
   const auto truth = [](bool condition) { return condition ? Real{1} : Real{0}; };
+  // These are rounded, so that they underflow where a kernel's do.
+  const auto normal_cdf = [](long double x) {
+    return static_cast<Real>(erfc(-x / sqrt(2.0L)) / 2);
+  };
+  const auto normal_density = [](long double x) {
+    return static_cast<Real>(exp(-x * x / 2) / sqrt(8 * atan(1.0L)));
+  };
   // A local name hides the library's.
   const auto tgamma = gamma_of;
   switch (fn) {
