@@ -42,7 +42,11 @@ mx.fit(x, ...)
   subset = NULL,
   validation.rows = NULL,
   na.action = NULL,
-  start = NULL
+  start = NULL,
+  base = NULL,
+  freeze = NULL,
+  image.size = NULL,
+  augment = NULL
 )
 }
 \arguments{

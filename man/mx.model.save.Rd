@@ -26,8 +26,9 @@ file, so a full disk or a killed process does no harm.
 }
 \details{
 The class names in \code{model$levels} and the names of the training columns are kept, as attributes
-in the symbol file. The model's history, the encoding and scaling of \code{\link[=mx.fit]{mx.fit()}}, and fields that
-you added are not: \code{\link[=saveRDS]{saveRDS()}} and \code{\link[=mx.serialize]{mx.serialize()}} keep those.
+in the symbol file. The model's history, the encoding and scaling of \code{\link[=mx.fit]{mx.fit()}}, the
+preprocessing of \code{\link[=mx.pretrained]{mx.pretrained()}}, and fields that you added are not: \code{\link[=saveRDS]{saveRDS()}} and
+\code{\link[=mx.serialize]{mx.serialize()}} keep those.
 }
 \examples{
 model <- list(

@@ -12,8 +12,8 @@ mx.pretrained(name, revision = NULL, image.size = NULL, verbose = TRUE)
 \item{revision}{A branch, a tag or a whole commit hash, by default \code{"main"}. A hash always gives
 the same model, and needs no network once it is in the cache.}
 
-\item{image.size}{For an image model, the side of the square that the network sees, or its width
-and height. By default it is the size that the model was published for.}
+\item{image.size}{For an image model, the side of the square that the network sees, up to 4,096.
+By default it is the size that the model was published for. A smaller one is faster.}
 
 \item{verbose}{Whether to show the progress of downloads.}
 }
@@ -32,7 +32,7 @@ neither the network nor the cache.
 \details{
 \tabular{lll}{
    Input \tab Family \tab Example \cr
-   images \tab timm's ResNet, ResNeXt and Wide ResNet \tab \code{"timm/resnet18.a1_in1k"} \cr
+   images \tab timm's ResNet, ResNeXt, Wide ResNet and SE-ResNet \tab \code{"timm/resnet18.a1_in1k"} \cr
     \tab ViT \tab \code{"google/vit-base-patch16-224"} \cr
     \tab DINOv2 \tab \code{"facebook/dinov2-small"} \cr
    text \tab BERT \tab \code{"sentence-transformers/all-MiniLM-L6-v2"} \cr

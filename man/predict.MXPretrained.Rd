@@ -5,21 +5,35 @@
 \alias{mx.embed}
 \title{Predict with a pretrained model}
 \usage{
-\method{predict}{MXPretrained}(object, newdata, type = "response", ctx = NULL, batch.size = 32, ...)
+\method{predict}{MXPretrained}(
+  object,
+  newdata,
+  type = "response",
+  ctx = NULL,
+  batch.size = 32,
+  prepared = FALSE,
+  ...
+)
 
-mx.embed(model, x, ctx = NULL, batch.size = 32)
+mx.embed(model, x, ctx = NULL, batch.size = 32, prepared = FALSE)
 }
 \arguments{
 \item{object, model}{A model from \code{\link[=mx.pretrained]{mx.pretrained()}}.}
 
 \item{newdata, x}{For a text model, a character vector. For an image model, the paths of JPEG or
-PNG files, an image as \code{jpeg::readJPEG()} or \code{png::readPNG()} gives it, or a list of such images.}
+PNG files, an image as \code{jpeg::readJPEG()} or \code{png::readPNG()} gives it, or a list of those.}
 
 \item{type}{What to give: see below. \code{"response"} is the first that suits the model.}
 
 \item{ctx}{The device.}
 
 \item{batch.size}{The most samples that the network takes at once.}
+
+\item{prepared}{Whether the data is already what the network takes, so that it skips the
+preprocessing: an array or an iterator, or a named list of arrays, with dims like
+\code{model$input.shape}. For images that is (width, height, channels, samples), normalised by the
+\code{mean} and \code{std} of \code{model$preprocessing}. Otherwise such data is an error, since a stack of
+R's images has the same dims, and would give wrong answers.}
 
 \item{...}{Must be empty.}
 }
@@ -38,10 +52,6 @@ for each. \code{predict()} gives:\tabular{lll}{
 \code{predict()} gives the answers of the model's own head, and \code{mx.embed()} gives the features that
 the head sees: a vector for each image or text, for search, clustering or another model. Both
 first prepare the inputs as the model's authors did.
-}
-\details{
-An array of images that are already prepared, with the dim (width, height, channels, samples) and
-the scale of \code{model$preprocessing}, goes to the network as it is.
 }
 \examples{
 \dontrun{
