@@ -46,7 +46,7 @@ void add_scaled_band(const DoubleProduct& product, int64_t row, int64_t first, i
 }
 
 inline void add_scaled_rows(const DoubleProduct& p) {
-  const int64_t spacing = (p.k + kStreams - 1) / kStreams;
+  const int64_t spacing = rows_per_stream(p.k, p.b_stride);
   for (int64_t first = 0; first < spacing; ++first) {
     int64_t row = 0;
     for (; row + kTallest <= p.m; row += kTallest)

@@ -31,7 +31,7 @@ inline CompensatedSum sum(const double* x, int64_t length) {
 
 inline void sum_columns(double* sums, double* errors, const double* x, int64_t length,
                         int64_t width, int64_t stride) {
-  const int64_t spacing = (length + kStreams - 1) / kStreams;
+  const int64_t spacing = rows_per_stream(length, stride);
   for (int64_t first = 0; first < spacing; ++first) {
     for (int64_t j = 0; j < width; j += kLanes) {
       Vec some_sums = first == 0 ? Vec{} : load(sums + j);

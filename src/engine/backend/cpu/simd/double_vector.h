@@ -86,6 +86,12 @@ MX_INLINE Vec load_up_to(const double* from, int64_t left) {
 /// So a loop over the rows of a matrix takes one row from each of this many parts of it at a time.
 constexpr int64_t kStreams = 8;
 
+/// The rows in each part. Rows shorter than a cache line are too little work to be limited by
+/// memory, and are taken all at once, which keeps their sums in registers.
+MX_INLINE int64_t rows_per_stream(int64_t rows, int64_t stride) {
+  return stride < 8 ? 1 : (rows + kStreams - 1) / kStreams;
+}
+
 MX_INLINE Words bits_of(Vec a) { return reinterpret_cast<Words>(a); }
 MX_INLINE Vec from_bits(Words a) { return reinterpret_cast<Vec>(a); }
 

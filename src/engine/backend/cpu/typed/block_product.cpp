@@ -35,8 +35,20 @@ struct Oriented {
 /// Of the sums that are made at a time, and of a packed piece of `a`. Both stay in cache.
 constexpr int64_t kTileDoubles = 4096;
 
+/// For dot products too short to repay adding up the lanes of a vector.
+void add_short_dots(const DoubleProduct& p) {
+  for (int64_t i = 0; i < p.m; ++i) {
+    for (int64_t term = 0; term < p.k; ++term) {
+      const double factor = p.a[i * p.a_row_step + term * p.a_column_step];
+      double* c = p.c + i * p.c_stride;
+      for (int64_t j = 0; j < p.n; ++j) c[j] += factor * p.b[j * p.b_stride + term];
+    }
+  }
+}
+
 /// Goes along k in pieces, and packs those of `a` if its rows are not contiguous.
 void add_dots(const DoubleRoutines& routines, const DoubleProduct& whole) {
+  if (whole.k <= 3) return add_short_dots(whole);
   alignas(64) std::array<double, kTileDoubles> packed;
   const int64_t depth = kTileDoubles / whole.m / kMaxDoubleLanes * kMaxDoubleLanes;
   for (int64_t first = 0; first < whole.k; first += depth) {
