@@ -93,7 +93,7 @@ abort_offline <- function(repository, file = NULL) {
   advice <- "Load the model once with HF_HUB_OFFLINE unset"
   snapshot <- file.path(repository$cache, "snapshots", repository$commit)
   if (!is.null(file)) what <- sprintf("\"%s\" of %s", file, what)
-  if (!is.null(file) && dir.exists(snapshot)) {
+  if (!is.null(file) && file.exists(file.path(snapshot, "config.json"))) {
     advice <- sprintf("%s. If it has no such file, you can also load \"%s\"", advice, snapshot)
   }
   mx_abort(class = "download", sprintf(
