@@ -91,10 +91,10 @@ mx.nd.slice <- function(x, begin, end) {
 
 #' Save and load arrays
 #'
-#' A name that ends in `.safetensors` is saved in that format, which PyTorch and most other libraries
-#' read. Any other is saved in the `.params` format of MXNet up to 1.9.1, and not the zipped one of
-#' 2.0. Loading tells the format from the contents. A save that fails leaves the earlier file as it
-#' was.
+#' A name that ends in `.safetensors` is saved in that format, which PyTorch and most other
+#' libraries read. Any other is saved in the `.params` format of MXNet up to 1.9.1, and not the
+#' zipped one of 2.0. Loading tells the format from the contents. A save that fails leaves the
+#' earlier file as it was.
 #'
 #' Both formats keep all nine [types][mx.dtype()], and Python sees the dimensions in reverse order.
 #' A safetensors file may have a header of up to 16 MiB, which is about 150,000 arrays. Its metadata

@@ -136,8 +136,8 @@ test_that("a broken download leaves nothing behind, and the next one works", {
     expect_identical(files_under(file.path(hub$home, "hub"), include.dirs = TRUE), character())
   }
   reasons <- c(
-    cut = "remaining|missing|reset", stall = "too slow", short = "not the file", long = "longer than",
-    flipped = "not the file", failing = "HTTP 500"
+    cut = "remaining|missing|reset", stall = "too slow", short = "not the file",
+    long = "longer than", flipped = "not the file", failing = "HTTP 500"
   )
   for (fault in names(reasons)) {
     hub$set(faults = list(config.json = NULL, model.safetensors = fault))
