@@ -19,10 +19,10 @@ names.}
 \code{mx.nd.load()} always gives a list, of arrays on the CPU.
 }
 \description{
-A name that ends in \code{.safetensors} is saved in that format, which PyTorch and most other libraries
-read. Any other is saved in the \code{.params} format of MXNet up to 1.9.1, and not the zipped one of
-2.0. Loading tells the format from the contents. A save that fails leaves the earlier file as it
-was.
+A name that ends in \code{.safetensors} is saved in that format, which PyTorch and most other
+libraries read. Any other is saved in the \code{.params} format of MXNet up to 1.9.1, and not the
+zipped one of 2.0. Loading tells the format from the contents. A save that fails leaves the
+earlier file as it was.
 }
 \details{
 Both formats keep all nine \link[=mx.dtype]{types}, and Python sees the dimensions in reverse order.
