@@ -16,6 +16,7 @@ from torch.nn import functional
 
 BYTES = 256
 LOSS_TOLERANCE = 1e-4
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ def check_memory() -> bool:
 def least_seconds(run: Callable[[], object]) -> float:
     run()
     times: list[float] = []
-    while sum(times) < 0.5:
+    while sum(times) < 0.2:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
@@ -175,11 +176,15 @@ def show_speed() -> bool:
         ("layer_norm", [32, 128, 384], 0, False),
     ]:
         settings = {"operator": operator, "shape": shape, "heads": heads, "causal": causal}
-        pairs = zip(
-            ours("speed", threads=threads, **settings),
-            their_seconds(operator, shape, heads, causal),
-            strict=True,
-        )
+        # The two take turns, since a shared machine's speed drifts.
+        rounds = [
+            [
+                ours("speed", threads=threads, **settings),
+                their_seconds(operator, shape, heads, causal),
+            ]
+            for _ in range(ROUNDS)
+        ]
+        pairs = torch.tensor(rounds).amin(0).T.tolist()
         title = f"{operator} {' x '.join(map(str, reversed(shape)))}"
         title += f", {heads} heads" * (heads > 0) + ", causal" * causal
         print(

@@ -52,7 +52,7 @@ memory <- function(s) {
 least_seconds <- function(run) {
   run()
   times <- numeric()
-  while (sum(times) < 0.5) {
+  while (sum(times) < 0.2) {
     start <- Sys.time()
     run()
     times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
