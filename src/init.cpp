@@ -23,6 +23,7 @@ extern "C" attribute_visible void R_init_mxnet(DllInfo* library) {
   static const R_CallMethodDef kRoutines[] = {
       {"mxnet_boot_modules", as_routine(&mx::r::boot_modules), 0},
       {"mxnet_call_array_operator", as_routine(&mx::r::call_array_operator), 2},
+      {"mxnet_call_arithmetic", as_routine(&mx::r::call_arithmetic), 3},
       {nullptr, nullptr, 0}};
   // Without dynamic look-up, R finds the unload hook only if it is registered.
   static const R_CMethodDef kHooks[] = {{"R_unload_mxnet", as_routine(&on_unload), 1, nullptr},

@@ -2,6 +2,10 @@
 
 #include "bindings/array_types.h"
 #include "bindings/objects.h"
+#include "bindings/recording.h"
+
+// After Rinternals.h, with which it belongs.
+#include <Rversion.h>
 
 namespace mx::r {
 namespace {
@@ -49,9 +53,22 @@ SEXP plain(SEXP numbers, std::string_view arg) {
   return call("plain_numbers", {numbers, Protected(to_r(std::string(arg)))});
 }
 
+SEXP with_product_dispatch(SEXP object) {
+#if R_VERSION < R_Version(4, 3, 0)
+  SET_S4_OBJECT(object);
+#endif
+  return object;
+}
+
 bool is_ndarray(SEXP value) { return kArray.is(value); }
 
-const NDArray& unwrap_ndarray(SEXP value, std::string_view arg) { return kArray.get(value, arg); }
+const NDArray& peek_ndarray(SEXP value, std::string_view arg) { return kArray.get(value, arg); }
+
+const NDArray& unwrap_ndarray(SEXP value, std::string_view arg) {
+  const NDArray& array = peek_ndarray(value, arg);
+  if (Recording* recording = Recording::current()) recording->note_used(array);
+  return array;
+}
 
 void write_values(SEXP values, const NDArray& destination) {
   if (Rf_isObject(values)) return write_values(Protected(plain(values, "x")), destination);
@@ -90,7 +107,9 @@ std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_nul
 }
 
 SEXP to_r(NDArray array) {
-  return array ? kArray.wrap(std::make_shared<NDArray>(std::move(array))) : R_NilValue;
+  if (!array) return R_NilValue;
+  if (Recording* recording = Recording::current()) recording->note_made(array);
+  return with_product_dispatch(kArray.wrap(std::make_shared<NDArray>(std::move(array))));
 }
 
 SEXP to_r(const std::vector<NDArray>& arrays) {

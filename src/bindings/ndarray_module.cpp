@@ -5,8 +5,7 @@
 #include "bindings/array_types.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
-#include "bindings/operator_call.h"
-#include "executor/invoke.h"
+#include "bindings/recording.h"
 #include "io/params_file.h"
 #include "runtime/deferred_check.h"
 #include "runtime/device.h"
@@ -37,12 +36,12 @@ SEXP nd_array_like(SEXP values, SEXP like) {
                           [&](SEXP numbers) { return type_beside(numbers, model.dtype()); }));
 }
 
-SEXP nd_dtype(SEXP array) { return to_r(name_of(unwrap_ndarray(array, "x").dtype())); }
+SEXP nd_dtype(SEXP array) { return to_r(name_of(type_of(array, "x").dtype)); }
 
 /// Whether none of the two is an array of real numbers.
 SEXP nd_lack_reals(SEXP first, SEXP second) {
   const auto has_reals = [](SEXP x) {
-    return is_ndarray(x) && is_real(unwrap_ndarray(x, "x").dtype());
+    return is_ndarray(x) && is_real(peek_ndarray(x, "x").dtype());
   };
   return to_r(!has_reals(first) && !has_reals(second));
 }
@@ -88,11 +87,14 @@ SEXP nd_values(SEXP array) {
   return values;
 }
 
-SEXP nd_dim(SEXP array) { return shape_to_r(unwrap_ndarray(array, "x").shape()); }
+SEXP nd_dim(SEXP array) { return shape_to_r(type_of(array, "x").shape); }
 
-SEXP nd_length(SEXP array) { return shape_to_r({unwrap_ndarray(array, "x").size()}); }
+SEXP nd_length(SEXP array) { return shape_to_r({element_count(type_of(array, "x").shape)}); }
 
-SEXP nd_context(SEXP array) { return to_r(unwrap_ndarray(array, "nd").context()); }
+SEXP nd_context(SEXP array) {
+  if (is_tracer(array)) return to_r(Recording::require_current().context());
+  return to_r(peek_ndarray(array, "nd").context());
+}
 
 SEXP nd_slice(SEXP source, SEXP begin, SEXP end) {
   const NDArray array = as_array(source, "x", default_context());
@@ -117,104 +119,14 @@ SEXP nd_load(SEXP path) {
   return contents.names.empty() ? to_r(contents.arrays) : to_r(contents.arrays, contents.names);
 }
 
-/// R arrays join the first MXNDArray on its device.
-Context context_of(const OperatorCall& call) {
-  for (const auto& input : call.inputs) {
-    if (is_ndarray(input.value)) {
-      return unwrap_ndarray(input.value, input.name.empty() ? "x" : input.name).context();
-    }
-  }
-  if (call.context == R_NilValue && is_ndarray(call.extra_value)) {
-    return unwrap_ndarray(call.extra_value, "out").context();
-  }
-  // A missing device is not the fault of the operator, which the user may never have heard of.
-  const Context context = as_context(call.context, "ctx");
-  device_for(context);
-  return context;
-}
-
-/// R's numbers take the type of the arrays beside them, and as positions one that keeps them exact.
-std::vector<NDArray> as_inputs(const Operator& op,
-                               const std::vector<std::pair<SEXP, std::string_view>>& values,
-                               Context context) {
-  std::vector<NDArray> arrays(values.size());
-  std::optional<DType> common;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (!is_ndarray(values[i].first)) continue;
-    arrays[i] = unwrap_ndarray(values[i].first, values[i].second);
-    if (!op.is_index(i)) common = common_type(common.value_or(DType::kBool), arrays[i].dtype());
-  }
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (arrays[i]) continue;
-    arrays[i] = typed_array(values[i].first, values[i].second, context, [&](SEXP numbers) {
-      if (op.is_index(i)) return exact_type(numbers);
-      return common ? type_beside(numbers, *common) : default_type(numbers);
-    });
-  }
-  return arrays;
-}
-
-/// Named inputs take their places, and the others fill the gaps. The last few may be left out.
-std::vector<NDArray> inputs_of(const OperatorCall& call, Context context) {
-  const std::vector<Input>& declared = call.op.inputs;
-  if (!call.op.is_variadic() && call.inputs.size() > declared.size()) {
-    fail(ErrorKind::kArgument, call.called_as, " was given more inputs than the ", declared.size(),
-         " that it takes.");
-  }
-  std::vector<std::pair<SEXP, std::string_view>> values;
-  auto unnamed = call.inputs.begin();
-  const auto is_unnamed = [](const auto& input) { return input.name.empty(); };
-  for (size_t i = 0; i < std::max<size_t>(call.inputs.size(), declared.empty() ? 0 : 1); ++i) {
-    const std::string& name = declared[call.op.is_variadic() ? 0 : i].name;
-    auto found = call.op.is_variadic()
-                     ? call.inputs.end()
-                     : std::find_if(call.inputs.begin(), call.inputs.end(),
-                                    [&](const auto& input) { return input.name == name; });
-    if (found == call.inputs.end()) {
-      found = std::find_if(unnamed, call.inputs.end(), is_unnamed);
-      if (found == call.inputs.end()) {
-        fail(ErrorKind::kArgument, call.called_as, " needs the input `", name, "`.");
-      }
-      unnamed = found + 1;
-    }
-    values.emplace_back(found->value, name);
-  }
-  return as_inputs(call.op, values, context);
-}
-
-std::vector<NDArray> outputs_of(SEXP out) {
-  if (out == R_NilValue) return {};
-  if (TYPEOF(out) != VECSXP) return {unwrap_ndarray(out, "out")};
-  std::vector<NDArray> arrays;
-  for (SEXP each : as_list(out, "out")) arrays.push_back(unwrap_ndarray(each, "out"));
-  return arrays;
-}
-
-SEXP result_of(OperatorCall&& call) {
-  const Context context = context_of(call);
-  std::vector<NDArray> results =
-      invoke(call.op, std::move(call.attributes), inputs_of(call, context), context,
-             outputs_of(call.extra_value));
-  return results.size() == 1 ? to_r(std::move(results[0])) : to_r(results);
-}
-
-SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
-  return result_of({operator_name, arguments, "out"});
-}
-
 const Module kModule("ndarray",
                      {MX_FUNCTION(nd_array), MX_FUNCTION(nd_array_like), MX_FUNCTION(nd_zeros),
                       MX_FUNCTION(checked_dim), MX_FUNCTION(nd_values), MX_FUNCTION(nd_dim),
                       MX_FUNCTION(nd_length), MX_FUNCTION(nd_dtype), MX_FUNCTION(nd_lack_reals),
                       MX_FUNCTION(nd_typed_array), MX_FUNCTION(nd_integer_text),
                       MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice), MX_FUNCTION(nd_save),
-                      MX_FUNCTION(nd_load), MX_FUNCTION(nd_invoke), MX_FUNCTION(number_values)});
+                      MX_FUNCTION(nd_load), MX_FUNCTION(number_values)});
 
 }  // namespace
-
-SEXP call_array_operator(SEXP operator_name, SEXP values) {
-  return guard_function(
-      [&] { return result_of(OperatorCall::in_order(operator_name, values, "out")); });
-}
 
 }  // namespace mx::r

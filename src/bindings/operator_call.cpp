@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bindings/objects.h"
+#include "bindings/recording.h"
 #include "ops/registry.h"
 
 namespace mx::r {
@@ -12,7 +13,7 @@ bool is_among(const std::string& name, std::initializer_list<std::string_view> n
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-bool is_object(SEXP value) { return is_ndarray(value) || is_symbol(value); }
+bool is_object(SEXP value) { return is_ndarray(value) || is_tracer(value) || is_symbol(value); }
 
 }  // namespace
 

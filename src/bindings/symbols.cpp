@@ -70,7 +70,9 @@ bool is_symbol(SEXP value) { return kSymbol.is(value); }
 
 const Symbol& as_symbol(SEXP value, std::string_view arg) { return kSymbol.get(value, arg); }
 
-SEXP to_r(Symbol symbol) { return kSymbol.wrap(std::make_shared<Symbol>(std::move(symbol))); }
+SEXP to_r(Symbol symbol) {
+  return with_product_dispatch(kSymbol.wrap(std::make_shared<Symbol>(std::move(symbol))));
+}
 
 NodeTable as_node_table(SEXP document) {
   NodeTable table;

@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "base/random.h"
+#include "bindings/cache_keys.h"
 #include "bindings/module.h"
+#include "bindings/recording.h"
 #include "bindings/objects.h"
 #include "bindings/training_rows.h"
 #include "bindings/training_values.h"
@@ -184,6 +186,42 @@ SEXP updater_update(SEXP updater, SEXP weight, SEXP grad, SEXP rate) {
   return results;
 }
 
+/// The update as part of the current trace. Its rate is set before each run.
+SEXP updater_trace(SEXP handle, SEXP weight, SEXP grad) {
+  Recording& recording = Recording::require_current();
+  const std::shared_ptr<Updater> updater = kUpdater.share(handle, "updater");
+  const std::vector<SEXP> weights = as_list(weight, "weight");
+  const std::vector<SEXP> gradients = as_list(grad, "grad");
+  updater->check_counts(weights.size(), gradients.size());
+  std::vector<size_t> positions;
+  Trace::Values inputs;
+  std::string key = "update";
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (gradients[i] == R_NilValue) continue;
+    const auto as_float32 = [](SEXP) { return DType::kFloat32; };
+    inputs.push_back(recording.value_of(weights[i], "weight", as_float32));
+    inputs.push_back(recording.value_of(gradients[i], "grad", as_float32));
+    updater->admit(i, recording.trace().type_of(inputs[inputs.size() - 2]),
+                   recording.trace().type_of(inputs.back()), recording.context());
+    key += text(" ", positions.emplace_back(i));
+  }
+  const auto lowering = [updater, positions](Builder&, const Tensors& given) {
+    return updater->record(positions, given);
+  };
+  const Trace::Values updated =
+      recording.trace().add_work(key, inputs, lowering, cache_owner_of(handle));
+  const Protected results(make_list(weights.size(), [](size_t) { return R_NilValue; }));
+  for (size_t i = 0; i < positions.size(); ++i) {
+    SET_VECTOR_ELT(results, static_cast<R_xlen_t>(positions[i]), recording.tracer_for(updated[i]));
+  }
+  Rf_setAttrib(results, R_NamesSymbol, Rf_getAttrib(weight, R_NamesSymbol));
+  return results;
+}
+
+void updater_set_rate(SEXP updater, SEXP rate) {
+  kUpdater.get(updater, "updater").set_learning_rate(as_number(rate, "lr"));
+}
+
 const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(network_takes),
                                   MX_FUNCTION(loss_labels), MX_FUNCTION(layer_inputs),
                                   MX_FUNCTION(symbol_freeze), MX_FUNCTION(feed_array),
@@ -191,7 +229,7 @@ const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(netwo
                                   MX_FUNCTION(parameter_is_usable), MX_FUNCTION(overwrite_array),
                                   MX_FUNCTION(seeded_order), MX_FUNCTION(metric_totals),
                                   MX_FUNCTION(optimizer_check), MX_FUNCTION(updater_create),
-                                  MX_FUNCTION(updater_update)});
+                                  MX_FUNCTION(updater_update), MX_FUNCTION(updater_trace), MX_FUNCTION(updater_set_rate)});
 
 }  // namespace
 }  // namespace mx::r

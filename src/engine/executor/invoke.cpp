@@ -27,7 +27,6 @@ struct Scalar {
   DType dtype;
 };
 
-/// Each gets the type that a number beside these inputs would be converted to.
 std::vector<Scalar> scalars_of(const Operator& op, const Attributes& attributes,
                                const std::vector<NDArray>& inputs) {
   std::vector<Scalar> scalars;
@@ -37,8 +36,7 @@ std::vector<Scalar> scalars_of(const Operator& op, const Attributes& attributes,
   const ParsedParams parsed = op.parse(attributes);
   for (const Operator::OperandParam& param : op.operand_params) {
     const double value = param.field(parsed.get()).second;
-    const bool is_integer = !is_real(common) && can_hold(DType::kInt64, value);
-    scalars.push_back({value, working_type(is_integer ? common : real_type(common))});
+    scalars.push_back({value, operand_type(value, common)});
   }
   return scalars;
 }
@@ -132,6 +130,11 @@ std::vector<NDArray> run(const CompiledCall& call, const std::vector<Scalar>& sc
 }
 
 }  // namespace
+
+DType operand_type(double number, DType common) {
+  const bool is_integer = !is_real(common) && can_hold(DType::kInt64, number);
+  return working_type(is_integer ? common : real_type(common));
+}
 
 std::vector<NDArray> invoke(const Operator& op, Attributes attributes,
                             const std::vector<NDArray>& inputs, Context context,

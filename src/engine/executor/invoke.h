@@ -13,4 +13,7 @@ std::vector<NDArray> invoke(const Operator& op, Attributes attributes,
                             const std::vector<NDArray>& inputs, Context context = {},
                             std::vector<NDArray> outputs = {});
 
+/// The type that an operand parameter gets beside inputs of the type `common`.
+DType operand_type(double number, DType common);
+
 }  // namespace mx

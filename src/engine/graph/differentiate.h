@@ -17,4 +17,11 @@ constexpr DType gradient_type(DType dtype) {
 Tensors differentiate(Builder& builder, const std::vector<std::pair<Tensor, Tensor>>& heads,
                       const Tensors& variables);
 
+/// x, as a value that nothing else is taken for, even if it is a constant.
+Tensor as_variable(Tensor x);
+
+/// Like differentiate(), for variables from as_variable(), and without the builder's losses. The
+/// results can be differentiated in turn.
+Tensors gradients_at(const std::vector<std::pair<Tensor, Tensor>>& heads, const Tensors& variables);
+
 }  // namespace mx

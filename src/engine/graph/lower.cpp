@@ -9,43 +9,25 @@
 namespace mx {
 namespace {
 
-/// `arrays` has the variables' arrays, by position.
+/// `values` has the variables', by position.
 std::map<const Node*, Shape> settle_open_layers(const Symbol& symbol, const Topology& graph,
-                                                const std::vector<NDArray>& arrays) {
+                                                const std::vector<Tensors>& values) {
   const auto is_open = [](const auto& node) { return open_shape(*node).has_value(); };
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_open)) return {};
   std::map<std::string, Shape> known;
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    if (arrays[i]) known[graph.nodes[i]->name] = arrays[i].shape();
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!values[i].empty()) known[graph.nodes[i]->name] = values[i][0].shape();
   }
   InferredShapes shapes = infer_shapes(symbol, known);
   shapes.require_complete();
   return std::move(shapes.open_layers);
 }
 
-}  // namespace
-
-Tensors lower(const Symbol& symbol, Builder& builder, const std::vector<NDArray>& arguments,
-              const std::vector<NDArray>& auxiliary_states, bool training) {
-  const Topology graph(symbol);
-  std::vector<Tensors> values(graph.nodes.size());
-  std::vector<NDArray> arrays(graph.nodes.size());
-  const auto load = [&](const std::vector<int>& positions, const std::vector<NDArray>& given,
-                        const char* role) {
-    if (given.size() != positions.size()) {
-      fail(ErrorKind::kArgument, "The symbol has ", positions.size(), " ", role, ", but ",
-           given.size(), " arrays were given for them.");
-    }
-    for (size_t i = 0; i < given.size(); ++i) {
-      arrays[positions[i]] = given[i];
-      values[positions[i]] = {with_label([&] { return graph.nodes[positions[i]]->label(); },
-                                         [&] { return builder.load(given[i]); })};
-    }
-  };
-  load(graph.arguments, arguments, "arguments");
-  load(graph.auxiliary_states, auxiliary_states, "auxiliary states");
-
-  const std::map<const Node*, Shape> open_layers = settle_open_layers(symbol, graph, arrays);
+/// By position, `values` has the variables', and `arrays` those that layers may write to.
+Tensors lower_layers(const Symbol& symbol, const Topology& graph, Builder& builder,
+                     std::vector<Tensors> values, const std::vector<NDArray>& arrays,
+                     bool training) {
+  const std::map<const Node*, Shape> open_layers = settle_open_layers(symbol, graph, values);
   // By position, the variable through which a state was last written.
   std::vector<const Node*> written_as(graph.nodes.size());
   const auto position_of = [&](const Entry& entry) { return graph.position.at(entry.node.get()); };
@@ -82,6 +64,41 @@ Tensors lower(const Symbol& symbol, Builder& builder, const std::vector<NDArray>
   Tensors outputs;
   for (const Entry& head : symbol.heads()) outputs.push_back(values[position_of(head)][head.index]);
   return outputs;
+}
+
+}  // namespace
+
+Tensors lower(const Symbol& symbol, Builder& builder, const std::vector<NDArray>& arguments,
+              const std::vector<NDArray>& auxiliary_states, bool training) {
+  const Topology graph(symbol);
+  std::vector<Tensors> values(graph.nodes.size());
+  std::vector<NDArray> arrays(graph.nodes.size());
+  const auto load = [&](const std::vector<int>& positions, const std::vector<NDArray>& given,
+                        const char* role) {
+    if (given.size() != positions.size()) {
+      fail(ErrorKind::kArgument, "The symbol has ", positions.size(), " ", role, ", but ",
+           given.size(), " arrays were given for them.");
+    }
+    for (size_t i = 0; i < given.size(); ++i) {
+      arrays[positions[i]] = given[i];
+      values[positions[i]] = {with_label([&] { return graph.nodes[positions[i]]->label(); },
+                                         [&] { return builder.load(given[i]); })};
+    }
+  };
+  load(graph.arguments, arguments, "arguments");
+  load(graph.auxiliary_states, auxiliary_states, "auxiliary states");
+  return lower_layers(symbol, graph, builder, std::move(values), arrays, training);
+}
+
+Tensors lower_for_prediction(const Symbol& symbol, Builder& builder, const Tensors& variables) {
+  const Topology graph(symbol);
+  std::vector<int> positions = graph.arguments;
+  positions.insert(positions.end(), graph.auxiliary_states.begin(), graph.auxiliary_states.end());
+  ensure(variables.size() == positions.size(), "each variable has a value");
+  std::vector<Tensors> values(graph.nodes.size());
+  for (size_t i = 0; i < positions.size(); ++i) values[positions[i]] = {variables[i]};
+  return lower_layers(symbol, graph, builder, std::move(values),
+                      std::vector<NDArray>(graph.nodes.size()), false);
 }
 
 }  // namespace mx

@@ -14,4 +14,7 @@ namespace mx {
 Tensors lower(const Symbol& symbol, Builder& builder, const std::vector<NDArray>& arguments,
               const std::vector<NDArray>& auxiliary_states, bool training);
 
+/// The same over values, with the arguments before the auxiliary states. Nothing is stored.
+Tensors lower_for_prediction(const Symbol& symbol, Builder& builder, const Tensors& variables);
+
 }  // namespace mx

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/differentiate.h"
+#include "graph/plain_definitions.h"
 #include "ir/tensor.h"
 
 namespace mx {
@@ -47,6 +49,7 @@ struct Rules {
   const Tensors& output_gradients;
   Tensor y;
   Tensor g;
+  bool is_discardable;
 
   Tensors operator()(const Map& map) const {
     ensure(map.steps.size() == 1, "differentiation comes before fusion");
@@ -62,8 +65,13 @@ struct Rules {
     Tensors gradients(count);
     for (int i = 0; i < arity; ++i) {
       if (step.args[i] >= count) continue;
-      const Tensor gradient = scalar_gradient(step.fn, i, args, y, g);
-      if (gradient) gradients[step.args[i]] = sum_to(gradient, args[i].shape());
+      Tensor gradient = scalar_gradient(step.fn, i, args, y, g);
+      if (!gradient) continue;
+      if (is_discardable && gradient.id() != g.id() && step.fn != Fn::where) {
+        const Tensor is_unused = apply(Fn::logical_not, g) * apply(Fn::is_nan, gradient);
+        gradient = where(is_unused, 0.0, discardable(gradient));
+      }
+      gradients[step.args[i]] = sum_to(gradient, args[i].shape());
     }
     return gradients;
   }
@@ -179,7 +187,10 @@ struct Rules {
   }
 
   Tensors operator()(Attention attention) const {
-    if (attention.pass == Attention::Pass::kGradient) refuse("attention's gradient");
+    // Only a second derivative reaches the gradient pass, or the statistics that it reads.
+    if (attention.pass == Attention::Pass::kGradient || output_gradients[1]) {
+      return of_plain_definition(attention);
+    }
     const Computation& computation = builder.computation();
     const Tensor statistics(
         builder, computation.instructions[computation.values[y.id()].producer].outputs[1]);
@@ -190,19 +201,31 @@ struct Rules {
                         {inputs[0].type(), inputs[1].type(), inputs[2].type()});
   }
 
-  /// The rest appear only inside gradients and under with_gradient(), or give integers.
+  Tensors operator()(const Factorize& factorization) const { refuse(family_name(factorization)); }
+
+  /// The rest give integers, or appear only inside gradients and under with_gradient(), where only
+  /// a second derivative reaches them.
   template <class Other>
   Tensors operator()(const Other& other) const {
-    refuse(family_name(other));
+    return of_plain_definition(other);
+  }
+
+  Tensors of_plain_definition(const Primitive& primitive) const {
+    Tensors variables;
+    for (const Tensor& input : inputs) variables.push_back(as_variable(input));
+    const Tensors outputs = plain_definition(primitive, variables);
+    std::vector<std::pair<Tensor, Tensor>> heads;
+    for (size_t i = 0; i < outputs.size(); ++i) heads.emplace_back(outputs[i], output_gradients[i]);
+    return gradients_at(heads, variables);
   }
 };
 
 }  // namespace
 
 Tensors input_gradients(Builder& builder, const Computation::Instruction& instruction,
-                        const Tensors& output_gradients) {
-  Rules rules{
-      builder, {}, output_gradients, {builder, instruction.outputs[0]}, output_gradients[0]};
+                        const Tensors& output_gradients, bool is_discardable) {
+  const Tensor y(builder, instruction.outputs[0]);
+  Rules rules{builder, {}, output_gradients, y, output_gradients[0], is_discardable};
   for (const int input : instruction.inputs) rules.inputs.emplace_back(builder, input);
   return std::visit(rules, instruction.primitive);
 }

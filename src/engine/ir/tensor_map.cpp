@@ -12,7 +12,12 @@ namespace {
 /// A constant rides inside the kernel that uses it, and is never an array.
 std::optional<double> constant_value(const Operand& operand) {
   if (!operand.tensor) return operand.number;
-  const Computation& computation = operand.tensor.builder().computation();
+  Builder& builder = operand.tensor.builder();
+  const Computation& computation = builder.computation();
+  // One that passes a gradient on must stay in the graph.
+  for (int view = operand.tensor.id(); view >= 0; view = computation.values[view].view_of) {
+    if (builder.notes({builder, view}).rule) return std::nullopt;
+  }
   const int producer = computation.values[computation.root(operand.tensor.id())].producer;
   if (producer < 0) return std::nullopt;
   const Computation::Instruction& instruction = computation.instructions[producer];

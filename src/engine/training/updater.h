@@ -19,17 +19,26 @@ class Updater {
   std::vector<NDArray> update(const std::vector<NDArray>& weights,
                               const std::vector<NDArray>& gradients, double learning_rate);
 
+  // The parts of an update within another program.
+
+  void check_counts(size_t weights, size_t gradients);
+  /// Throws unless they suit each other, and the earlier updates at this position.
+  void admit(size_t position, const TensorType& weight, const TensorType& gradient, Context context);
+  /// `operands` has a weight and its gradient for each of the admitted `positions`. Gives the new
+  /// weights.
+  Tensors record(const std::vector<size_t>& positions, const Tensors& operands);
+  void set_learning_rate(double rate);
+
  private:
   struct Entry {
     /// Known from the first call that has a gradient here.
-    std::optional<Shape> shape;
+    std::optional<TensorType> type;
     /// Slots of the program, or -1 if it passes over this position.
     int weight = -1;
     int gradient = -1;
     int result = -1;
   };
 
-  void admit(size_t position, const NDArray& weight, const NDArray& gradient);
   bool is_compiled_for(const std::vector<NDArray>& gradients) const;
   void compile(const std::vector<NDArray>& gradients);
 

@@ -1,6 +1,7 @@
 // Operators whose result has an element for each element of their inputs.
 
 #include "ops/common.h"
+#include "ops/generics/recycling.h"
 #include "ops/registry.h"
 
 namespace mx {
@@ -48,8 +49,8 @@ void declare_unary(Registry& ops) {
   add_angle_conversion(ops, "radians", "Converts degrees to radians.", kPi / 180);
 }
 
-/// A function of two values, and the names of its four operators. The first name is the main one,
-/// and the rest are aliases.
+/// A function of two values, and the names of its operators. The first name is the main one, and
+/// the rest are aliases.
 struct BinaryRow {
   using Names = std::array<const char*, 4>;
   Fn fn;
@@ -57,24 +58,28 @@ struct BinaryRow {
   const char* title;
   /// In terms of x and y.
   const char* meaning;
-  Names same_shape;
+  /// For R's operator. MXNet takes only operands of one dim under these names.
+  Names recycling;
   Names broadcast;
   Names scalar;
   /// With the number on the left, where that makes a difference.
   Names reversed_scalar;
+  Names same_shape = {};
 };
 
 // clang-format off
 constexpr BinaryRow kBinaryRows[] = {
-    {Fn::add, "The sum", "`x + y`", {"elemwise_add", "_Plus", "_add", "_plus"},
-     {"broadcast_add", "broadcast_plus"}, {"_plus_scalar", "_PlusScalar"}, {}},
-    {Fn::subtract, "The difference", "`x - y`", {"elemwise_sub", "_Minus", "_minus", "_sub"},
+    {Fn::add, "The sum", "`x + y`", {"_Plus"},
+     {"broadcast_add", "broadcast_plus"}, {"_plus_scalar", "_PlusScalar"}, {},
+     {"elemwise_add", "_add", "_plus"}},
+    {Fn::subtract, "The difference", "`x - y`", {"_Minus"},
      {"broadcast_sub", "broadcast_minus"}, {"_minus_scalar", "_MinusScalar"},
-     {"_rminus_scalar", "_RMinusScalar"}},
-    {Fn::multiply, "The elementwise product", "`x * y`", {"elemwise_mul", "_Mul", "_mul"},
-     {"broadcast_mul"}, {"_mul_scalar", "_MulScalar"}, {}},
-    {Fn::divide, "The quotient", "`x / y`", {"elemwise_div", "_Div", "_div"},
-     {"broadcast_div"}, {"_div_scalar", "_DivScalar"}, {"_rdiv_scalar", "_RDivScalar"}},
+     {"_rminus_scalar", "_RMinusScalar"}, {"elemwise_sub", "_minus", "_sub"}},
+    {Fn::multiply, "The elementwise product", "`x * y`", {"_Mul"},
+     {"broadcast_mul"}, {"_mul_scalar", "_MulScalar"}, {}, {"elemwise_mul", "_mul"}},
+    {Fn::divide, "The quotient", "`x / y`", {"_Div"},
+     {"broadcast_div"}, {"_div_scalar", "_DivScalar"}, {"_rdiv_scalar", "_RDivScalar"},
+     {"elemwise_div", "_div"}},
     {Fn::mod, "The remainder", "`x - floor(x / y) * y`, or 0 where `y` is 0", {"_mod", "_Mod"},
      {"broadcast_mod"}, {"_mod_scalar", "_ModScalar"}, {"_rmod_scalar", "_RModScalar"}},
     {Fn::power, "The power", "`x^y`", {"_power", "_Power"},
@@ -155,9 +160,18 @@ void add_scalar(Registry& ops, const BinaryRow& row, bool reversed) {
 
 void declare_binary(Registry& ops) {
   for (const BinaryRow& row : kBinaryRows) {
-    add_binary(ops, row.fn, row.same_shape,
-               text(row.title, " of two arrays of the same dim. It gives ", row.meaning, "."))
-        .same_shapes();
+    add_binary(ops, row.fn, row.recycling,
+               text(row.title, " of two arrays, recycled as in R. It gives ", row.meaning, "."))
+        .shapes([](const NoParams&, ShapeQuery& query) { recycled_shapes(query); })
+        .define([fn = row.fn](const NoParams&, Call& call) {
+          const auto [a, b] = recycle(call[0], call[1]);
+          return apply_binary(fn, a, b);
+        });
+    if (row.same_shape[0] != nullptr) {
+      add_binary(ops, row.fn, row.same_shape,
+                 text(row.title, " of two arrays of the same dim. It gives ", row.meaning, "."))
+          .same_shapes();
+    }
     add_binary(ops, row.fn, row.broadcast,
                text(row.title, " of two arrays, with broadcasting. It gives ", row.meaning,
                     ". A dimension of length 1 in one array is repeated to match the other, and "

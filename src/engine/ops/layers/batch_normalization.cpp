@@ -36,9 +36,8 @@ struct Statistics {
 };
 
 Statistics make_statistics(const BatchNormParams& p, Tensor mean, Tensor variance, Tensor gamma) {
-  variance = stop_gradient(variance);
   const Tensor inverse_sd = apply(Fn::rsqrt, variance + p.eps);
-  return {stop_gradient(mean), variance, inverse_sd, p.fix_gamma ? inverse_sd : inverse_sd * gamma};
+  return {mean, variance, inverse_sd, p.fix_gamma ? inverse_sd : inverse_sd * gamma};
 }
 
 /// The statistics of this batch, which also move the stored ones.
@@ -74,7 +73,7 @@ Tensors batch_norm(const BatchNormParams& p, Call& call, Tensor Statistics::*spr
   const bool uses_batch = call.training && !p.use_global_stats;
   const Statistics s =
       uses_batch ? observe(p, call, x)
-                 : make_statistics(p, call[kMovingMean], call[kMovingVariance], call[kGamma]);
+                 : make_statistics(p, stop_gradient(call[kMovingMean]), stop_gradient(call[kMovingVariance]), call[kGamma]);
   Tensor y = apply(Fn::multiply_add, x - s.mean, s.scale, call[kBeta]);
   if (uses_batch) {
     y = with_gradient(y, {x, call[kGamma], call[kBeta]}, [x, s, fixed = p.fix_gamma](Tensor g) {
@@ -82,7 +81,7 @@ Tensors batch_norm(const BatchNormParams& p, Call& call, Tensor Statistics::*spr
     });
   }
   y = move_axis(y, last, axis);
-  if (p.output_mean_var) return {y, s.mean, s.*spread};
+  if (p.output_mean_var) return {y, stop_gradient(s.mean), stop_gradient(s.*spread)};
   return {y};
 }
 

@@ -20,8 +20,8 @@ struct Standardized {
 /// Over the axes in [begin, end).
 Standardized standardize(Tensor x, int begin, int end, double eps) {
   const auto statistics = moments(x, begin, end);
-  const Tensor mean = stop_gradient(statistics.first);
-  const Tensor sd = apply(Fn::sqrt, stop_gradient(statistics.second) + eps);
+  const Tensor mean = statistics.first;
+  const Tensor sd = apply(Fn::sqrt, statistics.second + eps);
   const Tensor scale = apply(Fn::reciprocal, sd);
   const auto gradient = [=](Tensor g) {
     const auto [total, centered] = centered_sums(g, x, mean, begin, end);
@@ -30,7 +30,7 @@ Standardized standardize(Tensor x, int begin, int end, double eps) {
         apply(Fn::multiply_add, x - mean, centered * scale * scale * share, total * share);
     return Tensors{apply(Fn::multiply_add, g, scale, through_statistics)};
   };
-  return {with_gradient((x - mean) * scale, {x}, gradient), mean, sd};
+  return {with_gradient((x - mean) * scale, {x}, gradient), stop_gradient(mean), stop_gradient(sd)};
 }
 
 /// `scores` times gamma plus beta, which run along `axis`.
@@ -176,8 +176,7 @@ Tensors mean_and_variance(const MomentsParams& p, Call& call) {
   const Tensor total = sum(x, axes);
   const int64_t count = x.size() / total.size();
   const Tensor mean = total / static_cast<double>(count);
-  // Deviations sum to zero, so the variance has no gradient through the mean.
-  const Tensor squares = sum(apply(Fn::square, x - stop_gradient(mean)), axes);
+  const Tensor squares = sum(apply(Fn::square, x - mean), axes);
   const Shape shape = p.keepdims ? mean.shape() : without_axes(x.shape(), axes);
   return {reshape(mean, shape), reshape(squares / static_cast<double>(count), shape)};
 }

@@ -11,19 +11,22 @@ namespace {
 
 using Kind = Factorize::Kind;
 
-/// Each result has one of `shapes` for each matrix.
+/// Each result has one of `shapes` for each matrix, and no gradient until it is given a rule.
 Tensors factorize(Kind kind, Tensor a, const std::vector<Shape>& shapes) {
   std::vector<TensorType> results;
   results.reserve(shapes.size());
   for (const Shape& shape : shapes) results.push_back({stack_shape(a, shape), a.dtype()});
   const Factorize op{kind, element_count(stack_shape(a, {})), a.dim(-2), a.dim(-1)};
-  return a.builder().emit(op, {a}, std::move(results));
+  Tensors factors = a.builder().emit(op, {a}, std::move(results));
+  for (Tensor& factor : factors) factor = depending_on({a}, factor);
+  return factors;
 }
 
-/// For a `rule` from the gradient of `result` to that of `a`.
+/// For a `rule` from the gradient of `result` to that of the matrix that was factorised.
 template <class Rule>
-Tensor depending_on(Tensor a, Tensor result, Rule rule) {
-  return with_gradient(result, {a}, [rule](Tensor g) { return Tensors{rule(g)}; });
+Tensor differentiated_by(Tensor result, Rule rule) {
+  set_gradient(result, [rule](Tensor g) { return Tensors{rule(g)}; });
+  return result;
 }
 
 Tensor identity_like(Tensor a) { return position_mask(a, Fn::equal); }
@@ -39,7 +42,7 @@ Tensor solve_transposed(Tensor l, Tensor b) { return solve_triangular(transposed
 Tensor cholesky(const NoParams& /*p*/, Call& call) {
   const int64_t n = square_side("A", call[0]);
   const Tensor l = factorize(Kind::kCholesky, call[0], {{n, n}})[0];
-  return depending_on(call[0], l, [=](Tensor g) {
+  return differentiated_by(l, [=](Tensor g) {
     const Tensor half = solve_transposed(l, mirror_lower(matmul(l, g, true, false)));
     return solve_transposed(l, transposed(half)) * 0.5;
   });
@@ -52,11 +55,14 @@ Tensor cholesky_inverse(const NoParams& /*p*/, Call& call) {
   return matmul(root, root, true, false);
 }
 
+Tensor as_inverse(Tensor y) {
+  return differentiated_by(
+      y, [=](Tensor g) { return -matmul(matmul(y, g, true, false), y, false, true); });
+}
+
 Tensor inverse_of(Tensor a) {
   const int64_t n = square_side("A", a);
-  const Tensor y = factorize(Kind::kInverse, a, {{n, n}})[0];
-  return depending_on(a, y,
-                      [=](Tensor g) { return -matmul(matmul(y, g, true, false), y, false, true); });
+  return as_inverse(factorize(Kind::kInverse, a, {{n, n}})[0]);
 }
 
 struct Determinant {
@@ -68,16 +74,16 @@ struct Determinant {
 Determinant determinant_of(Tensor a) {
   const int64_t n = square_side("A", a);
   const Tensors parts = factorize(Kind::kLogDeterminant, a, {{1, 1}, {1, 1}, {1, 1}});
-  const Tensor sign = stop_gradient(parts[0]);
+  const Tensor sign = parts[0];
   const auto of_log_size = [=](Tensor g) {
     // A fourth result is the inverse, or zeros. Unlike inverse_of(), it refuses no matrix.
     const Tensor inverse = factorize(Kind::kLogDeterminant, a, {{1, 1}, {1, 1}, {1, 1}, {n, n}})[3];
-    return where(sign, g * transposed(inverse), 0.0);
+    return where(sign, g * transposed(as_inverse(inverse)), 0.0);
   };
   const auto of_value = [=](Tensor g) { return of_log_size(g * parts[2]); };
   const Shape shape = stack_shape(a, {});
-  return {reshape(sign, shape), reshape(depending_on(a, parts[1], of_log_size), shape),
-          reshape(depending_on(a, parts[2], of_value), shape)};
+  return {reshape(sign, shape), reshape(differentiated_by(parts[1], of_log_size), shape),
+          reshape(differentiated_by(parts[2], of_value), shape)};
 }
 
 Tensors lq(const NoParams& /*p*/, Call& call) {
@@ -97,7 +103,7 @@ Tensors lq(const NoParams& /*p*/, Call& call) {
   const auto of_l = [=](Tensor g) {
     return solve_transposed(l, matmul(mirror_lower(matmul(l, g, true, false)), q));
   };
-  return {depending_on(a, q, of_q), depending_on(a, l, of_l)};
+  return {differentiated_by(q, of_q), differentiated_by(l, of_l)};
 }
 
 Tensors symmetric_eigen(const NoParams& /*p*/, Call& call) {
@@ -110,12 +116,12 @@ Tensors symmetric_eigen(const NoParams& /*p*/, Call& call) {
     const Tensor overlaps = matmul(g, u, false, true);
     const Tensor gaps = values - transposed(values);
     // Vectors that share an eigenvalue can turn freely, so that direction has no gradient.
-    const Tensor turns = where(gaps, (overlaps - transposed(overlaps)) / (gaps * 2.0), 0.0);
+    const Tensor turns = where(gaps, (overlaps - transposed(overlaps)) / where(gaps, gaps * 2.0, 1.0), 0.0);
     return matmul(u, matmul(turns, u), true, false);
   };
   const auto of_values = [=](Tensor g) { return matmul(u, g * u, true, false); };
-  return {depending_on(a, u, of_vectors),
-          reshape(depending_on(a, values, of_values), stack_shape(a, {n}))};
+  return {differentiated_by(u, of_vectors),
+          reshape(differentiated_by(values, of_values), stack_shape(a, {n}))};
 }
 
 std::vector<std::string> two_outputs(const NoParams& /*p*/) { return {"output0", "output1"}; }

@@ -1,5 +1,7 @@
 #include "ops/linalg/operands.h"
 
+#include <utility>
+
 #include "ops/common.h"
 
 namespace mx {
@@ -20,14 +22,23 @@ Tensor solve_lower(Tensor l, Tensor b) {
   ensure(l.shape() == stack_shape(b, {b.dim(-2), b.dim(-2)}), "a system's sides must match");
   const Factorize solve{Factorize::Kind::kSolveTriangular, element_count(stack_shape(b, {})),
                         b.dim(-2), b.dim(-1)};
-  const Tensor x = b.builder().emit_computed(solve, {l, b}, b.shape());
-  return with_gradient(x, {l, b}, [=](Tensor g) -> Tensors {
+  const Tensor x = depending_on({l, b}, b.builder().emit_computed(solve, {l, b}, b.shape()));
+  set_gradient(x, [=](Tensor g) -> Tensors {
     const Tensor of_b = solve_triangular(transposed(l), g, false);
     return {triangle(-matmul(of_b, x, false, true), true), of_b};
   });
+  return x;
 }
 
 }  // namespace
+
+Tensor depending_on(Tensors sources, Tensor result) {
+  return with_gradient(result, std::move(sources), nullptr);
+}
+
+void set_gradient(Tensor result, Builder::GradientRule rule) {
+  result.builder().notes(result).rule = std::move(rule);
+}
 
 int64_t square_side(const char* input, Tensor a) {
   require_rank(input, a.shape(), 2);

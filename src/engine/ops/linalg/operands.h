@@ -7,6 +7,10 @@
 
 namespace mx {
 
+/// with_gradient() in two steps. The rule can then use the result, and so be differentiated itself.
+Tensor depending_on(Tensors sources, Tensor result);
+void set_gradient(Tensor result, Builder::GradientRule rule);
+
 /// The side of the matrices in the named input. Throws unless they are square.
 int64_t square_side(const char* input, Tensor a);
 
