@@ -27,6 +27,7 @@ user_call <- function() {
 
 # Completes "`x` must be a string, not ...".
 describe_value <- function(x) {
+  if (is_traced(x)) refuse_numbers()
   if (is.null(x)) {
     "NULL"
   } else if (is.object(x)) {

@@ -36,9 +36,11 @@ is.mx.context <- function(x) {
 
 #' @export
 print.MXContext <- function(x, ...) {
-  cat(sprintf("mx.%s(%s)\n", x$device, x$device_id))
+  writeLines(context_name(x))
   invisible(x)
 }
+
+context_name <- function(x) sprintf("mx.%s(%s)", x$device, x$device_id)
 
 #' Set the number of CPU threads
 #'

@@ -23,6 +23,22 @@ network_initializer <- function(symbol, initializer) {
   }
 }
 
+# The attribute for mx.symbol.Variable()'s `init`.
+rule_for_initializer <- function(init, dim) {
+  if (is.mx.ndarray(init)) init <- as.array(init)
+  if (is.numeric(init) && all(is.finite(init)) && length(init) %in% c(1, prod(dim))) {
+    # As text, since jsonlite rounds numbers to 15 digits.
+    return(sprintf('["constant", {"value": [%s]}]', toString(sprintf("%.17g", as.double(init)))))
+  }
+  if (!is.function(attr(init, "rule"))) {
+    abort_argument(init, "init", paste(
+      "mx.init.normal(), mx.init.uniform() or mx.init.Xavier(), one finite number, or one for each",
+      "element"
+    ))
+  }
+  as.character(jsonlite::toJSON(attr(init, "rule")(dim), auto_unbox = TRUE, digits = NA))
+}
+
 # `default` is the initializer for what the rule leaves open.
 initialize_by_rule <- function(text, name, shape, ctx, default) {
   refuse <- function(why) {

@@ -36,14 +36,19 @@
 #' @export
 mx.init.uniform <- function(scale) {
   check_number(scale, min = 0)
-  new_initializer(function(shape, ctx) mx.runif(shape, -scale, scale, ctx))
+  new_initializer(
+    function(shape, ctx) mx.runif(shape, -scale, scale, ctx),
+    function(dim) list("uniform", list(scale = scale))
+  )
 }
 
 #' @rdname mx.init.uniform
 #' @export
 mx.init.normal <- function(sd) {
   check_number(sd, min = 0)
-  new_initializer(function(shape, ctx) mx.rnorm(shape, 0, sd, ctx))
+  new_initializer(
+    function(shape, ctx) mx.rnorm(shape, 0, sd, ctx), function(dim) list("normal", list(sigma = sd))
+  )
 }
 
 #' @rdname mx.init.uniform
@@ -52,15 +57,25 @@ mx.init.Xavier <- function(rnd_type = "uniform", factor_type = "avg", magnitude 
   check_choice(rnd_type, c("uniform", "gaussian"))
   check_choice(factor_type, c("avg", "in", "out"))
   check_number(magnitude, min = 0)
-  new_initializer(function(shape, ctx) {
-    fans <- c(`in` = prod(shape[-length(shape)]), out = shape[[length(shape)]])
-    draw_by_fans(shape, ctx, fans, rnd_type, factor_type, magnitude)
-  })
+  fans_of <- function(shape) c(`in` = prod(shape[-length(shape)]), out = shape[[length(shape)]])
+  new_initializer(
+    function(shape, ctx) draw_by_fans(shape, ctx, fans_of(shape), rnd_type, factor_type, magnitude),
+    function(dim) {
+      # The rule "xavier" is Python's, which counts the fans of filters in another way.
+      if (is.null(dim)) mx_abort("`init = mx.init.Xavier()` needs `dim` too.")
+      scale <- scale_by_fans(fans_of(dim), factor_type, magnitude)
+      if (rnd_type == "uniform") list("uniform", list(scale = scale)) else list("normal", list(sigma = scale))
+    }
+  )
+}
+
+scale_by_fans <- function(fans, factor_type, magnitude) {
+  factors <- c(avg = mean(fans), fans)
+  sqrt(magnitude / factors[[check_choice(factor_type, names(factors))]])
 }
 
 draw_by_fans <- function(shape, ctx, fans, rnd_type, factor_type, magnitude) {
-  factors <- c(avg = mean(fans), fans)
-  scale <- sqrt(magnitude / factors[[check_choice(factor_type, names(factors))]])
+  scale <- scale_by_fans(fans, factor_type, magnitude)
   switch(check_choice(rnd_type, c("uniform", "gaussian")),
     uniform = mx.runif(shape, -scale, scale, ctx),
     gaussian = mx.rnorm(shape, 0, scale, ctx)
@@ -91,14 +106,16 @@ check_initializer <- function(initializer) {
   check_signature(initializer, takes, by_name = "allow.unknown")
 }
 
-new_initializer <- function(sample_weight) {
-  function(name, shape, ctx = NULL, allow.unknown = FALSE) {
+# `rule(dim)` says the same as `sample_weight(shape, ctx)`, in the terms of a variable's `__init__`.
+new_initializer <- function(sample_weight, rule) {
+  initializer <- function(name, shape, ctx = NULL, allow.unknown = FALSE) {
     if (!endsWith(check_string(name), "weight")) {
       return(mx.init.internal.default(name, shape, ctx, allow.unknown))
     }
     shape <- native$checked_dim(shape)
     if (interpolates(name, shape)) bilinear_filters(shape, ctx) else sample_weight(shape, ctx)
   }
+  structure(initializer, rule = rule)
 }
 
 interpolates <- function(name, shape) {

@@ -45,6 +45,11 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   ctx <- first_context(ctx)
   array.batch.size <- check_size(array.batch.size, min = 1)
   layout <- check_layout(array.layout)
+  if (is_tracing() && has_traced(list(X, model))) {
+    outputs <- predict_traced(model, X, layout)
+    return(if (all.outputs) outputs else outputs[[1]])
+  }
+  note_rerun("it predicts from data that is not traced")
   collects <- if (all.outputs) length(outputs(model$symbol)) else 1
   predict_from <- function(source) {
     predict_batches(

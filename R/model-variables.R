@@ -11,6 +11,7 @@ variable_kinds <- function(symbol) {
   names <- arguments(symbol)
   inputs <- native$layer_inputs(symbol)
   kinds <- stats::setNames(rep("other", length(names)), names)
+  kinds[names %in% names(variable_attribute(symbol, "__init__"))] <- "parameter"
   kinds[endsWith(names, "data")] <- "data"
   kinds[names %in% first_states(names, inputs)] <- "state"
   kinds[is_weight_name(names)] <- "parameter"
@@ -49,7 +50,7 @@ first_states <- function(names, inputs) {
 per_sample_inputs <- function(inputs) {
   is_data <- inputs$role == "data" & inputs$op %in% c("FullyConnected", "Convolution")
   is_activation <- inputs$variable == "" | endsWith(inputs$variable, "data")
-  is_combined <- grepl("^(elemwise_|add_n$|Concat$)", inputs$op) &
+  is_combined <- grepl("^(elemwise_|(_Plus|_Minus|_Mul|_Div|add_n|Concat)$)", inputs$op) &
     inputs$layer %in% inputs$layer[is_activation]
   inputs$variable[is_data | is_combined]
 }

@@ -3,7 +3,7 @@
 NULL
 
 # The functions of every module in src/bindings, called as `native$nd_dim(x)`. They check their own
-# arguments, but not how many there are. `native$nd_call` alone is a routine for .Call().
+# arguments, but not how many there are. `nd_call` and `nd_arithmetic` alone are for .Call().
 native <- new.env(parent = emptyenv())
 
 .onLoad <- function(libname, pkgname) {
@@ -12,6 +12,8 @@ native <- new.env(parent = emptyenv())
     list2env(as.list(as.environment(module)$storage), native)
   }
   native$nd_call <- getNativeSymbolInfo("mxnet_call_array_operator", pkgname)
+  native$nd_arithmetic <- getNativeSymbolInfo("mxnet_call_arithmetic", pkgname)
+  register_product_methods()
   native$kernel_cache_set(file.path(tools::R_user_dir("mxnet", "cache"), "kernels"))
   reg.finalizer(native, end_session, onexit = TRUE)
   offer_parsnip_engine()

@@ -3,7 +3,7 @@
 #' An `MXNDArray` holds numbers of one [type][mx.dtype] on a device. It has [dim()], [length()],
 #' [as.array()], [as.matrix()], [as.numeric()], [as.data.frame()], [t()], [str()], [summary()] and
 #' [all.equal()] methods, [arithmetic][mx.arithmetic], [mathematical functions][mx.math],
-#' [indexing][mx.indexing] and [joining][mx.binding]. The `mx.nd.*` functions compute with such
+#' [indexing][mx.indexing], [joining][mx.binding] and [matrix algebra][mx.matrices]. The `mx.nd.*` functions compute with such
 #' arrays, and accept R arrays in their place.
 #'
 #' Assignment does not copy an array, so writing to it with `out =` changes it under every name.
@@ -28,7 +28,9 @@
 #' ctx(mx.nd.copyto(x, mx.cpu(1)))
 #' @export
 mx.nd.array <- function(src.array, ctx = NULL, dtype = NULL) {
-  if (!is.mx.ndarray(src.array)) {
+  if (is_traced(src.array)) {
+    mx.nd.Cast(mx.nd.copyto(src.array, ctx), c(dtype, mx.dtype(src.array))[[1]])
+  } else if (!is.mx.ndarray(src.array)) {
     native$nd_typed_array(src.array, "src.array", ctx, dtype)
   } else if (is.null(dtype)) {
     native$nd_array(src.array, "src.array", ctx)
@@ -53,7 +55,13 @@ mx.nd.ones <- function(shape, ctx = NULL, dtype = "float32") {
 #' @rdname mx.nd.array
 #' @export
 mx.nd.copyto <- function(src, ctx) {
-  native$nd_array(src, "src", ctx)
+  if (!is_traced(src)) {
+    return(native$nd_array(src, "src", ctx))
+  }
+  if (!is.null(ctx) && check_context(ctx)$device != native$nd_context(src)$device) {
+    refuse_trace("A transformed function runs on one device, so it cannot copy to another.")
+  }
+  mx.nd.identity(src)
 }
 
 #' @rdname mx.nd.array
@@ -86,7 +94,7 @@ ctx <- function(nd) {
 #' mx.nd.slice(mx.nd.array(matrix(1:8, 2)), 1, 3)
 #' @export
 mx.nd.slice <- function(x, begin, end) {
-  native$nd_slice(x, begin, end)
+  if (is_traced(x)) mx.nd.slice.axis(x, 0, begin, end) else native$nd_slice(x, begin, end)
 }
 
 #' Save and load arrays
@@ -183,6 +191,11 @@ as.matrix.MXNDArray <- function(x, ...) {
 }
 
 #' @export
+as.vector.MXNDArray <- function(x, mode = "any") {
+  as.vector(as.array(x), mode)
+}
+
+#' @export
 as.double.MXNDArray <- function(x, ...) {
   as.double(as.array(x))
 }
@@ -199,14 +212,8 @@ as.logical.MXNDArray <- function(x, ...) {
 
 #' @export
 as.data.frame.MXNDArray <- function(x, ..., nm = deparse1(substitute(x))) {
-  values <- as.array(x)
+  values <- native$nd_values(x)
   if (is.array(values)) as.data.frame(values, ...) else as.data.frame(values, ..., nm = nm)
-}
-
-#' @export
-t.MXNDArray <- function(x) {
-  if (length(dim(x)) > 2) abort_no_matrix(x, "mx.nd.transpose()")
-  if (length(dim(x)) == 1) mx.nd.reshape(x, shape = c(1, length(x))) else mx.nd.transpose(x)
 }
 
 abort_no_matrix <- function(x, advice) {
@@ -218,11 +225,12 @@ abort_no_matrix <- function(x, advice) {
 #' @export
 print.MXNDArray <- function(x, ...) {
   if (mx.dtype(x) == "int64") {
-    values <- noquote(shaped_like(native$nd_integer_text(x), x), right = TRUE)
+    values <- noquote(reshaped(native$nd_integer_text(x), dim(x)), right = TRUE)
   } else {
     values <- as.array(x)
   }
   print(values, ...)
+  cat(sprintf("<MXNDArray of %s on %s>\n", mx.dtype(x), context_name(ctx(x))))
   invisible(x)
 }
 

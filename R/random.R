@@ -33,6 +33,10 @@ mx.set.seed <- function(seed) {
 # Every function that trains, samples or makes an iterator calls this first. It marks its caller's
 # frame, so that the functions which that one calls in turn draw nothing more from R's stream.
 draw_seed <- function() {
+  # A trace draws its seed each time that it runs.
+  if (is_tracing()) {
+    return(invisible())
+  }
   pid <- Sys.getpid()
   if (seeding$is_explicit && seeding$pid == pid && !has_new_r_seed()) {
     return(invisible())

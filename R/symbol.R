@@ -32,6 +32,10 @@
 #'
 #' @param name The variable's name.
 #' @param lr_mult,wd_mult Training hints, or `NULL`.
+#' @param dim The variable's dim, for a parameter whose layer does not settle it.
+#' @param init The first values of a parameter: [mx.init.normal()], [mx.init.uniform()] or
+#'   [mx.init.Xavier()], one number, or a number for each element. A variable that has them is trained,
+#'   whatever its name.
 #' @param ... Symbols, or one list of them.
 #' @param x Any object.
 #' @return A symbol. That of `mx.symbol.Group()` has the outputs of all its arguments.
@@ -43,10 +47,16 @@
 #' layer$arguments
 #' mx.symbol.Group(data, layer)[[2]]
 #' @export
-mx.symbol.Variable <- function(name, lr_mult = NULL, wd_mult = NULL) {
+mx.symbol.Variable <- function(name, lr_mult = NULL, wd_mult = NULL, dim = NULL, init = NULL) {
   variable <- native$symbol_variable(name)
   hints <- mx.util.filter.null(list(lr_mult = lr_mult, wd_mult = wd_mult))
   native$symbol_set_attributes(variable, Map(check_number, hints, names(hints)))
+  if (!is.null(dim)) dim <- native$checked_dim(dim)
+  if (is.null(dim) && is.numeric(init) && length(init) > 1) dim <- extents_of(init)
+  native$symbol_set_attributes(variable, mx.util.filter.null(list(
+    `__shape__` = if (!is.null(dim)) sprintf("(%s)", toString(sprintf("%.0f", rev(dim)))),
+    `__init__` = if (!is.null(init)) rule_for_initializer(init, dim)
+  )))
   variable
 }
 
@@ -98,7 +108,7 @@ mx.symbol.Concat <- mx.symbol.concat
 #' @export
 mx.symbol.min <- function(e1, e2) {
   if (missing(e2)) mx_abort("`e2` is missing. To reduce one symbol, use mx.symbol.min_axis().")
-  operate("min", e1, e2, native$symbol_create)
+  operate("min", e1, e2, apply_to_symbols)
 }
 
 #' Replace a symbol's variables

@@ -23,7 +23,7 @@ mx.opt.get.updater <- function(optimizer, weights, ctx = NULL, symbol = NULL) {
   }
   updater <- updater_with(list(lr_mult = 1, wd_mult = 1))
   is_settled <- FALSE
-  function(weight, grad) {
+  update <- function(weight, grad) {
     if (!is_settled && all(lengths(list(weight, grad)) == length(weights))) {
       multipliers <- carried_multipliers(weights, check_list(weight), check_list(grad))
       if (any(unlist(multipliers) != 1)) updater <<- updater_with(multipliers)
@@ -31,6 +31,7 @@ mx.opt.get.updater <- function(optimizer, weights, ctx = NULL, symbol = NULL) {
     }
     updater(weight, grad)
   }
+  structure(update, is_traceable = !is.null(native_optimizer(optimizer)))
 }
 
 # As weight_multipliers(), from what an executor has put on its arrays. The gradient counts most,
@@ -56,26 +57,37 @@ new_updater <- function(optimizer, weights) {
 native_updater <- function(built_in) {
   updater <- native$updater_create(built_in$settings)
   next_rate <- start_schedule(built_in)
-  function(weight, grad) native$updater_update(updater, weight, grad, next_rate())
+  set_rate <- function() native$updater_set_rate(updater, next_rate())
+  function(weight, grad) {
+    if (!is_tracing()) {
+      return(native$updater_update(updater, weight, grad, next_rate()))
+    }
+    add_update_hook("before", set_rate, updater)
+    native$updater_trace(updater, weight, grad)
+  }
 }
 
 user_updater <- function(optimizer, weights) {
   states <- lapply(seq_along(weights), function(i) {
     if (!is.null(weights[[i]])) optimizer$create.state(i, weights[[i]])
   })
+  update_one <- function(i, weight, grad) {
+    result <- optimizer$update(i, weight, grad, states[[i]])
+    if (!is_tracing()) states[i] <<- list(result$state)
+    result
+  }
   function(weight, grad) {
     if (any(lengths(list(check_list(weight), check_list(grad))) != length(states))) {
       mx_abort(sprintf("`weight` and `grad` must each have %d elements.", length(states)))
     }
-    updated <- lapply(seq_along(weight), function(i) {
-      if (is.null(grad[[i]])) {
-        return(NULL)
-      }
-      result <- optimizer$update(i, weight[[i]], grad[[i]], states[[i]])
-      states[i] <<- list(result$state)
-      result$weight
+    results <- lapply(seq_along(weight), function(i) {
+      if (is.null(grad[[i]])) list(state = states[[i]]) else update_one(i, weight[[i]], grad[[i]])
     })
-    stats::setNames(updated, names(weight))
+    if (is_tracing()) {
+      kept <- arrays_for_traced(lapply(results, `[[`, "state"))
+      add_update_hook("after", function() states <<- kept, update_one)
+    }
+    stats::setNames(lapply(results, `[[`, "weight"), names(weight))
   }
 }
 

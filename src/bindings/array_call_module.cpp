@@ -149,8 +149,8 @@ SEXP result_of(OperatorCall&& call) {
   if (is_recorded(Recording::current(), call)) return recorded_result_of(std::move(call));
   const Context context = context_of(call);
   std::vector<NDArray> results =
-      invoke(call.op, std::move(call.attributes), as_inputs(call.op, operands_of(call), context), context,
-             outputs_of(call.extra_value));
+      invoke(call.op, std::move(call.attributes), as_inputs(call.op, operands_of(call), context),
+             context, outputs_of(call.extra_value));
   return results.size() == 1 ? to_r(std::move(results[0])) : to_r(results);
 }
 

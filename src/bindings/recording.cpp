@@ -169,7 +169,8 @@ std::vector<NDArray> Recording::run(const std::vector<SEXP>& arguments) {
   for (Input& input : inputs_) {
     const TensorType& type = trace_.type_of(input.value);
     const bool is_written = trace_.is_written(input.value);
-    if (!input.array && input.numbers != nullptr) input.array = array_for(input.numbers, type.dtype);
+    if (!input.array && input.numbers != nullptr)
+      input.array = array_for(input.numbers, type.dtype);
     if (input.array) {
       arrays.push_back(input.array);
       continue;

@@ -44,9 +44,9 @@ SEXP trace_arguments(SEXP list, SEXP dtype) {
   Recording& recording = Recording::require_current();
   Trace::Values values;
   for (SEXP each : as_list(list, "x")) {
-    values.push_back(recording.add_argument(is_numeric(each)
-                                                ? TensorType{shape_of(each), as_dtype(dtype, "dtype")}
-                                                : type_of(each, "x")));
+    values.push_back(recording.add_argument(
+        is_numeric(each) ? TensorType{shape_of(each), as_dtype(dtype, "dtype")}
+                         : type_of(each, "x")));
   }
   return tracers_for(recording, values);
 }
@@ -69,9 +69,9 @@ SEXP trace_derivatives(SEXP operands, SEXP is_hessian) {
   return tracers_for(recording, recording.trace().add_gradients(values.at(0), variables));
 }
 
-SEXP trace_symbol(SEXP symbol, SEXP variables) {
+SEXP trace_symbol(SEXP symbol, SEXP variables, SEXP dtype) {
   Recording& recording = Recording::require_current();
-  const Trace::Values inputs = values_of(recording, variables, DType::kFloat32);
+  const Trace::Values inputs = values_of(recording, variables, as_dtype(dtype, "dtype"));
   return tracers_for(recording, recording.trace().add_symbol(as_symbol(symbol, "symbol"), inputs));
 }
 
@@ -92,12 +92,11 @@ SEXP trace_compilations(SEXP handle) {
   return to_r(kRecording.get(handle, "f").trace().compilations());
 }
 
-const Module kModule("trace",
-                     {MX_FUNCTION(trace_begin), MX_FUNCTION(trace_end), MX_FUNCTION(trace_training),
-                      MX_FUNCTION(trace_arguments), MX_FUNCTION(trace_variables),
-                      MX_FUNCTION(trace_derivatives), MX_FUNCTION(trace_symbol),
-                      MX_FUNCTION(trace_finish), MX_FUNCTION(trace_run),
-                      MX_FUNCTION(trace_compilations)});
+const Module kModule("trace", {MX_FUNCTION(trace_begin), MX_FUNCTION(trace_end),
+                               MX_FUNCTION(trace_training), MX_FUNCTION(trace_arguments),
+                               MX_FUNCTION(trace_variables), MX_FUNCTION(trace_derivatives),
+                               MX_FUNCTION(trace_symbol), MX_FUNCTION(trace_finish),
+                               MX_FUNCTION(trace_run), MX_FUNCTION(trace_compilations)});
 
 }  // namespace
 }  // namespace mx::r

@@ -6,8 +6,8 @@
 #include "base/random.h"
 #include "bindings/cache_keys.h"
 #include "bindings/module.h"
-#include "bindings/recording.h"
 #include "bindings/objects.h"
+#include "bindings/recording.h"
 #include "bindings/training_rows.h"
 #include "bindings/training_values.h"
 #include "graph/infer_shapes.h"
@@ -229,7 +229,8 @@ const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(netwo
                                   MX_FUNCTION(parameter_is_usable), MX_FUNCTION(overwrite_array),
                                   MX_FUNCTION(seeded_order), MX_FUNCTION(metric_totals),
                                   MX_FUNCTION(optimizer_check), MX_FUNCTION(updater_create),
-                                  MX_FUNCTION(updater_update), MX_FUNCTION(updater_trace), MX_FUNCTION(updater_set_rate)});
+                                  MX_FUNCTION(updater_update), MX_FUNCTION(updater_trace),
+                                  MX_FUNCTION(updater_set_rate)});
 
 }  // namespace
 }  // namespace mx::r

@@ -1,6 +1,7 @@
 # op_case() checks one operator, with one set of parameters, in every way that it can be run:
 # as an array function and as a symbol, in prediction and in training, with gradients written and
-# added, on each context and instruction set, and in each type (see helper-op-types.R).
+# added, on each context and instruction set, in each type (see helper-op-types.R), and
+# traced (see helper-op-traced.R).
 #
 # dims       A list with an entry for each run: the dim of the first input, or a list of the dims of
 #            the first few. Shape inference supplies the rest.
@@ -32,6 +33,7 @@ op_case <- function(name, dims, params = list(), reference, values = draw_betwee
     # Each kernel takes a GPU's compiler a while, and gradients use no other kinds of kernel.
     if (has_gpu()) expect_float64(name, params, inputs, predicted, NULL, mx.gpu())
     expect_other_types(name, params, inputs)
+    if (!is.null(training)) expect_traced(name, params, inputs, trained)
   })
 }
 

@@ -113,7 +113,8 @@ void Updater::compile(const std::vector<NDArray>& gradients) {
     operands.insert(operands.end(), {builder.load(entry.weight), builder.load(entry.gradient)});
   }
   const Tensors results = record(positions, operands);
-  for (size_t i = 0; i < results.size(); ++i) builder.store(entries_[positions[i]].result, results[i]);
+  for (size_t i = 0; i < results.size(); ++i)
+    builder.store(entries_[positions[i]].result, results[i]);
   program_ = std::make_unique<Program>(builder, context_);
 }
 

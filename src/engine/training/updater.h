@@ -23,7 +23,8 @@ class Updater {
 
   void check_counts(size_t weights, size_t gradients);
   /// Throws unless they suit each other, and the earlier updates at this position.
-  void admit(size_t position, const TensorType& weight, const TensorType& gradient, Context context);
+  void admit(size_t position, const TensorType& weight, const TensorType& gradient,
+             Context context);
   /// `operands` has a weight and its gradient for each of the admitted `positions`. Gives the new
   /// weights.
   Tensors record(const std::vector<size_t>& positions, const Tensors& operands);

@@ -203,8 +203,8 @@ void declare_generic_arithmetic(Registry& ops) {
   ops.add<BinaryParams>("_r_binary", "One of R's operators, `pmin()` or `pmax()`, with recycling.")
       .inputs({{"lhs", "The first operand."}, {"rhs", "The second operand."}})
       .param("fn", &BinaryParams::fn,
-             one_of({"+", "-", "*", "/", "^", "%%", "%/%", "&", "|", "pmin", "pmax", "==", "!=", ">",
-                     ">=", "<", "<="})
+             one_of({"+", "-", "*", "/", "^", "%%", "%/%", "&", "|", "pmin", "pmax",
+                     "==", "!=", ">", ">=", "<", "<="})
                  .required(),
              "The function.")
       .typing(Typing::kArithmetic)

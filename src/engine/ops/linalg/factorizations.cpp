@@ -116,7 +116,8 @@ Tensors symmetric_eigen(const NoParams& /*p*/, Call& call) {
     const Tensor overlaps = matmul(g, u, false, true);
     const Tensor gaps = values - transposed(values);
     // Vectors that share an eigenvalue can turn freely, so that direction has no gradient.
-    const Tensor turns = where(gaps, (overlaps - transposed(overlaps)) / where(gaps, gaps * 2.0, 1.0), 0.0);
+    const Tensor turns =
+        where(gaps, (overlaps - transposed(overlaps)) / where(gaps, gaps * 2.0, 1.0), 0.0);
     return matmul(u, matmul(turns, u), true, false);
   };
   const auto of_values = [=](Tensor g) { return matmul(u, g * u, true, false); };

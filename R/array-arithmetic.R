@@ -3,34 +3,75 @@
 #' Arrays and symbols have R's arithmetic, comparison and logical operators, which work element by
 #' element in their [type][mx.dtype]. Comparisons and logical operators give 1 or 0.
 #'
-#' The other operand is a number, or has the same dimensions: nothing is recycled. For an
-#' `MXNDArray` it may be an R array. To stretch dimensions of 1, see [mx.nd.broadcast.add()] and its
-#' relatives. As in MXNet, the remainder of a division by zero is 0.
+#' The other operand may be R's numbers. A vector is recycled as in R, though only a whole number of
+#' times. Two arrays must have the same extents, but those of 1 are stretched, and so are those that
+#' one array lacks at the end.
+#'
+#' As in MXNet, the remainder of a division by zero is 0, and `NaN` is unequal to everything. In a
+#' [transformed function][mx.grad] both give `NaN`, as in R.
 #'
 #' @param e1,e2 Arrays, symbols or numbers.
 #' @return An array, or a symbol.
 #' @examples
 #' x <- mx.nd.array(c(-3, 0, 5))
 #' x %/% 2
+#' mx.nd.ones(c(3, 2)) * x
 #' !(x > 0)
 #' arguments(mx.symbol.Variable("a") * 2 + mx.symbol.Variable("b"))
 #' @name mx.arithmetic
 #' @export
 Ops.MXNDArray <- function(e1, e2) {
-  is_symbolic <- is.mx.symbol(e1) || !missing(e2) && is.mx.symbol(e2)
-  make <- if (is_symbolic) native$symbol_create else native$nd_invoke
   generic <- .Generic # nolint: object_usage_linter.
-  divides <- generic == "/" || generic == "^" || generic == "%/%"
-  if (divides && !is_symbolic && native$nd_lack_reals(e1, e2)) {
-    return(divide_integers(generic, e1, e2))
+  if (!missing(e2)) {
+    # The commonest case takes less time than the tests below.
+    result <- .Call(native$nd_arithmetic, binary_operators[[generic]][[1]], e1, e2)
+    if (!is.null(result)) {
+      return(result)
+    }
   }
-  operate(generic, e1, e2, make)
+  operands <- if (missing(e2)) list(e1) else list(e1, e2)
+  if (any_of(operands, is.mx.symbol)) {
+    operate(generic, e1, e2, apply_to_symbols)
+  } else if (any_of(operands, is_traced)) {
+    operate_on_traced(generic, operands)
+  } else if (generic %in% c("/", "^", "%/%") && native$nd_lack_reals(e1, e2)) {
+    divide_integers(generic, e1, e2)
+  } else {
+    operate(generic, e1, e2, native$nd_invoke)
+  }
 }
 
 # With two different methods, R would call neither for an array and a symbol.
 #' @rdname mx.arithmetic
 #' @export
 Ops.Rcpp_MXSymbol <- Ops.MXNDArray
+
+apply_to_symbols <- function(operator, arguments) {
+  is_input <- if (is.null(names(arguments))) TRUE else !nzchar(names(arguments))
+  arguments[is_input] <- as_symbols(arguments[is_input])
+  native$symbol_create(operator, arguments)
+}
+
+operate_on_traced <- function(generic, operands) {
+  x <- operands[[1]]
+  if (length(operands) == 1) {
+    return(switch(generic,
+      "!" = map_elements(x, "_r_unary", fn = "!", is_logical = TRUE),
+      map_elements(x, if (generic == "-") "negative" else "_copy")
+    ))
+  }
+  is_logical <- !generic %in% c("+", "-", "*", "/", "^", "%%", "%/%")
+  other <- operands[[2]]
+  if (length(x) == 0 || length(other) == 0) {
+    return(if (is_logical) logical() else numeric())
+  }
+  # Products are much faster than a power, and have every derivative at zero.
+  if (generic == "^" && !is.object(other) && is_number(other) && other %in% 1:4) {
+    x <- as_real_array(x)
+    return(switch(other, +x, map_elements(x, "square"), x * x^2, (x^2)^2))
+  }
+  labelled_like(apply_operator("_r_binary", operands, fn = generic), operands, is_logical)
+}
 
 # As in R, `/` and `^` give fractions. The steps of `%/%` need more room than its result.
 divide_integers <- function(generic, e1, e2) {
@@ -89,6 +130,38 @@ operate <- function(generic, e1, e2, make) {
   }
 }
 
+# ifelse(), which also takes R's own values.
+choose_elements <- function(test, yes, no) {
+  # As R does, it leaves a branch unevaluated if a known condition never takes it.
+  if (!is_engine_value(test)) {
+    if (!any(test, na.rm = TRUE)) yes <- NA
+    if (all(test, na.rm = TRUE)) no <- NA
+    if (!is_engine_value(yes) && !is_engine_value(no)) {
+      return(ifelse(test, yes, no))
+    }
+  }
+  result <- apply_operator("_r_ifelse", list(test, yes, no))
+  labelled(result, labels_of(test), is_logical_value(yes) && is_logical_value(no))
+}
+
+# pmin() and pmax().
+parallel_extreme <- function(fn, operands, na.rm) {
+  Reduce(x = operands, f = function(a, b) {
+    if (!is_engine_value(a) && !is_engine_value(b)) {
+      return(get(fn, baseenv())(a, b, na.rm = na.rm))
+    }
+    extreme <- function(a, b) apply_operator("_r_binary", list(a, b), fn = fn)
+    result <- extreme(a, b)
+    if (na.rm) {
+      neutral <- if (fn == "pmax") -Inf else Inf
+      present <- function(x) choose_elements(is_missing(x), neutral, x)
+      best <- extreme(present(a), present(b))
+      result <- choose_elements(is_missing(result) & best == neutral, NaN, best)
+    }
+    labelled_like(result, list(a))
+  })
+}
+
 # A parameter cannot be NA, but it can be spelt "nan".
 as_scalar <- function(x, arg) {
   if (!is.numeric(x) && !is.logical(x)) abort_argument(x, arg, "a number, an array or a symbol")
@@ -100,7 +173,7 @@ as_scalar <- function(x, arg) {
 # number. An infinite `e1` has no remainder, and takes the plain quotient.
 divide_whole <- function(e1, e2, make) {
   step <- last_step <- make
-  if (identical(make, native$symbol_create)) {
+  if (identical(make, apply_to_symbols)) {
     # With names of their own, the steps leave the counters of other operators alone.
     name <- native$symbol_next_name("_floordiv")
     step <- function(operator, inputs) make(operator, c(inputs, name = paste0(name, "_step")))

@@ -1,0 +1,48 @@
+# mx.compile() skips a function's R code only if that calls nothing but functions that are known to
+# have no effects, and to depend on their arguments alone. Any other is only slower, and never wrong.
+
+pure_base_functions <- c(
+  "{", "(", "<-", "<<-", "=", "if", "for", "while", "repeat", "break", "next", "function", "return",
+  "switch", "&&", "||", "!", "&", "|", "+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", ">",
+  "<=", ">=", ":", "[[", "$<-", "%in%", "xor", "missing", "force", "invisible", "identity", "with",
+  "stop", "match.arg", "match.fun", "do.call", "lapply", "Map", "Reduce", "Filter", "list",
+  "abs", "sign", "sqrt", "floor", "ceiling", "trunc", "round", "signif", "exp", "expm1", "log",
+  "log1p", "log2", "log10", "cos", "sin", "tan", "acos", "asin", "atan", "atan2", "cosh", "sinh",
+  "tanh", "acosh", "asinh", "atanh", "cospi", "sinpi", "gamma", "lgamma", "digamma", "trigamma",
+  "factorial", "lfactorial", "choose", "lchoose", "cumsum", "cumprod", "cummin", "cummax",
+  "median", "diff", "sort", "which", "match", "unique", "split", "scale", "t", "aperm", "chol",
+  "determinant", "lower.tri", "upper.tri", "row", "col", "head", "tail", "rep", "seq", "seq_len",
+  "numeric", "double", "integer", "logical", "vector", "lengths", "names", "names<-", "setNames",
+  "unname", "dim<-", "dimnames", "dimnames<-", "rownames", "rownames<-", "colnames", "colnames<-",
+  "levels", "nlevels", "paste", "paste0", "is.null", "is.list", "is.numeric", "is.matrix",
+  "is.array", "is.function", "is.finite", "is.infinite", "is.nan", "anyNA", "as.integer",
+  "as.logical", "as.array", "as.list", "modifyList", "predict"
+)
+
+pure_functions <- function() {
+  if (is.null(tracing$pure)) {
+    operators <- grep("^mx[.]nd[.]", getNamespaceExports(topenv()), value = TRUE)
+    tracing$pure <- c(
+      pure_base_functions, names(replacements()),
+      setdiff(operators, c("mx.nd.save", "mx.nd.load", "mx.nd.arraypacker")),
+      "mx.rnorm", "mx.runif", "ctx", "mx.cpu", "mx.gpu", "mx.dtype", "is.mx.ndarray", "mx.grad",
+      "mx.value.and.grad", "mx.hessian", "mx.compile"
+    )
+  }
+  tracing$pure
+}
+
+# The name under which `f` is among the pure functions, or NULL. It was found as `name`.
+known_name <- function(f, name) {
+  if (is.null(tracing$originals)) {
+    homes <- lapply(c("base", "stats", "utils", "mxnet"), asNamespace)
+    tracing$originals <- lapply(stats::setNames(nm = pure_functions()), function(name) {
+      Find(function(home) exists(name, home, inherits = FALSE), homes)[[name]]
+    })
+  }
+  # A package such as Matrix makes S4 generics of R's functions, with the same meaning.
+  if (isTRUE(name %in% pure_functions()) && (isS4(f) || identical(f, tracing$originals[[name]]))) {
+    return(name)
+  }
+  Find(function(name) identical(f, tracing$originals[[name]]), pure_functions())
+}

@@ -1,0 +1,160 @@
+# Runs a user's function on traced values, which records its work in the engine, and then runs that
+# work as one program. Transformations within the function add to the same trace.
+
+# `current` is the trace in progress, an environment of
+#   is_plain  whether the first argument was R's own numbers, so that the results are too,
+#   dtype     the type that R's numbers get,
+#   scopes    the scopes of trace-scope.R that it has read from, and `spare` ones of the last trace,
+#   home      the top environment of the function, whose other functions count as the user's,
+#   rerun     NULL, or why calling the function again might do something else,
+#   refusal   NULL, or an error that the function may have caught, and that makes its result wrong,
+#   before, after  functions to call around each run, and `updaters`, who asked for them.
+tracing <- new.env(parent = emptyenv())
+
+is_tracing <- function() !is.null(tracing$current)
+
+note_rerun <- function(why) {
+  trace <- tracing$current
+  if (!is.null(trace) && is.null(trace$rerun)) trace$rerun <- why
+}
+
+add_update_hook <- function(when, hook, updater) {
+  trace <- tracing$current
+  if (any_of(trace$updaters, function(other) identical(other, updater))) {
+    refuse_trace("An updater can take only one step in each call of a transformed function.")
+  }
+  trace$updaters <- c(trace$updaters, list(updater))
+  trace[[when]] <- c(trace[[when]], hook)
+}
+
+# Records `body(traced)`, where `traced` is the list `arguments` with traced values in place of its
+# leaves. The first argument is at `first`. `state` belongs to the transformed function.
+record <- function(state, arguments, first, body) {
+  parts <- native$take_leaves(arguments, first)
+  arrays <- Filter(is.mx.ndarray, parts$leaves)
+  leading <- native$take_leaves(arguments[first], 0)$leaves
+  is_plain <- length(leading) == 0 && length(parts$leaves) > length(arrays)
+  types <- vapply(leading, mx.dtype, "")
+  trace <- list2env(parent = emptyenv(), list(
+    is_plain = is_plain, dtype = if (is_plain || "float64" %in% types) "float64" else "float32",
+    spare = state$scopes, home = state$home
+  ))
+  handle <- native$trace_begin(if (length(arrays) > 0) ctx(c(leading, arrays)[[1]]))
+  tracing$current <- trace
+  # Each trace runs new copies of the user's functions, so compiling those would never pay.
+  jit <- compiler::enableJIT(0)
+  on.exit({
+    native$trace_end()
+    tracing$current <- NULL
+    compiler::enableJIT(jit)
+  })
+  random_state <- r_random_state()
+
+  traced <- Map(
+    function(value, leaf) labelled(value, labels_of(leaf)),
+    native$trace_arguments(parts$leaves, trace$dtype), parts$leaves
+  )
+  result <- explaining_errors(body(native$put_leaves(parts$outline, traced)))
+  if (!is.null(trace$refusal)) stop(trace$refusal)
+  outputs <- native$take_leaves(list(result), 0)
+  facts <- native$trace_finish(outputs$leaves)
+
+  if (!facts$is_repeatable) note_rerun("it reads an array that is not among its arguments")
+  if (!identical(random_state, r_random_state())) note_rerun("it draws R's random numbers")
+  state$scopes <- trace$scopes
+  list(
+    handle = handle, is_random = facts$is_random, outline = outputs$outline,
+    conversions = mx.util.filter.null(Map(
+      conversion_for, outputs$leaves, seq_along(outputs$leaves), is_plain
+    )),
+    before = trace$before, after = trace$after, rerun = trace$rerun,
+    guards = take_guards(trace$scopes), arguments = parts$outline, leaves = parts$leaves
+  )
+}
+
+# NULL for a result that stays an array.
+conversion_for <- function(leaf, position, is_plain) {
+  if (is_traced(leaf) && (is_plain || isTRUE(attr(leaf, "is_plain")))) {
+    list(position = position, labels = labels_of(leaf), is_logical = is_traced_logical(leaf))
+  }
+}
+
+run_recording <- function(recording, leaves) {
+  if (recording$is_random) draw_seed()
+  for (hook in recording$before) hook()
+  results <- native$trace_run(recording$handle, leaves)
+  for (hook in recording$after) hook()
+  for (conversion in recording$conversions) {
+    values <- native$nd_values(results[[conversion$position]])
+    if (conversion$is_logical) values <- values != 0
+    results[[conversion$position]] <- with_labels(values, conversion$labels)
+  }
+  native$put_leaves(recording$outline, results)[[1]]
+}
+
+# The first run of a recording, which is when it may have to be compiled.
+run_new_recording <- function(state, recording) {
+  result <- run_recording(recording, recording$leaves)
+  state$traces <- state$traces + 1
+  if (native$trace_compilations(recording$handle) > 0) {
+    state$compilations <- state$compilations + 1
+    if (state$compilations == 20) warn_of_compilations()
+  }
+  result
+}
+
+warn_of_compilations <- function() {
+  mx_warn(class = "recompiled", paste(
+    "This function has been compiled 20 times, which is slow. It is compiled for each dim of its",
+    "data, for each path through its code, and for each value of an operator's parameter."
+  ))
+}
+
+# A function that calls `call(state, arguments, first)`. Its formals are the dots alone, so that no
+# name of an argument of `f` is taken.
+new_transformed <- function(f, kind, call) {
+  check_function(f)
+  state <- list2env(list(kind = kind, traces = 0, compilations = 0), parent = emptyenv())
+  state$home <- home_of(f)
+  first_name <- first_formal(f)
+  transformed <- function(...) {
+    arguments <- list(...)
+    first <- if (is.null(names(arguments))) 1 else first_position(names(arguments), first_name)
+    call(state, arguments, if (length(arguments) > 0) first else 0)
+  }
+  structure(transformed, class = c("MXTransformedFunction", "function"), is_traceable = TRUE)
+}
+
+home_of <- function(f) {
+  if (inherits(f, "MXTransformedFunction")) environment(f)$state$home else topenv(environment(f))
+}
+
+first_formal <- function(f) {
+  if (inherits(f, "MXTransformedFunction")) environment(f)$first_name else names(formals(f))[1]
+}
+
+first_position <- function(names, formal) {
+  is_named <- !is.null(formal) & nzchar(names) & startsWith(c(formal, "")[[1]], names)
+  c(which(names %in% formal), which(is_named), which(!nzchar(names)), 1)[[1]]
+}
+
+# By name and without the values, which an error would print.
+call_user <- function(f, arguments) {
+  f <- adopt(f)
+  arguments <- adopt(arguments)
+  references <- lapply(seq_along(arguments), function(i) call("[[", quote(arguments), i))
+  eval(as.call(c(quote(f), stats::setNames(references, names(arguments)))))
+}
+
+#' @export
+print.MXTransformedFunction <- function(x, ...) {
+  state <- environment(x)$state
+  writeLines(strwrap(exdent = 2, c(
+    sprintf(
+      "A function from %s(), traced %s and compiled %s.", state$kind,
+      count_of(state$traces, "time"), count_of(state$compilations, "time")
+    ),
+    if (!is.null(state$rerun)) sprintf("Its R code runs on every call, since %s.", state$rerun)
+  )))
+  invisible(x)
+}
