@@ -112,7 +112,7 @@ register_product_methods <- function() {
 # Earlier versions of R know only S4 methods for `%*%`, and print such objects with show().
 #' @importFrom methods setMethod setOldClass show
 if (getRversion() < "4.3.0") {
-  setOldClass(c("MXTracer", "MXNDArray"))
+  setOldClass("MXNDArray")
   setOldClass("Rcpp_MXSymbol")
   local(for (class in c("MXNDArray", "Rcpp_MXSymbol")) {
     setMethod("show", class, function(object) print(object), where = topenv())

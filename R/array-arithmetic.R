@@ -24,7 +24,7 @@ Ops.MXNDArray <- function(e1, e2) {
   generic <- .Generic # nolint: object_usage_linter.
   if (!missing(e2)) {
     # The commonest case takes less time than the tests below.
-    result <- .Call(native$nd_arithmetic, binary_operators[[generic]][[1]], e1, e2)
+    result <- .Call(native$nd_arithmetic, binary_operators[[generic]], e1, e2)
     if (!is.null(result)) {
       return(result)
     }

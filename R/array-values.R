@@ -86,7 +86,7 @@ is_traced_logical <- function(x) is_traced(x) && !is.null(attr(x, "is_logical"))
 # For a result that nothing else refers to yet. `labels` is evaluated only if it is kept.
 labelled <- function(result, labels, is_logical = FALSE) {
   if (is_traced(result)) {
-    attr(result, "labels") <- if (any(lengths(labels) > 0)) labels
+    if (!is.null(labels) && any(lengths(labels) > 0)) attr(result, "labels") <- labels
     if (is_logical) attr(result, "is_logical") <- TRUE
   }
   result

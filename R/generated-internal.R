@@ -17,6 +17,10 @@ mx.nd.internal.copyto <- function(data = NULL, out = NULL, ...) {
   .Call(native$nd_call, "_copyto", list(data, out, ...))
 }
 mx.varg.symbol.internal.copyto <- function(alist) native$symbol_create("_copyto", alist)
+mx.nd.internal.Div <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_Div", list(lhs, rhs, out, ...))
+}
+mx.varg.symbol.internal.Div <- function(alist) native$symbol_create("_Div", alist)
 mx.nd.internal.div.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
   .Call(native$nd_call, "_div_scalar", list(data, scalar, is_int, out, ...))
 }
@@ -346,6 +350,10 @@ mx.varg.symbol.internal.minimum_scalar <- function(alist) {
 mx.varg.symbol.internal.MinimumScalar <- function(alist) {
   native$symbol_create("_MinimumScalar", alist)
 }
+mx.nd.internal.Minus <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_Minus", list(lhs, rhs, out, ...))
+}
+mx.varg.symbol.internal.Minus <- function(alist) native$symbol_create("_Minus", alist)
 mx.nd.internal.minus.scalar <- function(
     data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
   .Call(native$nd_call, "_minus_scalar", list(data, scalar, is_int, out, ...))
@@ -365,6 +373,10 @@ mx.nd.internal.mod.scalar <- function(data = NULL, scalar = NULL, is_int = NULL,
 mx.nd.internal.ModScalar <- mx.nd.internal.mod.scalar
 mx.varg.symbol.internal.mod_scalar <- function(alist) native$symbol_create("_mod_scalar", alist)
 mx.varg.symbol.internal.ModScalar <- function(alist) native$symbol_create("_ModScalar", alist)
+mx.nd.internal.Mul <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_Mul", list(lhs, rhs, out, ...))
+}
+mx.varg.symbol.internal.Mul <- function(alist) native$symbol_create("_Mul", alist)
 mx.nd.internal.mul.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
   .Call(native$nd_call, "_mul_scalar", list(data, scalar, is_int, out, ...))
 }
@@ -398,6 +410,10 @@ mx.nd.internal.ones <- function(shape = NULL, ctx = NULL, dtype = NULL, out = NU
   .Call(native$nd_call, "_ones", list(shape, ctx, dtype, out, ...))
 }
 mx.varg.symbol.internal.ones <- function(alist) native$symbol_create("_ones", alist)
+mx.nd.internal.Plus <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_Plus", list(lhs, rhs, out, ...))
+}
+mx.varg.symbol.internal.Plus <- function(alist) native$symbol_create("_Plus", alist)
 mx.nd.internal.plus.scalar <- function(data = NULL, scalar = NULL, is_int = NULL, out = NULL, ...) {
   .Call(native$nd_call, "_plus_scalar", list(data, scalar, is_int, out, ...))
 }
@@ -417,6 +433,54 @@ mx.nd.internal.power.scalar <- function(
 mx.nd.internal.PowerScalar <- mx.nd.internal.power.scalar
 mx.varg.symbol.internal.power_scalar <- function(alist) native$symbol_create("_power_scalar", alist)
 mx.varg.symbol.internal.PowerScalar <- function(alist) native$symbol_create("_PowerScalar", alist)
+mx.nd.internal.r.assign <- function(data = NULL, positions = NULL, value = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_assign", list(data, positions, value, out, ...))
+}
+mx.varg.symbol.internal.r_assign <- function(alist) native$symbol_create("_r_assign", alist)
+mx.nd.internal.r.binary <- function(lhs = NULL, rhs = NULL, fn = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_binary", list(lhs, rhs, fn, out, ...))
+}
+mx.varg.symbol.internal.r_binary <- function(alist) native$symbol_create("_r_binary", alist)
+mx.nd.internal.r.bind <- function(data = NULL, num_args = NULL, by_row = NULL, ..., out = NULL) {
+  .Call(native$nd_call, "_r_bind", list(data, num_args, by_row, out, ...))
+}
+mx.varg.symbol.internal.r_bind <- function(alist) native$symbol_create("_r_bind", alist)
+mx.nd.internal.r.check <- function(data = NULL, is_wrong = NULL, message = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_check", list(data, is_wrong, message, out, ...))
+}
+mx.varg.symbol.internal.r_check <- function(alist) native$symbol_create("_r_check", alist)
+mx.nd.internal.r.constant <- function(like = NULL, values = NULL, shape = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_constant", list(like, values, shape, out, ...))
+}
+mx.varg.symbol.internal.r_constant <- function(alist) native$symbol_create("_r_constant", alist)
+mx.nd.internal.r.form <- function(data = NULL, fn = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_form", list(data, fn, out, ...))
+}
+mx.varg.symbol.internal.r_form <- function(alist) native$symbol_create("_r_form", alist)
+mx.nd.internal.r.ifelse <- function(test = NULL, yes = NULL, no = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_ifelse", list(test, yes, no, out, ...))
+}
+mx.varg.symbol.internal.r_ifelse <- function(alist) native$symbol_create("_r_ifelse", alist)
+mx.nd.internal.r.product <- function(
+    x = NULL, y = NULL, transpose_x = NULL, transpose_y = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_product", list(x, y, transpose_x, transpose_y, out, ...))
+}
+mx.varg.symbol.internal.r_product <- function(alist) native$symbol_create("_r_product", alist)
+mx.nd.internal.r.summary <- function(
+    data = NULL, fn = NULL, margin = NULL, dims = NULL, na_rm = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_summary", list(data, fn, margin, dims, na_rm, out, ...))
+}
+mx.varg.symbol.internal.r_summary <- function(alist) native$symbol_create("_r_summary", alist)
+mx.nd.internal.r.take <- function(
+    data = NULL, positions = NULL, dimension = NULL, rank = NULL, is_checked = NULL, out = NULL,
+    ...) {
+  .Call(native$nd_call, "_r_take", list(data, positions, dimension, rank, is_checked, out, ...))
+}
+mx.varg.symbol.internal.r_take <- function(alist) native$symbol_create("_r_take", alist)
+mx.nd.internal.r.unary <- function(data = NULL, fn = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_r_unary", list(data, fn, out, ...))
+}
+mx.varg.symbol.internal.r_unary <- function(alist) native$symbol_create("_r_unary", alist)
 mx.nd.internal.random.exponential <- function(
     lam = NULL, shape = NULL, ctx = NULL, dtype = NULL, out = NULL, ...) {
   draw_seed()
@@ -905,36 +969,28 @@ mx.varg.symbol.depth_to_space <- function(alist) native$symbol_create("depth_to_
 mx.varg.symbol.diag <- function(alist) native$symbol_create("diag", alist)
 mx.varg.symbol.dot <- function(alist) native$symbol_create("dot", alist)
 mx.varg.symbol.Dropout <- function(alist) native$symbol_create("Dropout", alist)
-mx.nd.internal.Plus <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
+mx.nd.internal.add <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
   .Call(native$nd_call, "elemwise_add", list(lhs, rhs, out, ...))
 }
-mx.nd.internal.add <- mx.nd.internal.Plus
-mx.nd.internal.plus <- mx.nd.internal.Plus
+mx.nd.internal.plus <- mx.nd.internal.add
 mx.varg.symbol.elemwise_add <- function(alist) native$symbol_create("elemwise_add", alist)
-mx.varg.symbol.internal.Plus <- function(alist) native$symbol_create("_Plus", alist)
 mx.varg.symbol.internal.add <- function(alist) native$symbol_create("_add", alist)
 mx.varg.symbol.internal.plus <- function(alist) native$symbol_create("_plus", alist)
-mx.nd.internal.Div <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
+mx.nd.internal.div <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
   .Call(native$nd_call, "elemwise_div", list(lhs, rhs, out, ...))
 }
-mx.nd.internal.div <- mx.nd.internal.Div
 mx.varg.symbol.elemwise_div <- function(alist) native$symbol_create("elemwise_div", alist)
-mx.varg.symbol.internal.Div <- function(alist) native$symbol_create("_Div", alist)
 mx.varg.symbol.internal.div <- function(alist) native$symbol_create("_div", alist)
-mx.nd.internal.Mul <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
+mx.nd.internal.mul <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
   .Call(native$nd_call, "elemwise_mul", list(lhs, rhs, out, ...))
 }
-mx.nd.internal.mul <- mx.nd.internal.Mul
 mx.varg.symbol.elemwise_mul <- function(alist) native$symbol_create("elemwise_mul", alist)
-mx.varg.symbol.internal.Mul <- function(alist) native$symbol_create("_Mul", alist)
 mx.varg.symbol.internal.mul <- function(alist) native$symbol_create("_mul", alist)
-mx.nd.internal.Minus <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
+mx.nd.internal.minus <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
   .Call(native$nd_call, "elemwise_sub", list(lhs, rhs, out, ...))
 }
-mx.nd.internal.minus <- mx.nd.internal.Minus
-mx.nd.internal.sub <- mx.nd.internal.Minus
+mx.nd.internal.sub <- mx.nd.internal.minus
 mx.varg.symbol.elemwise_sub <- function(alist) native$symbol_create("elemwise_sub", alist)
-mx.varg.symbol.internal.Minus <- function(alist) native$symbol_create("_Minus", alist)
 mx.varg.symbol.internal.minus <- function(alist) native$symbol_create("_minus", alist)
 mx.varg.symbol.internal.sub <- function(alist) native$symbol_create("_sub", alist)
 mx.varg.symbol.Embedding <- function(alist) native$symbol_create("Embedding", alist)

@@ -41,11 +41,11 @@ explain_error <- function(error) {
     return()
   }
   call <- conditionCall(error)
+  culprit <- last_foreign_call()
   is_undecided <- gettext("argument is not interpretable as logical", domain = "R")
   if (callee_of(call) %in% c("if", "while") && conditionMessage(error) == is_undecided) {
-    refuse_branch(call)
+    if (isTRUE(culprit$is_running)) refuse_numbers(culprit$call) else refuse_branch(call)
   }
-  culprit <- last_foreign_call()
   if (nzchar(callee_of(call)) && is.primitive(get0(callee_of(call), baseenv())) &&
     !isTRUE(culprit$is_running)) {
     culprit$call <- call
@@ -70,12 +70,15 @@ last_foreign_call <- function() {
     return(NULL)
   }
   user <- max(which(is_users))
-  callee <- utils::tail(which(sys.parents() == user & seq_along(frames) > user), 1)
+  callees <- which(sys.parents() == user & seq_along(frames) > user)
+  callee <- utils::tail(callees, 1)
   if (length(callee) == 0) {
     return(list(frame = frames[[user]]))
   }
   is_ours <- identical(topenv(frames[[callee]]), topenv())
-  list(frame = frames[[user]], call = sys.call(callee), is_running = !is_ours)
+  # A method is known by its generic, which is the frame before it.
+  is_method <- (callee - 1) %in% callees && exists(".Generic", frames[[callee]], inherits = FALSE)
+  list(frame = frames[[user]], call = sys.call(callee - (is_method && !is_ours)), is_running = !is_ours)
 }
 
 mentions_traced <- function(call, frame) {

@@ -4,12 +4,12 @@
 #' functions that it calls, these work on traced values, arrays and symbols, with R's meaning. That
 #' holds even for those that R does not dispatch. Attaching the package masks none of them.
 #'
-#' * **Elements:** [arithmetic and comparisons][mx.arithmetic], [`exp()` and its kin][mx.math],
+#' * **Elements:** [arithmetic and comparisons][mx.arithmetic], [exp() and its kin][mx.math],
 #'   `ifelse`, `pmin`, `pmax`, `xor`, `is.na`, `is.finite`, `lbeta`, `beta`.
 #' * **Summaries:** `sum`, `prod`, `min`, `max`, `range`, `any`, `all`, `mean`, `median`, `var`, `sd`,
 #'   `cov`, `rowSums`, `colSums`, `rowMeans`, `colMeans`, `which.min`, `which.max`.
 #' * **Sequences:** `cumsum`, `cumprod`, `cummin`, `cummax`, `diff`, `rev`, `sort`, `order`.
-#' * **Parts:** [`[`, `[<-`, `[[` and `[[<-`][mx.indexing], `head`, `tail`, `replace`, `diag<-`.
+#' * **Parts:** [subscripts and assignment to them][mx.indexing], `head`, `tail`, `replace`, `diag<-`.
 #' * **Shapes:** `c`, `unlist`, `append`, `cbind`, `rbind`, `rep`, `rep_len`, `matrix`, `array`,
 #'   `dim<-`, `drop`, `t`, `aperm`, `diag`, the names and dimnames, and `as.vector`, `as.numeric`,
 #'   `as.integer`, `as.logical`, `as.matrix`, `as.array` and `as.list`.

@@ -81,19 +81,19 @@ is_within_scope <- function(frame) {
 }
 
 scope_of <- function(env) {
-  if (!is.null(attr(env, "scope"))) env <- attr(env, "scope")$key
+  if (!is.null(attr(env, "scope"))) env <- attr(env, "scope")$source
   trace <- tracing$current
-  is_for_env <- function(scope) identical(scope$key, env)
-  scope <- Find(is_for_env, trace$scopes)
-  if (is.null(scope)) scope <- Find(is_for_env, trace$spare)
   is_library <- isNamespace(env) || identical(env, baseenv()) || identical(env, emptyenv())
+  is_for_env <- function(scope) identical(scope$source, env) && is.null(scope$outer) == is_library
+  scope <- Find(is_for_env, trace$scopes)
+  if (is.null(scope)) scope <- Find(is_for_env, tracing$top_scopes)
   if (is_library) {
-    return(joined_to_trace(if (is.null(scope)) library_scope(env, env) else scope))
+    return(joined_to_trace(if (is.null(scope)) library_scope(env) else scope))
   }
   outer <- if (!identical(env, globalenv())) {
     scope_of(parent.env(env))
   } else if (is.null(scope)) {
-    library_scope(parent.env(env), env)
+    library_scope(env)
   } else {
     scope$library
   }
@@ -110,14 +110,15 @@ scope_of <- function(env) {
 
 new_scope <- function(source, parent) {
   scope <- new.env(parent = emptyenv())
-  scope$key <- scope$source <- source
+  scope$source <- source
   scope$mirror <- structure(new.env(parent = parent), scope = scope)
   scope
 }
 
-# For all that is visible from `source`. It binds names as functions come to use them.
-library_scope <- function(source, parent) {
-  scope <- new_scope(source, parent)
+# For a namespace, or for what lies beyond the global environment. It binds names as functions come
+# to use them.
+library_scope <- function(source) {
+  scope <- new_scope(source, source)
   scope$library <- scope
   scope$replaced <- new.env(parent = emptyenv())
   bind_library(scope, names(replacements()))
@@ -129,10 +130,15 @@ bind_library <- function(scope, names) {
   scope$considered <- c(scope$considered, names)
   is_plain <- names %in% pure_functions() & !names %in% names(replacements())
   for (name in names[!is_plain]) {
-    if (nzchar(name) && !startsWith(name, "..") && exists(name, scope$source)) {
+    if (nzchar(name) && !startsWith(name, "..") && exists(name, start_of_search(scope))) {
       bind_variable(name, scope)
     }
   }
+}
+
+start_of_search <- function(scope) {
+  is_search_path <- is.null(scope$outer) && identical(scope$source, globalenv())
+  if (is_search_path) parent.env(globalenv()) else scope$source
 }
 
 joined_to_trace <- function(scope) {
@@ -161,7 +167,7 @@ read_variable <- function(name, scope) {
     note_rerun("it uses the `...` of another function")
     return(mget(name, scope$source)[[1]])
   }
-  value <- get(name, scope$source)
+  value <- get(name, start_of_search(scope))
   if (!is_tracing()) {
     return(value)
   }
@@ -187,6 +193,9 @@ read_variable <- function(name, scope) {
 
 # What the last trace read from these scopes. They then let go of it.
 take_guards <- function(scopes) {
+  # Those of the top level are large, and would keep nothing alive that was not so already.
+  is_top <- function(scope) is.null(scope$outer) || identical(scope$source, globalenv())
+  tracing$top_scopes <- utils::head(unique(c(Filter(is_top, scopes), tracing$top_scopes)), 8)
   mx.util.filter.null(lapply(scopes, function(scope) {
     values <- as.list(scope$read, all.names = TRUE)
     scope$read <- scope$adopted <- NULL

@@ -4,7 +4,7 @@
 # `current` is the trace in progress, an environment of
 #   is_plain  whether the first argument was R's own numbers, so that the results are too,
 #   dtype     the type that R's numbers get,
-#   scopes    the scopes of trace-scope.R that it has read from, and `spare` ones of the last trace,
+#   scopes    the scopes of trace-scope.R that it has read from,
 #   home      the top environment of the function, whose other functions count as the user's,
 #   rerun     NULL, or why calling the function again might do something else,
 #   refusal   NULL, or an error that the function may have caught, and that makes its result wrong,
@@ -37,7 +37,7 @@ record <- function(state, arguments, first, body) {
   types <- vapply(leading, mx.dtype, "")
   trace <- list2env(parent = emptyenv(), list(
     is_plain = is_plain, dtype = if (is_plain || "float64" %in% types) "float64" else "float32",
-    spare = state$scopes, home = state$home
+    home = state$home
   ))
   handle <- native$trace_begin(if (length(arrays) > 0) ctx(c(leading, arrays)[[1]]))
   tracing$current <- trace
@@ -61,7 +61,6 @@ record <- function(state, arguments, first, body) {
 
   if (!facts$is_repeatable) note_rerun("it reads an array that is not among its arguments")
   if (!identical(random_state, r_random_state())) note_rerun("it draws R's random numbers")
-  state$scopes <- trace$scopes
   list(
     handle = handle, is_random = facts$is_random, outline = outputs$outline,
     conversions = mx.util.filter.null(Map(

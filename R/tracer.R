@@ -5,7 +5,7 @@
 #' @export
 dim.MXTracer <- function(x) {
   extents <- native$nd_dim(x)
-  if (length(extents) > 1 || !tracing$current$is_plain) extents
+  if (length(extents) > 1 || !isTRUE(tracing$current$is_plain)) extents
 }
 
 #' @export
@@ -41,7 +41,7 @@ is.matrix.MXTracer <- function(x) length(dim(x)) == 2
 is.array.MXTracer <- function(x) !is.null(dim(x))
 
 #' @export
-as.array.MXTracer <- function(x, ...) x
+as.array.MXTracer <- function(x, ...) map_elements(x, "_copy", is_logical = is_traced_logical(x))
 
 #' @export
 as.matrix.MXTracer <- function(x, ...) as_matrix(x)

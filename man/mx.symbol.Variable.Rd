@@ -7,7 +7,13 @@
 \alias{is.mx.symbol}
 \title{Symbols}
 \usage{
-mx.symbol.Variable(name, lr_mult = NULL, wd_mult = NULL)
+mx.symbol.Variable(
+  name,
+  lr_mult = NULL,
+  wd_mult = NULL,
+  dim = NULL,
+  init = NULL
+)
 
 mx.symbol.Group(...)
 
@@ -17,6 +23,12 @@ is.mx.symbol(x)
 \item{name}{The variable's name.}
 
 \item{lr_mult, wd_mult}{Training hints, or \code{NULL}.}
+
+\item{dim}{The variable's dim, for a parameter whose layer does not settle it.}
+
+\item{init}{The first values of a parameter: \code{\link[=mx.init.normal]{mx.init.normal()}}, \code{\link[=mx.init.uniform]{mx.init.uniform()}} or
+\code{\link[=mx.init.Xavier]{mx.init.Xavier()}}, one number, or a number for each element. A variable that has them is trained,
+whatever its name.}
 
 \item{...}{Symbols, or one list of them.}
 

@@ -167,13 +167,27 @@ SEXP call_array_operator(SEXP operator_name, SEXP values) {
       [&] { return result_of(OperatorCall::in_order(operator_name, values, "out")); });
 }
 
-SEXP call_arithmetic(SEXP operator_name, SEXP lhs, SEXP rhs) {
-  if (!is_ndarray(lhs) || !is_ndarray(rhs) || Recording::current() != nullptr) return R_NilValue;
+SEXP call_arithmetic(SEXP operators, SEXP lhs, SEXP rhs) {
+  const auto is_number = [](SEXP x) {
+    return TYPEOF(x) == REALSXP && !Rf_isObject(x) && XLENGTH(x) == 1;
+  };
+  const int form = is_number(rhs) ? 1 : is_number(lhs) ? 2 : 0;
+  SEXP array = form == 2 ? rhs : lhs;
+  if (TYPEOF(operators) != STRSXP || !is_ndarray(array) || (form == 0 && !is_ndarray(rhs)) ||
+      Recording::current() != nullptr) {
+    return R_NilValue;
+  }
   return guard_function([&] {
-    const std::vector<NDArray> operands{unwrap_ndarray(lhs, "e1"), unwrap_ndarray(rhs, "e2")};
+    std::vector<NDArray> operands{unwrap_ndarray(array, "e1")};
     if (!is_real(operands[0].dtype())) return R_NilValue;
-    const Operator& op = Registry::get().find(as_string(operator_name, "operator"));
-    return to_r(std::move(invoke(op, {}, operands)[0]));
+    Attributes attributes;
+    if (form == 0) {
+      operands.push_back(unwrap_ndarray(rhs, "e2"));
+    } else {
+      attributes["scalar"] = text(REAL_ELT(form == 1 ? rhs : lhs, 0));
+    }
+    const Operator& op = Registry::get().find(R_CHAR(STRING_ELT(operators, form)));
+    return to_r(std::move(invoke(op, std::move(attributes), operands)[0]));
   });
 }
 

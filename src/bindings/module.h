@@ -42,8 +42,9 @@ SEXP guard_function(FunctionRef<SEXP()> body);
 
 /// What the mx.nd wrappers call. It is in no module, whose closure would add a tenth to their time.
 SEXP call_array_operator(SEXP operator_name, SEXP values);
-/// Likewise for R's operators between two arrays of real numbers. NULL for any other operands.
-SEXP call_arithmetic(SEXP operator_name, SEXP lhs, SEXP rhs);
+/// Likewise for one of R's operators, between a real array and an array or a number, and otherwise
+/// NULL. `operators` are for two arrays, for a number on the right and for one on the left.
+SEXP call_arithmetic(SEXP operators, SEXP lhs, SEXP rhs);
 
 namespace detail {
 

@@ -41,7 +41,7 @@ SEXP nd_dtype(SEXP array) { return to_r(name_of(type_of(array, "x").dtype)); }
 /// Whether none of the two is an array of real numbers.
 SEXP nd_lack_reals(SEXP first, SEXP second) {
   const auto has_reals = [](SEXP x) {
-    return is_ndarray(x) && is_real(peek_ndarray(x, "x").dtype());
+    return (is_ndarray(x) || is_tracer(x)) && is_real(type_of(x, "x").dtype);
   };
   return to_r(!has_reals(first) && !has_reals(second));
 }

@@ -1,7 +1,6 @@
 #include "bindings/recording.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "bindings/array_types.h"
 #include "bindings/objects.h"
@@ -11,12 +10,8 @@ namespace {
 
 Recording* current_recording = nullptr;
 
-/// It starts from the clock, so that a traced value from another process matches no recording.
 double next_serial() {
-  using std::chrono::microseconds;
-  static auto last = static_cast<double>(
-      std::chrono::duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch())
-          .count());
+  static double last = 0;
   return ++last;
 }
 
@@ -43,6 +38,16 @@ const void* memory_of(const NDArray& array) { return array.address_to_read().buf
        "numbers. Return it from the function instead.");
 }
 
+/// The numbers that a traced value keeps. With its type among them, a debugger can show one that
+/// has leaked.
+enum Field { kSerial, kValue, kType, kShape };
+
+SEXP fields_of(SEXP tracer) {
+  // One that was saved and loaded has no address.
+  if (R_ExternalPtrAddr(tracer) == nullptr) refuse_leak();
+  return R_ExternalPtrProtected(tracer);
+}
+
 }  // namespace
 
 Recording::Recording(Context context, bool is_on_default_context, SEXP kept)
@@ -65,18 +70,21 @@ int Recording::add_argument(TensorType type) {
 }
 
 SEXP Recording::tracer_for(int value) const {
-  const Protected fields(to_r(std::vector<double>{serial_, static_cast<double>(value)}));
+  const TensorType& type = trace_.type_of(value);
+  std::vector<double> numbers{serial_, static_cast<double>(value), static_cast<double>(type.dtype)};
+  numbers.insert(numbers.end(), type.shape.begin(), type.shape.end());
+  const Protected fields(to_r(numbers));
   const Protected tracer(R_MakeExternalPtr(nullptr, tracer_tag(), fields));
   // identical() goes by the address, and must not take two traced values for one.
   R_SetExternalPtrAddr(tracer, static_cast<SEXP>(fields));
   Rf_setAttrib(tracer, R_ClassSymbol, tracer_class());
-  return with_product_dispatch(tracer);
+  return tracer;
 }
 
 int Recording::unwrap(SEXP tracer) const {
-  SEXP fields = R_ExternalPtrProtected(tracer);
-  if (R_ExternalPtrAddr(tracer) != fields || REAL(fields)[0] != serial_) refuse_leak();
-  return static_cast<int>(REAL(fields)[1]);
+  const double* fields = REAL(fields_of(tracer));
+  if (fields[kSerial] != serial_) refuse_leak();
+  return static_cast<int>(fields[kValue]);
 }
 
 const Recording::Input* Recording::find(const NDArray& array) const {
@@ -190,8 +198,9 @@ bool is_tracer(SEXP value) {
 
 TensorType type_of(SEXP array, std::string_view arg) {
   if (!is_tracer(array)) return peek_ndarray(array, arg).type();
-  Recording& recording = Recording::require_current();
-  return recording.trace().type_of(recording.unwrap(array));
+  SEXP fields = fields_of(array);
+  return {{REAL(fields) + kShape, REAL(fields) + XLENGTH(fields)},
+          static_cast<DType>(static_cast<int>(REAL(fields)[kType]))};
 }
 
 }  // namespace mx::r

@@ -44,6 +44,7 @@ SEXP trace_arguments(SEXP list, SEXP dtype) {
   Recording& recording = Recording::require_current();
   Trace::Values values;
   for (SEXP each : as_list(list, "x")) {
+    if (is_tracer(each)) recording.unwrap(each);
     values.push_back(recording.add_argument(
         is_numeric(each) ? TensorType{shape_of(each), as_dtype(dtype, "dtype")}
                          : type_of(each, "x")));

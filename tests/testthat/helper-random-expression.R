@@ -106,7 +106,8 @@ random_expression <- function(point, depth) {
 expect_like_base_r <- function(f, point) {
   label <- paste(deparse(body(f)), collapse = "\n")
   expected <- f(point)
-  testthat::expect_equal(mx.compile(f)(point), expected + 0, tolerance = 1e-9, label = label)
+  differences <- all.equal(expected + 0, mx.compile(f)(point), tolerance = 1e-10)
+  testthat::expect(isTRUE(differences), paste(c(label, differences), collapse = "\n"))
 
   weights <- stats::runif(length(expected), -1, 1)
   objective <- function(p) sum(c(f(p)) * weights)

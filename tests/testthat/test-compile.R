@@ -115,7 +115,7 @@ test_that("a branch on other values is taken anew, and one on a traced value is 
 test_that("a traced value that leaks is an error wherever it is used", {
   kept <- NULL
   mx.compile(function(x) kept <<- x * 2)(1)
-  for (use in list(function(x) x + 1, mx.nd.exp, dim, mx.compile(exp), as.data.frame)) {
+  for (use in list(function(x) x + 1, mx.nd.exp, as.array, mx.compile(exp), as.data.frame)) {
     expect_error(use(kept), "kept, as by `<<-`")
   }
   expect_error(mx.grad(function(x) x * kept)(1), "kept, as by")

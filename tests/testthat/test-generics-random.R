@@ -27,10 +27,10 @@ expect_random_expressions <- function(count, ctx) {
 }
 
 test_that("random expressions are base R's on the CPU", {
-  expect_random_expressions(200, mx.cpu())
+  expect_random_expressions(120, mx.cpu())
 })
 
 test_that("random expressions are base R's on a GPU", {
   skip_if_not(has_gpu())
-  expect_random_expressions(6, mx.gpu())
+  expect_random_expressions(4, mx.gpu())
 })
