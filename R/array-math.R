@@ -139,9 +139,9 @@ apply_math <- function(generic, x, ...) {
   }
   switch(generic,
     cumsum = reshaped(apply_operator("cumsum", list(x)), -1, names(x), FALSE),
-    cumprod = running(x, `*`, 1),
-    cummax = running(x, function(a, b) parallel_extreme("pmax", list(a, b), FALSE), -Inf),
-    cummin = running(x, function(a, b) parallel_extreme("pmin", list(a, b), FALSE), Inf),
+    cumprod = running(x, generic, `*`, 1),
+    cummax = running(x, generic, function(a, b) parallel_extreme("pmax", list(a, b), FALSE), -Inf),
+    cummin = running(x, generic, function(a, b) parallel_extreme("pmin", list(a, b), FALSE), Inf),
     cospi = cos(x * pi),
     sinpi = sin(x * pi),
     refuse_trace(sprintf(
@@ -153,8 +153,8 @@ apply_math <- function(generic, x, ...) {
 }
 
 # Each round doubles the span that an element has taken in.
-running <- function(x, combine, neutral) {
-  count <- prod(extents_of(x, "a running product or extreme"))
+running <- function(x, generic, combine, neutral) {
+  count <- prod(extents_of(x, paste0(generic, "()")))
   result <- flattened(x)
   for (span in 2^(seq_len(ceiling(log2(count))) - 1)) {
     result <- combine(join_vectors(rep(neutral, span), result[seq_len(count - span)]), result)

@@ -13,7 +13,8 @@
 #' | train it and predict | [mx.model.FeedForward.create()], [mx.model.buckets()] |
 #' | look at the result | [mx.model.history()], [summary.MXFeedForwardModel()], [graph.viz()] |
 #' | save and load | [mx.model.save()] |
-#' | compute with arrays | [mx.nd.array()], [mx.arithmetic], [mx.indexing], [mx.math] |
+#' | compute with arrays | [mx.nd.array()], [mx.arithmetic], [mx.indexing], [mx.matrices] |
+#' | differentiate and compile R functions | [mx.grad()], [mx.compile()], [mx.generics] |
 #' | stream data from files | [mx.io.CSVIter()], [mx.io.ImageRecordIter()] |
 #' | write a training loop | [mx.simple.bind()], [mx.opt.get.updater()] |
 #' | use a GPU | [mx.info()], [mx.selftest()], [mx.gpu()] |

@@ -17,6 +17,10 @@ expect_traced <- function(name, params, inputs, trained) {
 
   # Inputs without a gradient, such as positions, stay where they are.
   direction <- lapply(result$gradient, function(x) draw_like(x) * any(x != 0))
+  # These are functions of symmetric matrices only.
+  if (grepl("potrf|syevd", name)) {
+    direction[[1]] <- each_matrix(function(x) x + t(x))(direction[[1]])[[1]]
+  }
   slope <- function(inputs) sum(unlist(mx.grad(objective)(inputs)) * unlist(direction))
   moved <- function(step) slope(Map(function(x, move) x + step * move, inputs, direction))
   curvature <- unlist(mx.grad(slope)(inputs)) * unlist(direction)

@@ -47,5 +47,5 @@ test_that("operands that do not fit are errors in R's terms", {
   expect_error(x + "1", class = "mxnet_error_argument")
   expect_error(x + NULL, class = "mxnet_error_argument")
   expect_error(mx.symbol.Variable("a") + NULL, class = "mxnet_error_argument")
-  expect_error(mx.symbol.Variable("a") + 1:2, class = "mxnet_error_argument")
+  expect_error(mx.symbol.Variable("a") + c("1", "2"), class = "mxnet_error_argument")
 })

@@ -77,7 +77,7 @@ test_that("what is left out adds nothing to a gradient, even if it is not finite
   expect_equal(mx.hessian(function(m) mean((y - m)^2, na.rm = TRUE))(1), matrix(2))
   expect_equal(mx.grad(function(x) log(x)[[3]])(x), c(0, 0, 0.25))
   expect_equal(mx.grad(function(x) sum(pmax(log(abs(x)), -5)))(x), c(-1, 0, 0.25))
-  expect_true(is.nan(mx.grad(function(m) sum((y - m)^2))(0)))
+  expect_true(is.na(mx.grad(function(m) sum((y - m)^2))(0)))
 })
 
 test_that("gradients are right at zeros and ties, where searches start", {

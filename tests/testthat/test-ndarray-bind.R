@@ -7,7 +7,7 @@ test_that("cbind(), rbind() and rep() give R's result", {
     expect_identical(as.array(bind(x, x)), unname(bind(v, v)))
     expect_true(is.mx.ndarray(bind(NULL, y, x)))
     expect_identical(as.array(bind(NULL, y, x)), unname(bind(m, v)))
-    expect_error(bind(y, mx.nd.ones(c(3, 3))), "must match", class = "mxnet_error")
+    expect_error(bind(y, mx.nd.ones(c(3, 3))), "does not fit the 2", class = "mxnet_error")
   }
   expect_identical(as.array(rep(x, each = 2)), rep(v, each = 2))
   expect_type(c(x, y), "list")

@@ -19,7 +19,10 @@ test_that("subscripts select what they do in R, on every device", {
 
 test_that("an empty subscript is passed on through a function", {
   pick <- function(x, i, j) x[i, j]
-  expect_identical(as.array(pick(mx.nd.array(matrix(1:4, 2)), 2)), c(2, 4))
+  x <- mx.nd.array(matrix(1:4, 2))
+  expect_identical(as.array(mx.compile(pick)(x, 2)), c(2, 4))
+  skip_if(isS4(x) && isNamespaceLoaded("Matrix"), "R's own S4 dispatch refuses it for any object")
+  expect_identical(as.array(pick(x, 2)), c(2, 4))
 })
 
 test_that("assignments change what they do in R, and only under that name", {
@@ -64,7 +67,8 @@ test_that("subscripts that make no sense are named", {
   expect_error(x[NULL], "selects nothing")
   expect_error(x[x > 99], "selects nothing")
   expect_error(x[NA, , ], "has NA")
-  expect_error(x["a"], "must be numbers")
+  expect_error(x["a"], "not among their names")
+  expect_error(x[list(1)], "must be numbers")
   expect_error(x[mx.nd.array(2:3)], "must be a mask")
   expect_error(x[mx.nd.array(1)], "must be a mask")
   expect_error(x[, , 1] <- 1:4, class = "mxnet_error")

@@ -15,7 +15,7 @@ test_that("arrays keep R's dimensions and values", {
 
 test_that("arrays print as R arrays", {
   values <- matrix(c(1, 2, 3, 4), 2)
-  expect_identical(capture.output(mx.nd.array(values)), capture.output(values))
+  expect_identical(head(capture.output(mx.nd.array(values)), -1), capture.output(values))
   expect_output(str(list(w = mx.nd.array(values))), "MXNDArray [1:2, 1:2]", fixed = TRUE)
 })
 

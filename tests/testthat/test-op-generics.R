@@ -70,8 +70,8 @@ op_case(
   list(NULL, draw_from(1:4))
 )
 op_case(
-  "_r_assign", list(list(c(3, 4), 4, 2)), list(), \(x, at, value) replace(x, c(round(at)), value),
-  list(NULL, \(n) sample(2:5, n), NULL)
+  "_r_assign", list(list(c(3, 4), 1, 1)), list(), \(x, at, value) replace(x, c(round(at)), value),
+  list(NULL, draw_from(2:9), NULL)
 )
 
 recycling <- list(`_Plus` = `+`, `_Minus` = `-`, `_Mul` = `*`, `_Div` = `/`)

@@ -5,7 +5,7 @@ small_net <- function() {
 
 test_that("a symbol lists its parts", {
   net <- small_net()
-  expect_s3_class(net, "Rcpp_MXSymbol")
+  expect_identical(class(net), "Rcpp_MXSymbol")
   expect_identical(
     net$arguments, c("data", "fc_weight", "fc_bias", "bn_gamma", "bn_beta", "sm_label")
   )

@@ -71,10 +71,9 @@ Tensors batch_norm(const BatchNormParams& p, Call& call, Tensor Statistics::*spr
   const int axis = resolve_axis(p.axis, last + 1);
   const Tensor x = move_axis(call[kData], axis, last);
   const bool uses_batch = call.training && !p.use_global_stats;
-  const Statistics s = uses_batch
-                           ? observe(p, call, x)
-                           : make_statistics(p, stop_gradient(call[kMovingMean]),
-                                             stop_gradient(call[kMovingVariance]), call[kGamma]);
+  const Statistics s =
+      uses_batch ? observe(p, call, x)
+                 : make_statistics(p, call[kMovingMean], call[kMovingVariance], call[kGamma]);
   Tensor y = apply(Fn::multiply_add, x - s.mean, s.scale, call[kBeta]);
   if (uses_batch) {
     y = with_gradient(y, {x, call[kGamma], call[kBeta]}, [x, s, fixed = p.fix_gamma](Tensor g) {
