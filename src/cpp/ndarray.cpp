@@ -166,10 +166,10 @@ NDArray NDArray::Reshape(const Shape& shape) const {
   return wrap(unwrap(*this).reshaped(shape.extents()));
 }
 
-NDArray NDArray::operator+(const NDArray& other) const { return combine("_Plus", *this, other); }
-NDArray NDArray::operator-(const NDArray& other) const { return combine("_Minus", *this, other); }
-NDArray NDArray::operator*(const NDArray& other) const { return combine("_Mul", *this, other); }
-NDArray NDArray::operator/(const NDArray& other) const { return combine("_Div", *this, other); }
+NDArray NDArray::operator+(const NDArray& other) const { return combine("_plus", *this, other); }
+NDArray NDArray::operator-(const NDArray& other) const { return combine("_minus", *this, other); }
+NDArray NDArray::operator*(const NDArray& other) const { return combine("_mul", *this, other); }
+NDArray NDArray::operator/(const NDArray& other) const { return combine("_div", *this, other); }
 NDArray NDArray::operator+(mx_float value) const { return combine("_PlusScalar", *this, value); }
 NDArray NDArray::operator-(mx_float value) const { return combine("_MinusScalar", *this, value); }
 NDArray NDArray::operator*(mx_float value) const { return combine("_MulScalar", *this, value); }

@@ -65,10 +65,10 @@ Symbol Symbol::operator[](const std::string& output) const {
   return wrap(unwrap(*this).output_named(output));
 }
 
-Symbol Symbol::operator+(const Symbol& other) const { return combine("_Plus", *this, other); }
-Symbol Symbol::operator-(const Symbol& other) const { return combine("_Minus", *this, other); }
-Symbol Symbol::operator*(const Symbol& other) const { return combine("_Mul", *this, other); }
-Symbol Symbol::operator/(const Symbol& other) const { return combine("_Div", *this, other); }
+Symbol Symbol::operator+(const Symbol& other) const { return combine("_plus", *this, other); }
+Symbol Symbol::operator-(const Symbol& other) const { return combine("_minus", *this, other); }
+Symbol Symbol::operator*(const Symbol& other) const { return combine("_mul", *this, other); }
+Symbol Symbol::operator/(const Symbol& other) const { return combine("_div", *this, other); }
 Symbol Symbol::operator+(mx_float value) const { return combine("_PlusScalar", *this, value); }
 Symbol Symbol::operator-(mx_float value) const { return combine("_MinusScalar", *this, value); }
 Symbol Symbol::operator*(mx_float value) const { return combine("_MulScalar", *this, value); }

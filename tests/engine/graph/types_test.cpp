@@ -99,8 +99,11 @@ TEST(Gradients, AMissingRuleIsAnError) {
     const Tensor y = function(x);
     return error_of([&] { differentiate(builder, {{y, constant_like(y, 1)}}, {x}); });
   };
-  EXPECT_THAT(message_for([](Tensor x) { return moments(x, 0, 1).first; }),
-              HasSubstr("gradient of Moments"));
+  EXPECT_THAT(
+      message_for([](Tensor x) {
+        return x.builder().emit_computed(Factorize{Factorize::Kind::kLq, 1, 1, 2}, {x}, {2});
+      }),
+      HasSubstr("gradient of Factorize"));
 }
 
 TEST(Gradients, ThoseOfActivationsCanBeDifferentiatedAgain) {
