@@ -1,16 +1,16 @@
 #' Matrix algebra and rearranging, as in R
 #'
-#' `%*%`, [solve()], [chol()], [determinant()], [det()], [t()], [aperm()], `dim<-`, [sort()], [rev()]
-#' and [diff()] have R's meaning for an `MXNDArray`, and work on its device. All but `det()`, `rev()`
-#' and `diff()` also work on symbols. From R 4.4, so do [crossprod()] and [tcrossprod()]. Many more
-#' of R's functions work in a [transformed function][mx.generics].
+#' `%*%`, [solve()], [chol()], [determinant()], [det()], [t()], [aperm()], `dim<-`, [sort()],
+#' [rev()] and [diff()] have R's meaning for an `MXNDArray`, and work on its device. All but
+#' `det()`, `rev()` and `diff()` also work on symbols. From R 4.4, so do [crossprod()] and
+#' [tcrossprod()]. Many more of R's functions work in a [transformed function][mx.generics].
 #'
 #' @param x,a An `MXNDArray` or a symbol.
 #' @param b The right-hand side, as an array or as R's numbers.
 #' @param logarithm,perm,resize,value,decreasing,na.last,lag,differences As in R.
 #' @param ... Not used.
-#' @return An array or a symbol. `determinant()` gives a list of two, `modulus` and `sign`, which for
-#'   an array are R's numbers.
+#' @return An array or a symbol. `determinant()` gives a list of two, `modulus` and `sign`, which
+#'   for an array are R's numbers.
 #' @examples
 #' x <- mx.nd.array(matrix(c(2, 1, 1, 3), 2), dtype = "float64")
 #' solve(x) %*% c(1, 2)

@@ -57,20 +57,26 @@ operate_on_traced <- function(generic, operands) {
   if (length(operands) == 1) {
     return(switch(generic,
       "!" = map_elements(x, "_r_unary", fn = "!", is_logical = TRUE),
-      map_elements(x, if (generic == "-") "negative" else "_copy")
+      "-" = map_elements(x, "negative"),
+      "+" = map_elements(x, "_copy")
     ))
   }
   is_logical <- !generic %in% c("+", "-", "*", "/", "^", "%%", "%/%")
-  other <- operands[[2]]
-  if (length(x) == 0 || length(other) == 0) {
-    return(if (is_logical) logical() else numeric())
+  if (min(length(x), length(operands[[2]])) == 0) {
+    vector(if (is_logical) "logical" else "double")
+  } else if (generic == "^" && is_small_power(operands[[2]])) {
+    small_power(as_real_array(x), operands[[2]])
+  } else {
+    labelled_like(apply_operator("_r_binary", operands, fn = generic), operands, is_logical)
   }
-  # Products are much faster than a power, and have every derivative at zero.
-  if (generic == "^" && !is.object(other) && is_number(other) && other %in% 1:4) {
-    x <- as_real_array(x)
-    return(switch(other, +x, map_elements(x, "square"), x * x^2, (x^2)^2))
-  }
-  labelled_like(apply_operator("_r_binary", operands, fn = generic), operands, is_logical)
+}
+
+is_small_power <- function(power) !is.object(power) && is_number(power) && power %in% 1:4
+
+# Products are much faster than a power, and have every derivative at zero.
+small_power <- function(x, power) {
+  square <- function(x) map_elements(x, "square")
+  switch(power, +x, square(x), x * square(x), square(square(x)))
 }
 
 # As in R, `/` and `^` give fractions. The steps of `%/%` need more room than its result.

@@ -49,7 +49,7 @@ x_log_y <- function(x, y) x * log(except_where(y, x == 0 & y == 0, 1))
 x_log1p_y <- function(x, y) x * log1p(except_where(y, x == 0 & y == -1, 0))
 
 log_beta <- function(a, b) {
-  if (is_engine_value(a) || is_engine_value(b)) lgamma(a) + lgamma(b) - lgamma(a + b) else lbeta(a, b)
+  if (any_of(list(a, b), is_engine_value)) lgamma(a) + lgamma(b) - lgamma(a + b) else lbeta(a, b)
 }
 
 softplus <- function(x) map_elements(x, "_r_unary", fn = "softplus")
@@ -114,8 +114,8 @@ distribution_functions <- list(
     within_support(log(shape / scale) + x_log_y(shape - 1, z) - z^shape, x < 0, shape < 0)
   }),
   dbeta = density_from(function(x, shape1, shape2) {
-    value <- x_log_y(shape1 - 1, abs(x)) + x_log_y(shape2 - 1, abs(1 - x)) - log_beta(shape1, shape2)
-    within_support(value, x < 0 | x > 1, shape1 < 0 | shape2 < 0)
+    kernel <- x_log_y(shape1 - 1, abs(x)) + x_log_y(shape2 - 1, abs(1 - x))
+    within_support(kernel - log_beta(shape1, shape2), x < 0 | x > 1, shape1 < 0 | shape2 < 0)
   }),
   dpois = density_from(function(x, lambda) {
     within_support(x_log_y(x, lambda) - lambda - lgamma(abs(x) + 1), is_no_count(x), lambda < 0)

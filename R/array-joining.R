@@ -3,7 +3,8 @@
 #' [cbind()], [rbind()] and [rep()] have R's meaning, and take R's numbers beside the arrays. As in
 #' MXNet, `c()` of arrays is a list of them, except in a [transformed function][mx.generics].
 #'
-#' @param ... For `cbind()` and `rbind()`, arrays or symbols, and numbers. For `rep()`, its other arguments.
+#' @param ... For `cbind()` and `rbind()`, arrays or symbols, and numbers. For `rep()`, its other
+#'   arguments.
 #' @param deparse.level Not used.
 #' @param x An `MXNDArray`.
 #' @return A new `MXNDArray`, on the device of the first. It has the [type][mx.dtype] that the

@@ -29,30 +29,48 @@ simplified_as <- function(results, simplify) {
 
 # apply().
 apply_to_slices <- function(X, MARGIN, FUN, ..., simplify = TRUE) {
-  summary <- attr(FUN, "replaces")
-  is_summary <- length(MARGIN) == 1 && all(...names() == "na.rm") && isTRUE(simplify) &&
-    isTRUE(summary %in% c("sum", "mean", "prod", "min", "max"))
-  # One kernel does what would otherwise be traced for each row.
-  if (is_summary && MARGIN == 1) {
-    return(summarise(X, summary, "rows", ...))
+  if (is.data.frame(X)) X <- as.matrix(X)
+  if (!is_engine_value(X) && !is.numeric(X)) {
+    return(apply(X, MARGIN, FUN, ..., simplify = simplify))
   }
-  if (is_summary && MARGIN == 2 && (is.mx.symbol(X) || length(extents_of(X)) == 2)) {
-    return(summarise(as_matrix(X), summary, "columns", ...))
+  margin <- if (simplify) summarised_margin(X, MARGIN, FUN, list(...))
+  if (!is.null(margin)) {
+    return(summarise(X, attr(FUN, "replaces"), margin, ...))
   }
-  positions <- positions_in(X, "apply()")
-  slices <- as_mx_error(apply(positions, MARGIN, identity, simplify = FALSE))
-  results <- lapply(slices, function(slice) FUN(elements_at(X, slice), ...))
-  joined <- if (simplify) simplified(unname(results))
-  if (!is_engine_value(joined)) {
-    results <- rev(results)
-    next_result <- function(slice) {
-      on.exit(results[length(results)] <<- NULL)
-      results[[length(results)]]
+  # R goes through the positions, and arranges those of any results that it cannot read.
+  kept <- list()
+  outline <- apply(positions_in(X, "apply()"), MARGIN, simplify = simplify, function(positions) {
+    result <- FUN(slice_at(X, positions), ...)
+    if (!is_engine_value(result) || !simplify) {
+      return(result)
     }
-    return(apply(positions, MARGIN, next_result, simplify = simplify))
+    kept[[length(kept) + 1]] <<- result
+    positions_in(result)
+  })
+  if (length(kept) == 0) outline else arranged_as(kept, outline)
+}
+
+slice_at <- function(x, positions) {
+  if (is_engine_value(x)) {
+    return(elements_at(x, positions))
   }
-  # R arranges the positions of the results.
-  own <- c(positions_in(results[[1]]))
-  outline <- apply(positions, MARGIN, function(slice) own)
-  reshaped(joined, extents_of(outline), labels_of(outline))
+  positions[] <- x[c(positions)]
+  positions
+}
+
+arranged_as <- function(results, outline) {
+  if (is.list(outline) || length(outline) != sum(vapply(results, length, 0))) {
+    refuse_trace("apply() can be traced only if every result is traced, and all have one length.")
+  }
+  reshaped(join_leaves(results, use.names = FALSE), extents_of(outline), labels_of(outline))
+}
+
+# The margin of summarise() that does in one kernel what would be traced for each slice, or NULL.
+summarised_margin <- function(X, MARGIN, FUN, extras) {
+  is_summary <- isTRUE(attr(FUN, "replaces") %in% c("sum", "mean", "prod", "min", "max")) &&
+    length(extras) == sum(names(extras) == "na.rm")
+  if (!is_summary || !is_engine_value(X) || length(MARGIN) != 1) {
+    return(NULL)
+  }
+  if (MARGIN == 1) "rows" else if (MARGIN == 2 && length(dim(X)) <= 2) "columns"
 }

@@ -5,9 +5,9 @@
 #' `digamma()`, `trigamma()`, the `*pi()` and the `cum*()` functions are computed by R. The others
 #' run on the array's device. Where R gives `NaN`, `sign(NaN)` is 0 and `gamma(0)` is infinite.
 #'
-#' `sum()`, `prod()`, `min()`, `max()`, `range()`, `any()`, `all()`, `mean()`, `median()`, `anyNA()`,
-#' `is.na()` and `is.finite()` give plain R values. To reduce along an axis or stay on the device,
-#' see [mx.nd.sum()] and its relatives.
+#' `sum()`, `prod()`, `min()`, `max()`, `range()`, `any()`, `all()`, `mean()`, `median()`,
+#' `anyNA()`, `is.na()` and `is.finite()` give plain R values. To reduce along an axis or stay on
+#' the device, see [mx.nd.sum()] and its relatives.
 #'
 #' Of a symbol they give a symbol, and in a transformed function a traced value: see [mx.generics].
 #'
@@ -126,29 +126,44 @@ math_operators <- c(
 )
 
 apply_math <- function(generic, x, ...) {
-  if (generic == "log" && ...length() > 0) {
-    base <- if (is_deferred(..1)) ..1 else check_number(..1, "base", min = 0)
-    return(log(x) / log(base))
+  if (...length() > 0) {
+    return(math_with_argument(generic, x, ..1))
   }
-  if (generic == "sign" && is_traced(x) || generic %in% c("digamma", "trigamma") ||
-    generic == "round" && all(c(...) == 0)) {
-    return(map_elements(x, "_r_unary", fn = generic))
+  if (generic %in% c("round", "digamma", "trigamma", if (is_traced(x)) "sign")) {
+    map_elements(x, "_r_unary", fn = generic)
+  } else if (generic %in% names(math_operators)) {
+    map_elements(x, math_operators[[generic]])
+  } else if (startsWith(generic, "cum")) {
+    cumulative(generic, x)
+  } else {
+    switch(generic, cospi = cos(x * pi), sinpi = sin(x * pi), refuse_math(generic, "", x))
   }
-  if (generic %in% names(math_operators)) {
-    return(map_elements(x, math_operators[[generic]]))
+}
+
+math_with_argument <- function(generic, x, argument) {
+  if (generic == "log") {
+    return(log(x) / log(if (is_deferred(argument)) argument else check_number(argument, "base", 0)))
   }
+  if (generic == "trunc" || generic == "round" && identical(as.double(argument), 0)) {
+    return(apply_math(generic, x))
+  }
+  refuse_math(generic, " with `digits`", x)
+}
+
+refuse_math <- function(generic, detail, x) {
+  refuse_trace(sprintf(
+    "No operator has the meaning of R's %s()%s, so it does not work on %s.", generic, detail,
+    if (is_traced(x)) "traced values" else "symbols"
+  ))
+}
+
+cumulative <- function(generic, x) {
+  extreme <- function(fn) function(a, b) parallel_extreme(fn, list(a, b), FALSE)
   switch(generic,
     cumsum = reshaped(apply_operator("cumsum", list(x)), -1, names(x), FALSE),
     cumprod = running(x, generic, `*`, 1),
-    cummax = running(x, generic, function(a, b) parallel_extreme("pmax", list(a, b), FALSE), -Inf),
-    cummin = running(x, generic, function(a, b) parallel_extreme("pmin", list(a, b), FALSE), Inf),
-    cospi = cos(x * pi),
-    sinpi = sin(x * pi),
-    refuse_trace(sprintf(
-      "No operator has the meaning of R's %s()%s, so it does not work on %s.", generic,
-      if (generic == "round") " with `digits`" else "",
-      if (is_traced(x)) "traced values" else "symbols"
-    ))
+    cummax = running(x, generic, extreme("pmax"), -Inf),
+    cummin = running(x, generic, extreme("pmin"), Inf)
   )
 }
 

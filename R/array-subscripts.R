@@ -15,7 +15,8 @@
 #' @param ... One subscript, or one for each dimension.
 #' @param drop Whether to drop the dimensions of length 1.
 #' @param value Numbers, as an R array or an `MXNDArray`. They are recycled as in R.
-#' @return A new `MXNDArray`, of the same type and on the same device. `[[` gives one of R's numbers.
+#' @return A new `MXNDArray`, of the same type and on the same device. `[[` gives one of R's
+#'   numbers.
 #' @examples
 #' x <- mx.nd.array(matrix(1:6, 2))
 #' x[, 2:3]
@@ -220,32 +221,37 @@ selected_positions <- function(x, subscripts) {
   positions
 }
 
-# `x` may be plain, if `value` is traced.
+# `x` may be plain, if `value` or a subscript is traced.
 replace_part <- function(x, subscripts, value) {
-  if (is.mx.symbol(x) || is.mx.symbol(value)) refuse_dims("`[<-`")
+  if (any_of(list(x, value), is.mx.symbol)) refuse_dims("`[<-`")
   if (!is_array(value)) abort_argument(value, "value", "numbers or an MXNDArray")
   subscripts <- checked_subscripts(x, subscripts)
   if (any_of(subscripts, is_traced)) {
     return(replace_where(x, subscripts, value))
   }
-  if (length(subscripts) == 1 && (is_traced(x) || !is.mx.ndarray(x))) x <- grown(x, subscripts[[1]])
+  if (length(subscripts) == 1 && any_of(list(x, value), is_traced)) x <- grown(x, subscripts[[1]])
   positions <- as.vector(selected_positions(x, subscripts))
-  if (length(positions) == 0) {
-    return(x)
-  }
+  if (length(positions) == 0) x else assign_at(x, positions, value_to_assign(value, x, positions))
+}
+
+# It has the type and the device of an array `x`.
+value_to_assign <- function(value, x, positions) {
   if (length(value) == 0 || length(positions) %% length(value) != 0) {
     mx_abort(class = "shape", sprintf(
       "`value` has %.0f elements, which do not fill the %.0f to replace.",
       length(value), length(positions)
     ))
   }
-  if (is.mx.ndarray(x) && !is_traced(x) && !is_traced(value)) {
-    value <- if (is.mx.ndarray(value)) {
-      mx.nd.array(value, ctx(x), mx.dtype(x))
-    } else {
-      native$nd_typed_array(value, "value", ctx(x), mx.dtype(x))
-    }
+  if (is_traced(x) || is_traced(value) || !is.mx.ndarray(x)) {
+    value
+  } else if (is.mx.ndarray(value)) {
+    mx.nd.array(value, ctx(x), mx.dtype(x))
+  } else {
+    native$nd_typed_array(value, "value", ctx(x), mx.dtype(x))
   }
+}
+
+assign_at <- function(x, positions, value) {
   # Of several values for one position, the last stays.
   if (anyDuplicated(positions)) {
     is_last <- !duplicated(positions, fromLast = TRUE)
@@ -267,7 +273,7 @@ grown <- function(x, subscript) {
   }
   longer <- replace(positions_in(x), subscript, 0L)
   extra <- rep(NA_real_, length(longer) - length(x))
-  reshaped(if (is_traced(x)) join_vectors(x, extra) else c(x, extra), -1, names(longer))
+  reshaped(if (is.mx.ndarray(x)) join_vectors(x, extra) else c(x, extra), -1, names(longer))
 }
 
 replace_where <- function(x, subscripts, value) {

@@ -1,6 +1,6 @@
-# R's functions work on three kinds of value that R cannot read: arrays, the traced values that stand
-# for them in a transformed function, and symbols. One definition serves all three, since it only
-# applies operators. Those that R's meaning needs are in src/engine/ops/generics.
+# R's functions work on three kinds of value that R cannot read: arrays, the traced values that
+# stand for them in a transformed function, and symbols. One definition serves all three, since it
+# only applies operators. Those that R's meaning needs are in src/engine/ops/generics.
 
 is_traced <- function(x) inherits(x, "MXTracer")
 

@@ -5,10 +5,11 @@
 #' any `MXNDArray` among the others. It may use the functions of [mx.generics], take gradients, and
 #' call an updater from [mx.opt.get.updater()], which makes a whole training step one program.
 #'
-#' A later call skips the R code of `f` if nothing that it depends on has changed: the dims and types
-#' of what is traced, the values of its other arguments, and every variable that it read. Arrays are
-#' read anew on each call, and [mx.rnorm()] and dropout draw anew. Give data that changes from call
-#' to call as arrays, since R's numbers outside the first argument make the R code run again.
+#' A later call skips the R code of `f` if nothing that it depends on has changed: the dims and
+#' types of what is traced, the values of its other arguments, and every variable that it read.
+#' Arrays are read anew on each call, and [mx.rnorm()] and dropout draw anew. Give data that changes
+#' from call to call as arrays, since R's numbers outside the first argument make the R code run
+#' again.
 #'
 #' A function that may have effects, such as one that prints, assigns with `<<-`, calls `rnorm()` or
 #' reads from an environment, is run on every call. It is then slower, but is still compiled only

@@ -22,6 +22,9 @@ user_call <- function() {
     if (identical(environment(sys.function(frame)), namespace)) name <- sys.call(frame)[[1]]
     frame <- min(parents[[frame]], frame - 1)
   }
+  # In a transformed function, ours stand in for R's under R's names.
+  traced_call <- if (is_tracing()) last_foreign_call()$call
+  if (!is.null(traced_call)) name <- traced_call[[1]]
   if (is.language(name)) as.call(list(name))
 }
 

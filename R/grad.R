@@ -6,8 +6,8 @@
 #'
 #' `f` is ordinary R. It is called with *traced values* in place of its first argument, which note
 #' what is done with them, and that work then runs as one compiled program. [mx.generics] lists the
-#' functions that take traced values. Such a value has a dim and names but no numbers, so `if` cannot
-#' test it: use `ifelse()`. What cannot be traced is an error that names it.
+#' functions that take traced values. Such a value has a dim and names but no numbers, so `if`
+#' cannot test it: use `ifelse()`. What cannot be traced is an error that names it.
 #'
 #' `f` runs on every call, so it may read any variable, branch on any other value, and draw random
 #' numbers. It is compiled again only if it asks for other work, or for other dims.
@@ -93,16 +93,20 @@ evaluate_at <- function(f, arguments, first, given, training) {
   on.exit(native$trace_training(was_training))
   value <- call_user(f, arguments)
   objective <- if (is.list(value) && length(value) > 0) value[[1]] else value
-  if (!is_array(objective) || length(objective) != 1) {
-    mx_abort(class = "shape", sprintf(
-      "`f` must give one number, as from sum() or mean(), not %s.",
-      if (is_array(objective)) paste("dim", format_dim(extents_of(objective))) else describe_value(objective)
-    ))
-  }
+  check_objective(objective)
   list(
     value = value, objective = objective, variables = variables, outline = parts$outline,
     is_plain = !vapply(native$take_leaves(given, 1)$leaves, is.mx.ndarray, NA)
   )
+}
+
+check_objective <- function(x) {
+  if (!is_array(x) || length(x) != 1) {
+    mx_abort(class = "shape", sprintf(
+      "`f` must give one number, as from sum() or mean(), not %s.",
+      if (is_array(x)) paste("dim", format_dim(extents_of(x))) else describe_value(x)
+    ))
+  }
 }
 
 check_differentiable <- function(outline) {

@@ -64,7 +64,7 @@ mx.init.Xavier <- function(rnd_type = "uniform", factor_type = "avg", magnitude 
       # The rule "xavier" is Python's, which counts the fans of filters in another way.
       if (is.null(dim)) mx_abort("`init = mx.init.Xavier()` needs `dim` too.")
       scale <- scale_by_fans(fans_of(dim), factor_type, magnitude)
-      if (rnd_type == "uniform") list("uniform", list(scale = scale)) else list("normal", list(sigma = scale))
+      attr(if (rnd_type == "uniform") mx.init.uniform(scale) else mx.init.normal(scale), "rule")()
     }
   )
 }

@@ -3,8 +3,8 @@
 #' An `MXNDArray` holds numbers of one [type][mx.dtype] on a device. It has [dim()], [length()],
 #' [as.array()], [as.matrix()], [as.numeric()], [as.data.frame()], [t()], [str()], [summary()] and
 #' [all.equal()] methods, [arithmetic][mx.arithmetic], [mathematical functions][mx.math],
-#' [indexing][mx.indexing], [joining][mx.binding] and [matrix algebra][mx.matrices]. The `mx.nd.*` functions compute with such
-#' arrays, and accept R arrays in their place.
+#' [indexing][mx.indexing], [joining][mx.binding] and [matrix algebra][mx.matrices]. The `mx.nd.*`
+#' functions compute with such arrays, and accept R arrays in their place.
 #'
 #' Assignment does not copy an array, so writing to it with `out =` changes it under every name.
 #' Arrays survive [saveRDS()] and [save()] in any format, and the trip to a cluster worker. They

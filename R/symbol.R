@@ -34,8 +34,8 @@
 #' @param lr_mult,wd_mult Training hints, or `NULL`.
 #' @param dim The variable's dim, for a parameter whose layer does not settle it.
 #' @param init The first values of a parameter: [mx.init.normal()], [mx.init.uniform()] or
-#'   [mx.init.Xavier()], one number, or a number for each element. A variable that has them is trained,
-#'   whatever its name.
+#'   [mx.init.Xavier()], one number, or a number for each element. A variable that has them is
+#'   trained, whatever its name.
 #' @param ... Symbols, or one list of them.
 #' @param x Any object.
 #' @return A symbol. That of `mx.symbol.Group()` has the outputs of all its arguments.

@@ -2,10 +2,10 @@
 
 # The trace remembers it, since a function that catches it would go on to a wrong result.
 refuse_trace <- function(message) {
-  withCallingHandlers(mx_abort(message, "unsupported"), error = function(error) {
-    trace <- tracing$current
-    if (!is.null(trace) && is.null(trace$refusal)) trace$refusal <- error
-  })
+  error <- errorCondition(message, class = c("mxnet_error_unsupported", "mxnet_error"))
+  trace <- tracing$current
+  if (!is.null(trace) && is.null(trace$refusal)) trace$refusal <- error
+  stop(error)
 }
 
 refuse_numbers <- function(call = last_foreign_call()$call) {
@@ -40,25 +40,30 @@ explain_error <- function(error) {
   if (inherits(error, "mxnet_error") || !is_tracing()) {
     return()
   }
-  call <- conditionCall(error)
-  culprit <- last_foreign_call()
+  culprit <- culprit_of(error)
+  name <- callee_of(culprit$call)
   is_undecided <- gettext("argument is not interpretable as logical", domain = "R")
-  if (callee_of(call) %in% c("if", "while") && conditionMessage(error) == is_undecided) {
-    if (isTRUE(culprit$is_running)) refuse_numbers(culprit$call) else refuse_branch(call)
+  if (conditionMessage(error) == is_undecided && !is.null(culprit$call)) {
+    if (isTRUE(culprit$is_running)) refuse_numbers(culprit$call) else refuse_branch(culprit$call)
   }
-  if (nzchar(callee_of(call)) && is.primitive(get0(callee_of(call), baseenv())) &&
-    !isTRUE(culprit$is_running)) {
-    culprit$call <- call
-  }
-  if (callee_of(culprit$call) %in% c("stop", "stopifnot", "if", "while") ||
-    !mentions_traced(culprit$call, culprit$frame)) {
+  if (name %in% c("stop", "stopifnot", "if", "while") || !mentions_traced(culprit)) {
     return()
   }
-  if (callee_of(culprit$call) %in% c("&&", "||", "switch")) refuse_branch(culprit$call)
+  if (name %in% c("&&", "||", "switch")) refuse_branch(culprit$call)
   refuse_trace(sprintf(
     "%s cannot be traced. See ?mx.generics for the functions that can.\nR says: %s",
     quote_call(culprit$call), conditionMessage(error)
   ))
+}
+
+# As last_foreign_call(), but a primitive that fails has no frame, and only the error tells of it.
+culprit_of <- function(error) {
+  culprit <- last_foreign_call()
+  name <- callee_of(conditionCall(error))
+  if (nzchar(name) && is.primitive(get0(name, baseenv())) && !isTRUE(culprit$is_running)) {
+    culprit$call <- conditionCall(error)
+  }
+  culprit
 }
 
 # The innermost `frame` of the user's code, and the `call` that it is making, if that is to a
@@ -78,11 +83,12 @@ last_foreign_call <- function() {
   is_ours <- identical(topenv(frames[[callee]]), topenv())
   # A method is known by its generic, which is the frame before it.
   is_method <- (callee - 1) %in% callees && exists(".Generic", frames[[callee]], inherits = FALSE)
-  list(frame = frames[[user]], call = sys.call(callee - (is_method && !is_ours)), is_running = !is_ours)
+  call <- sys.call(if (is_method) callee - 1 else callee)
+  list(frame = frames[[user]], call = call, is_running = !is_ours)
 }
 
-mentions_traced <- function(call, frame) {
-  !is.null(call) && !is.null(frame) && any_of(all.vars(call), function(name) {
-    tryCatch(has_traced(get0(name, frame)), error = function(error) FALSE)
+mentions_traced <- function(culprit) {
+  !is.null(culprit$frame) && any_of(all.vars(culprit$call), function(name) {
+    tryCatch(has_traced(get0(name, culprit$frame)), error = function(error) FALSE)
   })
 }

@@ -2,18 +2,7 @@
 # joins the trace, so gradients reach both.
 
 predict_traced <- function(model, X, layout) {
-  if (is.mx.dataiter(X)) refuse_trace("predict() with traced parameters cannot read an iterator.")
-  if (is.data.frame(X)) {
-    layout <- "rowmajor"
-    X <- as.matrix(plain_numbers(X))
-  }
-  fields <- if (is.list(X)) X else list(data = X)
-  # A bare array of the same dim and labels goes through the checks of any other prediction.
-  blanks <- lapply(fields, function(x) if (is_engine_value(x)) positions_in(x) else x)
-  if (layout == "auto") {
-    layout <- mx.model.select.layout.predict(if (is.list(X)) blanks else blanks[[1]], blank_model(model))
-  }
-  fields <- lapply(fields, function(x) if (layout == "rowmajor" && length(dim(x)) == 2) t(x) else x)
+  fields <- traced_fields(X, model, layout)
   plan <- prediction_plan(model, lapply(fields, extents_of))
   given <- c(plan$given$arg.params, plan$given$aux.params)
   types <- vapply(Filter(is.mx.ndarray, given), mx.dtype, "")
@@ -32,6 +21,21 @@ predict_traced <- function(model, X, layout) {
   results <- native$trace_symbol(model$symbol, variables, dtype)
   if (tracing$current$is_plain) results <- lapply(results, mx.nd.Cast, "float64")
   stats::setNames(results, outputs(model$symbol))
+}
+
+# The inputs by name, with their samples last.
+traced_fields <- function(X, model, layout) {
+  if (is.mx.dataiter(X)) refuse_trace("predict() with traced parameters cannot read an iterator.")
+  if (is.data.frame(X)) {
+    return(list(data = t(as.matrix(plain_numbers(X)))))
+  }
+  fields <- if (is.list(X)) X else list(data = X)
+  if (layout == "auto") {
+    blanks <- lapply(fields, function(x) if (is_engine_value(x)) positions_in(x) else x)
+    if (!is.list(X)) blanks <- blanks[[1]]
+    layout <- mx.model.select.layout.predict(blanks, blank_model(model))
+  }
+  lapply(fields, function(x) if (layout == "rowmajor" && length(dim(x)) == 2) t(x) else x)
 }
 
 # Only the dims of the parameters matter to the layout.

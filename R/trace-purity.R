@@ -1,5 +1,6 @@
 # mx.compile() skips a function's R code only if that calls nothing but functions that are known to
-# have no effects, and to depend on their arguments alone. Any other is only slower, and never wrong.
+# have no effects, and to depend on their arguments alone. Any other is only slower, and never
+# wrong.
 
 pure_base_functions <- c(
   "{", "(", "<-", "<<-", "=", "if", "for", "while", "repeat", "break", "next", "function", "return",

@@ -6,10 +6,11 @@
 #'
 #' * **Elements:** [arithmetic and comparisons][mx.arithmetic], [exp() and its kin][mx.math],
 #'   `ifelse`, `pmin`, `pmax`, `xor`, `is.na`, `is.finite`, `lbeta`, `beta`.
-#' * **Summaries:** `sum`, `prod`, `min`, `max`, `range`, `any`, `all`, `mean`, `median`, `var`, `sd`,
-#'   `cov`, `rowSums`, `colSums`, `rowMeans`, `colMeans`, `which.min`, `which.max`.
+#' * **Summaries:** `sum`, `prod`, `min`, `max`, `range`, `any`, `all`, `mean`, `median`, `var`,
+#'   `sd`, `cov`, `rowSums`, `colSums`, `rowMeans`, `colMeans`, `which.min`, `which.max`.
 #' * **Sequences:** `cumsum`, `cumprod`, `cummin`, `cummax`, `diff`, `rev`, `sort`, `order`.
-#' * **Parts:** [subscripts and assignment to them][mx.indexing], `head`, `tail`, `replace`, `diag<-`.
+#' * **Parts:** [subscripts and assignment to them][mx.indexing], `head`, `tail`, `replace`,
+#'   `diag<-`.
 #' * **Shapes:** `c`, `unlist`, `append`, `cbind`, `rbind`, `rep`, `rep_len`, `matrix`, `array`,
 #'   `dim<-`, `drop`, `t`, `aperm`, `diag`, the names and dimnames, and `as.vector`, `as.numeric`,
 #'   `as.integer`, `as.logical`, `as.matrix`, `as.array` and `as.list`.
@@ -34,9 +35,9 @@
 #'
 #' @section Gradients:
 #' Elements that `ifelse()`, `pmin()`, `pmax()`, a subscript or `na.rm` leave out add nothing to a
-#' gradient, even if they are infinite or missing. Missing values in a factor of `%*%` do give `NaN`.
-#' At a tie, `min()` and `max()` share the gradient, and `pmin()` and `pmax()` give it to their first
-#' argument. `abs()` has the slope 0 at 0.
+#' gradient, even if they are infinite or missing. Missing values in a factor of `%*%` do give
+#' `NaN`. At a tie, `min()` and `max()` share the gradient, and `pmin()` and `pmax()` give it to
+#' their first argument. `abs()` has the slope 0 at 0.
 #'
 #' @section Symbols:
 #' `mx.compile(f)(symbol)` gives a symbol, so a layer or a loss can be written in R. It is saved and
@@ -124,7 +125,9 @@ deferred_functions <- function() {
   refused <- function(...) refuse_branch(sys.call(-1))
   summaries <- c("sum", "prod", "min", "max", "range", "any", "all")
   dims <- c("length", "dim", "nrow", "ncol", "NROW", "NCOL", "seq_along", "rev")
-  types <- c("is.vector", "is.atomic", "is.double", "is.logical", "class", "inherits", "mode", "typeof")
+  types <- c(
+    "is.vector", "is.atomic", "is.double", "is.logical", "class", "inherits", "mode", "typeof"
+  )
   c(
     sapply(summaries, summary, simplify = FALSE),
     Map(of_symbols, dims, mget(dims, baseenv())),
@@ -137,107 +140,6 @@ deferred_functions <- function() {
       as.matrix = as_matrix
     )
   )
-}
-
-# These always take the place of R's, since they need their caller or their arguments unevaluated.
-control_functions <- function() {
-  bind <- function(by_row, original) {
-    function(..., deparse.level = 1) {
-      if (!any_of(list(...), is_deferred)) {
-        return(original(..., deparse.level = deparse.level))
-      }
-      bind_arrays(by_row, list(...), substitute(list(...)), deparse.level)
-    }
-  }
-  list(
-    ifelse = choose_elements, unlist = join_leaves,
-    cbind = bind(FALSE, cbind), rbind = bind(TRUE, rbind),
-    "[" = traced_subset,
-    "[<-" = function(x, ..., value) {
-      subscripts <- if (is_plain_vector(x)) dots_with_blanks(environment())
-      if (is_plain_vector(x) && any_of(c(subscripts, list(value)), is_deferred)) {
-        return(assign_part(x, subscripts, value))
-      }
-      `[<-`(x, ..., value = value)
-    },
-    "[[<-" = function(x, ..., value) {
-      if (is_traced(value) && is_plain_vector(x) && !is.null(x)) {
-        return(`[[<-.MXNDArray`(x, ..., value = value))
-      }
-      `[[<-`(x, ..., value = value)
-    },
-    "$" = function(x, name) {
-      value <- eval(call("$", quote(x), as.character(substitute(name))))
-      if (is.environment(x) && is.function(value)) adopt(value) else value
-    },
-    "::" = function(pkg, name) {
-      name <- as.character(substitute(name))
-      adopt(getExportedValue(as.character(substitute(pkg)), name), name)
-    },
-    outer = function(X, Y, FUN = "*", ...) {
-      FUN <- match.fun(FUN)
-      if (any_of(list(X, Y), is_engine_value)) outer_product(X, Y, FUN, ...) else outer(X, Y, FUN, ...)
-    },
-    sweep = function(x, MARGIN, STATS, FUN = "-", check.margin = TRUE, ...) {
-      FUN <- match.fun(FUN)
-      if (any_of(list(x, STATS), is_engine_value)) {
-        return(sweep_out(x, MARGIN, STATS, FUN, ...))
-      }
-      sweep(x, MARGIN, STATS, FUN, check.margin, ...)
-    },
-    apply = function(X, MARGIN, FUN, ..., simplify = TRUE) {
-      FUN <- match.fun(FUN)
-      apply_to_slices(X, MARGIN, FUN, ..., simplify = simplify)
-    },
-    sapply = function(X, FUN, ..., simplify = TRUE, USE.NAMES = TRUE) {
-      FUN <- match.fun(FUN)
-      simplified_as(sapply(X, FUN, ..., simplify = FALSE, USE.NAMES = USE.NAMES), simplify)
-    },
-    vapply = function(X, FUN, FUN.VALUE, ..., USE.NAMES = TRUE) {
-      FUN <- match.fun(FUN)
-      results <- sapply(X, FUN, ..., simplify = FALSE, USE.NAMES = USE.NAMES)
-      if (!any_of(results, is_traced)) {
-        return(vapply(results, identity, FUN.VALUE, USE.NAMES = USE.NAMES))
-      }
-      simplified(if (USE.NAMES) results else unname(results), higher = TRUE)
-    },
-    mapply = function(FUN, ..., SIMPLIFY = TRUE) {
-      FUN <- match.fun(FUN)
-      simplified_as(mapply(FUN, ..., SIMPLIFY = FALSE), SIMPLIFY)
-    },
-    stopifnot = function(...) {
-      for (i in seq_len(...length())) {
-        if (is_deferred(...elt(i))) refuse_branch(sys.call())
-        if (!isTRUE(all(...elt(i)))) break
-      }
-      stopifnot(...)
-    },
-    tryCatch = function(expr, ...) tryCatch(explaining_errors(expr), ...),
-    try = function(expr, ...) try(explaining_errors(expr), ...)
-  )
-}
-
-is_plain_vector <- function(x) is.null(x) || !is.object(x) && (is.numeric(x) || is.logical(x))
-
-assign_part <- function(x, subscripts, value) {
-  if (is.list(x)) {
-    return(do.call(`[<-`, c(list(x), subscripts, list(value = value))))
-  }
-  replace_part(if (is.null(x)) numeric() else x, subscripts, value)
-}
-
-traced_subset <- function(x, ...) {
-  if (inherits(x, "data.table")) {
-    # Its subscripts are code, which must be evaluated where it was written.
-    call <- sys.call()
-    call[[1]] <- `[`
-    if (!is.name(call[[2]])) call[[2]] <- x
-    return(eval(call, parent.frame()))
-  }
-  if (is_plain_vector(x) && any_of(dots_with_blanks(environment()), is_deferred)) {
-    return(`[.MXNDArray`(x, ...))
-  }
-  x[...]
 }
 
 # By name, the function that R's is replaced `by`, and the `test` of an argument that calls for
@@ -261,8 +163,10 @@ replacement_for <- function(name, original) {
   # The original keeps its name, for the sake of its errors.
   scope <- list2env(stats::setNames(list(original), name), parent = topenv())
   scope$entry <- entry
-  code <- call("if", quote(any_argument(entry$test, ...)), quote(entry$by(...)), call(name, quote(...)))
-  structure(as.function(c(alist(... = ), code), scope), replaces = name)
+  code <- bquote(function(...) {
+    if (any_argument(entry$test, ...)) entry$by(...) else .(as.name(name))(...)
+  })
+  structure(eval(code, scope), replaces = name)
 }
 
 any_argument <- function(test, ...) {

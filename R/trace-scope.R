@@ -1,13 +1,14 @@
 # While it is traced, a user's function runs as a copy whose environment is a *mirror* of its own.
 # A mirror has an active binding for each variable, which reads the real one. That serves two ends:
 #
-# * R's functions that do not dispatch, such as ifelse(), are replaced as they are looked up, and the
-#   user's other functions are copied in turn. Nothing on the search path is masked.
+# * R's functions that do not dispatch, such as ifelse(), are replaced as they are looked up, and
+#   the user's other functions are copied in turn. Nothing on the search path is masked.
 # * mx.compile() learns of every variable that the function read, and can tell when one has changed.
 #
 # A *scope* is an environment with
 #   source   the environment that it mirrors, and `mirror`,
-#   names    those of the source's variables, or NULL if it is a package or the search path,
+#   names    those of the source's variables, and the `outer` scope. A *library* scope has neither,
+#            and holds on to the functions that it has `replaced`,
 #   read     the values that the current trace has read, and `adopted`, what it got for them.
 
 # `value` as traced code may use it. `name` is for the report on why a function must be run again.
@@ -82,23 +83,12 @@ is_within_scope <- function(frame) {
 
 scope_of <- function(env) {
   if (!is.null(attr(env, "scope"))) env <- attr(env, "scope")$source
-  trace <- tracing$current
-  is_library <- isNamespace(env) || identical(env, baseenv()) || identical(env, emptyenv())
-  is_for_env <- function(scope) identical(scope$source, env) && is.null(scope$outer) == is_library
-  scope <- Find(is_for_env, trace$scopes)
-  if (is.null(scope)) scope <- Find(is_for_env, tracing$top_scopes)
-  if (is_library) {
-    return(joined_to_trace(if (is.null(scope)) library_scope(env) else scope))
+  if (isNamespace(env) || identical(env, baseenv()) || identical(env, emptyenv())) {
+    return(library_scope_of(env))
   }
-  outer <- if (!identical(env, globalenv())) {
-    scope_of(parent.env(env))
-  } else if (is.null(scope)) {
-    library_scope(env)
-  } else {
-    scope$library
-  }
-  joined_to_trace(outer)
-  if (is.null(scope) || !identical(scope$names, names(env)) || !identical(scope$outer, outer)) {
+  outer <- if (identical(env, globalenv())) library_scope_of(env) else scope_of(parent.env(env))
+  scope <- known_scope(env, outer)
+  if (is.null(scope) || !identical(scope$names, names(env))) {
     scope <- new_scope(env, outer$mirror)
     scope$outer <- outer
     scope$library <- outer$library
@@ -106,6 +96,14 @@ scope_of <- function(env) {
     for (name in scope$names) bind_variable(name, scope)
   }
   joined_to_trace(scope)
+}
+
+known_scope <- function(source, outer) {
+  for (scope in c(tracing$current$scopes, tracing$top_scopes)) {
+    if (identical(scope$source, source) && identical(scope$outer, outer)) {
+      return(scope)
+    }
+  }
 }
 
 new_scope <- function(source, parent) {
@@ -117,12 +115,15 @@ new_scope <- function(source, parent) {
 
 # For a namespace, or for what lies beyond the global environment. It binds names as functions come
 # to use them.
-library_scope <- function(source) {
-  scope <- new_scope(source, source)
-  scope$library <- scope
-  scope$replaced <- new.env(parent = emptyenv())
-  bind_library(scope, names(replacements()))
-  scope
+library_scope_of <- function(source) {
+  scope <- known_scope(source, NULL)
+  if (is.null(scope)) {
+    scope <- new_scope(source, source)
+    scope$library <- scope
+    scope$replaced <- new.env(parent = emptyenv())
+    bind_library(scope, names(replacements()))
+  }
+  joined_to_trace(scope)
 }
 
 bind_library <- function(scope, names) {
@@ -175,7 +176,10 @@ read_variable <- function(name, scope) {
   if (!is.null(replaced) && identical(replaced$original, value)) {
     return(replaced$by)
   }
-  joined_to_trace(scope)
+  adopt_variable(name, value, joined_to_trace(scope))
+}
+
+adopt_variable <- function(name, value, scope) {
   is_known <- exists(name, scope$read, inherits = FALSE)
   if (is_known && identical(scope$read[[name]], value, num.eq = FALSE)) {
     return(scope$adopted[[name]])
@@ -202,7 +206,8 @@ take_guards <- function(scopes) {
     # A new variable may hide one that was read further out.
     names <- if (!is.null(scope$names)) names(scope$source)
     if (length(values) > 0 || !is.null(names)) {
-      list(source = scope$source, names = names, read = as.character(names(values)), values = unname(values))
+      read <- as.character(names(values))
+      list(source = scope$source, names = names, read = read, values = unname(values))
     }
   }))
 }

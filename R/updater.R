@@ -1,19 +1,23 @@
 #' Apply an optimizer in a training loop of your own
 #'
 #' @param optimizer From [mx.opt.create()], or an optimizer of your own as described there.
-#' @param weights A list of the weights, such as an executor's `ref.arg.arrays`.
+#' @param weights A list of the weights, such as an executor's `ref.arg.arrays`. Without
+#'   `symbol`, it may be nested.
 #' @param ctx Not used: the optimizer's state is kept on the weights' device.
 #' @param symbol The network, whose `lr_mult` and `wd_mult` then apply to `weights` by name. It is
 #'   not needed with an executor's gradients or weights, or copies of them, which bring their own.
 #' @return A `function(weight, grad)` of two lists as long as `weights`. It returns the list of new
-#'   weights, with `NULL` where the gradient is `NULL`, and does not change its arguments.
+#'   weights, with `NULL` where the gradient is `NULL`, and does not change its arguments. It can
+#'   be part of a step for [mx.compile()].
 #' @examples
 #' weights <- list(w = mx.nd.ones(3))
 #' updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), weights)
 #' updater(weights, list(mx.nd.array(1:3)))
 #' @export
 mx.opt.get.updater <- function(optimizer, weights, ctx = NULL, symbol = NULL) {
-  check_list(weights)
+  if (any_of(check_list(weights), is.list) && is.null(symbol)) {
+    return(nested_updater(optimizer, weights))
+  }
   updater_with <- function(multipliers) {
     new_updater(optimizer_for_run(optimizer, multipliers$lr_mult, multipliers$wd_mult), weights)
   }
@@ -32,6 +36,21 @@ mx.opt.get.updater <- function(optimizer, weights, ctx = NULL, symbol = NULL) {
     updater(weight, grad)
   }
   structure(update, is_traceable = !is.null(native_optimizer(optimizer)))
+}
+
+# For weights in nested lists, as mx.grad() takes them.
+nested_updater <- function(optimizer, weights) {
+  parts_of <- function(x) native$take_leaves(list(check_list(x)), 1)
+  nesting_of <- function(x) if (is.list(x)) lapply(x, nesting_of) else is.null(x)
+  nesting <- nesting_of(weights)
+  updater <- mx.opt.get.updater(optimizer, parts_of(weights)$leaves)
+  structure(is_traceable = attr(updater, "is_traceable"), function(weight, grad) {
+    if (!identical(nesting_of(weight), nesting) || !identical(nesting_of(grad), nesting)) {
+      mx_abort("`weight` and `grad` must be nested and named as the updater's `weights` were.")
+    }
+    parts <- parts_of(weight)
+    native$put_leaves(parts$outline, updater(parts$leaves, parts_of(grad)$leaves))[[1]]
+  })
 }
 
 # As weight_multipliers(), from what an executor has put on its arrays. The gradient counts most,

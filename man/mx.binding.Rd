@@ -20,7 +20,8 @@
 \method{rep}{MXNDArray}(x, ...)
 }
 \arguments{
-\item{...}{For \code{cbind()} and \code{rbind()}, arrays or symbols, and numbers. For \code{rep()}, its other arguments.}
+\item{...}{For \code{cbind()} and \code{rbind()}, arrays or symbols, and numbers. For \code{rep()}, its other
+arguments.}
 
 \item{deparse.level}{Not used.}
 

@@ -21,10 +21,11 @@ any \code{MXNDArray} among the others. It may use the functions of \link{mx.gene
 call an updater from \code{\link[=mx.opt.get.updater]{mx.opt.get.updater()}}, which makes a whole training step one program.
 }
 \details{
-A later call skips the R code of \code{f} if nothing that it depends on has changed: the dims and types
-of what is traced, the values of its other arguments, and every variable that it read. Arrays are
-read anew on each call, and \code{\link[=mx.rnorm]{mx.rnorm()}} and dropout draw anew. Give data that changes from call
-to call as arrays, since R's numbers outside the first argument make the R code run again.
+A later call skips the R code of \code{f} if nothing that it depends on has changed: the dims and
+types of what is traced, the values of its other arguments, and every variable that it read.
+Arrays are read anew on each call, and \code{\link[=mx.rnorm]{mx.rnorm()}} and dropout draw anew. Give data that changes
+from call to call as arrays, since R's numbers outside the first argument make the R code run
+again.
 
 A function that may have effects, such as one that prints, assigns with \verb{<<-}, calls \code{rnorm()} or
 reads from an environment, is run on every call. It is then slower, but is still compiled only

@@ -12,10 +12,11 @@ holds even for those that R does not dispatch. Attaching the package masks none 
 \itemize{
 \item \strong{Elements:} \link[=mx.arithmetic]{arithmetic and comparisons}, \link[=mx.math]{exp() and its kin},
 \code{ifelse}, \code{pmin}, \code{pmax}, \code{xor}, \code{is.na}, \code{is.finite}, \code{lbeta}, \code{beta}.
-\item \strong{Summaries:} \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{any}, \code{all}, \code{mean}, \code{median}, \code{var}, \code{sd},
-\code{cov}, \code{rowSums}, \code{colSums}, \code{rowMeans}, \code{colMeans}, \code{which.min}, \code{which.max}.
+\item \strong{Summaries:} \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{any}, \code{all}, \code{mean}, \code{median}, \code{var},
+\code{sd}, \code{cov}, \code{rowSums}, \code{colSums}, \code{rowMeans}, \code{colMeans}, \code{which.min}, \code{which.max}.
 \item \strong{Sequences:} \code{cumsum}, \code{cumprod}, \code{cummin}, \code{cummax}, \code{diff}, \code{rev}, \code{sort}, \code{order}.
-\item \strong{Parts:} \link[=mx.indexing]{subscripts and assignment to them}, \code{head}, \code{tail}, \code{replace}, \verb{diag<-}.
+\item \strong{Parts:} \link[=mx.indexing]{subscripts and assignment to them}, \code{head}, \code{tail}, \code{replace},
+\verb{diag<-}.
 \item \strong{Shapes:} \code{c}, \code{unlist}, \code{append}, \code{cbind}, \code{rbind}, \code{rep}, \code{rep_len}, \code{matrix}, \code{array},
 \verb{dim<-}, \code{drop}, \code{t}, \code{aperm}, \code{diag}, the names and dimnames, and \code{as.vector}, \code{as.numeric},
 \code{as.integer}, \code{as.logical}, \code{as.matrix}, \code{as.array} and \code{as.list}.
@@ -46,9 +47,9 @@ of times.
 \section{Gradients}{
 
 Elements that \code{ifelse()}, \code{pmin()}, \code{pmax()}, a subscript or \code{na.rm} leave out add nothing to a
-gradient, even if they are infinite or missing. Missing values in a factor of \code{\%*\%} do give \code{NaN}.
-At a tie, \code{min()} and \code{max()} share the gradient, and \code{pmin()} and \code{pmax()} give it to their first
-argument. \code{abs()} has the slope 0 at 0.
+gradient, even if they are infinite or missing. Missing values in a factor of \code{\%*\%} do give
+\code{NaN}. At a tie, \code{min()} and \code{max()} share the gradient, and \code{pmin()} and \code{pmax()} give it to
+their first argument. \code{abs()} has the slope 0 at 0.
 }
 
 \section{Symbols}{

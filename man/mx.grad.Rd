@@ -32,8 +32,8 @@ They can be nested, and \code{\link[=mx.compile]{mx.compile()}} makes them faste
 \details{
 \code{f} is ordinary R. It is called with \emph{traced values} in place of its first argument, which note
 what is done with them, and that work then runs as one compiled program. \link{mx.generics} lists the
-functions that take traced values. Such a value has a dim and names but no numbers, so \code{if} cannot
-test it: use \code{ifelse()}. What cannot be traced is an error that names it.
+functions that take traced values. Such a value has a dim and names but no numbers, so \code{if}
+cannot test it: use \code{ifelse()}. What cannot be traced is an error that names it.
 
 \code{f} runs on every call, so it may read any variable, branch on any other value, and draw random
 numbers. It is compiled again only if it asks for other work, or for other dims.

@@ -29,7 +29,8 @@
 \item{value}{Numbers, as an R array or an \code{MXNDArray}. They are recycled as in R.}
 }
 \value{
-A new \code{MXNDArray}, of the same type and on the same device. \code{[[} gives one of R's numbers.
+A new \code{MXNDArray}, of the same type and on the same device. \code{[[} gives one of R's
+numbers.
 }
 \description{
 Subscripts are R's: they count from 1, and may be negative, logical or left empty. A lone

@@ -63,9 +63,9 @@ halves to the even number and \code{cumsum()} runs over all the elements. \code{
 run on the array's device. Where R gives \code{NaN}, \code{sign(NaN)} is 0 and \code{gamma(0)} is infinite.
 }
 \details{
-\code{sum()}, \code{prod()}, \code{min()}, \code{max()}, \code{range()}, \code{any()}, \code{all()}, \code{mean()}, \code{median()}, \code{anyNA()},
-\code{is.na()} and \code{is.finite()} give plain R values. To reduce along an axis or stay on the device,
-see \code{\link[=mx.nd.sum]{mx.nd.sum()}} and its relatives.
+\code{sum()}, \code{prod()}, \code{min()}, \code{max()}, \code{range()}, \code{any()}, \code{all()}, \code{mean()}, \code{median()},
+\code{anyNA()}, \code{is.na()} and \code{is.finite()} give plain R values. To reduce along an axis or stay on
+the device, see \code{\link[=mx.nd.sum]{mx.nd.sum()}} and its relatives.
 
 Of a symbol they give a symbol, and in a transformed function a traced value: see \link{mx.generics}.
 }

@@ -66,14 +66,14 @@
 \item{logarithm, perm, resize, value, decreasing, na.last, lag, differences}{As in R.}
 }
 \value{
-An array or a symbol. \code{determinant()} gives a list of two, \code{modulus} and \code{sign}, which for
-an array are R's numbers.
+An array or a symbol. \code{determinant()} gives a list of two, \code{modulus} and \code{sign}, which
+for an array are R's numbers.
 }
 \description{
-\code{\%*\%}, \code{\link[=solve]{solve()}}, \code{\link[=chol]{chol()}}, \code{\link[=determinant]{determinant()}}, \code{\link[=det]{det()}}, \code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}}, \verb{dim<-}, \code{\link[=sort]{sort()}}, \code{\link[=rev]{rev()}}
-and \code{\link[=diff]{diff()}} have R's meaning for an \code{MXNDArray}, and work on its device. All but \code{det()}, \code{rev()}
-and \code{diff()} also work on symbols. From R 4.4, so do \code{\link[=crossprod]{crossprod()}} and \code{\link[=tcrossprod]{tcrossprod()}}. Many more
-of R's functions work in a \link[=mx.generics]{transformed function}.
+\code{\%*\%}, \code{\link[=solve]{solve()}}, \code{\link[=chol]{chol()}}, \code{\link[=determinant]{determinant()}}, \code{\link[=det]{det()}}, \code{\link[=t]{t()}}, \code{\link[=aperm]{aperm()}}, \verb{dim<-}, \code{\link[=sort]{sort()}},
+\code{\link[=rev]{rev()}} and \code{\link[=diff]{diff()}} have R's meaning for an \code{MXNDArray}, and work on its device. All but
+\code{det()}, \code{rev()} and \code{diff()} also work on symbols. From R 4.4, so do \code{\link[=crossprod]{crossprod()}} and
+\code{\link[=tcrossprod]{tcrossprod()}}. Many more of R's functions work in a \link[=mx.generics]{transformed function}.
 }
 \examples{
 x <- mx.nd.array(matrix(c(2, 1, 1, 3), 2), dtype = "float64")

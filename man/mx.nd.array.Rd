@@ -45,8 +45,8 @@ context.
 An \code{MXNDArray} holds numbers of one \link[=mx.dtype]{type} on a device. It has \code{\link[=dim]{dim()}}, \code{\link[=length]{length()}},
 \code{\link[=as.array]{as.array()}}, \code{\link[=as.matrix]{as.matrix()}}, \code{\link[=as.numeric]{as.numeric()}}, \code{\link[=as.data.frame]{as.data.frame()}}, \code{\link[=t]{t()}}, \code{\link[=str]{str()}}, \code{\link[=summary]{summary()}} and
 \code{\link[=all.equal]{all.equal()}} methods, \link[=mx.arithmetic]{arithmetic}, \link[=mx.math]{mathematical functions},
-\link[=mx.indexing]{indexing}, \link[=mx.binding]{joining} and \link[=mx.matrices]{matrix algebra}. The \verb{mx.nd.*} functions compute with such
-arrays, and accept R arrays in their place.
+\link[=mx.indexing]{indexing}, \link[=mx.binding]{joining} and \link[=mx.matrices]{matrix algebra}. The \verb{mx.nd.*}
+functions compute with such arrays, and accept R arrays in their place.
 }
 \details{
 Assignment does not copy an array, so writing to it with \verb{out =} changes it under every name.

@@ -9,7 +9,8 @@ mx.opt.get.updater(optimizer, weights, ctx = NULL, symbol = NULL)
 \arguments{
 \item{optimizer}{From \code{\link[=mx.opt.create]{mx.opt.create()}}, or an optimizer of your own as described there.}
 
-\item{weights}{A list of the weights, such as an executor's \code{ref.arg.arrays}.}
+\item{weights}{A list of the weights, such as an executor's \code{ref.arg.arrays}. Without
+\code{symbol}, it may be nested.}
 
 \item{ctx}{Not used: the optimizer's state is kept on the weights' device.}
 
@@ -18,7 +19,8 @@ not needed with an executor's gradients or weights, or copies of them, which bri
 }
 \value{
 A \verb{function(weight, grad)} of two lists as long as \code{weights}. It returns the list of new
-weights, with \code{NULL} where the gradient is \code{NULL}, and does not change its arguments.
+weights, with \code{NULL} where the gradient is \code{NULL}, and does not change its arguments. It can
+be part of a step for \code{\link[=mx.compile]{mx.compile()}}.
 }
 \description{
 Apply an optimizer in a training loop of your own

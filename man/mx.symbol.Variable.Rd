@@ -27,8 +27,8 @@ is.mx.symbol(x)
 \item{dim}{The variable's dim, for a parameter whose layer does not settle it.}
 
 \item{init}{The first values of a parameter: \code{\link[=mx.init.normal]{mx.init.normal()}}, \code{\link[=mx.init.uniform]{mx.init.uniform()}} or
-\code{\link[=mx.init.Xavier]{mx.init.Xavier()}}, one number, or a number for each element. A variable that has them is trained,
-whatever its name.}
+\code{\link[=mx.init.Xavier]{mx.init.Xavier()}}, one number, or a number for each element. A variable that has them is
+trained, whatever its name.}
 
 \item{...}{Symbols, or one list of them.}
 

@@ -25,5 +25,5 @@ expect_traced <- function(name, params, inputs, trained) {
   moved <- function(step) slope(Map(function(x, move) x + step * move, inputs, direction))
   curvature <- unlist(mx.grad(slope)(inputs)) * unlist(direction)
   gap <- abs(sum(curvature) - (moved(1e-6) - moved(-1e-6)) / 2e-6)
-  testthat::expect_lt(gap, 1e-5 * (sum(abs(curvature)) + 0.05), label = "The second derivative's error")
+  testthat::expect_lt(gap / (sum(abs(curvature)) + 0.05), 1e-5, label = "The curvature's error")
 }

@@ -20,7 +20,8 @@ forms_of_any <- expression(
   sd(c(X, 1, Y)), median(X), cumsum(X), cumprod(cos(X)), cummax(X), rev(c(X)), sort(as.vector(X)),
   c(X)[order(Y, decreasing = TRUE)][1] + c(0, 0), X[[which.max(Y)]], which.min(X)[[1]] * p$s,
   diff(c(X, p$s)), c(X, p$s), c(1, first = X), rep(X, 2), rep(X, each = 2, length.out = 5),
-  as.numeric(X), as.vector(X), X[sample_of(N)], c(X, 0)[-1], X[[N]], drop(X), unlist(list(u = X, Y)),
+  as.numeric(X), as.vector(X), X[sample_of(N)], c(X, 0)[-1], X[[N]], drop(X),
+  unlist(list(u = X, Y)),
   `[<-`(X, c(1, N, 1), value = p$v), `[<-`(X, Y > 0, value = p$s), `[[<-`(X, 1, value = 0.3),
   `[<-`(K(4), 2, value = X[[1]]), `dim<-`(X, c(1, N)), matrix(X, 2, N, byrow = TRUE),
   array(X, c(1, N, 2)), outer(p$v, X), outer(X, K(2), function(a, b) sin(a * b)), append(X, p$s, 1),
@@ -50,8 +51,8 @@ forms_of_matrix <- expression(
 )
 
 forms_of_array <- expression(
-  aperm(X), aperm(X, c(2, 3, 1)), rowSums(X, dims = 2), colMeans(X), X[, 1, ], X[1, , , drop = FALSE],
-  sweep(X, c(3, 1), apply(Y, c(3, 1), sum)), apply(X, 2, mean)
+  aperm(X), aperm(X, c(2, 3, 1)), rowSums(X, dims = 2), colMeans(X), X[, 1, ],
+  X[1, , , drop = FALSE],   sweep(X, c(3, 1), apply(Y, c(3, 1), sum)), apply(X, 2, mean)
 )
 
 # `form` with its placeholders filled in, for an X whose value is `value`.
@@ -76,7 +77,7 @@ filled_form <- function(form, x, y, value) {
 }
 
 function_of_steps <- function(steps) {
-  eval(call("function", as.pairlist(alist(p = )), as.call(c(quote(`{`), steps))), globalenv())
+  eval(bquote(function(p) .(as.call(c(quote(`{`), steps)))), globalenv())
 }
 
 # The assignment of a form to `x`, after these `steps`.

@@ -94,11 +94,11 @@ test_that("a branch on other values is taken anew, and one on a traced value is 
   refusal <- function(f) {
     tryCatch(mx.compile(f)(c(1, 2)), mxnet_error_unsupported = conditionMessage)
   }
-  expect_match(refusal(function(x) if (sum(x) > 0) x else -x), "`if (sum(x) > 0)` branches", fixed = TRUE)
+  expect_match(refusal(function(x) if (x[1]) x), "`if (x[1])` branches", fixed = TRUE)
   expect_match(refusal(function(x) while (x[1] > 0) x <- x - 1), "`while (x[1] > 0)`", fixed = TRUE)
   expect_match(refusal(function(x) x[1] > 0 && x[2] > 0), "branches")
-  expect_match(refusal(function(x) if (isTRUE(x[1] > 0)) x else -x), "`isTRUE(x[1] > 0)`", fixed = TRUE)
-  expect_match(refusal(function(x) if (identical(x, c(1, 2))) x else -x), "`identical", fixed = TRUE)
+  expect_match(refusal(function(x) if (isTRUE(x[1] > 0)) x), "`isTRUE(x[1] > 0)`", fixed = TRUE)
+  expect_match(refusal(function(x) if (identical(x, c(1, 2))) x), "`identical", fixed = TRUE)
   expect_match(refusal(function(x) stopifnot(all(x > 0))), "`stopifnot", fixed = TRUE)
   expect_match(refusal(function(x) sum(besselJ(x, 1))), "`besselJ(x, 1)` cannot", fixed = TRUE)
   expect_match(refusal(function(x) sum(seq_len(x[1]))), "`seq_len(x[1])` cannot", fixed = TRUE)
@@ -150,7 +150,8 @@ test_that("subscripts can be traced", {
   p <- matrix(1:6 / 10, 2)
   picked <- mx.compile(function(y, w) c(p[cbind(y, 1:3)], w[, y]))
   w <- mx.nd.array(p)
-  expect_equal(as.array(picked(mx.nd.array(c(2, 1, 2)), w)), c(2, 3, 6, 3, 4, 1, 2, 3, 4) / 10, tolerance = 1e-6)
+  expected <- c(2, 3, 6, 3, 4, 1, 2, 3, 4) / 10
+  expect_equal(as.array(picked(mx.nd.array(c(2, 1, 2)), w)), expected, tolerance = 1e-6)
   expect_error(picked(mx.nd.array(c(3, 1, 2)), w), "out of bounds")
   expect_error(mx.compile(function(i) p[i])(0), "not from 1 to 6")
   expect_error(mx.compile(function(x) x[(x > 0) + 0])(c(5, 6)), "as a mask is")
@@ -163,9 +164,10 @@ test_that("a compiled step with an updater follows the same step run piece by pi
       list(weight = weight - 0.1 * state - 0.1 * grad, state = state * 0.5 + grad)
     }
   )
+  halving <- mx.lr_scheduler.FactorScheduler(2, 0.5, verbose = FALSE)
   optimizers <- list(
     function() mx.opt.create("adamw", learning.rate = 0.1, wd = 0.1), function() own,
-    function() mx.opt.create("sgd", momentum = 0.9, lr_scheduler = mx.lr_scheduler.FactorScheduler(2, 0.5, verbose = FALSE))
+    function() mx.opt.create("sgd", momentum = 0.9, lr_scheduler = halving)
   )
   for (ctx in test_contexts()) {
     for (optimizer in optimizers) {
@@ -183,6 +185,15 @@ test_that("a compiled step with an updater follows the same step run piece by pi
       expect_equal(traces_of(compiled$step), if (identical(optimizer(), own)) 6 else 1)
     }
   }
+})
+
+test_that("an updater takes nested lists", {
+  p <- list(first = list(w = mx.nd.ones(2), b = mx.nd.ones(1)), scale = mx.nd.ones(1))
+  update <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.5), p)
+  step <- mx.compile(function(p) update(p, mx.grad(function(p) sum(p$first$w * 1:2) - p$scale)(p)))
+  expected <- list(first = list(w = c(0, -1), b = 1), scale = 2)
+  expect_equal(rapply(step(step(p)), as.array, how = "replace"), expected)
+  expect_error(update(p, rev(p)), "nested and named")
 })
 
 test_that("`out` writes to arguments and to other arrays, in order", {

@@ -3,9 +3,12 @@ test_that("the functions that R dispatches work on arrays, on their device", {
   v <- c(1, -2, 0.5)
   forms <- expression(
     M %*% v, v %*% M, M %*% c(1, 2, 3), diag(3) %*% M, M * v, M / sum(M), t(v) + M, M - c(1, 2, 3),
-    aperm(M), `dim<-`(M, c(1, 9)), solve(M), solve(M, v), chol(M), sort(v, decreasing = TRUE), rev(v),
-    diff(M), cbind(M, v)[, 3:4], rbind(M, v), rep(v, 2), M[-1, c(3, 1)], M[cbind(1:2, 2:3)],
+    aperm(M), `dim<-`(M, c(1, 9)), solve(M), solve(M, v), chol(M), sort(v, decreasing = TRUE),
+    rev(v), diff(M), cbind(M, v)[, 3:4], rbind(M, v), rep(v, 2), M[-1, c(3, 1)], M[cbind(1:2, 2:3)],
     `[<-`(M, 2, , value = v), `[[<-`(M, 1, 2, value = 7), cumsum(M)
+  )
+  plain_forms <- expression(
+    det(M), determinant(M), M[[2, 3]], is.finite(v / 0), as.vector(M), median(v)
   )
   for (ctx in test_contexts()) {
     arrays <- lapply(list(M = M, v = v), mx.nd.array, ctx, "float64")
@@ -15,7 +18,7 @@ test_that("the functions that R dispatches work on arrays, on their device", {
       expect_identical(ctx(result), ctx)
       expect_equal(as.array(result), unname(expected), label = deparse1(form))
     }
-    for (form in expression(det(M), determinant(M), M[[2, 3]], is.finite(v / 0), as.vector(M), median(v))) {
+    for (form in plain_forms) {
       expect_equal(eval(form, arrays), eval(form), label = deparse1(form))
     }
   }
@@ -113,7 +116,8 @@ test_that("a variable starts from its `init`", {
   expect_equal(first_values(init = matrix(1:6, 2)), matrix(1:6, 2))
   expect_equal(first_values(dim = 2, init = 0.25), c(0.25, 0.25))
   expect_equal(sd(first_values(dim = c(100, 100), init = mx.init.normal(3))), 3, tolerance = 0.05)
-  expect_equal(max(first_values(dim = c(100, 200), init = mx.init.Xavier())), sqrt(3 / 150), tolerance = 0.01)
+  xavier <- first_values(dim = c(100, 200), init = mx.init.Xavier())
+  expect_equal(max(xavier), sqrt(3 / 150), tolerance = 0.01)
   expect_error(mx.symbol.Variable("v", dim = 3, init = 1:2), "one for each element")
   expect_error(mx.symbol.Variable("v", dim = 0), "at least 1")
 })

@@ -17,7 +17,8 @@ test_that("a likelihood in plain R gives glm()'s coefficients and standard error
     eta <- X %*% b
     sum(log1p(exp(eta)) - y * eta)
   }
-  best <- optim(numeric(ncol(X)), nll, mx.grad(nll), method = "BFGS", control = list(reltol = 1e-14))
+  control <- list(reltol = 1e-14)
+  best <- optim(numeric(ncol(X)), nll, mx.grad(nll), method = "BFGS", control = control)
   se <- sqrt(diag(solve(mx.hessian(nll)(best$par))))
   reference <- summary(glm(y ~ X - 1, family = binomial, epsilon = 1e-14))$coefficients
   expect_lt(max(abs(best$par - reference[, 1])), 1e-6)
@@ -94,8 +95,9 @@ test_that("gradients are right at zeros and ties, where searches start", {
 test_that("the tails and the edges of distributions are R's", {
   z <- c(-1e4, -300, -38, -20.1, -19.9, -8, -1, 0, 9, 40)
   for (f in list(
-    function(z) pnorm(z, log.p = TRUE), function(z) pnorm(z[4:10]), function(z) plogis(z, log.p = TRUE),
-    function(z) dnorm(z, log = TRUE), function(z) trigamma(z[-8] / 7.3)
+    function(z) pnorm(z, log.p = TRUE), function(z) pnorm(z[4:10]),
+    function(z) plogis(z, log.p = TRUE), function(z) dnorm(z, log = TRUE),
+    function(z) trigamma(z[-8] / 7.3)
   )) {
     expect_lt(max(abs(mx.compile(f)(z) / f(z) - 1), na.rm = TRUE), 1e-11)
   }
@@ -103,8 +105,9 @@ test_that("the tails and the edges of distributions are R's", {
   expect_equal(mx.grad(function(z) sum(pnorm(z, log.p = TRUE)))(z[2:9]), mills, tolerance = 1e-9)
   edges <- function(p) {
     c(
-      dpois(c(0, 2, -1, 1.5), p[1]), dpois(0, -p[2]), dbinom(c(0, 3, 4), 3, p[2]), dbinom(1, 3, 2 * p[2]),
-      dexp(-1, p[2]), dgamma(c(0, -1), p[2]), dbeta(c(0, 1, 2), p[2], 2), pnorm(0, 0, -p[2])
+      dpois(c(0, 2, -1, 1.5), p[1]), dpois(0, -p[2]), dbinom(c(0, 3, 4), 3, p[2]),
+      dbinom(1, 3, 2 * p[2]), dexp(-1, p[2]), dgamma(c(0, -1), p[2]),
+      dbeta(c(0, 1, 2), p[2], 2), pnorm(0, 0, -p[2])
     )
   }
   expect_equal(mx.compile(edges)(c(0, 1)), suppressWarnings(edges(c(0, 1))))
@@ -141,7 +144,8 @@ test_that("a trained model can be differentiated by its input and by its weights
     hidden_node = 4, out_node = 2, activation = "tanh", dropout = 0.5, num.round = 3,
     array.layout = "rowmajor", initializer = mx.init.normal(1), verbose = FALSE
   )
-  expect_equal(mx.compile(function(x) predict(model, x))(X[, 3:1]), predict(model, X), tolerance = 1e-6)
+  compiled <- mx.compile(function(x) predict(model, x))
+  expect_equal(compiled(X[, 3:1]), predict(model, X), tolerance = 1e-6)
   chance <- function(x) predict(model, x, array.layout = "rowmajor")[2, 1]
   row <- X[1, , drop = FALSE]
   expect_equal(c(mx.grad(chance)(row)), numeric_gradient(chance, row, 1e-2), tolerance = 1e-3)

@@ -16,7 +16,8 @@ for (fn in c("/", "^", "%%", "%/%", "pmin", "pmax")) {
 unary_references <- list(
   "!" = \(x) (!x) + 0, sign = sign, round = round, is.na = \(x) is.na(x) + 0,
   is.finite = \(x) is.finite(x) + 0, digamma = digamma, trigamma = trigamma,
-  softplus = \(x) log1p(exp(x)), pnorm = stats::pnorm, log_pnorm = \(x) stats::pnorm(x, log.p = TRUE)
+  softplus = \(x) log1p(exp(x)), pnorm = stats::pnorm,
+  log_pnorm = \(x) stats::pnorm(x, log.p = TRUE)
 )
 for (fn in names(unary_references)) {
   values <- if (endsWith(fn, "gamma")) draw_between(0.5, 3) else draw_between(-2, 2)
