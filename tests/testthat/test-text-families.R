@@ -126,3 +126,25 @@ test_that("a GPU gives the same embeddings", {
   texts <- c("a cat", "<pad>")
   expect_equal(mx.embed(model, texts, ctx = mx.gpu()), mx.embed(model, texts), tolerance = 1e-5)
 })
+
+test_that("MiniLM from the hub gives the answers of sentence-transformers", {
+  skip_if_not_installed("stringi")
+  skip_without_hub()
+  model <- mx.pretrained("sentence-transformers/all-MiniLM-L6-v2", verbose = FALSE)
+  texts <- c(
+    "A cat sits outside.", "Shares fell.", "",
+    "\u00c7a co\u00fbte 3,50 \u20ac \u00e0 \u6771\u4eac \U0001f44d",
+    strrep("It goes on and on. ", 100)
+  )
+  expect_equal(
+    unname(mx.tokenize(model, texts[[4]])[[1]]),
+    c(101, 6187, 2522, 10421, 1017, 1010, 2753, 1574, 1037, 1879, 1755, 100, 102)
+  )
+  expect_warning(vectors <- mx.embed(model, texts), "first 256 tokens")
+  recorded <- rbind(
+    c(0.132361, 0.003979, 0.040404, 0.065061), c(0.043212, -0.046292, -0.036274, 0.101990),
+    c(-0.118838, 0.048299, -0.023581, -0.015717), c(0.057711, 0.049340, -0.052847, 0.005467),
+    c(-0.025115, -0.020758, -0.116403, 0.006810)
+  )
+  expect_lt(max(abs(vectors[, c(1, 2, 256, 384)] - recorded)), 1e-5)
+})

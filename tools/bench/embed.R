@@ -33,6 +33,8 @@ results <- do.call(rbind, lapply(workloads, function(texts) {
 file <- tempfile()
 jsonlite::write_json(workloads, file)
 arguments <- c("-B", "tools/bench/embed.py", name, mxnet:::native$threads_get(), file)
+# R's own search path for libraries can give Python the libpython of another installation.
+Sys.unsetenv("LD_LIBRARY_PATH")
 results$peer <- as.numeric(system2(commandArgs(TRUE)[[1]], shQuote(arguments), stdout = TRUE))
 results$speedup <- results$peer / results$mxnet
 print(results, digits = 3)

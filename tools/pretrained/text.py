@@ -47,11 +47,12 @@ def scores(name: str) -> dict[str, Any]:
     return {"kind": "scores", "values": [model(**batch).logits[0].tolist() for batch in batches]}
 
 
-def save_small(folder: Path, like: str, kind: Any, **settings: Any) -> str:
+def save_small(folder: Path, like: str, has_head: bool, **settings: object) -> str:
     """A random model with the tokeniser of `like`."""
     config = transformers.AutoConfig.from_pretrained(
         like, hidden_size=24, intermediate_size=40, num_hidden_layers=2, **settings
     )
+    kind = transformers.AutoModelForSequenceClassification if has_head else transformers.AutoModel
     model = kind.from_config(config)
     for parameter in model.parameters():
         parameter.add_(torch.randn_like(parameter) * 0.2)
@@ -80,13 +81,12 @@ def main() -> None:
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
     bert, roberta = "google-bert/bert-base-cased", "FacebookAI/roberta-base"
-    classifier = transformers.AutoModelForSequenceClassification
     classifiers = [
         PUBLISHED_CLASSIFIER,
-        save_small(folder / "bert-head", bert, classifier, num_labels=3, hidden_act="relu"),
-        save_small(folder / "roberta-head", roberta, classifier, num_labels=1),
+        save_small(folder / "bert-head", bert, has_head=True, num_labels=3, hidden_act="relu"),
+        save_small(folder / "roberta-head", roberta, has_head=True, num_labels=1),
     ]
-    small = save_small(folder / "roberta-small", roberta, transformers.AutoModel)
+    small = save_small(folder / "roberta-small", roberta, has_head=False)
     encoders = [*PUBLISHED_ENCODERS, save_pooled(folder / "roberta-pooled", small)]
     models = {name: scores(name) for name in classifiers}
     models |= {name: embeddings(name) for name in encoders}

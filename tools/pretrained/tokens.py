@@ -22,7 +22,7 @@ PHRASES = [
     "Ça coûte 3,50 € à Zürich, señor.",
     "Tiếng Việt có dấu",
     "İstanbul'da ıslak STRAẞE ǅ ﬁn Å",
-    "ΟΔΥΣΣΕΥΣ και ο Σίσυφος",  # noqa: RUF001
+    "ΟΔΥΣΣΕΥΣ και ο Σίσυφος",
     "Съешь ещё этих булок",
     "東京は日本の首都です。",
     "我爱机器学习、对吗",
@@ -40,7 +40,9 @@ PHRASES = [
 ]
 SPECIALS = ["[CLS]", "[SEP]", "[MASK]", "[PAD]", "[UNK]", "[mask]", "[SEP", "##ing"]
 SPECIALS += ["<s>", "</s>", "<mask>", "<pad>", "<unk>", "<mask", "Ġ"]
-INVISIBLE = "\t\n\r\x01\x0b\x0c\x1c\x1f\x7f\x85\xa0\xad\u180e\u2003\u200b\u2028\u202e\u3000\ufeff\ufffd"
+INVISIBLE = (
+    "\t\n\r\x01\x0b\x0c\x1c\x1f\x7f\x85\xa0\xad\u180e\u2003\u200b\u2028\u202e\u3000\ufeff\ufffd"
+)
 
 
 def varied_strings() -> list[str]:
