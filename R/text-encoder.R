@@ -90,14 +90,12 @@ encoder_preprocessing <- function(files, config, encoder, sentence) {
   if (length(tokenizer$before) == 0) {
     abort_config(config, "its tokeniser does not start a text with a token such as [CLS]")
   }
-  limit <- min(
-    if (is.null(sentence$limit)) found$limit else sentence$limit,
-    encoder$positions - if (encoder$skips_pad) encoder$pad + 1 else 0
-  )
+  positions <- encoder$positions - if (encoder$skips_pad) encoder$pad + 1 else 0
+  limit <- min(if (is.null(sentence$limit)) found$limit else sentence$limit, positions)
   if (limit <= length(c(tokenizer$before, tokenizer$after))) {
     abort_config(config, sprintf("a limit of %d tokens leaves no room for a text", limit))
   }
-  text_preprocessing(tokenizer, limit, encoder$pad, sentence$prompt)
+  text_preprocessing(tokenizer, limit, encoder$pad, sentence$prompt, positions)
 }
 
 # The first models called a normalisation's parameters gamma and beta.

@@ -1,11 +1,11 @@
 # Texts as a model's input. A batch has "data", the token ids as steps by texts, and "lengths".
 # Texts of about the same length share a batch, so that little of it is padding.
 
-# `limit` is the most tokens that the model reads of a text, and `pad` the id that fills a batch.
-# Before it is tokenised, a text gets the `prompt` in front.
-text_preprocessing <- function(tokenizer, limit, pad, prompt = "") {
+# `limit` is the most tokens that the model reads of a text, which users may change, up to the
+# network's `positions`. `pad` is the id that fills a batch. The `prompt` goes before each text.
+text_preprocessing <- function(tokenizer, limit, pad, prompt = "", positions = limit) {
   structure(
-    list(tokenizer = tokenizer, limit = limit, pad = pad, prompt = prompt),
+    list(tokenizer = tokenizer, limit = limit, pad = pad, prompt = prompt, positions = positions),
     class = "mx_text_preprocessing"
   )
 }
@@ -30,8 +30,9 @@ print.mx_text_preprocessing <- function(x, ...) {
 #' themselves, so give those the texts.
 #'
 #' A text that has more tokens than the model's limit, `model$preprocessing$limit`, loses its end,
-#' with a warning of class `mxnet_warning_truncated`. A special token that is spelled out in a text,
-#' such as `[SEP]`, counts as that token.
+#' with a warning of class `mxnet_warning_truncated`. You may set another limit, up to
+#' `model$preprocessing$positions`. A special token that is spelled out in a text, such as `[SEP]`,
+#' counts as that token.
 #'
 #' @param model A text model from [mx.pretrained()].
 #' @param x A character vector or a factor, without `NA`. Strings that R has not marked with an
@@ -92,7 +93,10 @@ check_inputs.mx_text_preprocessing <- function(preprocessing, x, arg) {
 text_tokens <- function(preprocessing, texts) {
   need_package("stringi", "Tokenising text")
   if (nzchar(preprocessing$prompt)) texts <- sprintf("%s%s", preprocessing$prompt, texts)
-  ids <- tokenize(preprocessing$tokenizer, texts, preprocessing$limit)
+  tokenizer <- preprocessing$tokenizer
+  fewest <- length(c(tokenizer$before, tokenizer$after)) + 1
+  check_count(preprocessing$limit, min = fewest, max = preprocessing$positions)
+  ids <- tokenize(tokenizer, texts, preprocessing$limit)
   cut <- sum(attr(ids, "is_cut"))
   if (cut > 0) {
     mx_warn(class = "truncated", sprintf(

@@ -36,6 +36,11 @@ test_that("RoBERTa's limit leaves room for the positions that it skips", {
   expect_warning(actual <- mx.embed(model, long), class = "mxnet_warning_truncated")
   expected <- suppressWarnings(reference_rows(model, folder, "roberta", long, rowMeans))
   expect_equal(actual, expected, tolerance = 1e-5)
+  model$preprocessing$limit <- 5
+  expect_warning(actual <- mx.embed(model, long), "first 5 tokens")
+  expect_equal(actual, mx.embed(model, "b b"))
+  model$preprocessing$limit <- 39
+  expect_error(mx.embed(model, long), "limit` must be a whole number from 3 to 38")
 })
 
 test_that("sentence-transformers' modules are followed", {
