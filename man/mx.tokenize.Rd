@@ -22,8 +22,9 @@ themselves, so give those the texts.
 }
 \details{
 A text that has more tokens than the model's limit, \code{model$preprocessing$limit}, loses its end,
-with a warning of class \code{mxnet_warning_truncated}. A special token that is spelled out in a text,
-such as \verb{[SEP]}, counts as that token.
+with a warning of class \code{mxnet_warning_truncated}. You may set another limit, up to
+\code{model$preprocessing$positions}. A special token that is spelled out in a text, such as \verb{[SEP]},
+counts as that token.
 }
 \examples{
 \dontrun{
