@@ -16,14 +16,18 @@ input_source <- function(preprocessing, x, batch_size, label = NULL, shuffle = F
 
 # The model's first output, or the inner one named `output`, with the samples of `x` last and in
 # their order. `model` is from check_model().
-predict_inputs <- function(model, preprocessing, x, ctx, batch_size, arg, output = NULL) {
+predict_inputs <- function(model, preprocessing, x, ctx, batch_size, arg, output = NULL,
+                           precision = "float32") {
   x <- check_inputs(preprocessing, x, arg)
   if (length(x) == 0) mx_abort(sprintf("`%s` is empty.", arg), "shape")
-  source_outputs(model, input_source(preprocessing, x, min(batch_size, length(x))), ctx, arg, output)
+  source <- input_source(preprocessing, x, min(batch_size, length(x)))
+  source_outputs(model, source, ctx, arg, output, precision)
 }
 
-source_outputs <- function(model, source, ctx, arg, output = NULL) {
-  values <- predict_batches(model, source, ctx, arg, native$loop_collected, 1, output = output)[[1]]
+source_outputs <- function(model, source, ctx, arg, output = NULL, precision = "float32") {
+  values <- predict_batches(model, source, ctx, arg, native$loop_collected, 1,
+    output = output, precision = precision
+  )[[1]]
   if (is.null(source$order)) values else samples_at(values, order(source$order))
 }
 

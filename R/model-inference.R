@@ -6,8 +6,8 @@
 # theirs: unlike a symbol that is cut short for each call, it finds its steps in the cache. Errors
 # call the data `arg`.
 predict_batches <- function(model, source, ctx, arg, read, collects = 0, symbols = model$symbol,
-                            allow_extra = TRUE, output = NULL) {
-  binder <- prediction_binder(model, symbols, ctx, allow_extra, output)
+                            allow_extra = TRUE, output = NULL, precision = "float32") {
+  binder <- prediction_binder(model, symbols, ctx, allow_extra, output, precision)
   loop <- new_loop(source, binder, collects = collects)
   on.exit(close_loop(loop))
   symbol <- bucket_symbol(symbols, source$bucket)
@@ -19,13 +19,14 @@ predict_batches <- function(model, source, ctx, arg, read, collects = 0, symbols
   result
 }
 
-prediction_binder <- function(model, symbols, ctx, allow_extra, output = NULL) {
+prediction_binder <- function(model, symbols, ctx, allow_extra, output = NULL,
+                              precision = "float32") {
   # Every bucket reads the first one's copy of the weights.
   placed <- list()
   list(
     # Weights in R arrays have no lifetime that the cache could follow.
     identity = if (has_ndarray(model$arg.params)) {
-      list(symbols, model$arg.params, model$aux.params, ctx, allow_extra, output)
+      list(symbols, model$arg.params, model$aux.params, ctx, allow_extra, output, precision)
     },
     design = function(bucket) list(symbol = bucket_symbol(symbols, bucket)),
     bind = function(source) {
@@ -34,9 +35,13 @@ prediction_binder <- function(model, symbols, ctx, allow_extra, output = NULL) {
       check_model(model, allow_extra)
       network <- bind_for_prediction(model, ctx, source, placed)
       placed <<- network$weights
-      network
+      c(network, list(precision = precision))
     }
   )
+}
+
+check_precision <- function(precision) {
+  check_choice(precision, c("float32", "bfloat16", "int8"))
 }
 
 internal_output <- function(symbol, name) {

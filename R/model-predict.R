@@ -23,13 +23,15 @@
 #' @param allow.extra.params Whether to skip the model's parameters that its symbol does not use.
 #' @param ... Must be empty.
 #' @param all.outputs Whether to return every output of a grouped symbol.
+#' @param precision The arithmetic of the heavy layers: `"float32"`, or on a device that has it,
+#'   `"bfloat16"` or `"int8"`, which are faster and less exact. The model is not changed.
 #' @return The first output as an R array with samples last, so classes by samples for a classifier.
 #'   With `all.outputs`, a named list of such arrays.
 #' @inherit mx.model.FeedForward.create examples
 #' @export
 predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size = 128,
                                        array.layout = "auto", allow.extra.params = FALSE, ...,
-                                       all.outputs = FALSE, model) {
+                                       all.outputs = FALSE, precision = "float32", model) {
   if (!missing(model)) {
     # After `predict(model = m, x)`, the data has arrived as `object`.
     if (missing(X) && !missing(object)) X <- object
@@ -42,6 +44,7 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   allow.extra.params <- check_flag(allow.extra.params)
   model <- check_model(object)
   all.outputs <- check_flag(all.outputs)
+  precision <- check_precision(precision)
   ctx <- first_context(ctx)
   array.batch.size <- check_size(array.batch.size, min = 1)
   layout <- check_layout(array.layout)
@@ -54,7 +57,7 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
   predict_from <- function(source) {
     predict_batches(
       model, source, ctx, "X", native$loop_collected, collects,
-      allow_extra = allow.extra.params
+      allow_extra = allow.extra.params, precision = precision
     )
   }
   if (is.mx.dataiter(X)) {

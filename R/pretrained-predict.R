@@ -16,6 +16,7 @@
 #'   `mean` and `std` of `model$preprocessing`. Otherwise such data is an error, since a stack of
 #'   R's images has the same dims, and would give wrong answers.
 #' @param ... Must be empty.
+#' @inheritParams predict.MXFeedForwardModel
 #' @return One result for each sample, in the order given. `mx.embed()` gives a matrix with a row
 #'   for each. `predict()` gives:
 #'
@@ -29,7 +30,7 @@
 #' @inherit mx.pretrained examples
 #' @export
 predict.MXPretrained <- function(object, newdata, type = "response", ctx = NULL, batch.size = 32,
-                                 prepared = FALSE, ...) {
+                                 prepared = FALSE, ..., precision = "float32") {
   check_no_dots(...)
   if (missing(newdata)) mx_abort("`newdata`, the images or texts to predict from, is missing.")
   link <- object[["link"]]
@@ -41,7 +42,7 @@ predict.MXPretrained <- function(object, newdata, type = "response", ctx = NULL,
   }
   types <- switch(link, softmax = c("class", "prob"), sigmoid = "prob", identity = "numeric")
   if (check_choice(type, c("response", types, "link")) == "response") type <- types[[1]]
-  scores <- pretrained_outputs(object, newdata, "newdata", ctx, batch.size, prepared)
+  scores <- pretrained_outputs(object, newdata, "newdata", ctx, batch.size, prepared, precision)
   colnames(scores) <- object$levels
   switch(type,
     class = stats::setNames(
@@ -55,9 +56,10 @@ predict.MXPretrained <- function(object, newdata, type = "response", ctx = NULL,
 
 #' @rdname predict.MXPretrained
 #' @export
-mx.embed <- function(model, x, ctx = NULL, batch.size = 32, prepared = FALSE) {
+mx.embed <- function(model, x, ctx = NULL, batch.size = 32, prepared = FALSE,
+                     precision = "float32") {
   check_pretrained(model)
-  pretrained_outputs(model, x, "x", ctx, batch.size, prepared, model$features)
+  pretrained_outputs(model, x, "x", ctx, batch.size, prepared, precision, model$features)
 }
 
 row_softmax <- function(scores) {
@@ -66,12 +68,13 @@ row_softmax <- function(scores) {
 }
 
 # A matrix with a row for each sample. `output` is as for predict_batches().
-pretrained_outputs <- function(model, x, arg, ctx, batch.size, prepared, output = NULL) {
+pretrained_outputs <- function(model, x, arg, ctx, batch.size, prepared, precision, output = NULL) {
+  precision <- check_precision(precision)
   ctx <- first_context(ctx)
   check_count(batch.size, min = 1)
   network <- check_model(model)
   if (check_flag(prepared)) {
-    return(t(prepared_outputs(network, x, arg, ctx, batch.size, output)))
+    return(t(prepared_outputs(network, x, arg, ctx, batch.size, output, precision)))
   }
   is_batch <- is.mx.dataiter(x) || is.mx.ndarray(x) || length(dim(x)) == 4
   if (is_batch && inherits(model$preprocessing, "mx_image_preprocessing")) {
@@ -87,12 +90,12 @@ pretrained_outputs <- function(model, x, arg, ctx, batch.size, prepared, output 
   if (length(x) == 0) {
     return(matrix(0, 0, output_width(model, output)))
   }
-  values <- predict_inputs(network, model$preprocessing, x, ctx, batch.size, arg, output)
+  values <- predict_inputs(network, model$preprocessing, x, ctx, batch.size, arg, output, precision)
   `rownames<-`(t(values), names(x))
 }
 
-prepared_outputs <- function(network, x, arg, ctx, batch_size, output) {
-  outputs_of <- function(source) source_outputs(network, source, ctx, arg, output)
+prepared_outputs <- function(network, x, arg, ctx, batch_size, output, precision) {
+  outputs_of <- function(source) source_outputs(network, source, ctx, arg, output, precision)
   if (!is.mx.dataiter(x)) {
     return(outputs_of(prediction_source(x, network, batch_size, "colmajor")))
   }

@@ -59,6 +59,9 @@ Network as_network(SEXP list) {
   if (SEXP arena = element(list, "arena"); arena != R_NilValue) {
     network.arena = kArena.share(arena, "arena");
   }
+  if (SEXP precision = element(list, "precision"); precision != R_NilValue) {
+    network.precision = precision_named(as_string(precision, "precision"));
+  }
   return network;
 }
 

@@ -30,6 +30,13 @@ bool may_pack_weights(const Computation& computation, const Computation::Instruc
   return weights.producer < 0 && computation.slots[weights.slot].rarely_changes;
 }
 
+void require_precision(Context context, Precision precision) {
+  if (device_for(context).has_precision(precision)) return;
+  fail(ErrorKind::kUnsupported, "`precision = \"", name_of(precision), "\"` is not available on ",
+       context.name(), ". It needs ",
+       precision == Precision::kInt8 ? "the CPU." : "a GPU that has that type.");
+}
+
 /// A slot, or with slot -1, a place in the arena.
 struct Place {
   int slot = -1;
@@ -251,6 +258,7 @@ struct Program::State {
 
 Program::Program(Builder& builder, Context context, std::shared_ptr<Arena> shared_arena)
     : state_(std::make_unique<State>(context)) {
+  require_precision(context, builder.computation().precision);
   State& state = *state_;
   state.arena = shared_arena ? std::move(shared_arena) : std::make_shared<Arena>();
   const Rewrites& rewrites = builder.rewrites();

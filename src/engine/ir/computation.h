@@ -57,6 +57,8 @@ struct Computation {
   std::vector<std::string> labels{""};
   int random_key_slot = -1;
   int phases = 1;
+  /// Set before anything is recorded.
+  Precision precision = Precision::kFloat32;
 
   /// The value whose memory `value` is a view of, or itself.
   int root(int value) const { return values[value].root < 0 ? value : values[value].root; }

@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "base/function_ref.h"
 #include "runtime/context.h"
 #include "runtime/memory_pool.h"
+#include "runtime/precision.h"
 
 namespace mx {
 
@@ -47,6 +49,9 @@ class Kernel {
   /// weights.
   virtual size_t packed_bytes() const { return 0; }
   virtual void pack(Address /*weights*/, Address /*packed*/) {}
+  /// Kernels that give the same name, unless it is empty, pack the same weights alike. They may
+  /// then share one copy.
+  virtual std::string packed_layout() const { return {}; }
 
   /// Queues the work. It must not allocate, look anything up or wait for the device. Addresses may
   /// differ between runs, and operands are aligned to their element size only.
@@ -102,6 +107,9 @@ class Device {
 
   /// Whether matrix products and convolutions may be given an Epilogue.
   virtual bool fuses_epilogues() const { return false; }
+
+  /// Whether programs for this device may have this precision.
+  virtual bool has_precision(Precision precision) const { return precision == Precision::kFloat32; }
 
   /// The size of what a recurrent layer keeps for its gradient, whose layout is the device's own.
   virtual int64_t reserve_floats(const Recurrent& layer) = 0;

@@ -149,12 +149,15 @@ struct Sample {
   uint32_t stream = 0;
 };
 
-/// Work done on a float32 product while it is in registers, if Device::fuses_epilogues().
+/// Work done on a float32 product while it is in registers, if Device::fuses_epilogues(). Not every
+/// kind of product takes all of it: graph/fuse_epilogues.cpp has the rules.
 struct Epilogue {
   /// Whether a third input, as long as the output's fastest axis, is added.
   bool bias = false;
-  /// Applied last: identity, relu, tanh or sigmoid.
+  /// Applied last: identity, relu, tanh, sigmoid or gelu.
   Fn activation = Fn::identity;
+  /// Whether a last input, as large as the output, is added after the bias.
+  bool residual = false;
 };
 
 /// (a [batch, m, k], b [batch, k, n]) -> [batch, m, n], row-major. A transposed operand is stored
@@ -167,6 +170,14 @@ struct MatMul {
   bool transpose_a = false;
   bool transpose_b = false;
   Epilogue epilogue;
+  /// Whether each row of a, and each column of b, is first rounded to 8 bits on a scale of its own.
+  /// Only for a device that has Precision::kInt8, and then for one float32 product whose a is not
+  /// transposed and whose b is a slot that rarely changes. A row or column that holds NaN or an
+  /// infinity gives NaN.
+  bool quantized = false;
+
+  /// The greatest k of a quantized product, whose sums then fit 32 bits.
+  static constexpr int64_t kMaxQuantizedDepth = 65536;
 };
 
 /// A window sliding over channels-last images, [batch, depth, height, width, channels]. Images with

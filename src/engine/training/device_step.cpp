@@ -42,6 +42,7 @@ bool all_finite(const float* values, int64_t count) {
 DeviceStep::DeviceStep(Network network) : Step(network.feeds), network_(std::move(network)) {}
 
 void DeviceStep::record_forward(Builder& builder, bool training) {
+  builder.computation().precision = network_.precision;
   const Tensors outputs =
       lower(network_.symbol, builder, network_.arguments, network_.auxiliary_states, training);
   for (const Tensor& output : outputs) {

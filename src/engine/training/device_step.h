@@ -31,6 +31,7 @@ struct Network {
   size_t own_bytes = 0;
   /// The outputs that grow with the batch along another axis than the first.
   std::vector<std::string> unjoinable;
+  Precision precision = Precision::kFloat32;
 };
 
 /// A step on one device, as one program: what training and inference have in common.

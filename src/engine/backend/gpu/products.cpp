@@ -167,7 +167,8 @@ void add_integer_product(Plan& plan, const MatMul& op) {
 }  // namespace
 
 void add_steps(Plan& plan, const MatMul& product, const KernelSpec& spec) {
-  const auto& [batch, m, n, k, transpose_a, transpose_b, epilogue] = product;
+  const auto& [batch, m, n, k, transpose_a, transpose_b, epilogue, quantized] = product;
+  ensure(!quantized, "a GPU is given no quantized product");
   ensure_none(epilogue);
   const DType dtype = spec.outputs[0].dtype;
   if (dtype == DType::kInt64) return add_integer_product(plan, product);
