@@ -48,6 +48,7 @@ struct Rewrites {
   bool in_place = true;   ///< Let elementwise work overwrite a dead input.
   bool reuse = true;      ///< Share arena memory between values that do not live together.
   bool packing = true;    ///< Let products keep a packed copy of weights that rarely change.
+  bool launches = true;   ///< Merge kernels on a device where each costs a launch.
 
   /// All but those named in the comma-separated MXNET_DISABLE_REWRITES, which may say "all".
   static Rewrites from_environment();

@@ -111,6 +111,9 @@ class Device {
   /// Whether programs for this device may have this precision.
   virtual bool has_precision(Precision precision) const { return precision == Precision::kFloat32; }
 
+  /// Whether starting a kernel costs enough that programs should use the Merged primitive.
+  virtual bool merges_launches() const { return false; }
+
   /// The size of what a recurrent layer keeps for its gradient, whose layout is the device's own.
   virtual int64_t reserve_floats(const Recurrent& layer) = 0;
 

@@ -82,7 +82,7 @@ const char* family_name(const Primitive& primitive) {
       "Map",       "Rearrange", "Iota",        "Reduce", "Moments",      "CenteredSums",
       "Softmax",   "Sort",      "Scan",        "Gather", "ScatterAdd",   "Random",
       "Sample",    "MatMul",    "Convolution", "Pool",   "PoolGradient", "BoxArgMax",
-      "Recurrent", "Attention", "Factorize"};
+      "Recurrent", "Attention", "Factorize",   "Merged"};
   static_assert(std::size(kNames) == std::variant_size_v<Primitive>);
   return kNames[primitive.index()];
 }

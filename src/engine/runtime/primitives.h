@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -209,6 +210,9 @@ struct Convolution {
   int64_t groups = 1;
   /// For kForward only.
   Epilogue epilogue;
+  /// Whether the weights, or their gradient, are [out_channels, kernel..., in_channels / groups]
+  /// instead. Only if Device::merges_launches().
+  bool has_channels_last_weights = false;
 };
 
 /// x -> y, with no dilation. A window with nothing of the image in it gives 0.
@@ -323,9 +327,17 @@ struct Factorize {
   int64_t columns = 1;
 };
 
+struct MergedWork;
+
+/// Several of the primitives above in one kernel, as MergedWork describes. Only if
+/// Device::merges_launches().
+struct Merged {
+  std::shared_ptr<const MergedWork> work;
+};
+
 using Primitive = std::variant<Map, Rearrange, Iota, Reduce, Moments, CenteredSums, Softmax, Sort,
                                Scan, Gather, ScatterAdd, Random, Sample, MatMul, Convolution, Pool,
-                               PoolGradient, BoxArgMax, Recurrent, Attention, Factorize>;
+                               PoolGradient, BoxArgMax, Recurrent, Attention, Factorize, Merged>;
 
 /// "Map", "Rearrange" and so on.
 const char* family_name(const Primitive& primitive);

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/kernels.h"
 #include "base/aligned_memory.h"
+#include "base/error.h"
 #include "base/float_mode.h"
 
 namespace mx::cpu {
@@ -76,6 +77,10 @@ class CpuDevice final : public Device {
 };
 
 }  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Merged& /*op*/, const KernelSpec& /*spec*/) {
+  fail(ErrorKind::kInternal, "The CPU merges no launches.");
+}
 
 Device& device() {
   // Never destroyed, since arrays may be released while the process exits.
