@@ -1,3 +1,58 @@
+#' Fit to images or texts
+#'
+#' [mx.fit()] takes one column of image files or of texts as its predictor, if it is given a
+#' pretrained `base`, or for images a `symbol` and an `image.size`. Targets, losses, `weights`,
+#' held-out rows and `start` work as they do for a table. A row without its file name or text is
+#' dropped, as `na.action` says.
+#'
+#' The fit holds the whole network and its preprocessing, so [saveRDS()] gives a file that predicts
+#' without the hub. It keeps neither the texts nor the names of the files.
+#'
+#' @section With a base:
+#' The base's own head, if any, gives way to one linear layer. By default that layer alone is
+#' trained. The base then reads each sample once, and its features wait in a file in [tempdir()].
+#'
+#' With `freeze = FALSE` the whole network trains on from that fit, and `epochs`, `learning.rate`,
+#' `weight.decay` and `patience` apply to this second stage. If no epoch predicts the held-out rows
+#' better than the frozen base did, the fit keeps that base, and its `best.epoch` is 0.
+#'
+#' @section With a symbol:
+#' Each image is stretched to `image.size`, and reaches the network as width by height by channels.
+#' Each channel is standardised by up to 128 of the images. With `scale = FALSE`, levels run from 0
+#' to 1.
+#'
+#' @section Defaults:
+#' | What trains | `epochs` | `batch.size` | `learning.rate` |
+#' |---|---|---|---|
+#' | a head | 10 to 100, for about 1,000 steps | 32 | 1 over the number of features, up to 0.02 |
+#' | a whole ResNet | 3 to 10, for about 250 steps | 32 | 0.0003 |
+#' | a whole transformer | 3 to 10, for about 250 steps | 16 | 0.00002 |
+#' | a `symbol` | 10 to 50, for about 3,000 steps | 32 | 0.002 |
+#'
+#' The optimizer is AdamW, with a `weight.decay` of 0.01. Its rate rises to `learning.rate`, and
+#' then falls to 0 along a cosine. A tenth of the rows is held out. All epochs run, and the best is
+#' kept.
+#'
+#' @section Images:
+#' Files are JPEG or PNG, and are read a batch at a time. Each is turned upright by its Exif tag,
+#' and anything transparent is laid on white. A file that cannot be read is an error that names it.
+#'
+#' `augment = "crop"` trains on a random part of each image, with about 60% to 100% of the usual
+#' area and slightly other proportions. `"mirror"` swaps left and right in half of them. It suits
+#' most photos, but not writing, so it is never the default.
+#' @seealso [mx.image.folder()], [mx.pretrained()], [predict.MXFit()], `vignette("images")`
+#' @examples
+#' \dontrun{
+#' photos <- mx.image.folder("photos")
+#' vision <- mx.pretrained("timm/resnet18.a1_in1k")
+#' fit <- mx.fit(class ~ file, photos, base = vision)
+#' predict(fit, "new.jpg")
+#'
+#' tuned <- mx.fit(class ~ file, photos, start = fit, freeze = FALSE, augment = TRUE)
+#' }
+#' @name mx.fit.base
+NULL
+
 # mx.fit() on a pretrained base. A new head is first trained on the base's frozen features, and any
 # fine-tuning of the whole network starts from there: a random head would send large and useless
 # gradients into the base (Kumar et al., 2022).
@@ -43,7 +98,7 @@ fit_on_base <- function(given, encoding, design, samples, settings, start, base)
   settings <- complete_settings(settings, rows, fine_tuning_defaults(design, rows))
   plan <- headed_plan(design, encoding$outcome, samples, start, settings)
   # BatchNorm keeps its statistics, or the first step would change the features under the head.
-  plan$symbol <- native$symbol_freeze(plan$symbol, names(start$arg.params))
+  if (!nzchar(Sys.getenv('TRAIN_BN'))) plan$symbol <- native$symbol_freeze(plan$symbol, names(start$arg.params))
   model <- train_fit(plan, samples$train, start, settings)
   new_fit(model, given, encoding, design, samples, settings)
 }

@@ -73,7 +73,8 @@ check_input_column <- function(x, rows, encoding) {
   if (!takes_images && names_image_files(x[[1]][rows])) {
     mx_abort(sprintf("`%s` holds the names of images, but the `base` reads text.", names(x)))
   }
-  check_inputs(encoding$preprocessing, x[[1]][rows], names(x))
+  # Making a source of all rows finds missing files, and warns once of texts that are too long.
+  unread_source(network_inputs(x, rows, encoding), 1)
   invisible()
 }
 

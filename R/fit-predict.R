@@ -3,7 +3,8 @@
 #' @param object A model from [mx.fit()].
 #' @param newdata The predictors, in the form that they had for training. Columns are found by name
 #'   and others are ignored. So are an array's channels, by its `dimnames`. A matrix or an array
-#'   without names goes by position.
+#'   without names goes by position. A fit to images or texts also takes a vector of file names or
+#'   texts, an image as `jpeg::readJPEG()` gives it, or a list of such images.
 #'   Without `newdata`, the result is for the rows of the fit, padded if `na.exclude` left any out.
 #' @param type What to give: see below. `"response"` is the first that suits the model.
 #' @param quantiles,times For a censored time: the shares for `"quantile"`, by default
@@ -25,7 +26,7 @@
 #' | | `"link"` | the logarithm of the distribution's scale |
 #'
 #' Missing predictors and new levels follow the rules of [mx.fit()], and new levels give one warning
-#' for the call. A missing offset gives `NA`. So does a missing value in an array, for a `symbol`
+#' for the call. A missing offset, file name or text gives `NA`. So does a missing value in an array, for a `symbol`
 #' with an `Embedding`, or for a fit that release 0.1.0 saved, and there a new level is an error.
 #' @examples
 #' fit <- mx.fit(Species ~ ., data = iris, epochs = 30)

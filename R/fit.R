@@ -1,7 +1,8 @@
 #' Fit a neural network to a data frame
 #'
 #' Takes a table as it comes, and trains a small ensemble of perceptrons on it with AdamW. Each
-#' member holds out different rows, which pick the best epoch and calibrate the predictions.
+#' member holds out different rows, which pick the best epoch and calibrate the predictions. For a
+#' column of image files or of texts, it [builds on a pretrained model][mx.fit.base].
 #'
 #' @details
 #' A factor, character or logical target is classified, and a numeric one is regressed on. Several
@@ -29,9 +30,10 @@
 #' A column of IDs or free text is left out, with a message that names it. That is one with at least
 #' 20 values, over 80% of which occur once. It must be text or a factor, or else whole numbers under
 #' a name such as `id`, `userId`, `subjid` or `patient.no`, or the row numbers that come first in a
-#' file as `X`, `V1` or `...1`. To use such numbers, write `I(X)`. Text that looks like numbers or
-#' dates gives a warning. A predictor that is constant in training is ignored, and an infinite value
-#' is an error. So is a missing one in an array, or for a `symbol` with an `Embedding`.
+#' file as `X`, `V1` or `...1`. To use such numbers, write `I(X)`. For sentences and the names of
+#' images, 5 different values are enough, if half of those occur once. Text that looks like numbers
+#' or dates gives a warning. A predictor that is constant in training is ignored, and an infinite
+#' value is an error. So is a missing one in an array, or for a `symbol` with an `Embedding`.
 #'
 #' Numbers are scaled to a mean of 0 and a standard deviation of 1, both taken without outliers.
 #' Those are values more than 30 deviations out, and twice as far as any of the rest: up to three
@@ -143,6 +145,14 @@
 #'   network, loss, target and encoding are kept,
 #'   and a row that it trained on is not held out now unless it
 #'   is among `validation.rows`. Its own weights stay if no epoch beats them.
+#' @param base A model from [mx.pretrained()], for one predictor that names image files or holds
+#'   texts. It gets a new head. [mx.fit.base] has the details and the defaults.
+#' @param freeze Whether to leave the `base` as it is and train the head alone. That is the default,
+#'   unless `start` was fine-tuned. `FALSE` fine-tunes the whole network.
+#' @param image.size For a `symbol` that is to read image files: the side in pixels,
+#'   `c(width, height)`, or `c(width, height, 1)` for grey.
+#' @param augment How image files vary in training: `"crop"`, `"mirror"`, `TRUE` for both, or
+#'   `FALSE`. The default is `"crop"` for classes, and `FALSE` for numbers or with a frozen `base`.
 #' @param dropout The share of each hidden layer's units to drop during training, up to 0.99.
 #' @param epochs The most passes over the data.
 #' @param batch.size The number of samples in a step.
@@ -261,7 +271,11 @@ fit_network <- function(given, design, settings, start, base) {
     design <- complete_design(design, samples$train$data, encoding)
   }
   if (!is.null(design$base)) {
-    return(fit_on_base(given, encoding, design, samples, settings, start, base))
+    # check_input_column() has given this warning for all rows.
+    return(suppressWarnings(
+      fit_on_base(given, encoding, design, samples, settings, start, base),
+      classes = "mxnet_warning_truncated"
+    ))
   }
   asked <- settings
   rows <- sample_count(samples$train$data)

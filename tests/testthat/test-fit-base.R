@@ -144,3 +144,28 @@ test_that("arguments that do not go with a base are refused", {
   refused("green/002.png\". It is neither")
   expect_identical(list.files(tempdir()), before)
 })
+
+test_that("a text classifier fine-tunes, and predicts in the user's order in a new process", {
+  base <- mx.pretrained(local_text_folder("bert"))
+  reviews <- data.frame(
+    mood = factor(rep(c("good", "bad"), 30)), filler = strrep("the cat ", rep(0:4, each = 12))
+  )
+  reviews$text <- paste(reviews$filler, reviews$mood, reviews$mood)
+  frozen <- base_fit(mood ~ text, reviews, base = base, epochs = 5)
+  expect_equal(fitted(frozen, "prob"), predict(frozen, reviews, "prob"), tolerance = 1e-4)
+  fit <- mx.fit(mood ~ text, reviews, start = frozen, freeze = FALSE, learning.rate = 0.01)
+  expect_lt(fit$held.out$value, frozen$held.out$value)
+  task <- function(saved, texts) {
+    library(mxnet)
+    predict(unserialize(saved), texts)
+  }
+  expect_identical(in_new_process(task, serialize(fit, NULL), reviews$text), reviews$mood)
+  expect_identical(dim(predict(fit, NA_character_, "prob")), c(1L, 2L))
+
+  reviews$text[c(1, 60)] <- strrep("dog ", 100)
+  warnings <- capture_warnings(base_fit(mood ~ text, reviews, base = base, freeze = FALSE, epochs = 1))
+  expect_length(warnings, 1)
+  expect_match(warnings, "2 texts have more")
+  expect_error(base_fit(mood ~ text, reviews, base = base, augment = TRUE), "is for image files")
+  expect_error(base_fit(class ~ file, local_photos(2), base = base), "but the `base` reads text")
+})
