@@ -14,7 +14,8 @@
 #'
 #' With `freeze = FALSE` the whole network trains on from that fit, and `epochs`, `learning.rate`,
 #' `weight.decay` and `patience` apply to this second stage. If no epoch predicts the held-out rows
-#' better than the frozen base did, the fit keeps that base, and its `best.epoch` is 0.
+#' better than the frozen base did, the fit keeps that base, and its `best.epoch` is 0. BatchNorm
+#' layers keep their statistics, and the norm of the gradient is clipped at 1.
 #'
 #' @section With a symbol:
 #' Each image is stretched to `image.size`, and reaches the network as width by height by channels.
@@ -53,15 +54,15 @@
 #' @name mx.fit.base
 NULL
 
-# mx.fit() on a pretrained base. A new head is first trained on the base's frozen features, and any
-# fine-tuning of the whole network starts from there: a random head would send large and useless
-# gradients into the base (Kumar et al., 2022).
+# A new head is first trained on the base's frozen features. Fine-tuning starts from there, since a
+# random head would send large and useless gradients into the base.
 
 # As new_design(). The `body` gives the features, and `base` says what it came from. `arguments` are
 # those that the user named.
 base_design <- function(base, arguments) {
   check_pretrained(base)
-  refused <- intersect(c("symbol", "hidden", "activation", "dropout", "members", "scale"), arguments)
+  for_others <- c("symbol", "hidden", "activation", "dropout", "members", "scale")
+  refused <- intersect(for_others, arguments)
   if (length(refused) > 0) {
     mx_abort(sprintf(
       "`%s` does not go with `base`, which gets one linear layer as its head.", refused[[1]]
@@ -90,7 +91,8 @@ fit_on_base <- function(given, encoding, design, samples, settings, start, base)
   }
   if (is.null(start)) {
     # The user's settings are meant for the whole network.
-    for_head <- settings[!names(settings) %in% c("epochs", "learning.rate", "weight.decay", "patience")]
+    for_head <- settings
+    for_head[c("epochs", "learning.rate", "weight.decay", "patience")] <- NULL
     start <- frozen_fit(given, encoding, design, samples, for_head, NULL, base)
     start <- c(start[c("arg.params", "aux.params")], list(best.epoch = 0L))
   }
@@ -98,7 +100,7 @@ fit_on_base <- function(given, encoding, design, samples, settings, start, base)
   settings <- complete_settings(settings, rows, fine_tuning_defaults(design, rows))
   plan <- headed_plan(design, encoding$outcome, samples, start, settings)
   # BatchNorm keeps its statistics, or the first step would change the features under the head.
-  if (!nzchar(Sys.getenv('TRAIN_BN'))) plan$symbol <- native$symbol_freeze(plan$symbol, names(start$arg.params))
+  plan$symbol <- native$symbol_freeze(plan$symbol, names(start$arg.params))
   model <- train_fit(plan, samples$train, start, settings)
   new_fit(model, given, encoding, design, samples, settings)
 }
@@ -148,7 +150,8 @@ train_head <- function(design, outcome, samples, store, start, settings) {
   plan <- headed_plan(design, outcome, samples, start, settings)
   if (is.null(start)) {
     # With fewer rows than features, most of a random start would never be trained away.
-    plan$params$arg.params$output_weight <- mx.nd.zeros(c(length(store$center), design$outputs), mx.cpu())
+    dim <- c(length(store$center), design$outputs)
+    plan$params$arg.params$output_weight <- mx.nd.zeros(dim, mx.cpu())
   }
   train_fit(plan, samples$train, start, settings)
 }

@@ -70,7 +70,9 @@ leave_out_identifiers <- function(encoding) {
   is_used <- vapply(encoding$kinds, input_count, 0) > 0
   left_out <- quote_names(left_out_predictors(encoding))
   if (!any(is_used)) {
-    mx_abort(sprintf("There is no predictor but IDs or free text: %s. %s", left_out, content_advice))
+    mx_abort(sprintf(
+      "There is no predictor but IDs or free text: %s. %s", left_out, content_advice
+    ))
   }
   if (!all(is_used)) {
     message("Left out as IDs or free text, since nearly every value is different: ", left_out, ".")

@@ -26,8 +26,9 @@
 #' | | `"link"` | the logarithm of the distribution's scale |
 #'
 #' Missing predictors and new levels follow the rules of [mx.fit()], and new levels give one warning
-#' for the call. A missing offset, file name or text gives `NA`. So does a missing value in an array, for a `symbol`
-#' with an `Embedding`, or for a fit that release 0.1.0 saved, and there a new level is an error.
+#' for the call. A missing offset, file name or text gives `NA`. So does a missing value in an
+#' array, for a `symbol` with an `Embedding`, or for a fit that release 0.1.0 saved, and there a new
+#' level is an error.
 #' @examples
 #' fit <- mx.fit(Species ~ ., data = iris, epochs = 30)
 #' flowers <- iris[c(1, 51, 101), ]
@@ -161,7 +162,7 @@ first_output <- function(fit, x, ctx, size = 128) {
   predict.MXFeedForwardModel(model, x, ctx, size, "colmajor", allow.extra.params = TRUE)
 }
 
-# With the first output alone. The others are losses, which may need labels even to tell their shapes.
+# With its first output alone. The others are losses, whose very shapes may depend on labels.
 predicting_model <- function(fit) {
   model <- check_model(fit)
   if (length(outputs(model$symbol)) > 1) model$symbol <- model$symbol[[1]]

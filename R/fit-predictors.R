@@ -53,7 +53,7 @@ predictor_kind <- function(values, name, is_perceptron) {
     abort_argument(values, name, "numeric, logical, a factor, text or dates")
   }
   if (is_text) warn_if_misread(values, name)
-  if (is_identifier(values, name, is_text) || is_text && is_content(values, name)) {
+  if (is_left_out(values, name, is_text)) {
     return(list(width = 0))
   }
   if (!is_text) {

@@ -71,7 +71,8 @@ parameter_count <- function(fit) {
 describe_network <- function(fit) {
   design <- fit$design
   if (!is.null(design$base)) {
-    sprintf(if (design$base$is_frozen) "a head on %s" else "%s, fine-tuned", encodeString(design$base$name))
+    name <- encodeString(design$base$name)
+    if (design$base$is_frozen) paste("a head on", name) else paste0(name, ", fine-tuned")
   } else if (!is_perceptron(fit)) {
     count_of(sum(native$symbol_columns(check_model(fit)$symbol)$op != "null"), "layer")
   } else if (length(design$hidden) == 0) {

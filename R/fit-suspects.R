@@ -1,6 +1,10 @@
 # Finds the columns and values of mx.fit()'s table that are not what they seem: IDs, numbers or
 # dates that were read as text, and typos.
 
+is_left_out <- function(values, name, is_text) {
+  is_identifier(values, name, is_text) || is_text && is_content(values, name)
+}
+
 # Nothing that is learned about a value which occurs once applies to another row. Distinct whole
 # numbers may well be measurements, so those also need a name that says what they are.
 is_identifier <- function(values, name, is_text) {
@@ -23,13 +27,14 @@ names_image_files <- function(values) {
 # makes them no levels even in a small table, or in a bootstrap sample. The options of a survey may
 # be sentences too, so many of them get a message and stay.
 is_content <- function(values, name) {
+  values <- values[!is.na(values) & !values %in% ""]
   counts <- tabulate(match(values, unique(values)))
   distinct <- as.character(utils::head(unique(values), 1000))
   is_prose <- mean(grepl("^\\s*(\\S+\\s+){3}\\S", distinct, perl = TRUE, useBytes = TRUE)) >= 0.5
   if (length(counts) < 5 || !is_prose && !names_image_files(distinct)) {
     return(FALSE)
   }
-  is_single <- mean(counts == 1) >= 0.5
+  is_single <- sum(counts == 1) >= max(length(counts) / 2, length(values) / 4)
   if (!is_single && length(counts) >= 20) {
     message(sprintf(
       "`%s` is taken as a factor of %s, whatever they say or show. %s",

@@ -31,9 +31,10 @@
 #' 20 values, over 80% of which occur once. It must be text or a factor, or else whole numbers under
 #' a name such as `id`, `userId`, `subjid` or `patient.no`, or the row numbers that come first in a
 #' file as `X`, `V1` or `...1`. To use such numbers, write `I(X)`. For sentences and the names of
-#' images, 5 different values are enough, if half of those occur once. Text that looks like numbers
-#' or dates gives a warning. A predictor that is constant in training is ignored, and an infinite
-#' value is an error. So is a missing one in an array, or for a `symbol` with an `Embedding`.
+#' images, 5 different values are enough, if half of those occur once and fill a quarter of the
+#' rows. Text that looks like numbers or dates gives a warning. A predictor that is constant in
+#' training is ignored, and an infinite value is an error. So is a missing one in an array, or for a
+#' `symbol` with an `Embedding`.
 #'
 #' Numbers are scaled to a mean of 0 and a standard deviation of 1, both taken without outliers.
 #' Those are values more than 30 deviations out, and twice as far as any of the rest: up to three

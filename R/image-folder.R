@@ -56,8 +56,8 @@ starts_as_image <- function(file) {
 }
 
 has_image_extension <- function(files) {
-  pattern <- "[.](jpe?g|jpe|jfif|png|gif|bmp|tiff?|webp|hei[cf]|avif|jxl|jp2|p[gp]m|dng|cr[23]|nef|arw)$"
-  grepl(pattern, files, ignore.case = TRUE, useBytes = TRUE)
+  endings <- "jpe?g|jpe|jfif|png|gif|bmp|tiff?|webp|hei[cf]|avif|jxl|jp2|p[gp]m|dng|cr[23]|nef|arw"
+  grepl(sprintf("[.](%s)$", endings), files, ignore.case = TRUE, useBytes = TRUE)
 }
 
 warn_of_unreadable <- function(files) {

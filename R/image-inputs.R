@@ -74,14 +74,7 @@ is_r_image <- function(x) {
 # and then any alpha.
 checked_image <- function(x, arg) {
   if (inherits(x, c("raster", "nativeRaster"))) x <- raster_levels(x)
-  is_image <- is.numeric(x) && !is.object(x) && length(dim(x)) %in% 2:3 && length(x) > 0 &&
-    c(dim(x), 1)[[3]] <= 4
-  if (!is_image) {
-    mx_abort(sprintf(
-      "`%s` must be an image as jpeg::readJPEG() gives it, of height x width x channels, not %s.",
-      arg, if (is.array(x) && !is.object(x)) paste("dim", format_dim(dim(x))) else describe_value(x)
-    ))
-  }
+  check_image_dim(x, arg)
   if (anyNA(x) || min(x) < -1e-6 || max(x) > 1 + 1e-6) {
     mx_abort(sprintf(
       "The levels of the image `%s` must be from 0 to 1, but they are from %s to %s.",
@@ -94,6 +87,16 @@ checked_image <- function(x, arg) {
   }
   if (!is.double(x)) storage.mode(x) <- "double"
   x
+}
+
+check_image_dim <- function(x, arg) {
+  is_numbers <- is.numeric(x) && is.array(x) && !is.object(x)
+  if (!is_numbers || !length(dim(x)) %in% 2:3 || length(x) == 0 || c(dim(x), 1)[[3]] > 4) {
+    mx_abort(sprintf(
+      "`%s` must be an image as jpeg::readJPEG() gives it, of height x width x channels, not %s.",
+      arg, if (is_numbers) paste("dim", format_dim(dim(x))) else describe_value(x)
+    ))
+  }
 }
 
 # Both kinds of raster keep their pixels row by row.

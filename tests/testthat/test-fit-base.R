@@ -163,7 +163,9 @@ test_that("a text classifier fine-tunes, and predicts in the user's order in a n
   expect_identical(dim(predict(fit, NA_character_, "prob")), c(1L, 2L))
 
   reviews$text[c(1, 60)] <- strrep("dog ", 100)
-  warnings <- capture_warnings(base_fit(mood ~ text, reviews, base = base, freeze = FALSE, epochs = 1))
+  warnings <- capture_warnings(
+    base_fit(mood ~ text, reviews, base = base, freeze = FALSE, epochs = 1)
+  )
   expect_length(warnings, 1)
   expect_match(warnings, "2 texts have more")
   expect_error(base_fit(mood ~ text, reviews, base = base, augment = TRUE), "is for image files")

@@ -65,4 +65,5 @@ test_that("without a base, names of images and sentences never pass for a factor
     expect_message(tiny_fit(rep(values, 2), 1:60), "taken as a factor of 30 levels")
   }
   expect_silent(tiny_fit(rep(texts[1:5], 6), 1:30))
+  expect_silent(tiny_fit(texts[c(rep(1:3, 9), 4:6)], 1:30))
 })

@@ -19,7 +19,8 @@ test_that("images are listed by their contents, with the first folder as their c
   folder <- local_folder(c(all_images(c(images, skipped)), clutter))
   expect_silent(photos <- mx.image.folder(paste0(folder, "/")))
   expect_identical(photos, data.frame(
-    file = file.path(folder, images), class = factor(c("Zebra", "cat", "cat", NA), c("Zebra", "cat"))
+    file = file.path(folder, images),
+    class = factor(c("Zebra", "cat", "cat", NA), c("Zebra", "cat"))
   ))
 })
 

@@ -28,8 +28,9 @@ write_fashion <- function(part, count) {
 accuracy_in_new_process <- function(fit, test) {
   file <- tempfile()
   saveRDS(list(fit = fit, test = test), file, compress = FALSE)
-  code <- "library(mxnet); with(readRDS(commandArgs(TRUE)), cat(mean(predict(fit, test) == test$class)))"
-  as.numeric(system2(file.path(R.home("bin"), "Rscript"), shQuote(c("-e", code, file)), stdout = TRUE))
+  code <- "with(readRDS(commandArgs(TRUE)), cat(mean(predict(fit, test) == test$class)))"
+  options <- shQuote(c("-e", "library(mxnet)", "-e", code, file))
+  as.numeric(system2(file.path(R.home("bin"), "Rscript"), options, stdout = TRUE))
 }
 
 report <- function(what, accuracy, seconds) {
@@ -62,7 +63,8 @@ compare_images <- function() {
 
 # Which of R's own packages does a help page belong to, by its title?
 classify_titles <- function() {
-  pages <- utils::hsearch_db(package = c("base", "stats", "utils", "graphics", "grid", "methods"))$Base
+  packages <- c("base", "stats", "utils", "graphics", "grid", "methods")
+  pages <- utils::hsearch_db(package = packages)$Base
   titles <- data.frame(title = pages$Title, class = factor(pages$Package))
   is_test <- seq_len(nrow(titles)) %% 3 == 0
   cat(sprintf(

@@ -71,9 +71,9 @@ def train(
 
     optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.01, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
+    # This also leaves BatchNorm with its stored statistics, which the recipe keeps.
     best = scored()
     for _ in range(epochs):
-        network.train()
         order = random.sample(rows, len(rows)) * 2
         for first in range(0, len(rows), BATCH):
             chosen = order[first : first + BATCH]

@@ -25,7 +25,8 @@ measure <- function(folder, way) {
     symbol = mx.fit(class ~ file, photos, symbol = base$symbol, image.size = 32, epochs = 1)
   )
   peak <- grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
-  cat(sprintf("%-7s %6d files: %3.0f MB\n", way, nrow(photos), as.numeric(gsub("\\D", "", peak)) / 1000))
+  mebibytes <- as.numeric(gsub("\\D", "", peak)) / 1024
+  cat(sprintf("%-7s %6d files: %3.0f MiB\n", way, nrow(photos), mebibytes))
 }
 
 write_photos <- function(count) {
