@@ -137,7 +137,7 @@ survey_unread <- function(inputs) {
 
 # `newdata` may be the files, images or texts alone, and then stands for the formula's one column.
 as_input_table <- function(newdata, encoding, arg) {
-  if (is_r_image(newdata) || is.mx.ndarray(newdata)) {
+  if (is_r_image(newdata) || is.mx.ndarray(newdata) || is.mx.dataiter(newdata)) {
     newdata <- check_inputs(encoding$preprocessing, newdata, arg)
   }
   if (is.null(newdata) || !is.null(dim(newdata))) {

@@ -16,7 +16,10 @@ is_identifier <- function(values, name, is_text) {
   length(known) >= 20 && mean(is_repeated) < 0.2 && (is_text || all(known == round(known)))
 }
 
-content_advice <- "To learn from images or texts, give mx.fit() a `base` from mx.pretrained()."
+content_advice <- paste(
+  "To learn from images or texts, give mx.fit() a `base` from mx.pretrained(), or for images a",
+  "`symbol` and an `image.size`."
+)
 
 names_image_files <- function(values) {
   known <- as.character(values[!is.na(values)])

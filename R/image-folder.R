@@ -38,21 +38,12 @@ mx.image.folder <- function(path) {
   names <- names[order(`Encoding<-`(names, "bytes"), method = "radix")]
   # file.path() refuses a name that is not valid in the session's encoding.
   files <- paste0(sub("/*$", "/", path), names, recycle0 = TRUE)
-  is_image <- vapply(files, starts_as_image, NA, USE.NAMES = FALSE)
+  is_image <- vapply(files, native$file_is_photo, NA, USE.NAMES = FALSE)
   warn_of_unreadable(files[!is_image])
   if (!any(is_image)) {
     mx_abort(sprintf("There is no JPEG or PNG file in %s.", quote_files(path)), "file")
   }
   data.frame(file = files[is_image], class = folder_classes(names[is_image], path))
-}
-
-starts_as_image <- function(file) {
-  # A pipe has the size 0, and opening it would wait for a writer.
-  if (!isTRUE(file.size(file) >= 4) || file.access(file, 4) != 0) {
-    return(FALSE)
-  }
-  start <- as.integer(readBin(file, "raw", 4))
-  all(start[1:3] == c(0xFF, 0xD8, 0xFF)) || all(start == c(0x89, 0x50, 0x4E, 0x47))
 }
 
 has_image_extension <- function(files) {

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <utility>
 
-#include "base/thread_pool.h"
 #include "bindings/io.h"
 #include "bindings/module.h"
 #include "io/file.h"
@@ -85,7 +84,8 @@ image::Image as_image(SEXP array) {
 /// `photos` are file names, or a list of arrays.
 SEXP iterator_over_photos(SEXP photos, SEXP label, SEXP settings) {
   SamplePlan plan = plan_for(Rf_xlength(photos), settings);
-  plan.threads = thread_count();
+  // Each holds a whole photo, which may take hundreds of megabytes.
+  plan.threads = 16;
   const image::Preprocessing preprocessing = as_preprocessing(settings);
   if (TYPEOF(photos) == STRSXP) {
     std::vector<std::string> paths(plan.count);
@@ -103,6 +103,8 @@ SEXP iterator_over_photos(SEXP photos, SEXP label, SEXP settings) {
   }
   return iterator_of(std::move(plan), label);
 }
+
+SEXP file_is_photo(SEXP path) { return to_r(image::is_photo(as_path(path, "file"))); }
 
 /// Over these `rows`, counted from 1, of a file of float32 vectors. `settings` has its `path`, a
 /// `center` to take from each vector, and the `scale` to divide the rest by.
@@ -125,8 +127,8 @@ SEXP iterator_over_features(SEXP rows, SEXP label, SEXP settings) {
   return iterator_of(std::move(plan), label);
 }
 
-const Module kModule("samples",
-                     {MX_FUNCTION(iterator_over_photos), MX_FUNCTION(iterator_over_features)});
+const Module kModule("samples", {MX_FUNCTION(iterator_over_photos), MX_FUNCTION(file_is_photo),
+                                 MX_FUNCTION(iterator_over_features)});
 
 }  // namespace
 }  // namespace mx::r

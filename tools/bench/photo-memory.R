@@ -1,4 +1,5 @@
-# The peak memory of mx.fit() on 1,000 and on 100,000 files, each fit in a new process. Linux only.
+# Peak memory of mx.fit() on 1,000 to 100,000 files, each fit in a new process, and what R holds
+# once it has collected its garbage: the session, the table and the fit. Linux only.
 # The network is tiny, so that the files' share shows, but it has 512 features as ResNet-18 does.
 # Usage: Rscript tools/bench/photo-memory.R
 library(mxnet)
@@ -19,14 +20,15 @@ tiny_base <- function() {
 measure <- function(folder, way) {
   photos <- mx.image.folder(folder)
   base <- tiny_base()
-  switch(way,
+  fit <- switch(way,
     frozen = mx.fit(class ~ file, photos, base = base, epochs = 1),
     whole = mx.fit(class ~ file, photos, base = base, freeze = FALSE, epochs = 1),
     symbol = mx.fit(class ~ file, photos, symbol = base$symbol, image.size = 32, epochs = 1)
   )
   peak <- grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
   mebibytes <- as.numeric(gsub("\\D", "", peak)) / 1024
-  cat(sprintf("%-7s %6d files: %3.0f MiB\n", way, nrow(photos), mebibytes))
+  held <- sum(gc()[, 2])
+  cat(sprintf("%-7s %6d files: peak %3.0f MiB, held %3.0f MiB\n", way, nobs(fit), mebibytes, held))
 }
 
 write_photos <- function(count) {
@@ -43,7 +45,7 @@ arguments <- commandArgs(TRUE)
 if (length(arguments) == 2) {
   measure(arguments[[1]], arguments[[2]])
 } else {
-  folders <- vapply(c(1000, 100000), write_photos, "")
+  folders <- vapply(c(1000, 10000, 100000), write_photos, "")
   for (way in c("frozen", "whole", "symbol")) {
     for (folder in folders) {
       system2(file.path(R.home("bin"), "Rscript"), c("tools/bench/photo-memory.R", folder, way))

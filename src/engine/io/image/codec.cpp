@@ -8,6 +8,9 @@
 namespace mx::image {
 namespace {
 
+constexpr std::string_view kJpegStart = "\xFF\xD8";
+constexpr std::string_view kPngStart = "\x89PNG";
+
 bool starts_with(std::string_view bytes, std::string_view start) {
   return bytes.substr(0, start.size()) == start;
 }
@@ -49,9 +52,13 @@ std::vector<std::string> formats() {
   return names;
 }
 
+bool is_jpeg_or_png(std::string_view bytes) {
+  return starts_with(bytes, kJpegStart) || starts_with(bytes, kPngStart);
+}
+
 Image decode(std::string_view bytes, int64_t channels) {
-  if (starts_with(bytes, "\xFF\xD8")) return decode_jpeg(bytes, channels);
-  if (starts_with(bytes, "\x89PNG")) return decode_png(bytes, channels);
+  if (starts_with(bytes, kJpegStart)) return decode_jpeg(bytes, channels);
+  if (starts_with(bytes, kPngStart)) return decode_png(bytes, channels);
   fail(ErrorKind::kFile, "It is neither a JPEG nor a PNG image.");
 }
 

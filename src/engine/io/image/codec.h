@@ -17,6 +17,9 @@ constexpr int64_t kOwnChannels = 0;
 /// Those of "jpeg" and "png" that this build has.
 std::vector<std::string> formats();
 
+/// From the first 4 bytes of a file, or more.
+bool is_jpeg_or_png(std::string_view bytes);
+
 /// From a JPEG or PNG file's contents, upright, with 1, 3 or 4 channels. A PNG keeps 16 bits.
 Image decode(std::string_view bytes, int64_t channels);
 

@@ -98,6 +98,16 @@ void write_sample(Image image, const Preprocessing& p, Dice& dice, float* to) {
 
 }  // namespace
 
+bool is_photo(const std::string& path) {
+  std::string start(4, '\0');
+  try {
+    InputFile(path).read(start.data(), start.size());
+  } catch (const Error&) {
+    return false;
+  }
+  return is_jpeg_or_png(start);
+}
+
 Image read_photo(const std::string& path) {
   InputFile file(path);
   if (file.remaining() > kMaxFileBytes) {

@@ -27,6 +27,9 @@ struct Preprocessing {
   bool mirrors_at_random = false;
 };
 
+/// Whether a file can be opened, and starts as a JPEG or a PNG does.
+bool is_photo(const std::string& path);
+
 /// A JPEG or PNG file, upright and with its own channels. An error names the file.
 Image read_photo(const std::string& path);
 
