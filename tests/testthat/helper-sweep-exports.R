@@ -151,7 +151,7 @@ special_arguments <- function(good) {
 pretrained_arguments <- function(folder) {
   name <- file.path(folder, "dinov2")
   list(
-    mx.pretrained = list(name = name),
+    mx.pretrained = list(name = name), mx.image.folder = list(path = folder),
     mx.embed = list(model = mx.pretrained(name), x = file.path(folder, "photo.png"))
   )
 }

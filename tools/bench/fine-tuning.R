@@ -56,7 +56,9 @@ compare_images <- function() {
   tables <- lapply(folders, mx.image.folder)
   fit_both_ways("images, mxnet,", class ~ file, tables[[1]], tables[[2]], base)
   peer <- c("-B", "tools/bench/fine_tuning.py", name, folders, image_size, seed)
-  lines <- system2(Sys.getenv("MXNET_BENCH_PYTHON"), shQuote(peer), stdout = TRUE)
+  # R's library path can give one Python the shared library of another.
+  python <- Sys.getenv("MXNET_BENCH_PYTHON")
+  lines <- system2(python, shQuote(peer), stdout = TRUE, env = "LD_LIBRARY_PATH=")
   found <- utils::read.table(text = lines, col.names = c("kind", "accuracy", "seconds"))
   report(paste("images, PyTorch,", found$kind), found$accuracy, found$seconds)
 }

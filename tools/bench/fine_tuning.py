@@ -108,7 +108,7 @@ def main() -> None:
     name, train_folder, test_folder = sys.argv[1:4]
     size = int(sys.argv[4])
     random.seed(int(sys.argv[5]))
-    body = timm.create_model(f"hf_hub:{name}", pretrained=True, num_classes=0)
+    body = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0)
     config = timm.data.resolve_model_data_config(body) | {"input_size": (3, size, size)}
     prepare = timm.data.create_transform(**config)
     normalise = timm.data.create_transform(**config | {"crop_pct": 1})
