@@ -110,6 +110,18 @@ of the link, and time is in proportion to their number. A \code{symbol} is a sin
 network, loss, target and encoding are kept,
 and a row that it trained on is not held out now unless it
 is among \code{validation.rows}. Its own weights stay if no epoch beats them.}
+
+\item{base}{A model from \code{\link[=mx.pretrained]{mx.pretrained()}}, for one predictor that names image files or holds
+texts. It gets a new head. \link{mx.fit.base} has the details and the defaults.}
+
+\item{freeze}{Whether to leave the \code{base} as it is and train the head alone. That is the default,
+unless \code{start} was fine-tuned. \code{FALSE} fine-tunes the whole network.}
+
+\item{image.size}{For a \code{symbol} that is to read image files: the side in pixels,
+\code{c(width, height)}, or \code{c(width, height, 1)} for grey.}
+
+\item{augment}{How image files vary in training: \code{"crop"}, \code{"mirror"}, \code{TRUE} for both, or
+\code{FALSE}. The default is \code{"crop"} for classes, and \code{FALSE} for numbers or with a frozen \code{base}.}
 }
 \value{
 A model of class \code{MXFit}, for \code{\link[=predict.MXFit]{predict.MXFit()}}, \link[=mx.model.history]{plot()} and
@@ -119,7 +131,8 @@ in \code{data} or \code{x} as you gave it, and \code{validation.rows} those that
 }
 \description{
 Takes a table as it comes, and trains a small ensemble of perceptrons on it with AdamW. Each
-member holds out different rows, which pick the best epoch and calibrate the predictions.
+member holds out different rows, which pick the best epoch and calibrate the predictions. For a
+column of image files or of texts, it \link[=mx.fit.base]{builds on a pretrained model}.
 }
 \details{
 A factor, character or logical target is classified, and a numeric one is regressed on. Several
@@ -149,9 +162,11 @@ of the best earlier epoch, with a warning, and without one it is an error.
 A column of IDs or free text is left out, with a message that names it. That is one with at least
 20 values, over 80\% of which occur once. It must be text or a factor, or else whole numbers under
 a name such as \code{id}, \code{userId}, \code{subjid} or \code{patient.no}, or the row numbers that come first in a
-file as \code{X}, \code{V1} or \code{...1}. To use such numbers, write \code{I(X)}. Text that looks like numbers or
-dates gives a warning. A predictor that is constant in training is ignored, and an infinite value
-is an error. So is a missing one in an array, or for a \code{symbol} with an \code{Embedding}.
+file as \code{X}, \code{V1} or \code{...1}. To use such numbers, write \code{I(X)}. For sentences and the names of
+images, 5 different values are enough, if half of those occur once and fill a quarter of the
+rows. Text that looks like numbers or dates gives a warning. A predictor that is constant in
+training is ignored, and an infinite value is an error. So is a missing one in an array, or for a
+\code{symbol} with an \code{Embedding}.
 
 Numbers are scaled to a mean of 0 and a standard deviation of 1, both taken without outliers.
 Those are values more than 30 deviations out, and twice as far as any of the rest: up to three

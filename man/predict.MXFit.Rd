@@ -19,7 +19,8 @@
 
 \item{newdata}{The predictors, in the form that they had for training. Columns are found by name
 and others are ignored. So are an array's channels, by its \code{dimnames}. A matrix or an array
-without names goes by position.
+without names goes by position. A fit to images or texts also takes a vector of file names or
+texts, an image as \code{jpeg::readJPEG()} gives it, or a list of such images.
 Without \code{newdata}, the result is for the rows of the fit, padded if \code{na.exclude} left any out.}
 
 \item{type}{What to give: see below. \code{"response"} is the first that suits the model.}
@@ -47,8 +48,9 @@ One result for each row of \code{newdata}, in the target's units:\tabular{lll}{
 
 
 Missing predictors and new levels follow the rules of \code{\link[=mx.fit]{mx.fit()}}, and new levels give one warning
-for the call. A missing offset gives \code{NA}. So does a missing value in an array, for a \code{symbol}
-with an \code{Embedding}, or for a fit that release 0.1.0 saved, and there a new level is an error.
+for the call. A missing offset, file name or text gives \code{NA}. So does a missing value in an
+array, for a \code{symbol} with an \code{Embedding}, or for a fit that release 0.1.0 saved, and there a new
+level is an error.
 }
 \description{
 Predict from a fit

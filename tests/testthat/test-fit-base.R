@@ -168,6 +168,6 @@ test_that("a text classifier fine-tunes, and predicts in the user's order in a n
   )
   expect_length(warnings, 1)
   expect_match(warnings, "2 texts have more")
-  expect_error(base_fit(mood ~ text, reviews, base = base, augment = TRUE), "is for image files")
+  expect_error(base_fit(mood ~ filler, reviews, base = base, augment = TRUE), "is for image files")
   expect_error(base_fit(class ~ file, local_photos(2), base = base), "but the `base` reads text")
 })

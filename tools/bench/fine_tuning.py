@@ -37,10 +37,10 @@ def random_crop(image: Image.Image, size: int) -> Image.Image:
     return image.resize((size, size), Image.Resampling.BICUBIC, box)
 
 
-@torch.no_grad()
 def predict(network: nn.Module, batch: Batches, rows: list[int]) -> Tensor:
     network.eval()
-    return torch.cat([network(batch(rows[i : i + BATCH])) for i in range(0, len(rows), BATCH)])
+    with torch.no_grad():
+        return torch.cat([network(batch(rows[i : i + BATCH])) for i in range(0, len(rows), BATCH)])
 
 
 def train(
