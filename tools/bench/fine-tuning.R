@@ -34,7 +34,7 @@ accuracy_in_new_process <- function(fit, test) {
 }
 
 report <- function(what, accuracy, seconds) {
-  cat(sprintf("%-28s %5.1f%% right, fitted in %3.0f s\n", what, 100 * accuracy, seconds))
+  cat(sprintf("%-28s %5.1f%% right, fitted in %3.0f s\n", what, 100 * accuracy, seconds), sep = "")
 }
 
 fit_both_ways <- function(what, formula, train, test, base) {
