@@ -7,7 +7,8 @@
 #' |---|---|
 #' | fit a data frame | [mx.fit()], [mx.parsnip] |
 #' | look into a fit | [mx.fit.methods], [mx.importance()], [mx.partial.dependence()] |
-#' | work with photos or text | [mx.pretrained()], [mx.embed()], [mx.fit.base], [mx.image.folder()] |
+#' | work with photos or text | [mx.pretrained()], [mx.embed()], [mx.fit.base] |
+#' | list photos by class | [mx.image.folder()] |
 #' | see a text's tokens | [mx.tokenize()] |
 #' | build a network | [mx.symbol.Variable()], [mx.layers], [mx.operators] |
 #' | build one for sequences | [mx.symbol.transformer()], [rnn.graph()] |

@@ -14,7 +14,8 @@ processors and GPUs. \code{vignette("mxnet")} is the way in.
    To \tab See \cr
    fit a data frame \tab \code{\link[=mx.fit]{mx.fit()}}, \link{mx.parsnip} \cr
    look into a fit \tab \link{mx.fit.methods}, \code{\link[=mx.importance]{mx.importance()}}, \code{\link[=mx.partial.dependence]{mx.partial.dependence()}} \cr
-   work with photos or text \tab \code{\link[=mx.pretrained]{mx.pretrained()}}, \code{\link[=mx.embed]{mx.embed()}}, \link{mx.fit.base}, \code{\link[=mx.image.folder]{mx.image.folder()}} \cr
+   work with photos or text \tab \code{\link[=mx.pretrained]{mx.pretrained()}}, \code{\link[=mx.embed]{mx.embed()}}, \link{mx.fit.base} \cr
+   list photos by class \tab \code{\link[=mx.image.folder]{mx.image.folder()}} \cr
    see a text's tokens \tab \code{\link[=mx.tokenize]{mx.tokenize()}} \cr
    build a network \tab \code{\link[=mx.symbol.Variable]{mx.symbol.Variable()}}, \link{mx.layers}, \link{mx.operators} \cr
    build one for sequences \tab \code{\link[=mx.symbol.transformer]{mx.symbol.transformer()}}, \code{\link[=rnn.graph]{rnn.graph()}} \cr

@@ -13,6 +13,7 @@
   allow.extra.params = FALSE,
   ...,
   all.outputs = FALSE,
+  precision = "float32",
   model
 )
 }
@@ -35,6 +36,9 @@ column is. \code{"auto"} tells from the model's weights, and takes a data frame 
 \item{...}{Must be empty.}
 
 \item{all.outputs}{Whether to return every output of a grouped symbol.}
+
+\item{precision}{The arithmetic of the heavy layers: \code{"float32"}, or on a device that has it,
+\code{"bfloat16"} or \code{"int8"}, which are faster and less exact. The model is not changed.}
 }
 \value{
 The first output as an R array with samples last, so classes by samples for a classifier.

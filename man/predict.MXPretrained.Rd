@@ -12,10 +12,18 @@
   ctx = NULL,
   batch.size = 32,
   prepared = FALSE,
-  ...
+  ...,
+  precision = "float32"
 )
 
-mx.embed(model, x, ctx = NULL, batch.size = 32, prepared = FALSE)
+mx.embed(
+  model,
+  x,
+  ctx = NULL,
+  batch.size = 32,
+  prepared = FALSE,
+  precision = "float32"
+)
 }
 \arguments{
 \item{object, model}{A model from \code{\link[=mx.pretrained]{mx.pretrained()}}.}
@@ -36,6 +44,9 @@ preprocessing: an array or an iterator, or a named list of arrays, with dims lik
 R's images has the same dims, and would give wrong answers.}
 
 \item{...}{Must be empty.}
+
+\item{precision}{The arithmetic of the heavy layers: \code{"float32"}, or on a device that has it,
+\code{"bfloat16"} or \code{"int8"}, which are faster and less exact. The model is not changed.}
 }
 \value{
 One result for each sample, in the order given. \code{mx.embed()} gives a matrix with a row
