@@ -13,6 +13,7 @@ from statistics import median
 from typing import Any
 
 import layers
+import likelihood
 import pytorch
 from workloads import WORKLOADS
 
@@ -30,6 +31,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--no-tf32", dest="tf32", action="store_false", help="for both sides")
     parser.add_argument("--memory", action="store_true", help="compare peak memory instead")
     parser.add_argument("--layers", action="store_true", help="profile our side instead")
+    parser.add_argument("--gradient", action="store_true", help="compare mx.grad() instead")
     parser.add_argument("--ranks", type=int, help="compare that many MPI ranks with one instead")
     parser.add_argument("--apache", metavar="PYTHON", help="a Python that has MXNet 1.9.1, or ''")
     options = parser.parse_args()
@@ -38,6 +40,9 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"the workloads on this device are {', '.join(available)}")
     if min(options.rounds, options.threads) < 1:
         parser.error("--rounds and --threads are at least 1")
+    others = (options.workloads, options.gpu, options.memory, options.layers, options.ranks)
+    if options.gradient and any(others):
+        parser.error("--gradient goes only with --rounds and --threads")
     options.workloads = options.workloads or available
     return options
 
@@ -73,6 +78,16 @@ def pytorch_runners(name: str, gpu: bool) -> list[tuple[str, pytorch.Runner]]:
     ]
 
 
+def report(name: str, ours: list[float], peer: str, variants: list[list[float]]) -> None:
+    best = max(variants, key=median)
+    ratios = [a / b for a, b in zip(ours, best, strict=True)]
+    print(
+        f"{name:16} {median(ours):11,.0f} {median(best):11,.0f} {peer:11}"
+        f"{median(ours) / median(best):7.2f}  {min(ratios):.2f} to {max(ratios):.2f}",
+        flush=True,
+    )
+
+
 def compare_speed(name: str, options: argparse.Namespace) -> None:
     """Each peer counts in the mode and memory format that suit it best."""
     job = job_for(name, options)
@@ -94,18 +109,32 @@ def compare_speed(name: str, options: argparse.Namespace) -> None:
             speeds.append(measure())
 
     for peer in dict(variants):
-        best = max((speeds for owner, speeds in theirs if owner == peer), key=median)
-        ratios = [a / b for a, b in zip(ours, best, strict=True)]
-        print(
-            f"{name:16} {median(ours):11,.0f} {median(best):11,.0f} {peer:11}"
-            f"{median(ours) / median(best):7.2f}  {min(ratios):.2f} to {max(ratios):.2f}",
-            flush=True,
-        )
+        report(name, ours, peer, [speeds for owner, speeds in theirs if owner == peer])
+
+
+def compare_gradient(options: argparse.Namespace) -> None:
+    """PyTorch counts with the layout of the predictors that suits it best."""
+    layouts = [likelihood.Likelihood(by_columns) for by_columns in (True, False)]
+    job = {"samples": likelihood.ROWS, "columns": likelihood.COLUMNS, "epochs": likelihood.CALLS}
+    ours = []
+    theirs: list[list[float]] = [[] for _ in layouts]
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(layouts[0].as_bytes())
+        file.flush()
+        for _ in range(options.rounds):
+            settings = {"threads": options.threads, "data": file.name}
+            answer = ask(["Rscript", "likelihood.R"], job | settings)
+            if not layouts[0].agrees_with(answer["gradient"]):
+                raise SystemExit("mx.grad() and PyTorch give different gradients")
+            ours.append(answer["speed"])
+            for layout, speeds in zip(layouts, theirs, strict=True):
+                speeds.append(layout.samples_per_second())
+    report("logistic", ours, "PyTorch", theirs)
 
 
 def peak_megabytes(command: list[str], given: str = "") -> float:
     # Through GNU time, since a child of this process would start from this one's peak.
-    report = subprocess.run(
+    timed = subprocess.run(
         ["time", "-f", "%M", *command],
         cwd=HERE,
         input=given,
@@ -113,7 +142,7 @@ def peak_megabytes(command: list[str], given: str = "") -> float:
         capture_output=True,
         check=True,
     )
-    return int(report.stderr.split()[-1]) / 1024
+    return int(timed.stderr.split()[-1]) / 1024
 
 
 def compare_memory(name: str, options: argparse.Namespace) -> None:
@@ -170,6 +199,9 @@ def main() -> None:
     else:
         print(f"Samples a second, median of {options.rounds}, and the range of the rounds' ratios")
     print(f"\n{'':16} {'mxnet':>11} {'peer':>11} {'':11}{'ratio':>7}")
+    if options.gradient:
+        compare_gradient(options)
+        return
     for name in options.workloads:
         (compare_memory if options.memory else compare_speed)(name, options)
 
