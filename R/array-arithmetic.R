@@ -22,13 +22,12 @@
 #' @export
 Ops.MXNDArray <- function(e1, e2) {
   generic <- .Generic # nolint: object_usage_linter.
-  if (!missing(e2)) {
-    # The commonest case takes less time than the tests below.
-    result <- .Call(native$nd_arithmetic, binary_operators[[generic]], e1, e2)
-    if (!is.null(result)) {
-      return(result)
-    }
-  }
+  # The commonest case takes less time than the tests for the others.
+  result <- if (!missing(e2)) .Call(native$nd_arithmetic, binary_operators[[generic]], e1, e2)
+  if (is.null(result)) operate_on_any(generic, e1, e2) else result
+}
+
+operate_on_any <- function(generic, e1, e2) {
   operands <- if (missing(e2)) list(e1) else list(e1, e2)
   if (any_of(operands, is.mx.symbol)) {
     operate(generic, e1, e2, apply_to_symbols)
@@ -112,6 +111,22 @@ binary_operators <- list2env(list(
   "|" = c("_logical_or", "_logical_or_scalar", "_logical_or_scalar"),
   "min" = c("_minimum", "_minimum_scalar", "_minimum_scalar")
 ))
+
+# Before R 4.3 an array is marked as S4, for `%*%`. R then searches in vain for an S4 method before
+# it tries S3, which doubles the time of a small sum. A method for these classes is found at once.
+if (getRversion() < "4.3.0") {
+  invisible(lapply(c("+", "-", "*", "/"), function(generic) {
+    operators <- binary_operators[[generic]]
+    method <- compiler::cmpfun(function(e1, e2) {
+      result <- .Call(native$nd_arithmetic, operators, e1, e2)
+      if (is.null(result)) operate_on_any(generic, e1, e2) else result
+    })
+    array <- "MXNDArray"
+    for (signature in list(c(array, array), c(array, "numeric"), c("numeric", array))) {
+      setMethod(generic, signature, method, where = topenv())
+    }
+  }))
+}
 
 # `make(operator, arguments)` computes an array or builds a symbol.
 operate <- function(generic, e1, e2, make) {
