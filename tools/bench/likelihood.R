@@ -13,7 +13,7 @@ nll <- function(b) {
   eta <- x %*% b
   sum(log1p(exp(eta)) - y * eta)
 }
-gradient <- mx.grad(nll)
+gradient <- if (job$compiled) mx.compile(mx.grad(nll)) else mx.grad(nll)
 run <- function(calls) for (call in seq_len(calls)) gradient(b * call / calls)
 
 # R compiles a function on its second call, and loads its compiler to do so.
@@ -22,4 +22,5 @@ run(3)
 start <- Sys.time()
 run(job$epochs)
 seconds <- as.numeric(Sys.time() - start, units = "secs")
-cat(jsonlite::toJSON(list(seconds = seconds, gradient = gradient(b)), auto_unbox = TRUE, digits = NA))
+answer <- list(seconds = seconds, gradient = gradient(b))
+cat(jsonlite::toJSON(answer, auto_unbox = TRUE, digits = NA))

@@ -7,7 +7,7 @@ from torch import Tensor
 
 ROWS = 100_000
 COLUMNS = 50
-CALLS = 200
+CALLS = 100
 
 
 class Likelihood:
@@ -22,7 +22,7 @@ class Likelihood:
 
     def as_bytes(self) -> bytes:
         """What likelihood.R reads."""
-        return torch.cat([self.x.T.flatten(), self.y, self.b]).numpy().tobytes()
+        return bytes(torch.cat([self.x.T.flatten(), self.y, self.b]).numpy())
 
     def gradient(self, scale: float = 1) -> Tensor:
         b = (self.b * scale).requires_grad_()
@@ -31,7 +31,7 @@ class Likelihood:
 
     def agrees_with(self, gradient: list[float]) -> bool:
         theirs = torch.tensor(gradient, dtype=torch.float64)
-        return torch.allclose(theirs, self.gradient(), rtol=1e-10, atol=1e-9)
+        return bool(torch.allclose(theirs, self.gradient(), rtol=1e-10, atol=1e-9))
 
     def samples_per_second(self) -> float:
         self.gradient()

@@ -48,6 +48,31 @@ by_hand <- function(symbol, data, epochs) {
   }
 }
 
+# The same network, loss and optimizer, with a sample in each column. Tracing and compiling count.
+as_r_function <- function(data, epochs) {
+  batches <- mx.io.arrayiter(data$x, data$y, batch.size = 100, shuffle = TRUE)
+  dense <- function(inputs, units) {
+    list(w = mx.runif(c(inputs, units), -1, 1) * sqrt(6 / (inputs + units)), b = mx.nd.zeros(units))
+  }
+  p <- c(a = dense(784, 128), b = dense(128, 64), c = dense(64, 10))
+  loss <- function(p, x, y) {
+    hidden <- pmax(crossprod(p$a.w, x) + p$a.b, 0)
+    hidden <- pmax(crossprod(p$b.w, hidden) + p$b.b, 0)
+    mx.nd.softmax.cross.entropy(crossprod(p$c.w, hidden) + p$c.b, y)
+  }
+  sgd <- mx.opt.create("sgd", learning.rate = 0.01, momentum = 0.9, rescale.grad = 0.01)
+  update <- mx.opt.get.updater(sgd, p)
+  step <- mx.compile(function(p, x, y) update(p, mx.grad(loss)(p, x, y)))
+  for (epoch in seq_len(epochs)) {
+    batches$reset()
+    while (batches$iter.next()) {
+      batch <- batches$value()
+      p <- step(p, batch$data, batch$label)
+    }
+  }
+  stopifnot(is.finite(as.array(mx.nd.sum(p$a.w))))
+}
+
 report("library(mxnet): %.2f s", loading)
 
 mlp <- with_loss("mlp")
@@ -62,6 +87,8 @@ report("Ten times the samples: %.1f times as long", seconds(\() built_in(mlp, la
 rm(large)
 looping <- seconds(function() by_hand(mlp, small, 10))
 report("A hand-written loop: %.2f of the built-in speed", usual / looping)
+compiled <- seconds(function() as_r_function(small, 10))
+report("A compiled R function: %.2f of the built-in speed", usual / compiled)
 
 a <- mx.nd.ones(10)
 calls <- list(
