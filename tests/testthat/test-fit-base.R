@@ -171,3 +171,16 @@ test_that("a text classifier fine-tunes, and predicts in the user's order in a n
   expect_error(base_fit(mood ~ filler, reviews, base = base, augment = TRUE), "is for image files")
   expect_error(base_fit(class ~ file, local_photos(2), base = base), "but the `base` reads text")
 })
+
+test_that("every family of image models trains down to its first layer", {
+  photos <- local_photos(4)
+  for (family in c("resnet", "vit", "dinov2")) {
+    base <- mx.pretrained(tiny_path(family))
+    fit <- base_fit(class ~ file, photos, base = base, freeze = FALSE, epochs = 2, validation = 0)
+    first <- setdiff(arguments(fit$symbol), "data")[[1]]
+    change <- as.array(fit$arg.params[[first]]) - as.array(base$arg.params[[first]])
+    expect_gt(max(abs(change)), 1e-6)
+    expect_identical(values_of(fit$aux.params), values_of(base$aux.params)[names(fit$aux.params)])
+    expect_equal(predict(fit, photos[12:1, ], "prob"), fitted(fit, "prob")[12:1, ])
+  }
+})
