@@ -109,15 +109,13 @@ register_product_methods <- function() {
   }
 }
 
-# Earlier versions of R know only S4 methods for `%*%`, and print such objects with show().
+# Earlier versions of R know only S4 methods for `%*%`. There arrays and symbols are S4 objects,
+# which print with show(), and which any version may load from a file.
 #' @importFrom methods setMethod setOldClass show
-if (getRversion() < "4.3.0") {
-  setOldClass("MXNDArray")
-  setOldClass("Rcpp_MXSymbol")
-  local(for (class in c("MXNDArray", "Rcpp_MXSymbol")) {
-    setMethod("show", class, function(object) print(object), where = topenv())
-    for (signature in list(c(class, "ANY"), c("ANY", class), c(class, class))) {
-      setMethod("%*%", signature, function(x, y) matrix_product(x, y), where = topenv())
-    }
-  })
-}
+local(for (class in c("MXNDArray", "Rcpp_MXSymbol")) {
+  setOldClass(class, where = topenv())
+  setMethod("show", class, function(object) print(object), where = topenv())
+  for (signature in list(c(class, "ANY"), c("ANY", class), c(class, class))) {
+    setMethod("%*%", signature, function(x, y) matrix_product(x, y), where = topenv())
+  }
+})

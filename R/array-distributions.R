@@ -4,6 +4,7 @@
 # `formula` gives the result from the arguments in `values`, which it gets recycled as R's
 # distribution functions recycle them: along their elements, and never by stretching.
 elementwise <- function(formula, values) {
+  values <- lapply(values, bare_operand)
   if (any_of(values, is.mx.symbol)) {
     return(do.call(formula, values))
   }
@@ -49,8 +50,19 @@ x_log_y <- function(x, y) x * log(except_where(y, x == 0 & y == 0, 1))
 x_log1p_y <- function(x, y) x * log1p(except_where(y, x == 0 & y == -1, 0))
 
 log_beta <- function(a, b) {
-  if (any_of(list(a, b), is_engine_value)) lgamma(a) + lgamma(b) - lgamma(a + b) else lbeta(a, b)
+  if (!any_of(list(a, b), is_engine_value)) {
+    return(lbeta(a, b))
+  }
+  large <- choose_elements(a > b, a, b)
+  small <- choose_elements(a > b, b, a)
+  # Stirling's series gives the difference of two large values of lgamma() without cancellation.
+  rest <- function(x) (1 / 12 - (1 / 360 - 1 / 1260 / x^2) / x^2) / x
+  by_series <- small * (1 - log(a + b)) - (large - 0.5) * log1p(small / large) +
+    rest(large) - rest(a + b)
+  lgamma(small) + choose_elements(large > 100, by_series, lgamma(large) - lgamma(a + b))
 }
+
+log_choose <- function(n, k) -log1p(n) - log_beta(n - k + 1, k + 1)
 
 softplus <- function(x) map_elements(x, "_r_unary", fn = "softplus")
 

@@ -53,7 +53,8 @@ join_vectors <- function(..., recursive = FALSE, use.names = TRUE) {
     return(join_leaves(parts, use.names = use.names))
   }
   if (!all(vapply(parts, is_joinable, NA))) {
-    return(do.call(c, c(list(list()), parts)))
+    as_elements <- function(x) if (is_traced(x) && tracing$current$is_plain) as.list(x) else x
+    return(do.call(c, c(list(list()), lapply(parts, as_elements))))
   }
   parts <- parts[vapply(parts, length, 0) > 0]
   joined <- apply_operator("Concat", lapply(parts, flattened), dim = 0)

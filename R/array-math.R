@@ -129,7 +129,7 @@ apply_math <- function(generic, x, ...) {
   if (...length() > 0) {
     return(math_with_argument(generic, x, ..1))
   }
-  if (generic %in% c("round", "digamma", "trigamma", if (is_traced(x)) "sign")) {
+  if (generic %in% c("round", "digamma", "trigamma", if (is_tracing()) "sign")) {
     map_elements(x, "_r_unary", fn = generic)
   } else if (generic %in% names(math_operators)) {
     map_elements(x, math_operators[[generic]])

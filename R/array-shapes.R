@@ -97,7 +97,7 @@ diagonal <- function(x, nrow, ncol, names = TRUE) {
 
 # The function that `FUN` is may be R's own operator, which stretches its operands by itself.
 combine_stretched <- function(FUN, x, y, ...) {
-  if (is.primitive(FUN)) {
+  if (is.primitive(FUN) || isTRUE(attr(FUN, "replaces") %in% names(binary_operators))) {
     return(FUN(x, y))
   }
   extents <- pmax(extents_of(x, "a `FUN` that is no operator"), extents_of(y))
@@ -141,3 +141,18 @@ sweep_out <- function(x, MARGIN, STATS, FUN, ...) {
   stats <- if (is.mx.symbol(STATS)) reshaped(STATS, compact) else filled_with(array, STATS, compact)
   combine_stretched(FUN, x, aperm(stats, order(order)), ...)
 }
+
+# R's own methods would take a symbol for one element, and give its first.
+
+#' @export
+rev.Rcpp_MXSymbol <- function(x) refuse_dims("rev()")
+
+#' @importFrom utils head tail
+#' @export
+head.Rcpp_MXSymbol <- function(x, ...) refuse_dims("head()")
+
+#' @export
+tail.Rcpp_MXSymbol <- function(x, ...) refuse_dims("tail()")
+
+#' @export
+median.Rcpp_MXSymbol <- function(x, na.rm = FALSE, ...) refuse_dims("median()")

@@ -141,9 +141,7 @@ traced_positions <- function(subscript, extent) {
   if (length(subscript) != extent || extent == 1) {
     return(subscript)
   }
-  checked(subscript, max(subscript) <= 1, paste(
-    "A traced subscript is taken as positions, but this one is all ones and zeros, as a mask is."
-  ))
+  checked(subscript, max(subscript) <= 1, ambiguous_subscript)
 }
 
 # A lone subscript: positions, or a matrix with a column of them for each dimension.
@@ -167,12 +165,20 @@ take_of_symbol <- function(x, subscripts, drop) {
   for (i in which(!vapply(subscripts, is_blank, NA))) {
     at <- subscripts[[i]]
     is_positive <- is.numeric(at) && is.null(dim(at)) && isTRUE(all(at >= 1))
-    if (!is.mx.symbol(at) && !is_positive) {
+    if (if (is.mx.symbol(at)) is_condition(at) else !is_positive) {
       refuse_dims("a subscript that is negative, logical, a name or a matrix")
     }
     x <- apply_operator("_r_take", list(x, at), dimension = i, rank = length(subscripts))
   }
   if (drop) apply_operator("_r_form", list(x), fn = "drop") else x
+}
+
+# Whether a symbol ends in a comparison or in logic.
+is_condition <- function(symbol) {
+  graph <- native$symbol_columns(symbol)
+  head <- parse_links(graph$heads)$node[[1]]
+  fn <- graph$attribute_value[graph$attribute_node == head & graph$attribute_key == "fn"]
+  grepl("equal|greater|lesser|logical", graph$op[[head]]) || any(fn %in% c("is.na", "is.finite"))
 }
 
 # With R's own values in place of blanks and masks.
@@ -192,14 +198,7 @@ as_subscript <- function(subscript, length) {
     return(subscript)
   }
   if (is.mx.ndarray(subscript)) {
-    values <- as.array(subscript)
-    if (length(values) != length || !all(values %in% 0:1)) {
-      mx_abort(sprintf(
-        "An MXNDArray as a subscript must be a mask of %.0f ones and zeros. %s", length,
-        "For positions, use as.array() on it."
-      ))
-    }
-    return(values == 1)
+    return(array_subscript(subscript, length))
   }
   if (is.factor(subscript) || is_blank(subscript)) subscript <- as.vector(unclass(subscript))
   if (!mode(subscript) %in% c("numeric", "logical", "character", "NULL")) {
@@ -209,6 +208,28 @@ as_subscript <- function(subscript, length) {
   if (anyNA(subscript)) mx_abort("A subscript has NA.")
   if (is.null(subscript)) integer() else subscript
 }
+
+# In a transformed function an array may also be positions, as it is if it is traced.
+array_subscript <- function(subscript, length) {
+  values <- as.array(subscript)
+  is_mask <- length(values) == length && all(values %in% 0:1)
+  if (is_tracing() && !is_traced_logical(subscript) && !any(values %in% 0)) {
+    if (is_mask && length > 1) mx_abort(ambiguous_subscript)
+    return(as_subscript(values, length))
+  }
+  if (!is_mask) {
+    mx_abort(sprintf(
+      "An MXNDArray as a subscript must be a mask of %.0f ones and zeros. %s", length,
+      "For positions, use as.array() on it."
+    ))
+  }
+  values == 1
+}
+
+ambiguous_subscript <- paste(
+  "An array as a subscript is taken as positions here, but this one is all ones and zeros, as a",
+  "mask is."
+)
 
 # Past the end of a vector, R would give NA.
 selected_positions <- function(x, subscripts) {

@@ -55,13 +55,39 @@ covariance <- function(x, y = NULL, na.rm = FALSE) {
 
 # which.max() and which.min(), by the operator `argmax` or `argmin`.
 best_position <- function(x, operator) {
-  apply_operator(operator, list(flattened(x)), axis = 0) + 1
+  position <- apply_operator(operator, list(flattened(x)), axis = 0)
+  if (is.mx.symbol(x)) {
+    return(position + 1)
+  }
+  position <- mx.nd.Cast(position, if (mx.dtype(x) == "float64") "float64" else mx.dtype(position))
+  if (is_traced(x)) with_unknown_names(position + 1, x) else as.array(position) + 1
+}
+
+# scale(), without the attributes that R adds.
+standardized <- function(x, center = TRUE, scale = TRUE) {
+  x <- as_matrix(x)
+  column_sums <- function(x) {
+    if (is_engine_value(x)) summarise(x, "sum", "columns", TRUE) else colSums(x, na.rm = TRUE)
+  }
+  counts <- column_sums(!is_missing(x))
+  if (isTRUE(center)) center <- column_sums(x) / counts
+  if (!isFALSE(center)) x <- sweep_out(x, 2, center, `-`)
+  if (isTRUE(scale)) scale <- sqrt(column_sums(x^2) / (counts - 1))
+  if (isFALSE(scale)) x else sweep_out(x, 2, scale, `/`)
+}
+
+correlation <- function(x, y = NULL) {
+  scaled <- function(x) if (is_engine_value(x)) standardized(x) else scale(x)
+  result <- covariance(scaled(x), if (!is.null(y)) scaled(y))
+  are_vectors <- !is.mx.symbol(result) && length(c(extents_of(x), extents_of(y))) == 2
+  if (are_vectors) flattened(result) else result
 }
 
 #' @rdname mx.matrices
 #' @export
 sort.MXNDArray <- function(x, decreasing = FALSE, na.last = NA, ...) {
   if (!isTRUE(na.last) && !is.na(na.last)) mx_abort("`na.last` must be NA or TRUE.", "unsupported")
+  if (isTRUE(list(...)$index.return)) mx_abort("For the positions, use order().", "unsupported")
   if (is.na(na.last) && is_deferred(x)) {
     x <- checked(x, is_missing(x), paste(
       "sort() would drop missing values, but the size of its result is fixed.",
@@ -70,7 +96,8 @@ sort.MXNDArray <- function(x, decreasing = FALSE, na.last = NA, ...) {
   } else if (is.na(na.last) && anyNA(x)) {
     x <- x[!is.na(x)]
   }
-  apply_operator("sort", list(flattened(x)), is_ascend = !check_flag(decreasing))
+  sorted <- apply_operator("sort", list(flattened(x)), is_ascend = !check_flag(decreasing))
+  with_unknown_names(sorted, x)
 }
 
 #' @rdname mx.matrices

@@ -81,14 +81,14 @@ labels_of <- function(x) {
   }
 }
 
-is_traced_logical <- function(x) is_traced(x) && !is.null(attr(x, "is_logical"))
+is_traced_logical <- function(x) is.mx.ndarray(x) && !is.null(attr(x, "is_logical"))
 
 # For a result that nothing else refers to yet. `labels` is evaluated only if it is kept.
 labelled <- function(result, labels, is_logical = FALSE) {
   if (is_traced(result)) {
     if (!is.null(labels) && any(lengths(labels) > 0)) attr(result, "labels") <- labels
-    if (is_logical) attr(result, "is_logical") <- TRUE
   }
+  if (is_logical && is_tracing()) attr(result, "is_logical") <- TRUE
   result
 }
 
@@ -131,6 +131,18 @@ empty_selection <- function(x, positions) {
     mx_abort("That selects nothing, but an MXNDArray has at least one element.", "shape")
   }
   positions + 0
+}
+
+# For a result whose names would depend on the numbers.
+with_unknown_names <- function(result, x) {
+  if (is_traced(result) && !is.null(names(x))) attr(result, "has_unknown_names") <- TRUE
+  result
+}
+
+# R's numbers with a class, as an operand.
+bare_operand <- function(x) {
+  if (is.data.frame(x)) x <- as.matrix(plain_numbers(x, "a data frame"))
+  if (is.object(x) && !is_engine_value(x)) plain_numbers(x, "an operand") else x
 }
 
 # An extent of -1 stands for the rest.

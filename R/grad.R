@@ -84,10 +84,8 @@ evaluate_at <- function(f, arguments, first, given, training) {
   parts <- native$take_leaves(arguments[first], 1)
   check_differentiable(parts$outline)
   if (length(parts$leaves) == 0) abort_argument(given[[1]], "the first argument", "numbers")
-  variables <- Map(
-    function(variable, leaf) labelled(variable, labels_of(leaf)),
-    native$trace_variables(parts$leaves, tracing$current$dtype), parts$leaves
-  )
+  variables <- native$trace_variables(parts$leaves, tracing$current$dtype)
+  variables <- Map(standing_for, variables, parts$leaves)
   arguments[first] <- native$put_leaves(parts$outline, variables)
   was_training <- native$trace_training(training)
   on.exit(native$trace_training(was_training))
@@ -101,6 +99,9 @@ evaluate_at <- function(f, arguments, first, given, training) {
 }
 
 check_objective <- function(x) {
+  if (!is_traced(x) && is_array(x) && anyNA(x)) {
+    mx_abort("`f` gives NA, by work that was not traced. Its gradient would be 0, and wrong.")
+  }
   if (!is_array(x) || length(x) != 1) {
     mx_abort(class = "shape", sprintf(
       "`f` must give one number, as from sum() or mean(), not %s.",
@@ -114,7 +115,7 @@ check_differentiable <- function(outline) {
     for (part in outline) check_differentiable(part)
   } else if (!inherits(outline, "mx_leaf") && length(outline) > 0) {
     mx_abort(sprintf(
-      "The first argument must be numbers, arrays or lists of those, but has %s. %s",
+      "The first argument must be plain numbers, arrays or lists of those, but has %s. %s",
       describe_value(outline), "Give the rest in other arguments."
     ))
   }

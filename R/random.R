@@ -34,7 +34,7 @@ mx.set.seed <- function(seed) {
 # frame, so that the functions which that one calls in turn draw nothing more from R's stream.
 draw_seed <- function() {
   # A trace draws its seed each time that it runs.
-  if (is_tracing()) {
+  if (is_tracing() && is.null(tracing$current$rerun)) {
     return(invisible())
   }
   pid <- Sys.getpid()
@@ -126,6 +126,7 @@ mx.rnorm <- function(shape, mean = 0, sd = 1, ctx = NULL) {
 
 sample_array <- function(operator, shape, ctx, ...) {
   arguments <- list(shape = native$checked_dim(shape), ctx = check_context(ctx), ...)
+  if (isTRUE(tracing$current$is_plain)) arguments$dtype <- "float64"
   draw_seed()
   native$nd_invoke(operator, arguments)
 }

@@ -4,6 +4,8 @@
 control_functions <- function() {
   list(
     "[" = traced_subset, "[<-" = traced_assignment, "[[<-" = traced_element_assignment,
+    "[[" = traced_element, "for" = traced_for, simplify2array = simplified,
+    match.fun = function(FUN, ...) function_for(FUN, parent.frame()),
     "$" = traced_member, "::" = traced_export, ifelse = choose_elements, unlist = join_leaves,
     cbind = traced_binding(FALSE), rbind = traced_binding(TRUE), outer = traced_outer,
     sweep = traced_sweep, sapply = traced_sapply, vapply = traced_vapply, mapply = traced_mapply,
@@ -24,11 +26,40 @@ traced_subset <- function(x, ...) {
     if (!is.name(call[[2]])) call[[2]] <- x
     return(eval(call, parent.frame()))
   }
-  if (is_plain_vector(x) && any_of(dots_with_blanks(environment()), is_deferred)) {
-    return(`[.MXNDArray`(x, ...))
+  if (is.object(x)) {
+    return(if (is_engine_value(x)) x[...] else called_from(parent.frame(), `[`)(x, ...))
   }
-  x[...]
+  subscripts <- if (is_plain_vector(x)) dots_with_blanks(environment())
+  if (any_of(subscripts, is_deferred)) {
+    `[.MXNDArray`(x, ...)
+  } else if (any_of(subscripts, is.mx.ndarray)) {
+    extents <- if (length(subscripts) > 1) dim(x) else length(x)
+    do.call(`[`, c(list(x), Map(as_subscript, subscripts, extents)))
+  } else {
+    x[...]
+  }
 }
+
+traced_element <- function(x, ...) {
+  if (is_plain_vector(x) && any_of(list(...), is_traced)) {
+    return(`[[.MXNDArray`(x, ...))
+  }
+  value <- if (is.object(x)) called_from(parent.frame(), `[[`)(x, ...) else x[[...]]
+  if (is.environment(x) && is.function(value)) adopt(value) else value
+}
+
+# do.call() adds no frame of its own, so `return()` in the body still leaves the user's function.
+traced_for <- function(variable, values, body) {
+  if (is_traced(values)) values <- as.list(values)
+  loop <- list(substitute(variable), as.call(list(quote, values)), substitute(body))
+  do.call(`for`, loop, envir = parent.frame())
+}
+
+# A function's name is looked up where the user's code is.
+function_for <- function(FUN, frame) {
+  if (is.character(FUN) || is.name(FUN)) get(as.character(FUN), frame, mode = "function") else FUN
+}
+
 
 traced_assignment <- function(x, ..., value) {
   if (is_plain_vector(x)) {
@@ -37,7 +68,7 @@ traced_assignment <- function(x, ..., value) {
       return(assign_part(x, subscripts, value))
     }
   }
-  `[<-`(x, ..., value = value)
+  (if (is.object(x)) called_from(parent.frame(), `[<-`) else `[<-`)(x, ..., value = value)
 }
 
 assign_part <- function(x, subscripts, value) {
@@ -51,18 +82,18 @@ traced_element_assignment <- function(x, ..., value) {
   if (is_traced(value) && is_plain_vector(x) && !is.null(x)) {
     return(`[[<-.MXNDArray`(x, ..., value = value))
   }
-  `[[<-`(x, ..., value = value)
+  (if (is.object(x)) called_from(parent.frame(), `[[<-`) else `[[<-`)(x, ..., value = value)
 }
 
 # The methods of an object such as R6's are the user's functions too.
 traced_member <- function(x, name) {
-  value <- eval(call("$", quote(x), as.character(substitute(name))))
+  value <- eval(as.call(list(`$`, quote(x), substitute(name))), list(x = x), parent.frame())
   if (is.environment(x) && is.function(value)) adopt(value) else value
 }
 
 traced_export <- function(pkg, name) {
   name <- as.character(substitute(name))
-  adopt(getExportedValue(as.character(substitute(pkg)), name), name)
+  adopt(getExportedValue(as.character(substitute(pkg)), name), name, is_from_library = TRUE)
 }
 
 traced_binding <- function(by_row) {
@@ -119,4 +150,32 @@ traced_stopifnot <- function(...) {
     if (!isTRUE(all(...elt(i)))) break
   }
   stopifnot(...)
+}
+
+# R's operators, for which a class of the other operand, such as "ts", would compete with ours.
+operator_functions <- function() {
+  generics <- c("+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", ">", "<=", ">=")
+  lapply(stats::setNames(nm = generics), function(generic) {
+    original <- get(generic, baseenv())
+    function(e1, e2) {
+      if (missing(e2)) {
+        return(if (is.object(e1)) called_from(parent.frame(), original)(e1) else original(e1))
+      }
+      if (!is.object(e1) && !is.object(e2)) {
+        return(original(e1, e2))
+      }
+      operate_in_trace(generic, e1, e2, called_from(parent.frame(), original))
+    }
+  })
+}
+
+operate_in_trace <- function(generic, e1, e2, original) {
+  if (!is_engine_value(e1) && !is_engine_value(e2)) {
+    return(original(e1, e2))
+  }
+  operands <- lapply(list(e1, e2), bare_operand)
+  if (any_of(operands, is.mx.symbol)) {
+    return(operate(generic, operands[[1]], operands[[2]], apply_to_symbols))
+  }
+  operate_on_traced(generic, operands)
 }

@@ -32,7 +32,11 @@ quote_call <- function(call) {
 }
 
 explaining_errors <- function(code) {
-  withCallingHandlers(code, error = explain_error)
+  withCallingHandlers(code, error = explain_error, warning = function(warning) {
+    # mean() of a list only warns, and its NA would have a gradient of 0.
+    is_mean <- callee_of(conditionCall(warning)) == "mean.default"
+    if (is_mean && is_tracing()) refuse_numbers(conditionCall(warning))
+  })
 }
 
 # R's own functions fail on a traced value with words about pointers and types.

@@ -27,7 +27,9 @@ predict_traced <- function(model, X, layout) {
 traced_fields <- function(X, model, layout) {
   if (is.mx.dataiter(X)) refuse_trace("predict() with traced parameters cannot read an iterator.")
   if (is.data.frame(X)) {
-    return(list(data = t(as.matrix(plain_numbers(X)))))
+    columns <- lapply(as.list(X), bare_operand)
+    bind <- if (any_of(columns, is_traced)) rbind.MXNDArray else rbind
+    return(list(data = do.call(bind, columns)))
   }
   fields <- if (is.list(X)) X else list(data = X)
   if (layout == "auto") {

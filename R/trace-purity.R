@@ -5,8 +5,8 @@
 pure_base_functions <- c(
   "{", "(", "<-", "<<-", "=", "if", "for", "while", "repeat", "break", "next", "function", "return",
   "switch", "&&", "||", "!", "&", "|", "+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", ">",
-  "<=", ">=", ":", "[[", "$<-", "%in%", "xor", "missing", "force", "invisible", "identity", "with",
-  "stop", "match.arg", "match.fun", "do.call", "lapply", "Map", "Reduce", "Filter", "list",
+  "<=", ">=", ":", "$<-", "%in%", "xor", "missing", "force", "invisible", "identity", "with",
+  "stop", "match.arg", "do.call", "lapply", "Map", "Filter", "list",
   "abs", "sign", "sqrt", "floor", "ceiling", "trunc", "round", "signif", "exp", "expm1", "log",
   "log1p", "log2", "log10", "cos", "sin", "tan", "acos", "asin", "atan", "atan2", "cosh", "sinh",
   "tanh", "acosh", "asinh", "atanh", "cospi", "sinpi", "gamma", "lgamma", "digamma", "trigamma",
@@ -20,15 +20,32 @@ pure_base_functions <- c(
   "as.logical", "as.array", "as.list", "modifyList", "predict"
 )
 
+# R's own code for these works on traced values, if it runs in a mirror as the user's does.
+traced_through <- c(
+  "Reduce", "replicate", "tapply", "Vectorize", "mahalanobis", "cov2cor", "toeplitz", "proportions",
+  "prop.table", "marginSums"
+)
+
+# What traced code gets for the pure function `f`, which R knows as `name`.
+known_function <- function(name, f) {
+  if (name %in% names(replacements())) {
+    replacement_for(name, f)
+  } else if (name %in% traced_through && !isS4(f)) {
+    mirrored_function(f)
+  } else {
+    f
+  }
+}
+
 pure_functions <- function() {
   if (is.null(tracing$pure)) {
     operators <- grep("^mx[.]nd[.]", getNamespaceExports(topenv()), value = TRUE)
-    tracing$pure <- c(
-      pure_base_functions, names(replacements()),
+    tracing$pure <- unique(c(
+      pure_base_functions, traced_through, names(replacements()),
       setdiff(operators, c("mx.nd.save", "mx.nd.load", "mx.nd.arraypacker")),
       "mx.rnorm", "mx.runif", "ctx", "mx.cpu", "mx.gpu", "mx.dtype", "is.mx.ndarray", "mx.grad",
       "mx.value.and.grad", "mx.hessian", "mx.compile"
-    )
+    ))
   }
   tracing$pure
 }
@@ -44,6 +61,10 @@ known_name <- function(f, name) {
   # A package such as Matrix makes S4 generics of R's functions, with the same meaning.
   if (isTRUE(name %in% pure_functions()) && (isS4(f) || identical(f, tracing$originals[[name]]))) {
     return(name)
+  }
+  # The logit link of binomial() is written in C.
+  if (identical(f, stats::make.link("logit")$linkinv)) {
+    return("plogis")
   }
   Find(function(name) identical(f, tracing$originals[[name]]), pure_functions())
 }

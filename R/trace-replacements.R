@@ -5,21 +5,23 @@
 #' holds even for those that R does not dispatch. Attaching the package masks none of them.
 #'
 #' * **Elements:** [arithmetic and comparisons][mx.arithmetic], [exp() and its kin][mx.math],
-#'   `ifelse`, `pmin`, `pmax`, `xor`, `is.na`, `is.finite`, `lbeta`, `beta`.
+#'   `ifelse`, `pmin`, `pmax`, `xor`, `is.na`, `is.finite`, `lbeta`, `beta`, `lchoose`.
 #' * **Summaries:** `sum`, `prod`, `min`, `max`, `range`, `any`, `all`, `mean`, `median`, `var`,
-#'   `sd`, `cov`, `rowSums`, `colSums`, `rowMeans`, `colMeans`, `which.min`, `which.max`.
-#' * **Sequences:** `cumsum`, `cumprod`, `cummin`, `cummax`, `diff`, `rev`, `sort`, `order`.
+#'   `sd`, `cov`, `cor`, `scale`, `rowSums`, `colSums`, `rowMeans`, `colMeans`, `which.min`,
+#'   `which.max`.
+#' * **Sequences:** `cumsum`, `cumprod`, `cummin`, `cummax`, `diff`, `rev`, `sort`, `order`, `seq`.
 #' * **Parts:** [subscripts and assignment to them][mx.indexing], `head`, `tail`, `replace`,
 #'   `diag<-`.
 #' * **Shapes:** `c`, `unlist`, `append`, `cbind`, `rbind`, `rep`, `rep_len`, `matrix`, `array`,
 #'   `dim<-`, `drop`, `t`, `aperm`, `diag`, the names and dimnames, and `as.vector`, `as.numeric`,
 #'   `as.integer`, `as.logical`, `as.matrix`, `as.array` and `as.list`.
 #' * **Matrices:** `%*%`, `crossprod`, `tcrossprod`, `outer`, `%o%`, `sweep`, `solve`, `chol`,
-#'   `chol2inv`, `backsolve`, `forwardsolve`, `determinant`, `det`.
-#' * **Loops:** `apply`, `sapply`, `vapply`, `mapply`, `lapply`, `Map`, `Reduce`. They are unrolled,
-#'   as `for` is, so vectorised code compiles much sooner.
+#'   `chol2inv`, `backsolve`, `forwardsolve`, `determinant`, `det`, `mahalanobis`, `cov2cor`,
+#'   `toeplitz`.
+#' * **Loops:** `apply`, `sapply`, `vapply`, `mapply`, `lapply`, `Map`, `Reduce`, `tapply`,
+#'   `replicate`. They are unrolled, as `for` is, so vectorised code compiles much sooner.
 #' * **Distributions:** `dnorm`, `dlnorm`, `dlogis`, `dcauchy`, `dt`, `dexp`, `dgamma`, `dweibull`,
-#'   `dbeta`, `dpois`, `dbinom`, `dnbinom`, `pnorm`, `plogis`, `qlogis`.
+#'   `dbeta`, `dpois`, `dbinom`, `dnbinom`, `pnorm`, `plogis`, `qlogis`, and a family's `linkinv`.
 #' * Every `mx.nd.*` operator, with MXNet's meaning, and [predict()][predict.MXFeedForwardModel].
 #'
 #' Any other function works on values that are not traced, such as your data.
@@ -31,7 +33,10 @@
 #'   `x[x < 0] <- 0` works. Other traced subscripts are positions, which must lie within the array.
 #'   `sort()` and `median()` refuse missing values.
 #' * `c()` joins arrays, so give `mx.nd.concat()` a `list()`.
-#' * A scale or a shape of exactly 0 in a distribution gives `NaN`.
+#' * A distribution gives `NaN` for a scale or a shape that is 0 or infinite. The logarithm of a
+#'   count's probability is good to about 1e-15 times the count.
+#' * A matrix that `chol()` or `solve()` refuses is found when the work runs, after the function has
+#'   returned. So put `tryCatch()` around the call of the transformed function, and not inside it.
 #'
 #' @section Gradients:
 #' Elements that `ifelse()`, `pmin()`, `pmax()`, a subscript or `na.rm` leave out add nothing to a
@@ -69,6 +74,9 @@ array_functions <- function() {
     var = covariance,
     cov = function(x, y = NULL) covariance(x, y),
     sd = function(x, na.rm = FALSE) sqrt(covariance(flattened(x), na.rm = na.rm)),
+    cor = correlation,
+    scale = function(x, ...) if (is_engine_value(x)) standardized(x, ...) else refuse_numbers(),
+    lchoose = function(n, k) elementwise(log_choose, list(n, k)),
     which.min = function(x) best_position(x, "argmin"),
     which.max = function(x) best_position(x, "argmax"),
     order = function(x, ..., decreasing = FALSE) {
@@ -107,39 +115,78 @@ array_functions <- function() {
 
 # The same, if an argument is a traced value or a symbol. For arrays, R finds the methods.
 deferred_functions <- function() {
-  summary <- function(generic) {
-    function(..., na.rm = FALSE) summarise_all(generic, list(...), na.rm)
-  }
-  of_symbols <- function(name, otherwise) {
-    function(x) if (is.mx.symbol(x)) refuse_dims(paste0(name, "()")) else otherwise(x)
-  }
-  # These would answer for the pointer, and not for what it stands for.
-  of_stand_in <- function(original) {
-    function(x, ...) {
-      if (!is_traced(x) || !tracing$current$is_plain) {
-        return(original(x, ...))
-      }
-      original(if (is_traced_logical(x)) positions_in(x) > 0 else positions_in(x) + 0, ...)
-    }
-  }
   refused <- function(...) refuse_branch(sys.call(-1))
-  summaries <- c("sum", "prod", "min", "max", "range", "any", "all")
-  dims <- c("length", "dim", "nrow", "ncol", "NROW", "NCOL", "seq_along", "rev")
+  dims <- c("length", "dim", "nrow", "ncol", "NROW", "NCOL", "seq_along", "is.matrix", "is.array")
   types <- c(
-    "is.vector", "is.atomic", "is.double", "is.logical", "class", "inherits", "mode", "typeof"
+    "is.vector", "is.atomic", "is.double", "is.logical", "class", "inherits", "mode", "typeof",
+    "storage.mode", "attributes"
   )
-  c(
-    sapply(summaries, summary, simplify = FALSE),
-    Map(of_symbols, dims, mget(dims, baseenv())),
-    lapply(mget(types, baseenv()), of_stand_in),
-    list(
-      mean = deferred_mean, is.na = is_missing, isTRUE = refused, isFALSE = refused,
-      identical = refused,
-      as.vector = function(x, ...) if (is_traced(x)) as.vector(x, ...) else flattened(x),
-      as.numeric = function(x) if (is_traced(x)) as.double(x) else flattened(x),
-      as.matrix = as_matrix
-    )
-  )
+  c(Map(unless_symbol, dims, mget(dims, baseenv())), lapply(mget(types, baseenv()), on_stand_in), list(
+    isTRUE = refused, isFALSE = refused, identical = refused,
+    is.numeric = function(x) !is_traced_logical(x),
+    as.vector = function(x, ...) if (is_traced(x)) as.vector(x, ...) else flattened(x),
+    as.numeric = function(x) if (is_traced(x)) as.double(x) else flattened(x),
+    as.matrix = as_matrix,
+    log = function(x, base = NULL) if (is.null(base)) log(x) else log(x) / log(base),
+    seq = spaced_sequence,
+    attr = function(x, which, ...) {
+      if (which %in% c("dim", "dimnames", "names")) get(which, baseenv())(x) else attr(x, which, ...)
+    },
+    "attr<-" = function(x, which, value) {
+      if (which %in% c("dim", "dimnames", "names")) {
+        return(get(paste0(which, "<-"), baseenv())(x, value))
+      }
+      # A copy, since R does not make one of a pointer.
+      `attr<-`(if (is_traced(x)) standing_for(x[], x) else x, which, value)
+    }
+  ))
+}
+
+unless_symbol <- function(name, original) {
+  function(x) if (is.mx.symbol(x)) refuse_dims(paste0(name, "()")) else original(x)
+}
+
+# For a function that would answer for the pointer, and not for what it stands for.
+on_stand_in <- function(original) {
+  function(x, ...) {
+    if (!is_traced(x) || !tracing$current$is_plain) {
+      return(original(x, ...))
+    }
+    original(if (is_traced_logical(x)) positions_in(x) > 0 else positions_in(x) + 0, ...)
+  }
+}
+
+spaced_sequence <- function(from, to, by, length.out, along.with) {
+  if (nargs() == 1 && (missing(from) || length(from) > 1)) {
+    return(seq_len(length(if (missing(from)) along.with else from)))
+  }
+  if (nargs() != 3 || missing(length.out) || missing(from) || is_deferred(length.out)) {
+    refuse_trace("seq() can be traced only with `from`, a plain `length.out`, and `to` or `by`.")
+  }
+  from + (seq_len(length.out) - 1) * if (missing(by)) (to - from) / max(length.out - 1, 1) else by
+}
+
+# The same, if an argument is such a value or a list with one. Where R would have simplified that
+# list to a vector, it may be there only because traced values are pointers.
+summary_functions <- function() {
+  summary <- function(generic) {
+    function(..., na.rm = FALSE) summarise_all(generic, without_lists(list(...)), na.rm)
+  }
+  summaries <- c("sum", "prod", "min", "max", "range", "any", "all")
+  c(sapply(summaries, summary, simplify = FALSE), list(
+    mean = function(x, ...) deferred_mean(without_lists(list(x))[[1]], ...),
+    is.na = function(x) is_missing(without_lists(list(x))[[1]]),
+    anyNA = function(x, ...) any(is_missing(without_lists(list(x))[[1]]))
+  ))
+}
+
+holds_deferred <- function(x) is_deferred(x) || typeof(x) == "list" && any_of(x, is_deferred)
+
+without_lists <- function(operands) {
+  if (any_of(operands, is.list)) {
+    refuse_trace("A list of traced values cannot be summarised. Join them with unlist() first.")
+  }
+  operands
 }
 
 # By name, the function that R's is replaced `by`, and the `test` of an argument that calls for
@@ -149,7 +196,8 @@ replacements <- function() {
     entries <- function(functions, test) lapply(functions, function(f) list(by = f, test = test))
     tracing$replacements <- c(
       entries(array_functions(), is_engine_value), entries(deferred_functions(), is_deferred),
-      entries(control_functions(), NULL)
+      entries(summary_functions(), holds_deferred),
+      entries(c(control_functions(), operator_functions()), NULL)
     )
   }
   tracing$replacements
@@ -163,19 +211,32 @@ replacement_for <- function(name, original) {
   # The original keeps its name, for the sake of its errors.
   scope <- list2env(stats::setNames(list(original), name), parent = topenv())
   scope$entry <- entry
+  scope$original <- original
   code <- bquote(function(...) {
-    if (any_argument(entry$test, ...)) entry$by(...) else .(as.name(name))(...)
+    switch(kind_of_arguments(entry$test, ...),
+      ours = entry$by(...),
+      classed = called_from(parent.frame(), original)(...),
+      .(as.name(name))(...)
+    )
   })
   structure(eval(code, scope), replaces = name)
 }
 
-any_argument <- function(test, ...) {
+# R looks for methods from where a generic is called, which must be the user's code and not ours.
+called_from <- function(frame, f) {
+  eval(call("function", formals(function(...) NULL), as.call(list(f, quote(...)))), frame)
+}
+
+kind_of_arguments <- function(test, ...) {
   code <- substitute(list(...))
+  kind <- "plain"
   for (i in seq_len(...length())) {
-    is_empty <- is.name(code[[i + 1]]) && !nzchar(code[[i + 1]])
-    if (!is_empty && test(...elt(i))) {
-      return(TRUE)
+    if (is.name(code[[i + 1]]) && !nzchar(code[[i + 1]])) next
+    value <- ...elt(i)
+    if (test(value)) {
+      return("ours")
     }
+    if (is.object(value)) kind <- "classed"
   }
-  FALSE
+  kind
 }

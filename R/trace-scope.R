@@ -12,34 +12,42 @@
 #   read     the values that the current trace has read, and `adopted`, what it got for them.
 
 # `value` as traced code may use it. `name` is for the report on why a function must be run again.
-adopt <- function(value, name = NULL) {
+adopt <- function(value, name = NULL, is_from_library = FALSE) {
   if (is.function(value)) {
-    return(adopt_function(value, name))
+    return(adopt_function(value, name, is_from_library))
   }
-  if (typeof(value) == "list") {
-    return(adopt_list(value, name))
+  if (is_engine_value(value)) {
+    return(value)
   }
-  if (!is.atomic(value) && !is.null(value) && !is.language(value) && !is_engine_value(value)) {
-    note_rerun(sprintf("%s can change in place", described(name, "an object that it uses")))
+  if (!is_inert(value)) {
+    note_rerun(sprintf("%s has methods or can change in place", described(name, "an object")))
   }
-  value
+  if (typeof(value) == "list") adopt_list(value, name) else value
+}
+
+# Whether all that R does with it follows from its contents. Another class may have methods that
+# read variables unseen.
+is_inert <- function(x) {
+  inert_classes <- c(
+    "factor", "ordered", "data.frame", "tbl_df", "tbl", "table", "ts", "mts", "matrix", "array",
+    "Date", "AsIs", "MXContext", "MXFeedForwardModel", "MXPretrainedModel"
+  )
+  typeof(x) %in% c("NULL", "logical", "integer", "double", "character", "list", "raw") &&
+    all(oldClass(x) %in% inert_classes)
 }
 
 described <- function(name, otherwise) if (is.null(name)) otherwise else sprintf("`%s`", name)
 
 adopt_list <- function(value, name) {
-  if (inherits(value, "data.table")) {
-    note_rerun(sprintf("%s can change in place", described(name, "a data.table")))
-  }
   elements <- unclass(value)
-  for (i in which(!vapply(elements, is.atomic, NA))) {
+  for (i in which(!vapply(elements, function(x) is.atomic(x) && !is.object(x), NA))) {
     element <- adopt(elements[[i]], name)
-    if (!is.null(element)) elements[[i]] <- element
+    if (is.function(element) || is.list(element)) elements[[i]] <- element
   }
   if (identical(elements, unclass(value))) value else `oldClass<-`(elements, oldClass(value))
 }
 
-adopt_function <- function(f, name) {
+adopt_function <- function(f, name, is_from_library) {
   if (!is.null(attr(f, "replaces")) || isTRUE(attr(f, "is_traceable"))) {
     return(f)
   }
@@ -47,15 +55,24 @@ adopt_function <- function(f, name) {
     return(mirrored_function(f))
   }
   known <- known_name(f, name)
-  if (is.null(known)) {
-    note_rerun(sprintf("it calls %s", described(name, "a function that may have effects")))
+  if (!is.null(known)) {
+    return(known_function(known, f))
   }
-  if (isTRUE(known %in% names(replacements()))) replacement_for(known, f) else f
+  # R makes some functions for the user, such as a family's link, and those of Vectorize().
+  if (!is_from_library && is_rs_own(f)) {
+    return(mirrored_function(f))
+  }
+  note_rerun(sprintf("it calls %s", described(name, "a function that may have effects")))
+  f
+}
+
+is_rs_own <- function(f) {
+  !is.primitive(f) && environmentName(topenv(environment(f))) %in% c("base", "stats")
 }
 
 # Those of another package stay as they are, unless that package asked for the transformation.
 is_users_function <- function(f) {
-  if (is.primitive(f) || isS4(f)) {
+  if (is.primitive(f) || isS4(f) && inherits(f, "genericFunction")) {
     return(FALSE)
   }
   top <- topenv(environment(f))
@@ -64,10 +81,7 @@ is_users_function <- function(f) {
 }
 
 mirrored_function <- function(f) {
-  scope <- scope_of(environment(f))
-  defaults <- as.call(c(quote(list), formals(f)))
-  bind_library(scope$library, c(all.names(body(f)), all.names(defaults)))
-  environment(f) <- scope$mirror
+  environment(f) <- scope_of(environment(f))$mirror
   f
 }
 
@@ -91,7 +105,6 @@ scope_of <- function(env) {
   if (is.null(scope) || !identical(scope$names, names(env))) {
     scope <- new_scope(env, outer$mirror)
     scope$outer <- outer
-    scope$library <- outer$library
     scope$names <- names(env)
     for (name in scope$names) bind_variable(name, scope)
   }
@@ -113,28 +126,34 @@ new_scope <- function(source, parent) {
   scope
 }
 
-# For a namespace, or for what lies beyond the global environment. It binds names as functions come
-# to use them.
+# For a namespace, or for what lies beyond the global environment. Making one takes some
+# milliseconds, so it is kept until a package is attached or detached.
 library_scope_of <- function(source) {
   scope <- known_scope(source, NULL)
-  if (is.null(scope)) {
+  if (!is.null(scope) && !is.null(scope$read)) {
+    return(scope)
+  }
+  layers <- layers_beyond(source)
+  if (is.null(scope) || !identical(scope$layers, layers)) {
     scope <- new_scope(source, source)
-    scope$library <- scope
+    scope$layers <- layers
     scope$replaced <- new.env(parent = emptyenv())
-    bind_library(scope, names(replacements()))
+    untouched <- setdiff(pure_functions(), c(names(replacements()), traced_through))
+    names <- setdiff(unlist(lapply(layers, names)), c(untouched, "...", ".Last.value"))
+    for (name in names[!startsWith(names, ".__")]) bind_variable(name, scope)
   }
   joined_to_trace(scope)
 }
 
-bind_library <- function(scope, names) {
-  names <- unique(names[!names %in% scope$considered])
-  scope$considered <- c(scope$considered, names)
-  is_plain <- names %in% pure_functions() & !names %in% names(replacements())
-  for (name in names[!is_plain]) {
-    if (nzchar(name) && !startsWith(name, "..") && exists(name, start_of_search(scope))) {
-      bind_variable(name, scope)
-    }
+# The environments in which a library scope finds its variables.
+layers_beyond <- function(env) {
+  layers <- list()
+  while (!identical(env, emptyenv())) {
+    is_own <- identical(env, globalenv()) || identical(attr(env, "name"), fallback_name)
+    if (!is_own) layers <- c(layers, env)
+    env <- parent.env(env)
   }
+  layers
 }
 
 start_of_search <- function(scope) {
@@ -143,8 +162,8 @@ start_of_search <- function(scope) {
 }
 
 joined_to_trace <- function(scope) {
-  trace <- tracing$current
-  if (!any_of(trace$scopes, function(other) identical(other, scope))) {
+  if (is.null(scope$read)) {
+    trace <- tracing$current
     scope$read <- new.env(parent = emptyenv())
     scope$adopted <- new.env(parent = emptyenv())
     trace$scopes <- c(scope, trace$scopes)
@@ -173,7 +192,7 @@ read_variable <- function(name, scope) {
     return(value)
   }
   replaced <- scope$replaced[[name]]
-  if (!is.null(replaced) && identical(replaced$original, value)) {
+  if (!is.null(replaced) && (identical(replaced$original, value) || identical(replaced$by, value))) {
     return(replaced$by)
   }
   adopt_variable(name, value, joined_to_trace(scope))
@@ -185,7 +204,7 @@ adopt_variable <- function(name, value, scope) {
     return(scope$adopted[[name]])
   }
   if (is_known) note_rerun(sprintf("`%s` changes while it runs", name))
-  adopted <- adopt(value, name)
+  adopted <- adopt(value, name, is_from_library = is.null(scope$outer))
   if (!is.null(scope$replaced) && is.function(value) && !is.null(attr(adopted, "replaces"))) {
     scope$replaced[[name]] <- list(original = value, by = adopted)
   } else {
@@ -195,14 +214,20 @@ adopt_variable <- function(name, value, scope) {
   adopted
 }
 
-# What the last trace read from these scopes. They then let go of it.
-take_guards <- function(scopes) {
+# At the end of a trace, they let go of what it has read.
+close_scopes <- function(scopes) {
+  for (scope in scopes) scope$read <- scope$adopted <- NULL
   # Those of the top level are large, and would keep nothing alive that was not so already.
   is_top <- function(scope) is.null(scope$outer) || identical(scope$source, globalenv())
-  tracing$top_scopes <- utils::head(unique(c(Filter(is_top, scopes), tracing$top_scopes)), 8)
+  tops <- c(Filter(is_top, scopes), tracing$top_scopes)
+  is_outdated <- duplicated(lapply(tops, function(scope) list(scope$source, is.null(scope$outer))))
+  tracing$top_scopes <- utils::head(tops[!is_outdated], 8)
+}
+
+# What the trace has read from these scopes.
+guards_of <- function(scopes) {
   mx.util.filter.null(lapply(scopes, function(scope) {
     values <- as.list(scope$read, all.names = TRUE)
-    scope$read <- scope$adopted <- NULL
     # A new variable may hide one that was read further out.
     names <- if (!is.null(scope$names)) names(scope$source)
     if (length(values) > 0 || !is.null(names)) {
@@ -224,4 +249,20 @@ guards_hold <- function(guards) {
     }
   }
   TRUE
+}
+
+# Some of the user's code escapes the mirrors, such as an S4 method, or an S3 method that another
+# package calls. It is reached only in ways that make a function run on every call, and for such a
+# trace the replacements are also on the search path.
+fallback_name <- "mxnet:tracing"
+
+attach_replacements <- function() {
+  mirror <- library_scope_of(globalenv())$mirror
+  functions <- mget(names(replacements()), mirror, inherits = TRUE)
+  functions <- Filter(function(f) !is.null(attr(f, "replaces")), functions)
+  attach(functions, name = fallback_name, warn.conflicts = FALSE)
+}
+
+detach_replacements <- function() {
+  if (fallback_name %in% search()) detach(fallback_name, character.only = TRUE)
 }

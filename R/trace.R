@@ -15,7 +15,11 @@ is_tracing <- function() !is.null(tracing$current)
 
 note_rerun <- function(why) {
   trace <- tracing$current
-  if (!is.null(trace) && is.null(trace$rerun)) trace$rerun <- why
+  if (!is.null(trace) && is.null(trace$rerun)) {
+    trace$rerun <- why
+    native$trace_rerun()
+    attach_replacements()
+  }
 }
 
 add_update_hook <- function(when, hook, updater) {
@@ -39,7 +43,7 @@ record <- function(state, arguments, first, body) {
     is_plain = is_plain, dtype = if (is_plain || "float64" %in% types) "float64" else "float32",
     home = state$home
   ))
-  handle <- native$trace_begin(if (length(arrays) > 0) ctx(c(leading, arrays)[[1]]))
+  handle <- native$trace_begin(if (length(arrays) > 0) ctx(c(leading, arrays)[[1]]), is_plain)
   tracing$current <- trace
   # Each trace runs new copies of the user's functions, so compiling those would never pay.
   jit <- compiler::enableJIT(0)
@@ -47,28 +51,32 @@ record <- function(state, arguments, first, body) {
     native$trace_end()
     tracing$current <- NULL
     compiler::enableJIT(jit)
+    if (!is.null(trace$rerun)) detach_replacements()
+    close_scopes(trace$scopes)
   })
-  random_state <- r_random_state()
 
-  traced <- Map(
-    function(value, leaf) labelled(value, labels_of(leaf)),
-    native$trace_arguments(parts$leaves, trace$dtype), parts$leaves
-  )
+  traced <- Map(standing_for, native$trace_arguments(parts$leaves, trace$dtype), parts$leaves)
   result <- explaining_errors(body(native$put_leaves(parts$outline, traced)))
   if (!is.null(trace$refusal)) stop(trace$refusal)
   outputs <- native$take_leaves(list(result), 0)
   facts <- native$trace_finish(outputs$leaves)
 
-  if (!facts$is_repeatable) note_rerun("it reads an array that is not among its arguments")
-  if (!identical(random_state, r_random_state())) note_rerun("it draws R's random numbers")
+  rerun <- c(trace$rerun, if (!facts$is_repeatable) "it reads an array that it was not given")
   list(
     handle = handle, is_random = facts$is_random, outline = outputs$outline,
     conversions = mx.util.filter.null(Map(
       conversion_for, outputs$leaves, seq_along(outputs$leaves), is_plain
     )),
-    before = trace$before, after = trace$after, rerun = trace$rerun,
-    guards = take_guards(trace$scopes), arguments = parts$outline, leaves = parts$leaves
+    before = trace$before, after = trace$after, rerun = rerun[1],
+    guards = guards_of(trace$scopes), arguments = parts$outline, leaves = parts$leaves
   )
+}
+
+# A new traced `value` with the labels of `leaf`, and with any other attributes of R's numbers.
+standing_for <- function(value, leaf) {
+  own <- c("dim", "dimnames", "names", "class", "labels", "pointer", "is_logical")
+  for (name in setdiff(names(attributes(leaf)), own)) attr(value, name) <- attr(leaf, name)
+  labelled(value, labels_of(leaf))
 }
 
 # NULL for a result that stays an array.

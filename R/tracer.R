@@ -83,6 +83,16 @@ summary.MXTracer <- function(object, ...) refuse_numbers()
 #' @export
 all.equal.MXTracer <- function(target, current, ...) refuse_numbers()
 
+#' @importFrom stats na.omit na.exclude na.fail
+#' @export
+na.omit.MXTracer <- function(object, ...) refuse_numbers()
+
+#' @export
+na.exclude.MXTracer <- na.omit.MXTracer
+
+#' @export
+na.fail.MXTracer <- na.omit.MXTracer
+
 #' @export
 xtfrm.MXTracer <- function(x) refuse_numbers()
 

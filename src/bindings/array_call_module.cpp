@@ -117,7 +117,8 @@ bool is_recorded(const Recording* recording, const OperatorCall& call) {
            (recording != nullptr && is_ndarray(x) && (recording->*arrays)(peek_ndarray(x, "x")));
   };
   const std::vector<SEXP> targets = targets_of(call.extra_value);
-  return (recording != nullptr && call.op.is_random) ||
+  const bool is_sampler = call.op.inputs.empty();
+  return (recording != nullptr && call.op.is_random && !(is_sampler && recording->is_rerun)) ||
          std::any_of(call.inputs.begin(), call.inputs.end(),
                      [&](const auto& x) { return is_among(x.value, &Recording::has_written); }) ||
          std::any_of(targets.begin(), targets.end(),

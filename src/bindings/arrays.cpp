@@ -4,9 +4,6 @@
 #include "bindings/objects.h"
 #include "bindings/recording.h"
 
-// After Rinternals.h, with which it belongs.
-#include <Rversion.h>
-
 namespace mx::r {
 namespace {
 
@@ -51,13 +48,6 @@ const void* data_of(SEXP vector) {
 
 SEXP plain(SEXP numbers, std::string_view arg) {
   return call("plain_numbers", {numbers, Protected(to_r(std::string(arg)))});
-}
-
-SEXP with_product_dispatch(SEXP object) {
-#if R_VERSION < R_Version(4, 3, 0)
-  SET_S4_OBJECT(object);
-#endif
-  return object;
 }
 
 bool is_ndarray(SEXP value) { return kArray.is(value); }

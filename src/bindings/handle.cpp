@@ -10,6 +10,7 @@
 
 // After Rinternals.h, whose types it needs.
 #include <R_ext/Altrep.h>
+#include <Rversion.h>
 
 // R saves an external pointer without its address, but with its protected slot. For a persistent
 // kind that slot holds a witness: an ALTREP vector that refers back to the pointer. Format 3 asks
@@ -44,6 +45,16 @@ struct {
 void drop_snapshot() {
   if (snapshot.bytes != nullptr) R_ReleaseObject(snapshot.bytes);
   snapshot = {};
+}
+
+SEXP pointer_attribute() {
+  static SEXP name = Rf_install("pointer");
+  return name;
+}
+
+/// Undoes with_product_dispatch().
+SEXP pointer_in(SEXP handle) {
+  return TYPEOF(handle) == S4SXP ? Rf_getAttrib(handle, pointer_attribute()) : handle;
 }
 
 Box* box_of(SEXP pointer) { return static_cast<Box*>(R_ExternalPtrAddr(pointer)); }
@@ -119,7 +130,8 @@ SEXP HandleKind::class_attribute() const {
 }
 
 bool HandleKind::is(SEXP value) const {
-  return TYPEOF(value) == EXTPTRSXP && R_ExternalPtrTag(value) == tag();
+  SEXP pointer = pointer_in(value);
+  return TYPEOF(pointer) == EXTPTRSXP && R_ExternalPtrTag(pointer) == tag();
 }
 
 void HandleKind::adopt(SEXP pointer, std::shared_ptr<void> object) const {
@@ -146,6 +158,7 @@ SEXP HandleKind::wrap_erased(std::shared_ptr<void> object, SEXP companion) const
 
 const std::shared_ptr<void>& HandleKind::unwrap_erased(SEXP value, std::string_view arg) const {
   if (!is(value)) reject(value, arg, noun_);
+  value = pointer_in(value);
   if (box_of(value) != nullptr) return box_of(value)->object;
 
   if (persistence_.restore == nullptr) {
@@ -165,9 +178,18 @@ const std::shared_ptr<void>& HandleKind::unwrap_erased(SEXP value, std::string_v
 }
 
 const std::shared_ptr<CacheOwner>& cache_owner_of(SEXP handle) {
-  std::shared_ptr<CacheOwner>& owner = box_of(handle)->cache_owner;
+  std::shared_ptr<CacheOwner>& owner = box_of(pointer_in(handle))->cache_owner;
   if (!owner) owner = std::make_shared<CacheOwner>();
   return owner;
+}
+
+SEXP with_product_dispatch(SEXP handle) {
+  if (R_VERSION >= R_Version(4, 3, 0)) return handle;
+  const Protected pointer(handle);
+  const Protected object(Rf_allocS4Object());
+  Rf_setAttrib(object, pointer_attribute(), pointer);
+  Rf_setAttrib(object, R_ClassSymbol, Rf_getAttrib(pointer, R_ClassSymbol));
+  return object;
 }
 
 void register_handle_class(DllInfo* library) {

@@ -71,6 +71,11 @@ class Handle : public HandleKind {
 /// Of a handle that get() has accepted.
 inline SEXP companion_of(SEXP handle) { return R_ExternalPtrProtected(handle); }
 
+/// Before R 4.3, `%*%` looks for the methods of S4 objects only, so there this gives one that holds
+/// the handle. Every version of R accepts both forms. The pointer itself cannot have the S4 bit:
+/// deparse() would then strip its class.
+SEXP with_product_dispatch(SEXP handle);
+
 void register_handle_class(DllInfo* library);
 
 /// Kills every handle, so that R is left with no finalizer in this library.

@@ -35,13 +35,14 @@ SEXP place_for(SEXP leaf) {
     facts.push_back(context.id * 2.0 + (context.type == DeviceType::kGpu ? 1 : 0));
   }
   const Protected place(to_r(facts));
+  if (is_plain) Rf_copyMostAttrib(leaf, place);
   SEXP labels = type.shape.size() == 1 ? R_NamesSymbol : R_DimNamesSymbol;
   Rf_setAttrib(place, Rf_install("labels"), Rf_getAttrib(leaf, labels));
   Rf_setAttrib(place, R_ClassSymbol, Protected(to_r(kPlaceClass)));
   return place;
 }
 
-/// The `leaves` are MXNDArrays and traced values, and R's numbers too in the element at
+/// The `leaves` are MXNDArrays and traced values, and R's numbers without a class too in the element at
 /// `numbers_at`, which counts from 1. The `outline` has a place for each.
 SEXP take_leaves(SEXP list, SEXP numbers_at) {
   const std::vector<SEXP> elements = as_list(list, "x");
@@ -50,7 +51,7 @@ SEXP take_leaves(SEXP list, SEXP numbers_at) {
   std::vector<SEXP> leaves;
   for (size_t i = 0; i < elements.size(); ++i) {
     SET_VECTOR_ELT(outline, static_cast<R_xlen_t>(i), map_leaves(elements[i], [&](SEXP x) {
-                     const bool is_number = i + 1 == with_numbers && is_numeric(x) &&
+                     const bool is_number = i + 1 == with_numbers && is_numeric(x) && !Rf_isObject(x) &&
                                             TYPEOF(x) != LGLSXP && XLENGTH(x) > 0;
                      if (!is_number && !is_ndarray(x) && !is_tracer(x)) return x;
                      return place_for(leaves.emplace_back(x));

@@ -21,9 +21,6 @@ const void* data_of(SEXP vector);
 /// The values of numbers with a class, which can give their memory another meaning.
 SEXP plain(SEXP numbers, std::string_view arg);
 
-/// Before R 4.3, `%*%` looks for methods only if an operand has the S4 bit. Gives the object.
-SEXP with_product_dispatch(SEXP object);
-
 bool is_ndarray(SEXP value);
 /// The very array behind an MXNDArray, for writing to.
 const NDArray& unwrap_ndarray(SEXP value, std::string_view arg);

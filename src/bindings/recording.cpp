@@ -20,14 +20,19 @@ SEXP tracer_tag() {
   return tag;
 }
 
-SEXP tracer_class() {
+/// R's own numbers have implicit classes, for which the user may have written methods.
+SEXP tracer_class(bool is_plain, size_t rank) {
   static SEXP classes = [] {
-    SEXP names = to_r(std::vector<std::string>{"MXTracer", "MXNDArray"});
-    R_PreserveObject(names);
-    MARK_NOT_MUTABLE(names);
-    return names;
+    const std::vector<std::vector<std::string>> kinds{
+        {"MXTracer", "MXNDArray"},
+        {"MXTracer", "MXNDArray", "double", "numeric"},
+        {"MXTracer", "MXNDArray", "matrix", "array", "double", "numeric"},
+        {"MXTracer", "MXNDArray", "array", "double", "numeric"}};
+    SEXP list = make_list(kinds.size(), [&](size_t i) { return to_r(kinds[i]); });
+    R_PreserveObject(list);
+    return list;
   }();
-  return classes;
+  return VECTOR_ELT(classes, is_plain ? static_cast<R_xlen_t>(std::min<size_t>(rank, 3)) : 0);
 }
 
 const void* memory_of(const NDArray& array) { return array.address_to_read().buffer; }
@@ -77,7 +82,7 @@ SEXP Recording::tracer_for(int value) const {
   const Protected tracer(R_MakeExternalPtr(nullptr, tracer_tag(), fields));
   // identical() goes by the address, and must not take two traced values for one.
   R_SetExternalPtrAddr(tracer, static_cast<SEXP>(fields));
-  Rf_setAttrib(tracer, R_ClassSymbol, tracer_class());
+  Rf_setAttrib(tracer, R_ClassSymbol, tracer_class(is_plain, type.shape.size()));
   return tracer;
 }
 

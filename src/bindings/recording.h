@@ -32,6 +32,11 @@ class Recording {
   Context context() const { return context_; }
   /// Whether layers work as in training.
   bool is_training = false;
+  /// Whether the traced values stand for R's own numbers.
+  bool is_plain = false;
+  /// Whether the function will run on every call anyway. Its samplers then draw at once, and so
+  /// follow any seed that it sets.
+  bool is_rerun = false;
 
   /// An input that each run is given.
   int add_argument(TensorType type);

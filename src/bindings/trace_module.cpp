@@ -24,15 +24,18 @@ Trace::Values values_of(Recording& recording, SEXP list, DType dtype) {
 }
 
 /// With NULL for `ctx`, the first array that the function uses says where it runs.
-SEXP trace_begin(SEXP ctx) {
+SEXP trace_begin(SEXP ctx, SEXP is_plain) {
   const Protected kept(Rf_cons(R_NilValue, R_NilValue));
   auto recording = std::make_shared<Recording>(as_context(ctx, "ctx"), ctx == R_NilValue, kept);
+  recording->is_plain = as_flag(is_plain, "is_plain");
   const Protected handle(kRecording.wrap(recording, kept));
   Recording::set_current(recording.get());
   return handle;
 }
 
 void trace_end() { Recording::set_current(nullptr); }
+
+void trace_rerun() { Recording::require_current().is_rerun = true; }
 
 /// Gives the former setting.
 SEXP trace_training(SEXP is_training) {
@@ -93,7 +96,7 @@ SEXP trace_compilations(SEXP handle) {
   return to_r(kRecording.get(handle, "f").trace().compilations());
 }
 
-const Module kModule("trace", {MX_FUNCTION(trace_begin), MX_FUNCTION(trace_end),
+const Module kModule("trace", {MX_FUNCTION(trace_begin), MX_FUNCTION(trace_end), MX_FUNCTION(trace_rerun),
                                MX_FUNCTION(trace_training), MX_FUNCTION(trace_arguments),
                                MX_FUNCTION(trace_variables), MX_FUNCTION(trace_derivatives),
                                MX_FUNCTION(trace_symbol), MX_FUNCTION(trace_finish),

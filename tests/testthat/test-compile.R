@@ -146,6 +146,55 @@ test_that("the user's own functions are traced however they are reached", {
   expect_equal(mx.compile(f)(x, pnorm), f(x, pnorm))
 })
 
+test_that("methods that R reaches by itself are traced, and do not go stale", {
+  top <- globalenv()
+  withr::defer(rm("mx_test_k", "predict.mx_test", "mx_test_scaled", envir = top))
+  evalq(envir = top, {
+    mx_test_k <- 2
+    predict.mx_test <- function(object, x, ...) mean(c(0, pmax(x, 0))) * mx_test_k
+    mx_test_scaled <- function(x) x * mx_test_k
+  })
+  model <- structure(list(), class = "mx_test")
+  holder <- new.env()
+  holder$f <- top$predict.mx_test
+  counter <- methods::setRefClass("MxTestCounter",
+    fields = list(w = "numeric"), where = top,
+    methods = list(f = function(x) sum(dnorm(x)) / length(c(w, x)))
+  )$new(w = 1)
+  withr::defer(methods::removeClass("MxTestCounter", where = top))
+  mean.prior <- function(x, ...) mx_test_k
+  prior <- structure(1, class = "prior")
+  functions <- list(
+    function(x) sapply(list(model, model), predict, x), function(x) holder[["f"]](model, x),
+    function(x) get("f", holder)(model, x), counter$f, function(x) x * mean(prior),
+    function(x) match.fun("mx_test_scaled")(x), function(x) x * do.call("get", list("mx_test_k"))
+  )
+  compiled <- lapply(functions, mx.compile)
+  paths <- search()
+  for (k in 2:3) {
+    top$mx_test_k <- k
+    for (i in seq_along(functions)) expect_equal(compiled[[i]](c(1, 2)), functions[[i]](c(1, 2)))
+  }
+  expect_identical(search(), paths)
+})
+
+test_that("a seed that the function sets repeats its draws, and attributes are kept apart", {
+  common <- function(x) {
+    set.seed(1)
+    first <- mx.rnorm(1)
+    set.seed(1)
+    x + first - mx.rnorm(1)
+  }
+  expect_equal(mx.compile(common)(0), 0)
+  f <- mx.compile(function(x) {
+    other <- x
+    attr(other, "unit") <- 5
+    x * attr(x, "unit") * frequency(x)
+  })
+  for (unit in 1:2) expect_equal(c(f(structure(3, unit = unit))), 3 * unit)
+  expect_equal(c(f(structure(ts(3, frequency = 4), unit = 1))), 12)
+})
+
 test_that("subscripts can be traced", {
   p <- matrix(1:6 / 10, 2)
   picked <- mx.compile(function(y, w) c(p[cbind(y, 1:3)], w[, y]))

@@ -48,6 +48,14 @@ test_that("an array prints its type and device, also within a list", {
   expect_output(print(list(x)), "[[1]]\n[1] 1 2\n<MXNDArray", fixed = TRUE)
 })
 
+test_that("deparsing leaves arrays and symbols as they were", {
+  values <- list(mx.nd.ones(2), mx.symbol.Variable("x"))
+  classes <- lapply(values, class)
+  expect_type(c(deparse(values), paste(values), capture.output(dput(values))), "character")
+  expect_identical(lapply(values, class), classes)
+  expect_equal(as.array(values[[1]] %*% values[[1]]), matrix(2))
+})
+
 test_that("missing values are R's in a transformed function", {
   f <- function(x) {
     list(
@@ -80,7 +88,10 @@ test_that("a layer written in R gives the same as a symbol, and survives its fil
 
 test_that("what needs a symbol's dim is an error", {
   x <- mx.symbol.Variable("x")
-  for (f in list(function(x) sum(x) / length(x), function(x) x[-1], function(x) x / nrow(x), rev)) {
+  for (f in list(function(x) sum(x) / length(x), function(x) x[-1], function(x) x / nrow(x))) {
+    expect_error(mx.compile(f)(x), "has no dim until it is bound")
+  }
+  for (f in list(rev, median, head, tail, function(x) x[x > 0], function(x) is.matrix(x))) {
     expect_error(mx.compile(f)(x), "has no dim until it is bound")
   }
   expect_error(x * seq_len(2000), "at most 1,024")

@@ -92,6 +92,64 @@ test_that("gradients are right at zeros and ties, where searches start", {
   expect_equal(mx.grad(function(p) dbinom(0, 3, p, log = TRUE))(0), -3)
 })
 
+test_that("a zero in the data or an overflow leaves a smooth function's derivatives finite", {
+  D <- as.matrix(dist(1:3))
+  functions <- list(
+    function(p) sum(exp(-sqrt(D^2 / p[1]^2))) * p[2], function(p) sum(exp(-(D / p[1])^p[2])),
+    function(p) sum(1 / (1 + (D / p[1])^p[2])), function(p) p[2] / (1 + exp(700 * p[1]))
+  )
+  p <- c(2, 1.5)
+  for (f in functions) {
+    expect_equal(mx.grad(f)(p), numeric_gradient(f, p), tolerance = 1e-7)
+    expect_equal(mx.hessian(f)(p), optimHess(p, f), tolerance = 1e-4)
+  }
+  expect_true(all(is.na(mx.grad(function(m) det(m))(matrix(c(1, 2, 2, 4), 2)))))
+})
+
+test_that("the idioms of likelihoods have R's values and gradients", {
+  d <- data.frame(u = c(1, 2, 4), v = c(0, 1, 1), g = factor(c("a", "b", "a")))
+  cube <- Vectorize(function(x) max(x, 0)^3)
+  size_of <- function(x) UseMethod("size_of")
+  size_of.matrix <- function(x) 2
+  size_of.numeric <- function(x) 3
+  functions <- list(
+    function(x) sum(dnorm(Nile / 100, x[1] + 9, x[3], log = TRUE)), function(x) sum((lh - x[1])^2),
+    function(x) sum(d[1:2] * x), function(x) mean(replicate(3, sum(x^2))), function(x) mean(cube(x)),
+    function(x) mean(Reduce(`*`, x, accumulate = TRUE)), function(x) mean(tapply(x, d$g, prod)),
+    function(x) sum(apply(cbind(x, -1), 1, max, 0)), function(x) length(c(list(k = 1), x)) * x[1],
+    function(x) sum(binomial()$linkinv(x) + poisson()$linkinv(x)), function(x) cor(x, d$u),
+    function(x) sum(scale(cbind(x, x^2))^3), function(x) sum(log(d$u, base = x[3])),
+    function(x) mahalanobis(d$u, x, toeplitz(c(3, x[1], 0))), function(x) sum(lchoose(x + 5, 2)),
+    function(x) sum(seq(x[1], x[2], length.out = 4)^2), function(x) which.max(x) / 3 * x[1],
+    function(x) size_of(x) * size_of(t(x)) * x[1] * attr(t(x), "dim")[2],
+    function(x) sum(dt(d$u, exp(17 * x[3]), log = TRUE), dnbinom(d$u, 1e15, mu = x[3], log = TRUE)),
+    function(x) {
+      for (element in x) if (length(element) == 1) return(element^2)
+    }
+  )
+  x <- c(0.5, -1.2, 2)
+  for (f in functions) {
+    result <- mx.value.and.grad(f)(x)
+    expect_equal(c(result$value), c(f(x)), tolerance = 1e-12, label = deparse1(body(f)))
+    expect_equal(result$gradient, numeric_gradient(f, x), tolerance = 1e-6)
+  }
+  for (f in list(function(x) length(na.omit(x)), function(x) mean(list(x)), function(x) seq(x[3]))) {
+    expect_error(mx.grad(f)(x), class = "mxnet_error_unsupported")
+  }
+  expect_error(mx.grad(function(x) names(which.max(x)))(c(a = 1)), "cannot be traced")
+  expect_error(mx.grad(sum)(AirPassengers), "class ts")
+})
+
+test_that("data in arrays has R's meaning, with or without compiling", {
+  missing <- function(b, y) mean(b * (y > 2) * sign(y), na.rm = TRUE)
+  chosen <- function(b, at) sum(b[at]) + c(5, 6, 7)[which.max(at)] * b[1]
+  for (transform in list(mx.grad, function(f) mx.compile(mx.grad(f)))) {
+    expect_equal(transform(missing)(2, mx.nd.array(c(1, NA, 3))), 0.5)
+    expect_equal(transform(chosen)(1:3, mx.nd.array(c(1, 3, 1))), c(8, 0, 1))
+    expect_error(transform(chosen)(1:3, mx.nd.ones(3)), "as a mask is")
+  }
+})
+
 test_that("the tails and the edges of distributions are R's", {
   z <- c(-1e4, -300, -38, -20.1, -19.9, -8, -1, 0, 9, 40)
   for (f in list(
@@ -163,7 +221,7 @@ test_that("a trained model can be differentiated by its input and by its weights
 test_that("what has no gradient is refused", {
   expect_error(mx.grad(function(x) x * 2)(1:2), "must give one number.*dim 2")
   expect_error(mx.grad(function(x) "a")(1), "must give one number")
-  expect_error(mx.grad(sum)(list(1, "a")), "must be numbers.*\"a\"")
+  expect_error(mx.grad(sum)(list(1, "a")), "must be plain numbers.*\"a\"")
   expect_error(mx.grad(sum)(mx.nd.array(1:2, dtype = "int32")), "int32 has no gradient")
   expect_error(mx.grad(sum)(), "no argument")
   expect_error(mx.grad(1), "must be a function")

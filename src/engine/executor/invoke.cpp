@@ -141,7 +141,7 @@ std::vector<NDArray> invoke(const Operator& op, Attributes attributes,
                             std::vector<NDArray> outputs) {
   if (!inputs.empty()) context = inputs[0].context();
   const profiler::ImperativeScope scope(op.name);
-  return with_label([&] { return op.name; },
+  return with_label([&] { return label_of(op); },
                     [&] {
                       const std::vector<Scalar> scalars = scalars_of(op, attributes, inputs);
                       ProgramKey key = key_of(op, attributes, scalars, inputs, context);

@@ -106,7 +106,7 @@ Trace::Values Trace::add_work(const std::string& key, const Values& inputs, Lowe
 
 Trace::Values Trace::add_operator(const Operator& op, Attributes attributes, const Values& inputs,
                                   bool training) {
-  const auto label = [&op] { return op.name; };
+  const auto label = [&op] { return label_of(op); };
   const ParsedParams parsed = with_label(label, [&] {
     op.note_input_count(attributes, inputs.size());
     return op.parse(attributes);
@@ -125,7 +125,7 @@ Trace::Values Trace::add_operator(const Operator& op, Attributes attributes, con
   const auto count = static_cast<ptrdiff_t>(inputs.size());
   const auto written = std::make_shared<std::vector<int>>();
   Values results = add_work(key, operands, [=, &op](Builder& builder, const Tensors& given) {
-    builder.begin_label(op.name);
+    builder.begin_label(label());
     Call call{builder, {given.begin(), given.begin() + count}, training, {}};
     for (size_t i = 0; i < op.operand_params.size(); ++i) {
       call.operands.emplace_back(op.operand_params[i].field(parsed.get()).first, given[count + i]);

@@ -49,10 +49,9 @@ class Backward {
                                            [&] { return source_gradients(value); });
       if (gradients.empty()) continue;
       const std::vector<int> sources = sources_of(value);
-      const bool is_discardable = at(value).is_discardable && keeps_elements_apart(value);
       for (size_t i = 0; i < gradients.size(); ++i) {
         add(sources[i], gradients[i]);
-        if (is_discardable && matters(sources[i])) at(sources[i]).is_discardable = true;
+        if (gradients[i] && matters(sources[i])) pass_on_cautions(value, i, at(sources[i]));
       }
     }
     builder_.resume_label(0);
@@ -71,6 +70,8 @@ class Backward {
     bool matters = false;
     /// Whether it leads to a value from discardable().
     bool is_discardable = false;
+    /// Whether it leads to a function with an infinite slope at zero.
+    bool may_be_steep = false;
     Tensor gradient;
   };
 
@@ -88,6 +89,22 @@ class Backward {
            std::holds_alternative<Reduce>(primitive) || std::holds_alternative<Scan>(primitive) ||
            std::holds_alternative<Gather>(primitive) ||
            std::holds_alternative<ScatterAdd>(primitive);
+  }
+
+  /// A transformed function takes the most care. MXNet's graphs give NaN where MXNet does.
+  void pass_on_cautions(int value, size_t position, Value& source) {
+    if (!keeps_elements_apart(value)) return;
+    source.is_discardable = source.is_discardable || at(value).is_discardable;
+    source.may_be_steep = source.may_be_steep || at(value).may_be_steep;
+    const int producer = computation_.values[value].producer;
+    if (producer < 0 || !builder_.ignores_losses()) return;
+    const Map* map = std::get_if<Map>(&computation_.instructions[producer].primitive);
+    if (map == nullptr) return;
+    const Map::Step& step = map->steps[0];
+    if (step.fn == Fn::sqrt || step.fn == Fn::cbrt || step.fn == Fn::power) source.may_be_steep = true;
+    // A divisor that has overflowed, as in 1 / (1 + exp(x)), has no say in the quotient.
+    const bool is_divisor = step.fn == Fn::divide && step.args[1] == static_cast<int>(position);
+    if (is_divisor) source.is_discardable = true;
   }
 
   std::vector<int> sources_of(int value) const {
@@ -121,7 +138,11 @@ class Backward {
       arrived.push_back(is_within(output) ? at(output).gradient : Tensor());
     }
     if (std::none_of(arrived.begin(), arrived.end(), [](Tensor g) { return bool(g); })) return {};
-    return input_gradients(builder_, instruction, arrived, at(value).is_discardable);
+    KnownZeros zeros{at(value).is_discardable, {}};
+    for (const int input : instruction.inputs) {
+      if (at(value).may_be_steep) zeros.of_inputs.push_back(!matters(input));
+    }
+    return input_gradients(builder_, instruction, arrived, zeros);
   }
 
   Builder& builder_;

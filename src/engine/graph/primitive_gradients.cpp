@@ -42,6 +42,12 @@ Tensor scalar_gradient(Fn fn, int argument, const std::array<Tensor, 3>& args, T
   return {};
 }
 
+/// `gradient`, but zero where it is NaN and `factor` is zero.
+Tensor zero_with(Tensor factor, Tensor gradient) {
+  const Tensor is_zero = apply(Fn::logical_not, factor) * apply(Fn::is_nan, gradient);
+  return where(is_zero, 0.0, discardable(gradient));
+}
+
 /// One rule for each primitive. `g` is the gradient of the first output, `y`.
 struct Rules {
   Builder& builder;
@@ -49,7 +55,7 @@ struct Rules {
   const Tensors& output_gradients;
   Tensor y;
   Tensor g;
-  bool is_discardable;
+  const KnownZeros& zeros;
 
   Tensors operator()(const Map& map) const {
     ensure(map.steps.size() == 1, "differentiation comes before fusion");
@@ -67,9 +73,13 @@ struct Rules {
       if (step.args[i] >= count) continue;
       Tensor gradient = scalar_gradient(step.fn, i, args, y, g);
       if (!gradient) continue;
-      if (is_discardable && gradient.id() != g.id() && step.fn != Fn::where) {
-        const Tensor is_unused = apply(Fn::logical_not, g) * apply(Fn::is_nan, gradient);
-        gradient = where(is_unused, 0.0, discardable(gradient));
+      if (zeros.of_gradient && gradient.id() != g.id() && step.fn != Fn::where) {
+        gradient = zero_with(g, gradient);
+      }
+      const bool has_factor = step.fn == Fn::multiply || (step.fn == Fn::divide && i == 1);
+      if (has_factor && !zeros.of_inputs.empty()) {
+        const int factor = step.args[1 - i];
+        if (factor >= count || zeros.of_inputs[factor]) gradient = zero_with(args[1 - i], gradient);
       }
       gradients[step.args[i]] = sum_to(gradient, args[i].shape());
     }
@@ -223,9 +233,9 @@ struct Rules {
 }  // namespace
 
 Tensors input_gradients(Builder& builder, const Computation::Instruction& instruction,
-                        const Tensors& output_gradients, bool is_discardable) {
+                        const Tensors& output_gradients, const KnownZeros& zeros) {
   const Tensor y(builder, instruction.outputs[0]);
-  Rules rules{builder, {}, output_gradients, y, output_gradients[0], is_discardable};
+  Rules rules{builder, {}, output_gradients, y, output_gradients[0], zeros};
   for (const int input : instruction.inputs) rules.inputs.emplace_back(builder, input);
   return std::visit(rules, instruction.primitive);
 }

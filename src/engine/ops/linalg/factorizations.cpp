@@ -1,6 +1,7 @@
 // The linalg operators that factorise matrices. The gradients are those derived by Seeger and
 // others in "Auto-differentiating linear algebra" (2017).
 
+#include <cmath>
 #include <utility>
 
 #include "ops/common.h"
@@ -78,7 +79,9 @@ Determinant determinant_of(Tensor a) {
   const auto of_log_size = [=](Tensor g) {
     // A fourth result is the inverse, or zeros. Unlike inverse_of(), it refuses no matrix.
     const Tensor inverse = factorize(Kind::kLogDeterminant, a, {{1, 1}, {1, 1}, {1, 1}, {n, n}})[3];
-    return where(sign, g * transposed(as_inverse(inverse)), 0.0);
+    // Zero keeps a network training, but is not the slope that a transformed function must give.
+    const double if_singular = a.builder().ignores_losses() ? std::nan("") : 0.0;
+    return where(sign, g * transposed(as_inverse(inverse)), if_singular);
   };
   const auto of_value = [=](Tensor g) { return of_log_size(g * parts[2]); };
   const Shape shape = stack_shape(a, {});
