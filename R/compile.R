@@ -38,8 +38,8 @@ mx.compile <- function(f) {
     }
     parts <- native$take_leaves(arguments, first)
     context <- mx.ctx.default()
-    # A copy that was saved and loaded has another `tracing`, and its recordings are gone.
-    if (!identical(state$owner, tracing)) state$recordings <- NULL
+    # A copy that was saved and loaded has another `session`, and its recordings are gone.
+    if (!identical(state$session, this_session)) state$recordings <- NULL
     position <- 0
     for (recording in state$recordings) {
       position <- position + 1
@@ -57,11 +57,13 @@ mx.compile <- function(f) {
   })
 }
 
+this_session <- new.env(parent = emptyenv())
+
 # Each holds on to the data that it read, so there are few.
 most_recordings <- 4
 
 keep_recording <- function(state, recording, context) {
-  state$owner <- tracing
+  state$session <- this_session
   state$rerun <- recording$rerun
   if (is.null(recording$rerun)) {
     recording$leaves <- NULL

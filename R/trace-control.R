@@ -45,7 +45,7 @@ traced_element <- function(x, ...) {
     return(`[[.MXNDArray`(x, ...))
   }
   value <- if (is.object(x)) called_from(parent.frame(), `[[`)(x, ...) else x[[...]]
-  if (is.environment(x) && is.function(value)) adopt(value) else value
+  if (is.function(value)) adopt(value) else value
 }
 
 # do.call() adds no frame of its own, so `return()` in the body still leaves the user's function.
@@ -85,10 +85,10 @@ traced_element_assignment <- function(x, ..., value) {
   (if (is.object(x)) called_from(parent.frame(), `[[<-`) else `[[<-`)(x, ..., value = value)
 }
 
-# The methods of an object such as R6's are the user's functions too.
+# A function in an object, such as an R6 method or a family's link, is traced too.
 traced_member <- function(x, name) {
   value <- eval(as.call(list(`$`, quote(x), substitute(name))), list(x = x), parent.frame())
-  if (is.environment(x) && is.function(value)) adopt(value) else value
+  if (is.function(value)) adopt(value) else value
 }
 
 traced_export <- function(pkg, name) {

@@ -6,18 +6,24 @@ pure_base_functions <- c(
   "{", "(", "<-", "<<-", "=", "if", "for", "while", "repeat", "break", "next", "function", "return",
   "switch", "&&", "||", "!", "&", "|", "+", "-", "*", "/", "^", "%%", "%/%", "==", "!=", "<", ">",
   "<=", ">=", ":", "$<-", "%in%", "xor", "missing", "force", "invisible", "identity", "with",
-  "stop", "match.arg", "do.call", "lapply", "Map", "Filter", "list",
-  "abs", "sign", "sqrt", "floor", "ceiling", "trunc", "round", "signif", "exp", "expm1", "log",
-  "log1p", "log2", "log10", "cos", "sin", "tan", "acos", "asin", "atan", "atan2", "cosh", "sinh",
-  "tanh", "acosh", "asinh", "atanh", "cospi", "sinpi", "gamma", "lgamma", "digamma", "trigamma",
-  "factorial", "lfactorial", "choose", "lchoose", "cumsum", "cumprod", "cummin", "cummax",
-  "median", "diff", "sort", "which", "match", "unique", "split", "scale", "t", "aperm", "chol",
-  "determinant", "lower.tri", "upper.tri", "row", "col", "head", "tail", "rep", "seq", "seq_len",
-  "numeric", "double", "integer", "logical", "vector", "lengths", "names", "names<-", "setNames",
-  "unname", "dim<-", "dimnames", "dimnames<-", "rownames", "rownames<-", "colnames", "colnames<-",
-  "levels", "nlevels", "paste", "paste0", "is.null", "is.list", "is.numeric", "is.matrix",
-  "is.array", "is.function", "is.finite", "is.infinite", "is.nan", "anyNA", "as.integer",
-  "as.logical", "as.array", "as.list", "modifyList", "predict"
+  "stop", "match.arg", "do.call", "lapply", "Map", "Filter", "list", "abs", "sign", "sqrt", "floor",
+  "ceiling", "trunc", "round", "signif", "exp", "expm1", "log", "log1p", "log2", "log10", "cos",
+  "sin", "tan", "acos", "asin", "atan", "atan2", "cosh", "sinh", "tanh", "acosh", "asinh", "atanh",
+  "cospi", "sinpi", "gamma", "lgamma", "digamma", "trigamma", "factorial", "lfactorial", "choose",
+  "lchoose", "cumsum", "cumprod", "cummin", "cummax", "median", "rev", "diff", "sort", "which",
+  "match", "unique", "split", "scale", "t", "aperm", "chol", "determinant", "lower.tri",
+  "upper.tri", "row", "col", "head", "tail", "rep", "seq_len", "numeric", "double", "integer",
+  "logical", "vector", "lengths", "names", "names<-", "setNames", "unname", "dim<-", "dimnames",
+  "dimnames<-", "rownames", "rownames<-", "colnames", "colnames<-", "levels", "nlevels", "paste",
+  "paste0", "is.null", "is.list", "is.numeric", "is.matrix", "is.array", "is.function", "is.finite",
+  "is.infinite", "is.nan", "anyNA", "as.integer", "as.logical", "as.array", "as.list", "modifyList",
+  "predict"
+)
+
+# These have effects, but call nothing of the user's.
+self_contained <- c(
+  "rnorm", "runif", "rbinom", "rpois", "rexp", "rgamma", "sample", "sample.int", "set.seed", "cat",
+  "message", "warning"
 )
 
 # R's own code for these works on traced values, if it runs in a mirror as the user's does.
@@ -25,6 +31,28 @@ traced_through <- c(
   "Reduce", "replicate", "tapply", "Vectorize", "mahalanobis", "cov2cor", "toeplitz", "proportions",
   "prop.table", "marginSums"
 )
+
+inert_classes <- c(
+  "factor", "ordered", "data.frame", "tbl_df", "tbl", "table", "ts", "mts", "matrix", "array",
+  "Date", "AsIs", "MXContext", "MXFeedForwardModel", "MXPretrainedModel"
+)
+
+# Whether all that R does with it follows from its contents. Another class may have methods that
+# read variables unseen.
+is_inert <- function(x) {
+  typeof(x) %in% c("NULL", "logical", "integer", "double", "character", "list", "raw") &&
+    all(oldClass(x) %in% inert_classes)
+}
+
+# The pure functions that traced code calls as they are, and the methods that it may reach by them.
+untouched_functions <- function() {
+  generics <- c(pure_functions(), "Ops", "Math", "Summary")
+  classes <- c(inert_classes, "default", "numeric", "MXNDArray", "MXTracer", "Rcpp_MXSymbol")
+  c(
+    setdiff(pure_functions(), c(names(replacements()), traced_through)),
+    outer(generics, classes, paste, sep = ".")
+  )
+}
 
 # What traced code gets for the pure function `f`, which R knows as `name`.
 known_function <- function(name, f) {

@@ -116,13 +116,14 @@ array_functions <- function() {
 # The same, if an argument is a traced value or a symbol. For arrays, R finds the methods.
 deferred_functions <- function() {
   refused <- function(...) refuse_branch(sys.call(-1))
+  if_single <- function(x) length(x) == 1 && refuse_branch(sys.call(-1))
   dims <- c("length", "dim", "nrow", "ncol", "NROW", "NCOL", "seq_along", "is.matrix", "is.array")
   types <- c(
     "is.vector", "is.atomic", "is.double", "is.logical", "class", "inherits", "mode", "typeof",
     "storage.mode", "attributes"
   )
-  c(Map(unless_symbol, dims, mget(dims, baseenv())), lapply(mget(types, baseenv()), on_stand_in), list(
-    isTRUE = refused, isFALSE = refused, identical = refused,
+  own <- list(
+    isTRUE = if_single, isFALSE = if_single, identical = refused,
     is.numeric = function(x) !is_traced_logical(x),
     as.vector = function(x, ...) if (is_traced(x)) as.vector(x, ...) else flattened(x),
     as.numeric = function(x) if (is_traced(x)) as.double(x) else flattened(x),
@@ -130,17 +131,20 @@ deferred_functions <- function() {
     log = function(x, base = NULL) if (is.null(base)) log(x) else log(x) / log(base),
     seq = spaced_sequence,
     attr = function(x, which, ...) {
-      if (which %in% c("dim", "dimnames", "names")) get(which, baseenv())(x) else attr(x, which, ...)
+      if (which %in% shape_attributes) get(which, baseenv())(x) else attr(x, which, ...)
     },
     "attr<-" = function(x, which, value) {
-      if (which %in% c("dim", "dimnames", "names")) {
+      if (which %in% shape_attributes) {
         return(get(paste0(which, "<-"), baseenv())(x, value))
       }
       # A copy, since R does not make one of a pointer.
       `attr<-`(if (is_traced(x)) standing_for(x[], x) else x, which, value)
     }
-  ))
+  )
+  c(own, Map(unless_symbol, dims, mget(dims, baseenv())), Map(on_stand_in, mget(types, baseenv())))
 }
+
+shape_attributes <- c("dim", "dimnames", "names")
 
 unless_symbol <- function(name, original) {
   function(x) if (is.mx.symbol(x)) refuse_dims(paste0(name, "()")) else original(x)
@@ -156,14 +160,15 @@ on_stand_in <- function(original) {
   }
 }
 
-spaced_sequence <- function(from, to, by, length.out, along.with) {
-  if (nargs() == 1 && (missing(from) || length(from) > 1)) {
-    return(seq_len(length(if (missing(from)) along.with else from)))
+spaced_sequence <- function(from = NULL, to = NULL, by = NULL, length.out = NULL, along.with) {
+  if (nargs() == 1 && length(from) != 1) {
+    return(seq_len(length(if (is.null(from)) along.with else from)))
   }
-  if (nargs() != 3 || missing(length.out) || missing(from) || is_deferred(length.out)) {
+  is_spaced <- all(nargs() == 3, !is.null(from), is.numeric(length.out), !is.object(length.out))
+  if (!is_spaced) {
     refuse_trace("seq() can be traced only with `from`, a plain `length.out`, and `to` or `by`.")
   }
-  from + (seq_len(length.out) - 1) * if (missing(by)) (to - from) / max(length.out - 1, 1) else by
+  from + (seq_len(length.out) - 1) * if (is.null(by)) (to - from) / max(length.out - 1, 1) else by
 }
 
 # The same, if an argument is such a value or a list with one. Where R would have simplified that

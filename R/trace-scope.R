@@ -25,17 +25,6 @@ adopt <- function(value, name = NULL, is_from_library = FALSE) {
   if (typeof(value) == "list") adopt_list(value, name) else value
 }
 
-# Whether all that R does with it follows from its contents. Another class may have methods that
-# read variables unseen.
-is_inert <- function(x) {
-  inert_classes <- c(
-    "factor", "ordered", "data.frame", "tbl_df", "tbl", "table", "ts", "mts", "matrix", "array",
-    "Date", "AsIs", "MXContext", "MXFeedForwardModel", "MXPretrainedModel"
-  )
-  typeof(x) %in% c("NULL", "logical", "integer", "double", "character", "list", "raw") &&
-    all(oldClass(x) %in% inert_classes)
-}
-
 described <- function(name, otherwise) if (is.null(name)) otherwise else sprintf("`%s`", name)
 
 adopt_list <- function(value, name) {
@@ -62,7 +51,8 @@ adopt_function <- function(f, name, is_from_library) {
   if (!is_from_library && is_rs_own(f)) {
     return(mirrored_function(f))
   }
-  note_rerun(sprintf("it calls %s", described(name, "a function that may have effects")))
+  why <- sprintf("it calls %s", described(name, "a function that may have effects"))
+  note_rerun(why, may_escape = !isTRUE(name %in% self_contained))
   f
 }
 
@@ -130,19 +120,25 @@ new_scope <- function(source, parent) {
 # milliseconds, so it is kept until a package is attached or detached.
 library_scope_of <- function(source) {
   scope <- known_scope(source, NULL)
-  if (!is.null(scope) && !is.null(scope$read)) {
+  if (!is.null(scope$read)) {
     return(scope)
   }
   layers <- layers_beyond(source)
-  if (is.null(scope) || !identical(scope$layers, layers)) {
-    scope <- new_scope(source, source)
-    scope$layers <- layers
-    scope$replaced <- new.env(parent = emptyenv())
-    untouched <- setdiff(pure_functions(), c(names(replacements()), traced_through))
-    names <- setdiff(unlist(lapply(layers, names)), c(untouched, "...", ".Last.value"))
-    for (name in names[!startsWith(names, ".__")]) bind_variable(name, scope)
+  if (!identical(scope$layers, layers)) scope <- new_library_scope(source, layers)
+  # A package's code sees the global variables too, which come and go.
+  for (name in if (isNamespace(source)) names(globalenv())) {
+    if (!exists(name, scope$mirror, inherits = FALSE)) bind_variable(name, scope)
   }
   joined_to_trace(scope)
+}
+
+new_library_scope <- function(source, layers) {
+  scope <- new_scope(source, source)
+  scope$layers <- layers
+  scope$replaced <- new.env(parent = emptyenv())
+  names <- setdiff(unlist(lapply(layers, names)), c(untouched_functions(), "...", ".Last.value"))
+  for (name in names[!startsWith(names, ".__")]) bind_variable(name, scope)
+  scope
 }
 
 # The environments in which a library scope finds its variables.
@@ -177,7 +173,7 @@ bind_variable <- function(name, scope) {
     if (missing(value)) {
       return(read_variable(name, scope))
     }
-    note_rerun(sprintf("it assigns to `%s`", name))
+    note_rerun(sprintf("it assigns to `%s`", name), may_escape = FALSE)
     eval(call("<<-", as.name(name), call("quote", value)), new.env(parent = scope$source))
   })
 }
@@ -192,7 +188,7 @@ read_variable <- function(name, scope) {
     return(value)
   }
   replaced <- scope$replaced[[name]]
-  if (!is.null(replaced) && (identical(replaced$original, value) || identical(replaced$by, value))) {
+  if (any_of(replaced, function(known) identical(known, value))) {
     return(replaced$by)
   }
   adopt_variable(name, value, joined_to_trace(scope))
@@ -203,7 +199,7 @@ adopt_variable <- function(name, value, scope) {
   if (is_known && identical(scope$read[[name]], value, num.eq = FALSE)) {
     return(scope$adopted[[name]])
   }
-  if (is_known) note_rerun(sprintf("`%s` changes while it runs", name))
+  if (is_known) note_rerun(sprintf("`%s` changes while it runs", name), FALSE)
   adopted <- adopt(value, name, is_from_library = is.null(scope$outer))
   if (!is.null(scope$replaced) && is.function(value) && !is.null(attr(adopted, "replaces"))) {
     scope$replaced[[name]] <- list(original = value, by = adopted)
@@ -257,10 +253,12 @@ guards_hold <- function(guards) {
 fallback_name <- "mxnet:tracing"
 
 attach_replacements <- function() {
-  mirror <- library_scope_of(globalenv())$mirror
-  functions <- mget(names(replacements()), mirror, inherits = TRUE)
-  functions <- Filter(function(f) !is.null(attr(f, "replaces")), functions)
-  attach(functions, name = fallback_name, warn.conflicts = FALSE)
+  scope <- library_scope_of(globalenv())
+  if (is.null(scope$fallback)) {
+    functions <- mget(names(replacements()), scope$mirror, inherits = TRUE)
+    scope$fallback <- Filter(function(f) !is.null(attr(f, "replaces")), functions)
+  }
+  attach(scope$fallback, name = fallback_name, warn.conflicts = FALSE)
 }
 
 detach_replacements <- function() {

@@ -7,17 +7,23 @@
 #   scopes    the scopes of trace-scope.R that it has read from,
 #   home      the top environment of the function, whose other functions count as the user's,
 #   rerun     NULL, or why calling the function again might do something else,
+#   has_fallback  NULL, or TRUE once attach_replacements() has been called,
 #   refusal   NULL, or an error that the function may have caught, and that makes its result wrong,
 #   before, after  functions to call around each run, and `updaters`, who asked for them.
 tracing <- new.env(parent = emptyenv())
 
 is_tracing <- function() !is.null(tracing$current)
 
-note_rerun <- function(why) {
+# `may_escape` is whether the cause may also lead to code of the user's that has no mirror.
+note_rerun <- function(why, may_escape = TRUE) {
   trace <- tracing$current
-  if (!is.null(trace) && is.null(trace$rerun)) {
-    trace$rerun <- why
-    native$trace_rerun()
+  if (is.null(trace)) {
+    return()
+  }
+  if (is.null(trace$rerun)) trace$rerun <- why
+  native$trace_rerun()
+  if (may_escape && is.null(trace$has_fallback)) {
+    trace$has_fallback <- TRUE
     attach_replacements()
   }
 }
@@ -51,7 +57,7 @@ record <- function(state, arguments, first, body) {
     native$trace_end()
     tracing$current <- NULL
     compiler::enableJIT(jit)
-    if (!is.null(trace$rerun)) detach_replacements()
+    if (!is.null(trace$has_fallback)) detach_replacements()
     close_scopes(trace$scopes)
   })
 
@@ -74,7 +80,7 @@ record <- function(state, arguments, first, body) {
 
 # A new traced `value` with the labels of `leaf`, and with any other attributes of R's numbers.
 standing_for <- function(value, leaf) {
-  own <- c("dim", "dimnames", "names", "class", "labels", "pointer", "is_logical")
+  own <- c(shape_attributes, "class", "labels", "pointer", "is_logical")
   for (name in setdiff(names(attributes(leaf)), own)) attr(value, name) <- attr(leaf, name)
   labelled(value, labels_of(leaf))
 }

@@ -10,6 +10,7 @@ dim.MXTracer <- function(x) {
 
 #' @export
 names.MXTracer <- function(x) {
+  if (!is.null(attr(x, "has_unknown_names"))) refuse_numbers()
   if (!is.list(labels_of(x))) labels_of(x)
 }
 

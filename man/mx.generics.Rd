@@ -11,21 +11,23 @@ holds even for those that R does not dispatch. Attaching the package masks none 
 \details{
 \itemize{
 \item \strong{Elements:} \link[=mx.arithmetic]{arithmetic and comparisons}, \link[=mx.math]{exp() and its kin},
-\code{ifelse}, \code{pmin}, \code{pmax}, \code{xor}, \code{is.na}, \code{is.finite}, \code{lbeta}, \code{beta}.
+\code{ifelse}, \code{pmin}, \code{pmax}, \code{xor}, \code{is.na}, \code{is.finite}, \code{lbeta}, \code{beta}, \code{lchoose}.
 \item \strong{Summaries:} \code{sum}, \code{prod}, \code{min}, \code{max}, \code{range}, \code{any}, \code{all}, \code{mean}, \code{median}, \code{var},
-\code{sd}, \code{cov}, \code{rowSums}, \code{colSums}, \code{rowMeans}, \code{colMeans}, \code{which.min}, \code{which.max}.
-\item \strong{Sequences:} \code{cumsum}, \code{cumprod}, \code{cummin}, \code{cummax}, \code{diff}, \code{rev}, \code{sort}, \code{order}.
+\code{sd}, \code{cov}, \code{cor}, \code{scale}, \code{rowSums}, \code{colSums}, \code{rowMeans}, \code{colMeans}, \code{which.min},
+\code{which.max}.
+\item \strong{Sequences:} \code{cumsum}, \code{cumprod}, \code{cummin}, \code{cummax}, \code{diff}, \code{rev}, \code{sort}, \code{order}, \code{seq}.
 \item \strong{Parts:} \link[=mx.indexing]{subscripts and assignment to them}, \code{head}, \code{tail}, \code{replace},
 \verb{diag<-}.
 \item \strong{Shapes:} \code{c}, \code{unlist}, \code{append}, \code{cbind}, \code{rbind}, \code{rep}, \code{rep_len}, \code{matrix}, \code{array},
 \verb{dim<-}, \code{drop}, \code{t}, \code{aperm}, \code{diag}, the names and dimnames, and \code{as.vector}, \code{as.numeric},
 \code{as.integer}, \code{as.logical}, \code{as.matrix}, \code{as.array} and \code{as.list}.
 \item \strong{Matrices:} \code{\%*\%}, \code{crossprod}, \code{tcrossprod}, \code{outer}, \code{\%o\%}, \code{sweep}, \code{solve}, \code{chol},
-\code{chol2inv}, \code{backsolve}, \code{forwardsolve}, \code{determinant}, \code{det}.
-\item \strong{Loops:} \code{apply}, \code{sapply}, \code{vapply}, \code{mapply}, \code{lapply}, \code{Map}, \code{Reduce}. They are unrolled,
-as \code{for} is, so vectorised code compiles much sooner.
+\code{chol2inv}, \code{backsolve}, \code{forwardsolve}, \code{determinant}, \code{det}, \code{mahalanobis}, \code{cov2cor},
+\code{toeplitz}.
+\item \strong{Loops:} \code{apply}, \code{sapply}, \code{vapply}, \code{mapply}, \code{lapply}, \code{Map}, \code{Reduce}, \code{tapply},
+\code{replicate}. They are unrolled, as \code{for} is, so vectorised code compiles much sooner.
 \item \strong{Distributions:} \code{dnorm}, \code{dlnorm}, \code{dlogis}, \code{dcauchy}, \code{dt}, \code{dexp}, \code{dgamma}, \code{dweibull},
-\code{dbeta}, \code{dpois}, \code{dbinom}, \code{dnbinom}, \code{pnorm}, \code{plogis}, \code{qlogis}.
+\code{dbeta}, \code{dpois}, \code{dbinom}, \code{dnbinom}, \code{pnorm}, \code{plogis}, \code{qlogis}, and a family's \code{linkinv}.
 \item Every \verb{mx.nd.*} operator, with MXNet's meaning, and \link[=predict.MXFeedForwardModel]{predict()}.
 }
 
@@ -40,7 +42,10 @@ of times.
 \code{x[x < 0] <- 0} works. Other traced subscripts are positions, which must lie within the array.
 \code{sort()} and \code{median()} refuse missing values.
 \item \code{c()} joins arrays, so give \code{mx.nd.concat()} a \code{list()}.
-\item A scale or a shape of exactly 0 in a distribution gives \code{NaN}.
+\item A distribution gives \code{NaN} for a scale or a shape that is 0 or infinite. The logarithm of a
+count's probability is good to about 1e-15 times the count.
+\item A matrix that \code{chol()} or \code{solve()} refuses is found when the work runs, after the function has
+returned. So put \code{tryCatch()} around the call of the transformed function, and not inside it.
 }
 }
 

@@ -42,8 +42,8 @@ SEXP place_for(SEXP leaf) {
   return place;
 }
 
-/// The `leaves` are MXNDArrays and traced values, and R's numbers without a class too in the element at
-/// `numbers_at`, which counts from 1. The `outline` has a place for each.
+/// The `leaves` are MXNDArrays and traced values, and R's numbers without a class too in the
+/// element at `numbers_at`, which counts from 1. The `outline` has a place for each.
 SEXP take_leaves(SEXP list, SEXP numbers_at) {
   const std::vector<SEXP> elements = as_list(list, "x");
   const auto with_numbers = static_cast<size_t>(as_count(numbers_at, "numbers_at"));
@@ -51,8 +51,9 @@ SEXP take_leaves(SEXP list, SEXP numbers_at) {
   std::vector<SEXP> leaves;
   for (size_t i = 0; i < elements.size(); ++i) {
     SET_VECTOR_ELT(outline, static_cast<R_xlen_t>(i), map_leaves(elements[i], [&](SEXP x) {
-                     const bool is_number = i + 1 == with_numbers && is_numeric(x) && !Rf_isObject(x) &&
-                                            TYPEOF(x) != LGLSXP && XLENGTH(x) > 0;
+                     const bool is_number = i + 1 == with_numbers && is_numeric(x) &&
+                                            !Rf_isObject(x) && TYPEOF(x) != LGLSXP &&
+                                            XLENGTH(x) > 0;
                      if (!is_number && !is_ndarray(x) && !is_tracer(x)) return x;
                      return place_for(leaves.emplace_back(x));
                    }));

@@ -96,11 +96,12 @@ SEXP trace_compilations(SEXP handle) {
   return to_r(kRecording.get(handle, "f").trace().compilations());
 }
 
-const Module kModule("trace", {MX_FUNCTION(trace_begin), MX_FUNCTION(trace_end), MX_FUNCTION(trace_rerun),
-                               MX_FUNCTION(trace_training), MX_FUNCTION(trace_arguments),
-                               MX_FUNCTION(trace_variables), MX_FUNCTION(trace_derivatives),
-                               MX_FUNCTION(trace_symbol), MX_FUNCTION(trace_finish),
-                               MX_FUNCTION(trace_run), MX_FUNCTION(trace_compilations)});
+const Module kModule("trace",
+                     {MX_FUNCTION(trace_begin), MX_FUNCTION(trace_end), MX_FUNCTION(trace_rerun),
+                      MX_FUNCTION(trace_training), MX_FUNCTION(trace_arguments),
+                      MX_FUNCTION(trace_variables), MX_FUNCTION(trace_derivatives),
+                      MX_FUNCTION(trace_symbol), MX_FUNCTION(trace_finish), MX_FUNCTION(trace_run),
+                      MX_FUNCTION(trace_compilations)});
 
 }  // namespace
 }  // namespace mx::r

@@ -14,6 +14,14 @@ test_that("a pure function is traced once for each dim", {
   expect_output(print(f), "traced 2 times")
 })
 
+test_that("R's own methods for data leave a function pure", {
+  f <- mx.compile(function(x, d) sum(rev(t(x)) * d[d$g == "a", "u"]) + mean(seq(1, 3)) + tanh(x))
+  d <- data.frame(u = 1:3, g = factor(c("a", "b", "a")))
+  for (i in 1:2) expect_equal(f(c(1, 2), d), 7 + tanh(c(1, 2)))
+  expect_null(environment(f)$state$rerun)
+  expect_equal(traces_of(f), 1)
+})
+
 test_that("no variable that a compiled function reads goes stale", {
   rate <- 1
   data <- c(1, 2)

@@ -21,7 +21,9 @@ test_that("an empty subscript is passed on through a function", {
   pick <- function(x, i, j) x[i, j]
   x <- mx.nd.array(matrix(1:4, 2))
   expect_identical(as.array(mx.compile(pick)(x, 2)), c(2, 4))
-  skip_if(isS4(x) && isNamespaceLoaded("Matrix"), "R's own S4 dispatch refuses it for any object")
+  # Before R 4.3 an array is an S4 object, and R refuses this for those once Matrix is loaded.
+  any_s4 <- asS4(structure(diag(2), class = "matrix_in_test"))
+  skip_if(isS4(x) && inherits(try(pick(any_s4, 2), silent = TRUE), "try-error"))
   expect_identical(as.array(pick(x, 2)), c(2, 4))
 })
 

@@ -14,8 +14,11 @@ std::vector<NDArray> invoke(const Operator& op, Attributes attributes,
                             const std::vector<NDArray>& inputs, Context context = {},
                             std::vector<NDArray> outputs = {});
 
-/// What an error in a call starts with. The user has not heard of the operators behind R's generics.
-inline std::string label_of(const Operator& op) { return op.name.rfind("_r_", 0) == 0 ? "" : op.name; }
+/// What an error in a call starts with. The user has not heard of the operators behind R's
+/// generics.
+inline std::string label_of(const Operator& op) {
+  return op.name.rfind("_r_", 0) == 0 ? "" : op.name;
+}
 
 /// The type that an operand parameter gets beside inputs of the type `common`.
 DType operand_type(double number, DType common);

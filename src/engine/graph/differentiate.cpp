@@ -101,7 +101,8 @@ class Backward {
     const Map* map = std::get_if<Map>(&computation_.instructions[producer].primitive);
     if (map == nullptr) return;
     const Map::Step& step = map->steps[0];
-    if (step.fn == Fn::sqrt || step.fn == Fn::cbrt || step.fn == Fn::power) source.may_be_steep = true;
+    if (step.fn == Fn::sqrt || step.fn == Fn::cbrt || step.fn == Fn::power)
+      source.may_be_steep = true;
     // A divisor that has overflowed, as in 1 / (1 + exp(x)), has no say in the quotient.
     const bool is_divisor = step.fn == Fn::divide && step.args[1] == static_cast<int>(position);
     if (is_divisor) source.is_discardable = true;
