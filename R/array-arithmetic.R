@@ -62,7 +62,8 @@ operate_on_traced <- function(generic, operands) {
   }
   is_logical <- !generic %in% c("+", "-", "*", "/", "^", "%%", "%/%")
   if (min(length(x), length(operands[[2]])) == 0) {
-    vector(if (is_logical) "logical" else "double")
+    empty <- if (length(x) == 0) x else operands[[2]]
+    if (is_logical) empty > 0 else empty + 0
   } else if (generic == "^" && is_small_power(operands[[2]])) {
     small_power(as_real_array(x), operands[[2]])
   } else {

@@ -66,10 +66,10 @@ is_joinable <- function(x) is_engine_value(x) || is.numeric(x) || is.logical(x) 
 # The names that unlist() gives the elements of nested lists of arrays.
 joined_names <- function(parts) {
   stand_in <- function(x) {
-    if (is.list(x)) lapply(x, stand_in) else stats::setNames(logical(length(x)), names(x))
+    if (is.list(x)) lapply(x, stand_in) else `names<-`(logical(length(x)), known_names(x))
   }
-  has_names <- function(x) !is.null(names(x)) || is.list(x) && any_of(x, has_names)
-  if (has_names(parts)) names(unlist(stand_in(parts)))
+  is_named <- function(x) !is.null(known_names(x)) || is.list(x) && any_of(x, is_named)
+  if (is_named(parts)) names(unlist(stand_in(parts)))
 }
 
 # unlist(), for lists with arrays in them.

@@ -17,7 +17,7 @@ simplified <- function(results, higher = FALSE) {
   }
   first <- results[[1]]
   extents <- if (higher) extents_of(first) else counts[[1]]
-  labels <- if (length(extents) == 1) list(names(first)) else labels_of(first)
+  labels <- if (length(extents) == 1) list(known_names(first)) else labels_of(first)
   if (is.null(labels)) labels <- vector("list", length(extents))
   joined <- join_leaves(results, use.names = FALSE)
   reshaped(joined, c(extents, length(results)), c(labels, list(names(results))))

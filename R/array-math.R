@@ -160,7 +160,7 @@ refuse_math <- function(generic, detail, x) {
 cumulative <- function(generic, x) {
   extreme <- function(fn) function(a, b) parallel_extreme(fn, list(a, b), FALSE)
   switch(generic,
-    cumsum = reshaped(apply_operator("cumsum", list(x)), -1, names(x), FALSE),
+    cumsum = reshaped(apply_operator("cumsum", list(x)), -1, known_names(x), FALSE),
     cumprod = running(x, generic, `*`, 1),
     cummax = running(x, generic, extreme("pmax"), -Inf),
     cummin = running(x, generic, extreme("pmin"), Inf)
@@ -174,5 +174,5 @@ running <- function(x, generic, combine, neutral) {
   for (span in 2^(seq_len(ceiling(log2(count))) - 1)) {
     result <- combine(join_vectors(rep(neutral, span), result[seq_len(count - span)]), result)
   }
-  reshaped(result, -1, names(x), FALSE)
+  reshaped(result, -1, known_names(x), FALSE)
 }

@@ -158,7 +158,8 @@ take_at_traced <- function(x, subscript) {
   } else {
     positions <- traced_positions(subscript, prod(extents))
   }
-  labelled(apply_operator("_r_take", list(x, positions)), NULL, is_traced_logical(x))
+  taken <- labelled(apply_operator("_r_take", list(x, positions)), NULL, is_traced_logical(x))
+  with_unknown_names(taken, x)
 }
 
 take_of_symbol <- function(x, subscripts, drop) {

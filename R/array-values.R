@@ -135,9 +135,13 @@ empty_selection <- function(x, positions) {
 
 # For a result whose names would depend on the numbers.
 with_unknown_names <- function(result, x) {
-  if (is_traced(result) && !is.null(names(x))) attr(result, "has_unknown_names") <- TRUE
+  if (is_traced(result) && has_names(x)) attr(result, "has_unknown_names") <- TRUE
   result
 }
+
+has_names <- function(x) !is.null(known_names(x)) || !is.null(attr(x, "has_unknown_names"))
+
+known_names <- function(x) if (!is.list(labels_of(x))) labels_of(x)
 
 # R's numbers with a class, as an operand.
 bare_operand <- function(x) {

@@ -20,6 +20,8 @@ pure_base_functions <- c(
   "predict"
 )
 
+class_makers <- c("structure", "class<-", "attr<-")
+
 # These have effects, but call nothing of the user's.
 self_contained <- c(
   "rnorm", "runif", "rbinom", "rpois", "rexp", "rgamma", "sample", "sample.int", "set.seed", "cat",
@@ -56,6 +58,9 @@ untouched_functions <- function() {
 
 # What traced code gets for the pure function `f`, which R knows as `name`.
 known_function <- function(name, f) {
+  if (name %in% class_makers) {
+    note_rerun(sprintf("it calls `%s`, which may make an object that has methods", name))
+  }
   if (name %in% names(replacements())) {
     replacement_for(name, f)
   } else if (name %in% traced_through && !isS4(f)) {
@@ -79,7 +84,7 @@ pure_functions <- function() {
 }
 
 # The name under which `f` is among the pure functions, or NULL. It was found as `name`.
-known_name <- function(f, name) {
+known_name <- function(f, name, is_from_library) {
   if (is.null(tracing$originals)) {
     homes <- lapply(c("base", "stats", "utils", "mxnet"), asNamespace)
     tracing$originals <- lapply(stats::setNames(nm = pure_functions()), function(name) {
@@ -89,6 +94,9 @@ known_name <- function(f, name) {
   # A package such as Matrix makes S4 generics of R's functions, with the same meaning.
   if (isTRUE(name %in% pure_functions()) && (isS4(f) || identical(f, tracing$originals[[name]]))) {
     return(name)
+  }
+  if (is_from_library) {
+    return(NULL)
   }
   # The logit link of binomial() is written in C.
   if (identical(f, stats::make.link("logit")$linkinv)) {

@@ -120,10 +120,16 @@ deferred_functions <- function() {
   dims <- c("length", "dim", "nrow", "ncol", "NROW", "NCOL", "seq_along", "is.matrix", "is.array")
   types <- c(
     "is.vector", "is.atomic", "is.double", "is.logical", "class", "inherits", "mode", "typeof",
-    "storage.mode", "attributes"
+    "storage.mode", "attributes", "is.object"
   )
   own <- list(
     isTRUE = if_single, isFALSE = if_single, identical = refused,
+    structure = function(.Data, ...) {
+      given <- list(...)
+      for (name in names(given)) .Data <- with_attribute(.Data, name, given[[name]])
+      .Data
+    },
+    "class<-" = function(x, value) with_attribute(x, "class", value),
     is.numeric = function(x) !is_traced_logical(x),
     as.vector = function(x, ...) if (is_traced(x)) as.vector(x, ...) else flattened(x),
     as.numeric = function(x) if (is_traced(x)) as.double(x) else flattened(x),
@@ -133,18 +139,26 @@ deferred_functions <- function() {
     attr = function(x, which, ...) {
       if (which %in% shape_attributes) get(which, baseenv())(x) else attr(x, which, ...)
     },
-    "attr<-" = function(x, which, value) {
-      if (which %in% shape_attributes) {
-        return(get(paste0(which, "<-"), baseenv())(x, value))
-      }
-      # A copy, since R does not make one of a pointer.
-      `attr<-`(if (is_traced(x)) standing_for(x[], x) else x, which, value)
-    }
+    "attr<-" = with_attribute
   )
   c(own, Map(unless_symbol, dims, mget(dims, baseenv())), Map(on_stand_in, mget(types, baseenv())))
 }
 
 shape_attributes <- c("dim", "dimnames", "names")
+
+with_attribute <- function(x, which, value) {
+  if (!is_deferred(x)) {
+    # The traced value is the attribute.
+    `attr<-`(x, which, value)
+  } else if (which %in% shape_attributes) {
+    get(paste0(which, "<-"), baseenv())(x, value)
+  } else if (which == "class" || is.mx.symbol(x)) {
+    refuse_trace(sprintf("The attribute \"%s\" cannot be traced. Put the value in a list.", which))
+  } else {
+    # A copy, since R does not make one of a pointer.
+    `attr<-`(standing_for(x[], x), which, value)
+  }
+}
 
 unless_symbol <- function(name, original) {
   function(x) if (is.mx.symbol(x)) refuse_dims(paste0(name, "()")) else original(x)

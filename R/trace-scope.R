@@ -43,7 +43,7 @@ adopt_function <- function(f, name, is_from_library) {
   if (is_users_function(f)) {
     return(mirrored_function(f))
   }
-  known <- known_name(f, name)
+  known <- known_name(f, name, is_from_library)
   if (!is.null(known)) {
     return(known_function(known, f))
   }
@@ -201,7 +201,7 @@ adopt_variable <- function(name, value, scope) {
   }
   if (is_known) note_rerun(sprintf("`%s` changes while it runs", name), FALSE)
   adopted <- adopt(value, name, is_from_library = is.null(scope$outer))
-  if (!is.null(scope$replaced) && is.function(value) && !is.null(attr(adopted, "replaces"))) {
+  if (!is.null(scope$replaced) && isTRUE(!attr(adopted, "replaces") %in% class_makers)) {
     scope$replaced[[name]] <- list(original = value, by = adopted)
   } else {
     scope$read[[name]] <- value

@@ -71,7 +71,7 @@ as.logical.MXTracer <- function(x, ...) flattened(x) != 0
 
 #' @export
 as.list.MXTracer <- function(x, ...) {
-  stats::setNames(lapply(seq_len(length(x)), function(i) x[[i]]), names(x))
+  stats::setNames(lapply(seq_len(length(x)), function(i) x[[i]]), known_names(x))
 }
 
 #' @export

@@ -115,7 +115,7 @@ test_that("the idioms of likelihoods have R's values and gradients", {
   functions <- list(
     function(x) sum(dnorm(Nile / 100, x[1] + 9, x[3], log = TRUE)), function(x) sum((lh - x[1])^2),
     function(x) sum(d[1:2] * x), function(x) mean(replicate(3, sum(x^2))),
-    function(x) mean(cube(x)),
+    function(x) mean(cube(x)), function(x) sum(cumsum(c(sort(c(a = x)), rev(sort(c(b = x)))))),
     function(x) mean(Reduce(`*`, x, accumulate = TRUE)), function(x) mean(tapply(x, d$g, prod)),
     function(x) sum(apply(cbind(x, -1), 1, max, 0)), function(x) length(c(list(k = 1), x)) * x[1],
     function(x) sum(binomial()$linkinv(x) + poisson()$linkinv(x)), function(x) cor(x, d$u),
@@ -134,7 +134,7 @@ test_that("the idioms of likelihoods have R's values and gradients", {
     expect_equal(c(result$value), c(f(x)), tolerance = 1e-12, label = deparse1(body(f)))
     expect_equal(result$gradient, numeric_gradient(f, x), tolerance = 1e-6)
   }
-  for (f in list(\(x) length(na.omit(x)), \(x) mean(list(x)), \(x) seq(x[3]))) {
+  for (f in list(\(x) length(na.omit(x)), \(x) mean(list(x)), \(x) seq(x[3]), \(x) `class<-`(x, "a"))) {
     expect_error(mx.grad(f)(x), class = "mxnet_error_unsupported")
   }
   expect_error(mx.grad(function(x) names(which.max(x)))(c(a = 1)), "cannot be traced")
