@@ -26,5 +26,8 @@ lint <- function(file) {
 
 library(mxnet)
 lints <- unlist(parallel::mclapply(commandArgs(TRUE), lint))
+# Of two definitions in the package, the later file's silently wins.
+defined <- unlist(lapply(dir("R", full.names = TRUE), defined_in))
+lints <- c(lints, sprintf("R: `%s` is defined twice.", unique(defined[duplicated(defined)])))
 writeLines(lints)
 quit(status = length(lints) > 0)
