@@ -165,6 +165,7 @@ take_at_traced <- function(x, subscript) {
 take_of_symbol <- function(x, subscripts, drop) {
   for (i in which(!vapply(subscripts, is_blank, NA))) {
     at <- subscripts[[i]]
+    if (is_in_loss(x) || is_in_loss(at)) at <- subscript_in_loss(x, at, i)
     is_positive <- is.numeric(at) && is.null(dim(at)) && isTRUE(all(at >= 1))
     if (if (is.mx.symbol(at)) is_condition(at) else !is_positive) {
       refuse_dims("a subscript that is negative, logical, a name or a matrix")

@@ -1,6 +1,9 @@
 # Sums and other summaries whose results stay with the engine.
 
 summarise <- function(x, fn, margin = "all", na.rm = FALSE, dims = 1) {
+  if (is_in_loss(x) && margin != "rows" && width_in_loss(x) > 0) {
+    return(total_in_loss(x, fn, margin))
+  }
   result <- apply_operator("_r_summary", list(x),
     fn = fn, margin = margin, dims = dims, na_rm = check_flag(na.rm)
   )

@@ -29,7 +29,8 @@ continued_design <- function(start, asked, settings, arguments) {
   kept <- c(design, start$encoding$outcome, list(symbol = text_of(design$body)))
   kept$base$is_frozen <- NULL
   asked <- c(asked, settings, list(symbol = text_of(asked$body)))
-  fixed <- c("symbol", "base", "hidden", "activation", "members", "loss", "quantiles")
+  asked <- as_kept_loss(asked, start$encoding$outcome)
+  fixed <- c("symbol", "base", "hidden", "activation", "members", "loss", "outputs", "quantiles")
   for (name in intersect(fixed, arguments)) {
     if (!is.null(asked[[name]]) && !isTRUE(all.equal(asked[[name]], kept[[name]]))) {
       mx_abort(sprintf("`%s` differs from that of `start`, whose network is trained on.", name))
@@ -39,6 +40,18 @@ continued_design <- function(start, asked, settings, arguments) {
   design
 }
 
+# The `loss` and `outputs` that are `asked` for, as the outcome has them, or NA if they differ.
+as_kept_loss <- function(asked, outcome) {
+  if (is.function(asked$loss)) {
+    asked$loss <- if (is_same_loss(asked$loss, outcome)) "function" else NA
+  }
+  if (is.character(asked$outputs)) {
+    is_renamed <- length(asked$outputs) > 1 && !identical(asked$outputs, outcome$output_names)
+    asked$outputs <- if (is_renamed) NA else length(asked$outputs)
+  }
+  asked
+}
+
 # `given`, with its predictors in the order of those of `start`.
 continued_data <- function(start, given) {
   encoding <- start$encoding
@@ -46,9 +59,12 @@ continued_data <- function(start, given) {
   kind_of <- function(is_classes, is_time, width) {
     if (is_classes) "classes" else if (is_time) "a censored time" else count_of(width, "number")
   }
-  had <- kind_of(!is.null(outcome$levels), outcome$loss == "weibull", length(outcome$center))
+  had <- kind_of(!is.null(outcome$levels), has_censored_target(outcome), target_width(outcome))
   has <- kind_of(!is.numeric(given$y), is_censored(given$y), NCOL(given$y))
   if (had != has) mx_abort(sprintf("The target of `start` is %s, but this one is %s.", had, has))
+  if (has_r_loss(outcome) && is.null(outcome$levels)) {
+    given$y <- checked_target(given$y, encoding, NROW(given$y))
+  }
   if (!is.null(given$terms) && !is.null(encoding$variables) && given$target != encoding$target) {
     mx_abort(sprintf("The target of `start` is `%s`, not `%s`.", encoding$target, given$target))
   }

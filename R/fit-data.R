@@ -122,16 +122,26 @@ as_table <- function(x, arg) {
   if (length(dim(x)) < 2) list2DF(list(V1 = x)) else as.data.frame.matrix(x)
 }
 
-# After do.call() a call holds whole data sets, and formulas with their environments.
+# After do.call() a call holds whole data sets, and formulas and losses with their environments. The
+# text of a function refers to its whole source file.
 light_call <- function(call) {
   call[[1]] <- quote(mx.fit)
   for (i in seq_along(call)[-1]) {
     value <- call[[i]]
     if (inherits(value, "formula")) {
       call[[i]] <- as.call(as.list(unclass(value)))
-    } else if (!is.language(value) && !is.function(value) && utils::object.size(value) > 1000) {
+    } else if (callee_of(value) == "function") {
+      call[[i]] <- call("function", value[[2]], body(utils::removeSource(eval(value))))
+    } else if (is_heavy(value, names(call)[[i]])) {
       call[[i]] <- as.name(sprintf("<%s>", names(call)[[i]]))
     }
   }
   call
+}
+
+is_heavy <- function(value, name) {
+  if (is.function(value)) {
+    return(name == "loss")
+  }
+  !is.language(value) && utils::object.size(value) > 1000
 }

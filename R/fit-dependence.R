@@ -36,7 +36,9 @@ mx.partial.dependence <- function(fit, data, variables, size = c(20, 5), type = 
   fit <- check_fit(fit)
   outcome <- fit$encoding$outcome
   if (is.null(type)) type <- numeric_type(outcome)
-  check_choice(type, if (is.null(outcome$levels)) prediction_types(outcome) else "prob")
+  check_choice(type, setdiff(
+    prediction_types(outcome), c("class", if (predicts_classes(outcome)) "response")
+  ))
   check_survival_arguments(type, outcome, quantiles, times)
   ctx <- first_context(ctx)
   data <- explained_data(fit, data, substitute(weights), weights)
@@ -73,7 +75,7 @@ mx.partial.dependence <- function(fit, data, variables, size = c(20, 5), type = 
   structure(
     list2DF(result),
     class = c("MXPartialDependence", "data.frame"), label = dependence_label(fit$encoding, type),
-    is_binary = length(outcome$levels) == 2
+    is_binary = length(outcome$levels) == 2 & type == "prob"
   )
 }
 
@@ -165,7 +167,7 @@ dependence_label <- function(encoding, type) {
     "Mean link"
   } else if (outcome$loss == "weibull") {
     if (type == "quantile") "Mean quantile of the time" else "Mean of the median times"
-  } else if (length(outcome$center) > 1) {
+  } else if (length(outcome$center) > 1 || isFALSE(outcome$is_direct)) {
     "Mean prediction"
   } else {
     paste("Mean prediction of", shortened(encoding$target))

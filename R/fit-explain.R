@@ -86,5 +86,5 @@ predictor_positions <- function(names, predictors, arg) {
 
 # The type of prediction that is numeric.
 numeric_type <- function(outcome) {
-  if (is.null(outcome$levels)) "response" else "prob"
+  if (has_probabilities(outcome)) "prob" else "response"
 }

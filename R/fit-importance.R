@@ -18,7 +18,7 @@
 #'   fit's own `weights` if they named only columns that `data` has, and otherwise 1.
 #' @param score A `function(y, prediction)` that gives one number, which is lower for a better
 #'   prediction. For classes it gets the probabilities, and if it has an argument `weights`, those.
-#'   The default is the [score of the fit's loss][mx.fit]. A numeric loss of your own has none.
+#'   The default is the [score of the fit's loss][mx.fit]. A numeric loss in a `symbol` has none.
 #' @param max.rows From more rows than this, so many are drawn at random. `Inf` uses all.
 #' @param ctx The device.
 #' @param x The result of `mx.importance()`.

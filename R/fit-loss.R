@@ -188,8 +188,20 @@ losses <- list(
   poisson = poisson_loss, log = log_loss, weibull = weibull_loss
 )
 
+loss_of <- function(outcome) {
+  if (has_r_loss(outcome)) r_loss else losses[[outcome$loss]]
+}
+
 metric_name <- function(outcome) {
-  paste0(if (length(outcome$scale) > 1) "scaled ", losses[[outcome$loss]]$metric)
+  paste0(if (length(outcome$scale) > 1 && !has_r_loss(outcome)) "scaled ", loss_of(outcome)$metric)
+}
+
+# The score of rows with these `values` of the loss.
+score_of_values <- function(values, weights, outcome) {
+  if (has_r_loss(outcome)) {
+    return(overall_loss(c(weights %*% attr(values, "terms")) / sum(weights), outcome))
+  }
+  loss_of(outcome)$score(stats::weighted.mean(values, weights), outcome)
 }
 
 # How much of an offset goes to each of the network's outputs.
@@ -197,6 +209,7 @@ offset_shares <- function(outcome) {
   switch(outcome$loss,
     log = c(0, 1),
     weibull = c(1 / outcome$scale, 0),
+    `function` = c(1 / outcome$scale[[1]], double(outcome$outputs - 1)),
     rep_len(1 / outcome$scale, length(outcome$bias))
   )
 }

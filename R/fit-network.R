@@ -39,7 +39,7 @@ training_loss <- function(outputs, members, outcome, label_rows, has_folds) {
     fold <- row_of(label, label_rows + 3)
     weights <- weights * mx.symbol.broadcast_not_equal(fold, member_numbers(members) + 1)
   }
-  values <- losses[[outcome$loss]]$value(outputs, y, outcome) * weights
+  values <- loss_of(outcome)$value(outputs, y, outcome) * weights
   mx.symbol.MakeLoss(mx.symbol.sum(values, axis = 0, name = "total"), name = "loss")
 }
 
@@ -73,7 +73,7 @@ held_out_scorer <- function(network, design, outcome, split, size, ctx) {
   y <- label[seq_len(nrow(label) - 3), , drop = FALSE]
   weights <- label[nrow(y) + 1, ] / mean(label[nrow(y) + 1, ])
   offset <- if (!is.null(outcome[["offset"]])) outer(offset_shares(outcome), label[nrow(y) + 2, ])
-  loss <- losses[[outcome$loss]]
+  loss <- loss_of(outcome)
   # The user's own rows may differ from the rest, as a later period does. A calibration to them
   # would spoil the predictions for all others.
   calibrate <- if (split$is_random) loss$calibrate
@@ -87,7 +87,7 @@ held_out_scorer <- function(network, design, outcome, split, size, ctx) {
     # Without the shift, which would hide that a network has not yet found the target's level.
     values <- loss$value(eta * calibration$scale, y, outcome)
     list(
-      value = loss$score(mean(weights * values), outcome), calibration = calibration,
+      value = score_of_values(values, weights, outcome), calibration = calibration,
       count = length(rows), typical = stats::median(values) / calibration$scale
     )
   }

@@ -24,24 +24,38 @@
 #' | | `"quantile"` | a matrix of the times by which each of `quantiles` have had the event |
 #' | | `"survival"` | a matrix of the chances of having had no event by each of `times` |
 #' | | `"link"` | the logarithm of the distribution's scale |
+#' | a function | `"numeric"` | its `prediction`, for classes too: see [mx.fit.loss] |
 #'
 #' Missing predictors and new levels follow the rules of [mx.fit()], and new levels give one warning
 #' for the call. A missing offset, file name or text gives `NA`. So does a missing value in an
 #' array, for a `symbol` with an `Embedding`, or for a fit that release 0.1.0 saved, and there a new
 #' level is an error.
+#'
+#' @section Gradients:
+#' Within [mx.grad()], `newdata` may be a traced matrix or array, or a data frame with traced
+#' numeric columns. The gradient is by those numbers, in their own units. Classes need
+#' `type = "prob"`. An offset, a term such as `poly(x, 2)` of a traced column, and a fit to files or
+#' texts are errors.
 #' @examples
 #' fit <- mx.fit(Species ~ ., data = iris, epochs = 30)
 #' flowers <- iris[c(1, 51, 101), ]
 #' predict(fit, flowers)
 #' predict(fit, flowers, type = "prob")
+#'
+#' chance <- function(x) sum(predict(fit, x, type = "prob")[, "virginica"])
+#' mx.grad(chance)(as.matrix(flowers[1:4]))
 #' @export
 predict.MXFit <- function(object, newdata, type = "response", ctx = NULL, ..., quantiles = NULL,
                           times = NULL) {
   check_no_dots(...)
   fit <- upgrade_fit(object)
   outcome <- fit$encoding$outcome
+  if (has_r_loss(outcome)) check_r_loss_type(type, outcome)
   check_choice(type, prediction_types(outcome))
   check_survival_arguments(type, outcome, quantiles, times)
+  if (is_traced_prediction(fit, if (!missing(newdata)) newdata)) {
+    return(predict_fit_traced(fit, newdata, type))
+  }
   if (!missing(newdata)) {
     samples <- new_samples(newdata, fit$encoding)
     outputs <- fit_outputs(fit, samples$x, seq_len(samples$count), first_context(ctx))
@@ -55,6 +69,9 @@ predict.MXFit <- function(object, newdata, type = "response", ctx = NULL, ..., q
 }
 
 prediction_types <- function(outcome) {
+  if (has_r_loss(outcome)) {
+    return(r_loss_types(outcome))
+  }
   c("response", if (!is.null(outcome$levels)) c("class", "prob") else switch(outcome$loss,
     poisson = c("numeric", "link"),
     quantile = c("numeric", "quantile"),
@@ -79,9 +96,16 @@ check_survival_arguments <- function(type, outcome, quantiles, times) {
 # `outputs` are the network's, with samples last.
 as_predictions <- function(outputs, offset, outcome, type, quantiles = NULL, times = NULL) {
   offset <- if (is.null(offset)) double(ncol(outputs)) else as.vector(offset) - outcome$offset
+  if (has_r_loss(outcome)) {
+    return(r_loss_predictions(outputs, offset, outcome, type))
+  }
   if (!is.null(outcome$levels)) {
     return(class_predictions(outputs, offset, outcome, type))
   }
+  numeric_predictions(outputs, offset, outcome, type, quantiles, times)
+}
+
+numeric_predictions <- function(outputs, offset, outcome, type, quantiles, times) {
   link <- t(outputs * outcome$scale + outcome$center) + offset
   if (outcome$loss == "weibull") {
     spread <- outcome$scale * exp(weibull_log_spread(outputs[2, ]))

@@ -2,6 +2,9 @@
 # `outputs` are the network's, with samples last.
 
 residual_types <- function(outcome) {
+  if (has_r_loss(outcome) && !has_probabilities(outcome)) {
+    return("response")
+  }
   if (outcome$loss == "weibull") {
     return(c("martingale", "deviance"))
   }
@@ -17,8 +20,14 @@ fit_residuals <- function(y, outputs, offset, encoding, type) {
   if (outcome$loss == "weibull") {
     return(survival_residuals(y, outputs, offset, outcome, type))
   }
-  if (!is.null(outcome$levels)) {
+  if (has_probabilities(outcome)) {
     return(class_residuals(c(y), as_predictions(outputs, offset, outcome, "prob"), type))
+  }
+  if (has_r_loss(outcome) && !outcome$is_direct) {
+    mx_abort(paste(
+      "The fit's `loss` is not least where `prediction` equals `y`, so their difference has no",
+      "meaning. Compute residuals from fitted()."
+    ))
   }
   if (!predicts_target(outputs, outcome)) {
     mx_abort(sprintf(
@@ -37,8 +46,13 @@ fit_residuals <- function(y, outputs, offset, encoding, type) {
 
 # A loss of the user's may have any outputs, such as a mean and a variance.
 predicts_target <- function(outputs, outcome) {
+  if (has_r_loss(outcome)) {
+    return(outcome$is_direct)
+  }
   outcome$loss != "symbol" || nrow(outputs) == length(outcome$center)
 }
+
+has_probabilities <- function(outcome) "prob" %in% prediction_types(outcome)
 
 # `codes` count from 0.
 class_residuals <- function(codes, chances, type) {
@@ -82,7 +96,7 @@ fit_scorer <- function(fit, y, weights) {
   outcome <- fit$encoding$outcome
   y <- target_matrix(y, fit$encoding$target, outcome)
   average <- function(values) stats::weighted.mean(values, weights)
-  if (!is.null(outcome$levels)) {
+  if (predicts_classes(outcome)) {
     return(list(metric = "logloss", score = function(outputs, offset) {
       chances <- as_predictions(outputs, offset, outcome, "prob")
       average(-log(pmax(chances[cbind(seq_along(y), c(y) + 1)], least_chance)))
@@ -95,7 +109,7 @@ fit_scorer <- function(fit, y, weights) {
       mx_abort("The fit has a loss of your own, so give `score`, a `function(y, prediction)`.")
     )
   }
-  loss <- losses[[outcome$loss]]
+  loss <- loss_of(outcome)
   label <- loss$label(y, outcome)
   list(metric = metric_name(outcome), score = function(outputs, offset) {
     if (!is.null(offset)) {
@@ -103,7 +117,7 @@ fit_scorer <- function(fit, y, weights) {
     }
     # predict() sorts quantiles that cross.
     if (outcome$loss == "quantile") outputs <- t(sorted_quantiles(t(outputs), outcome$quantiles))
-    loss$score(average(loss$value(outputs, label, outcome)), outcome)
+    score_of_values(loss$value(outputs, label, outcome), weights, outcome)
   })
 }
 
@@ -121,7 +135,7 @@ target_in <- function(table, fit) {
     return(NULL)
   }
   # The process that reads a saved fit need not have attached survival.
-  if (fit$encoding$outcome$loss == "weibull") {
+  if (has_censored_target(fit$encoding$outcome)) {
     env <- list2env(list(Surv = survival::Surv), parent = env)
   }
   checked_target(as_mx_error(eval(code, table, env)), fit$encoding, nrow(table))
@@ -137,8 +151,8 @@ checked_target <- function(y, encoding, count) {
   # A column that is all NA is logical.
   if (is.logical(y) && all(is.na(y)) && is.null(outcome$levels)) y[] <- NA_real_
   y <- target_values(y, name, count)
-  if (outcome$loss == "weibull") {
-    if (!is_censored(y)) abort_argument(y, name, "a `Surv()`, as in training")
+  if (has_censored_target(outcome)) {
+    if (!is_like_censored(y, outcome)) abort_argument(y, name, "a `Surv()`, as in training")
   } else if (!is.null(outcome$levels)) {
     if (NCOL(y) != 1) abort_argument(y, name, "classes, as in training")
   } else {
@@ -147,10 +161,15 @@ checked_target <- function(y, encoding, count) {
   y
 }
 
+# A function may take the columns by position, and those of a Surv depend on its type.
+is_like_censored <- function(y, outcome) {
+  is_censored(y) && (!has_r_loss(outcome) || NCOL(y) == outcome$width)
+}
+
 # Several targets go by name if they have the names of training, and otherwise by position.
 numeric_target <- function(y, name, outcome) {
-  if (!is.numeric(y) || is_censored(y) || NCOL(y) != length(outcome$center)) {
-    abort_argument(y, name, paste(count_of(length(outcome$center), "column"), "of numbers"))
+  if (!is.numeric(y) || is_censored(y) || NCOL(y) != target_width(outcome)) {
+    abort_argument(y, name, paste(count_of(target_width(outcome), "column"), "of numbers"))
   }
   order <- match(outcome$names, colnames(y))
   if (NCOL(y) > 1 && setequal(order, seq_len(ncol(y)))) y[, order, drop = FALSE] else y

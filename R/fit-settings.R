@@ -14,6 +14,8 @@ check_fit_settings <- function(settings) {
   for (name in intersect(names(checks), names(mx.util.filter.null(settings)))) {
     settings[[name]] <- checks[[name]](settings[[name]], name)
   }
+  if (is.function(settings$loss)) check_signature(settings$loss, c("y", "prediction"), "loss")
+  if (!is.null(settings$outputs)) check_outputs(settings$outputs, settings$loss)
   settings$scale <- check_flag(settings$scale, "scale")
   settings$verbose <- check_flag(settings$verbose, "verbose")
   settings$ctx <- check_contexts(settings$ctx)

@@ -1,5 +1,6 @@
 # The target of mx.fit(). Its description, the outcome, is a list of
-#   loss       a name in `losses`, or "symbol" if the user's symbol has a loss layer,
+#   loss       a name in `losses`, "symbol" if the user's symbol has a loss layer, or "function" for
+#              one in R, whose further fields are in fit-r-loss.R,
 #   levels, is_ordered  for classes, or else the `names` of several targets,
 #   quantiles  the shares that a quantile loss predicts,
 #   offset     the mean of the training offsets, if there were any, which is taken from all others,
@@ -44,7 +45,7 @@ check_censoring <- function(y, name) {
 }
 
 # The outcome, but for what the loss learns.
-new_outcome <- function(y, name, loss, quantiles, has_own_loss) {
+new_outcome <- function(y, name, settings) {
   levels <- if (NCOL(y) == 1) label_levels(y)
   if (!is.null(levels) && length(unique(y)) < 2) {
     mx_abort(sprintf("`%s` has only one class.", name))
@@ -54,9 +55,27 @@ new_outcome <- function(y, name, loss, quantiles, has_own_loss) {
   } else if (!is_censored(y)) {
     list(names = colnames(y))
   }
-  outcome$loss <- choose_loss(y, name, loss, quantiles, has_own_loss)
-  if (outcome$loss == "quantile") outcome$quantiles <- check_quantiles(quantiles)
-  outcome
+  outcome$loss <- choose_loss(y, name, settings$loss, settings$quantiles, settings$has_own_loss)
+  if (outcome$loss == "quantile") {
+    outcome$quantiles <- check_quantiles(settings$quantiles)
+  } else if (!is.null(settings$quantiles)) {
+    mx_abort("`quantiles` goes with `loss = \"quantile\"`.")
+  }
+  c(outcome, if (has_r_loss(outcome)) r_loss_outcome(y, levels, settings$outputs))
+}
+
+# The number of columns of a numeric target.
+target_width <- function(outcome) {
+  if (has_r_loss(outcome)) outcome$width else length(outcome$center)
+}
+
+# A function's predictions are numbers, even for a target of classes.
+predicts_classes <- function(outcome) {
+  !is.null(outcome$levels) && !has_r_loss(outcome)
+}
+
+has_censored_target <- function(outcome) {
+  outcome$loss == "weibull" || isTRUE(outcome$is_censored)
 }
 
 choose_loss <- function(y, name, loss, quantiles, has_own_loss) {
@@ -67,6 +86,9 @@ choose_loss <- function(y, name, loss, quantiles, has_own_loss) {
       ))
     }
     return("symbol")
+  }
+  if (is.function(loss)) {
+    return("function")
   }
   suitable <- if (is_censored(y)) {
     "weibull"
@@ -80,9 +102,6 @@ choose_loss <- function(y, name, loss, quantiles, has_own_loss) {
     mx_abort(sprintf(
       "The loss \"%s\" does not suit `%s`, which takes %s.", loss, name, quote_names(suitable)
     ))
-  }
-  if (!is.null(quantiles) && loss != "quantile") {
-    mx_abort("`quantiles` goes with `loss = \"quantile\"`.")
   }
   loss
 }
@@ -112,7 +131,7 @@ target_matrix <- function(y, name, outcome) {
       "`%s` has the value %s, but a count or a time cannot be negative.", name, format(min(values))
     ))
   }
-  if (!is_censored(y)) {
+  if (!is_censored(y) || has_r_loss(outcome)) {
     values
   } else if (nrow(values) == 2) {
     rbind(values, 0)
@@ -128,20 +147,16 @@ prepare_target <- function(given, used, design, settings, outcome) {
   weights <- weights / max(weights) / mean(weights / max(weights))
   offset <- given$offset[used]
   is_new <- is.null(outcome)
-  if (is_new) {
-    outcome <- new_outcome(
-      values, given$target, settings$loss, settings$quantiles, settings$has_own_loss
-    )
-  }
+  if (is_new) outcome <- new_outcome(values, given$target, settings)
   y <- target_matrix(values, given$target, outcome)
   if (settings$has_own_loss) {
     if (is_new) outcome <- learn_own_outcome(outcome, y, design$body)
     return(list(outcome = outcome, y = y, label = own_label(y, outcome)))
   }
-  if (is_new) outcome <- learn_outcome(outcome, y, weights, offset)
+  if (is_new) outcome <- learn_outcome(outcome, y, weights, offset, settings$loss)
   offset <- if (is.null(offset)) 0 else offset - outcome$offset
   # The last row is for the folds.
-  label <- unname(rbind(losses[[outcome$loss]]$label(y, outcome), weights, offset, 0))
+  label <- unname(rbind(loss_of(outcome)$label(y, outcome), weights, offset, 0))
   list(outcome = outcome, y = y, label = label)
 }
 
@@ -156,12 +171,15 @@ refuse_for_own_loss <- function(given, settings) {
   }
 }
 
-learn_outcome <- function(outcome, y, weights, offset) {
+learn_outcome <- function(outcome, y, weights, offset, loss) {
   if (!is.null(offset)) {
     if (length(outcome$levels) > 2) mx_abort("An offset needs two classes, or numbers.")
     outcome$offset <- mean(offset)
   }
   offset <- if (is.null(offset)) 0 else offset - outcome$offset
+  if (has_r_loss(outcome)) {
+    return(learn_r_loss(loss, y, weights, offset, outcome))
+  }
   c(outcome, losses[[outcome$loss]]$learn(y, weights, offset, outcome))
 }
 

@@ -102,7 +102,7 @@ augment_new <- function(fit, newdata) {
 fitted_columns <- function(y, outputs, offset, encoding) {
   outcome <- encoding$outcome
   columns <- split_columns(as_predictions(outputs, offset, outcome, "response"), ".fitted")
-  if (!is.null(outcome$levels)) {
+  if (has_probabilities(outcome)) {
     return(c(columns, split_columns(as_predictions(outputs, offset, outcome, "prob"), ".prob")))
   }
   if (is.null(y) || !predicts_target(outputs, outcome)) {
@@ -133,7 +133,7 @@ split_columns <- function(values, prefix) {
 output_names <- function(values) {
   names <- colnames(values)
   if (is.null(names)) names <- character(NCOL(values))
-  make.unique(ifelse(nzchar(names), names, seq_along(names)))
+  make.unique(ifelse(nzchar(names), names, as.character(seq_along(names))))
 }
 
 # A data frame keeps its class. The samples of an array have no place in a table.

@@ -24,7 +24,7 @@ headed_plan <- function(design, outcome, samples, start, settings) {
     symbol = network$training, params = params,
     fixed = if (is.null(design$body)) constant_names(params$arg.params),
     name = metric_name(outcome),
-    report = function(mean) losses[[outcome$loss]]$score(mean, outcome),
+    report = function(mean) loss_of(outcome)$score(mean, outcome),
     score = if (!is.null(samples$folds) || !is.null(samples$held)) {
       held_out_scorer(network, design, outcome, samples, size, settings$ctx[[1]])
     },
@@ -142,7 +142,9 @@ report_divergence <- function(epoch, best_epoch, settings) {
     sprintf("Try a `learning.rate` below %s", format(settings$optimizer$learning.rate)),
     if (settings$optimizer$learning.rate * settings$optimizer$wd > 1) "a smaller `weight.decay`",
     if (!settings$scale) "`scale = TRUE`",
-    if (settings$has_own_loss) "a loss that is finite for every prediction and target"
+    if (settings$has_own_loss || is.function(settings$loss)) {
+      "a loss that is finite for every prediction and target"
+    }
   )
   text <- sprintf(
     "Training diverged in epoch %d: the loss or the weights grew without bound. %s.",

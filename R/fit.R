@@ -92,6 +92,7 @@
 #' | `"quantile"` | one number | `quantiles`, and so intervals | mean pinball loss |
 #' | `"poisson"` | one count or rate | the mean | mean deviance |
 #' | `"weibull"` | a censored time | its distribution | mean negative log-likelihood |
+#' | a [function][mx.fit.loss] | any | what the function takes | the function's |
 #'
 #' The default is the first that suits the target. An `offset()` in the formula is added to the log
 #' odds of the second of two classes, to the logarithm of a count's mean or of a time, and otherwise
@@ -111,10 +112,11 @@
 #'
 #' Errors of one target are in its own units, and several targets are scaled first.
 #'
-#' For a loss of your own, group a `BlockGrad` of the prediction with a `MakeLoss` that reads the
-#' variable `label`. The prediction may have any number of values for each sample, such as several
-#' quantiles. A regression layer counts as your own loss too if its label is transformed, or if it
-#' follows a function such as `exp` or `sigmoid` that could not reach a scaled target.
+#' A [function as the loss][mx.fit.loss] is the simplest loss of your own. To put one in the
+#' symbol, group a `BlockGrad` of the prediction with a `MakeLoss` that reads the variable `label`.
+#' The prediction may have any number of values for each sample, such as several quantiles. A
+#' regression layer counts as your own loss too if its label is transformed, or if it follows a
+#' function such as `exp` or `sigmoid` that could not reach a scaled target.
 #'
 #' If your loss subtracts a `FullyConnected` layer's output from a single target, that layer starts
 #' at the target's mean and takes steps in its units. Otherwise, divide a large target by
@@ -142,6 +144,8 @@
 #' @param members The number of perceptrons, by default 8. Their outputs are averaged on the scale
 #'   of the link, and time is in proportion to their number. A `symbol` is a single network.
 #' @param loss,quantiles See below. `quantiles` defaults to `c(0.05, 0.5, 0.95)`.
+#' @param outputs For a `loss` that is a function, the number of values to predict for each row, up
+#'   to 256, or their names.
 #' @param start An earlier fit to train for `epochs` more, on the same rows or on others. Its
 #'   network, loss, target and encoding are kept,
 #'   and a row that it trained on is not held out now unless it
@@ -227,7 +231,7 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation =
                            ctx = NULL, verbose = TRUE, ..., members = NULL, loss = NULL,
                            quantiles = NULL, weights = NULL, subset = NULL, validation.rows = NULL,
                            na.action = NULL, start = NULL, base = NULL, freeze = NULL,
-                           image.size = NULL, augment = NULL) {
+                           image.size = NULL, augment = NULL, outputs = NULL) {
   if (missing(x) || missing(y) || inherits(y, "formula")) {
     mx_abort("Give a formula and then `data`, or the predictors `x` and the target `y`.")
   }
@@ -236,7 +240,7 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation =
     epochs = epochs, batch.size = batch.size, learning.rate = learning.rate,
     weight.decay = weight.decay, validation = validation, patience = patience, scale = scale,
     ctx = ctx, verbose = verbose, loss = loss, quantiles = quantiles, dropout = dropout,
-    freeze = freeze, augment = augment
+    freeze = freeze, augment = augment, outputs = outputs
   ))
   design <- new_design(symbol, hidden, activation, dropout, members, settings$scale)
   if (!is.null(base)) design <- base_design(base, names(match.call()))
@@ -252,6 +256,9 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation =
     given <- continued_data(start, given)
   }
   fit <- fit_network(given, design, settings, start, base)
+  fit <- with_agreeing_members(fit, is.null(c(members, start)), function() {
+    fit_network(given, replace(design, "members", 1), settings, start, base)
+  })
   fit$call <- light_call(match.call())
   fit
 }

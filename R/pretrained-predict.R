@@ -14,7 +14,8 @@
 #'   preprocessing: an array or an iterator, or a named list of arrays, with dims like
 #'   `model$input.shape`. For images that is (width, height, channels, samples), normalised by the
 #'   `mean` and `std` of `model$preprocessing`. Otherwise such data is an error, since a stack of
-#'   R's images has the same dims, and would give wrong answers.
+#'   R's images has the same dims, and would give wrong answers. Within [mx.grad()], prepared
+#'   images may be traced.
 #' @param ... Must be empty.
 #' @inheritParams predict.MXFeedForwardModel
 #' @return One result for each sample, in the order given. `mx.embed()` gives a matrix with a row
@@ -43,6 +44,9 @@ predict.MXPretrained <- function(object, newdata, type = "response", ctx = NULL,
   types <- switch(link, softmax = c("class", "prob"), sigmoid = "prob", identity = "numeric")
   if (check_choice(type, c("response", types, "link")) == "response") type <- types[[1]]
   scores <- pretrained_outputs(object, newdata, "newdata", ctx, batch.size, prepared, precision)
+  if (is_traced(scores) && type == "class") {
+    refuse_trace("predict() cannot be traced with `type = \"class\"`. Use \"prob\" or \"link\".")
+  }
   colnames(scores) <- object$levels
   switch(type,
     class = stats::setNames(
@@ -63,6 +67,9 @@ mx.embed <- function(model, x, ctx = NULL, batch.size = 32, prepared = FALSE,
 }
 
 row_softmax <- function(scores) {
+  if (is_traced(scores)) {
+    return(labelled(mx.nd.softmax(scores, axis = 0), labels_of(scores)))
+  }
   odds <- exp(scores - scores[cbind(seq_len(nrow(scores)), max.col(scores, "first"))])
   odds / rowSums(odds)
 }
@@ -72,6 +79,9 @@ pretrained_outputs <- function(model, x, arg, ctx, batch.size, prepared, precisi
   precision <- check_precision(precision)
   ctx <- first_context(ctx)
   check_count(batch.size, min = 1)
+  if (is_traced_prediction(model, x)) {
+    return(pretrained_outputs_traced(model, x, arg, check_flag(prepared), output))
+  }
   network <- check_model(model)
   if (check_flag(prepared)) {
     return(t(prepared_outputs(network, x, arg, ctx, batch.size, output, precision)))

@@ -93,6 +93,9 @@ last_foreign_call <- function() {
 
 mentions_traced <- function(culprit) {
   !is.null(culprit$frame) && any_of(all.vars(culprit$call), function(name) {
-    tryCatch(has_traced(get0(name, culprit$frame)), error = function(error) FALSE)
+    tryCatch(error = function(error) FALSE, {
+      value <- get0(name, culprit$frame)
+      is.mx.symbol(value) || has_traced(value)
+    })
   })
 }

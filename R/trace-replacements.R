@@ -161,7 +161,12 @@ with_attribute <- function(x, which, value) {
 }
 
 unless_symbol <- function(name, original) {
-  function(x) if (is.mx.symbol(x)) refuse_dims(paste0(name, "()")) else original(x)
+  function(x) {
+    if (is_in_loss(x)) {
+      return(dims_in_loss(name, x))
+    }
+    if (is.mx.symbol(x)) refuse_dims(paste0(name, "()")) else original(x)
+  }
 }
 
 # For a function that would answer for the pointer, and not for what it stands for.

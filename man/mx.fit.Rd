@@ -46,7 +46,8 @@ mx.fit(x, ...)
   base = NULL,
   freeze = NULL,
   image.size = NULL,
-  augment = NULL
+  augment = NULL,
+  outputs = NULL
 )
 }
 \arguments{
@@ -122,6 +123,9 @@ unless \code{start} was fine-tuned. \code{FALSE} fine-tunes the whole network.}
 
 \item{augment}{How image files vary in training: \code{"crop"}, \code{"mirror"}, \code{TRUE} for both, or
 \code{FALSE}. The default is \code{"crop"} for classes, and \code{FALSE} for numbers or with a frozen \code{base}.}
+
+\item{outputs}{For a \code{loss} that is a function, the number of values to predict for each row, up
+to 256, or their names.}
 }
 \value{
 A model of class \code{MXFit}, for \code{\link[=predict.MXFit]{predict.MXFit()}}, \link[=mx.model.history]{plot()} and
@@ -230,6 +234,7 @@ is in the last 40\% gets as many again, at a rate of 0.02 and with a fifth of th
    \code{"quantile"} \tab one number \tab \code{quantiles}, and so intervals \tab mean pinball loss \cr
    \code{"poisson"} \tab one count or rate \tab the mean \tab mean deviance \cr
    \code{"weibull"} \tab a censored time \tab its distribution \tab mean negative log-likelihood \cr
+   a \link[=mx.fit.loss]{function} \tab any \tab what the function takes \tab the function's \cr
 }
 
 
@@ -253,10 +258,11 @@ It takes no \code{loss}, \code{weights} or offset.\tabular{lll}{
 
 Errors of one target are in its own units, and several targets are scaled first.
 
-For a loss of your own, group a \code{BlockGrad} of the prediction with a \code{MakeLoss} that reads the
-variable \code{label}. The prediction may have any number of values for each sample, such as several
-quantiles. A regression layer counts as your own loss too if its label is transformed, or if it
-follows a function such as \code{exp} or \code{sigmoid} that could not reach a scaled target.
+A \link[=mx.fit.loss]{function as the loss} is the simplest loss of your own. To put one in the
+symbol, group a \code{BlockGrad} of the prediction with a \code{MakeLoss} that reads the variable \code{label}.
+The prediction may have any number of values for each sample, such as several quantiles. A
+regression layer counts as your own loss too if its label is transformed, or if it follows a
+function such as \code{exp} or \code{sigmoid} that could not reach a scaled target.
 
 If your loss subtracts a \code{FullyConnected} layer's output from a single target, that layer starts
 at the target's mean and takes steps in its units. Otherwise, divide a large target by

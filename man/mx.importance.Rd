@@ -37,7 +37,7 @@ fit's own \code{weights} if they named only columns that \code{data} has, and ot
 
 \item{score}{A \verb{function(y, prediction)} that gives one number, which is lower for a better
 prediction. For classes it gets the probabilities, and if it has an argument \code{weights}, those.
-The default is the \link[=mx.fit]{score of the fit's loss}. A numeric loss of your own has none.}
+The default is the \link[=mx.fit]{score of the fit's loss}. A numeric loss in a \code{symbol} has none.}
 
 \item{max.rows}{From more rows than this, so many are drawn at random. \code{Inf} uses all.}
 

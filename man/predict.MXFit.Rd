@@ -44,6 +44,7 @@ One result for each row of \code{newdata}, in the target's units:\tabular{lll}{
     \tab \code{"quantile"} \tab a matrix of the times by which each of \code{quantiles} have had the event \cr
     \tab \code{"survival"} \tab a matrix of the chances of having had no event by each of \code{times} \cr
     \tab \code{"link"} \tab the logarithm of the distribution's scale \cr
+   a function \tab \code{"numeric"} \tab its \code{prediction}, for classes too: see \link{mx.fit.loss} \cr
 }
 
 
@@ -55,9 +56,20 @@ level is an error.
 \description{
 Predict from a fit
 }
+\section{Gradients}{
+
+Within \code{\link[=mx.grad]{mx.grad()}}, \code{newdata} may be a traced matrix or array, or a data frame with traced
+numeric columns. The gradient is by those numbers, in their own units. Classes need
+\code{type = "prob"}. An offset, a term such as \code{poly(x, 2)} of a traced column, and a fit to files or
+texts are errors.
+}
+
 \examples{
 fit <- mx.fit(Species ~ ., data = iris, epochs = 30)
 flowers <- iris[c(1, 51, 101), ]
 predict(fit, flowers)
 predict(fit, flowers, type = "prob")
+
+chance <- function(x) sum(predict(fit, x, type = "prob")[, "virginica"])
+mx.grad(chance)(as.matrix(flowers[1:4]))
 }

@@ -41,7 +41,8 @@ PNG files, an image as \code{jpeg::readJPEG()} or \code{png::readPNG()} gives it
 preprocessing: an array or an iterator, or a named list of arrays, with dims like
 \code{model$input.shape}. For images that is (width, height, channels, samples), normalised by the
 \code{mean} and \code{std} of \code{model$preprocessing}. Otherwise such data is an error, since a stack of
-R's images has the same dims, and would give wrong answers.}
+R's images has the same dims, and would give wrong answers. Within \code{\link[=mx.grad]{mx.grad()}}, prepared
+images may be traced.}
 
 \item{...}{Must be empty.}
 
