@@ -6,7 +6,8 @@
 #' dropped, as `na.action` says.
 #'
 #' The fit holds the whole network and its preprocessing, so [saveRDS()] gives a file that predicts
-#' without the hub. It keeps neither the texts nor the names of the files.
+#' without the hub. It keeps neither the texts nor the names of the files, but it has a hash of
+#' each, with which a guess can be confirmed. Copies of a text or a file are held out together.
 #'
 #' @section With a base:
 #' The base's own head, if any, gives way to one linear layer. By default that layer alone is
@@ -70,7 +71,11 @@ base_design <- function(base, arguments) {
   }
   list(
     body = feature_symbol(base), members = 1,
-    base = list(name = base$name, commit = base[["commit"]], input.shape = base$input.shape)
+    base = list(
+      name = base$name, commit = base[["commit"]], input.shape = base$input.shape,
+      # To tell a base whose weights the user has changed.
+      sizes = vapply(base$arg.params, function(x) sum(abs(as.array(x))), 0)
+    )
   )
 }
 

@@ -20,6 +20,7 @@ choose_rows <- function(given, weights, subset, validation.rows, na.action) {
   if (!is.null(na.action) && !is_string(na.action)) check_function(na.action)
   count <- if (is_sample_array(given$x)) sample_count(given$x) else nrow(given$x)
   given$y <- target_values(given$y, given$target, count)
+  if (is_streamed(given$encoding)) given <- without_row_names(given)
   given$weights <- check_weights(weights, count)
   given$rows <- if (is.null(subset)) seq_len(count) else row_positions(subset, count, "subset")
   if (!is.null(validation.rows)) {
@@ -47,6 +48,14 @@ choose_rows <- function(given, weights, subset, validation.rows, na.action) {
   others <- frame(lapply(others, unclass), given$rows)
   check_values(others, is.na, " Fill it in, or use `na.action = na.omit`.")
   check_values(others, is.infinite)
+  given
+}
+
+# sapply() names its results after the texts or the files, which a fit must not keep.
+without_row_names <- function(given) {
+  if (is.data.frame(given$x)) row.names(given$x) <- NULL
+  if (length(dim(given$y)) == 2) rownames(given$y) <- NULL else names(given$y) <- NULL
+  given$offset <- unname(given$offset)
   given
 }
 

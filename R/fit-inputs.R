@@ -20,6 +20,9 @@ asked_preprocessing <- function(base, image.size, design, start) {
     if (!is.null(own) && !identical(image_dim(own), image_dim(kept))) {
       mx_abort("`image.size` differs from that of `start`, whose network is trained on.")
     }
+    if (!is.null(base) && !identical(base$preprocessing, kept)) {
+      mx_abort("`base` differs from that of `start`, whose network is trained on.")
+    }
     return(kept)
   }
   if (!is.null(own) && is.null(design$body)) {
@@ -73,9 +76,22 @@ check_input_column <- function(x, rows, encoding) {
   if (!takes_images && names_image_files(x[[1]][rows])) {
     mx_abort(sprintf("`%s` holds the names of images, but the `base` reads text.", names(x)))
   }
+  if (!takes_images) check_text_column(x[[1]], rows, encoding$preprocessing, names(x))
   # Making a source of all rows finds missing files, and warns once of texts that are too long.
   unread_source(network_inputs(x, rows, encoding), 1)
   invisible()
+}
+
+# The other rows are blanked and not dropped, so that an error gives the position in the column.
+check_text_column <- function(texts, rows, preprocessing, name) {
+  used <- check_inputs(preprocessing, replace(as.character(texts), -rows, ""), name)[rows]
+  first <- utils::head(used, 20)
+  if (all(grepl("[/.]", first) & nchar(first, "bytes") < 1000) && all(utils::file_test("-f", first))) {
+    mx_abort(sprintf(
+      "`%s` holds the names of files, but the `base` takes the texts themselves. Read them first.",
+      name
+    ))
+  }
 }
 
 # The `mean` and the `std` of each channel.
@@ -126,13 +142,16 @@ predictions_on_unread <- function(symbol, inputs, size, ctx) {
   }
 }
 
-# As survey_rows(). A key stands for a name or a text, which the fit does not keep.
+# As survey_rows(). A key stands for a text or for a file's contents, whatever its path.
 survey_unread <- function(inputs) {
-  keys <- vapply(enc2utf8(as.character(inputs$values[inputs$rows])), function(value) {
-    bytes <- as.integer(charToRaw(value))
-    sum(bytes * cos(seq_along(bytes)))
-  }, 0, USE.NAMES = FALSE)
-  list(keys = keys, is_wild = logical(length(keys)))
+  values <- as.character(inputs$values[inputs$rows])
+  hashes <- if (is_for_images(inputs$preprocessing)) {
+    tools::md5sum(values)
+  } else {
+    cli::hash_md5(check_inputs(inputs$preprocessing, values, inputs$name))
+  }
+  keys <- as.numeric(paste0("0x", substr(hashes, 1, 12))) / 2^48
+  list(keys = keys, is_wild = logical(length(keys)), is_continuous = function(at) TRUE)
 }
 
 # `newdata` may be the files, images or texts alone, and then stands for the formula's one column.
@@ -156,6 +175,9 @@ streamed_outputs <- function(fit, x, rows, ctx) {
     inputs <- inputs[names(inputs) %in% arguments(model$symbol)]
     dim <- native$network_shapes(model$symbol, inputs)$outputs[[1]]
     return(matrix(NA_real_, prod(dim) / last(inputs[[1]]), length(rows)))
+  }
+  if (!is_for_images(fit$encoding$preprocessing) && is.character(values)) {
+    check_inputs(fit$encoding$preprocessing, replace(values, -known, ""), names(x))
   }
   size <- reading_batch_size(fit$design, fit$settings)
   outputs <- predict_inputs(model, fit$encoding$preprocessing, values[known], ctx, size, names(x))

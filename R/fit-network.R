@@ -88,7 +88,8 @@ held_out_scorer <- function(network, design, outcome, split, size, ctx) {
     values <- loss$value(eta * calibration$scale, y, outcome)
     list(
       value = score_of_values(values, weights, outcome), calibration = calibration,
-      count = length(rows), typical = stats::median(values) / calibration$scale
+      count = length(rows), typical = stats::median(values) / calibration$scale,
+      uncalibrated = function() score_of_values(loss$value(eta, y, outcome), weights, outcome)
     )
   }
 }

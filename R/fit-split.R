@@ -86,17 +86,25 @@ own_split <- function(is_held) {
 draw_split <- function(strata, is_classifier, survey, share, members) {
   rows <- seq_along(strata)
   usual <- if (mean(survey$is_wild) > 0.05) rows else rows[!survey$is_wild]
+  original <- original_rows(survey, strata)
+  dealt <- usual[original[usual] == usual]
   if (is.null(share)) {
-    # Copies of a row, as in a bootstrap sample, share a fold, or learning them by heart would score
-    # well. Where most rows are copies, the predictors just take few values.
-    original <- match(survey$keys, survey$keys)
-    if (mean(original == rows) < 0.4) original <- rows
-    dealt <- usual[original[usual] == usual]
     folds <- replace(integer(length(rows)), dealt, deal_folds(strata[dealt], members))[original]
     return(list(train = rows, held = integer(), folds = folds))
   }
-  held <- usual[validation_rows(strata[usual], share, is_classifier)]
+  held <- which(original %in% dealt[validation_rows(strata[dealt], share, is_classifier)])
   list(train = setdiff(rows, held), held = held)
+}
+
+# For each row, the first of its copies. Copies, as in a bootstrap sample, are held out together, or
+# learning them by heart would score well. Where most rows are copies, the predictors usually just
+# take few values, unless one is continuous and the target is repeated with it.
+original_rows <- function(survey, strata) {
+  original <- match(survey$keys, survey$keys)
+  is_first <- original == seq_along(original)
+  are_copies <- mean(is_first) >= 0.4 || sum(is_first) >= 20 &&
+    mean(strata == strata[original]) > 0.95 && survey$is_continuous(which(is_first))
+  if (are_copies) original else seq_along(original)
 }
 
 uniform_draws <- function(count) {
@@ -129,7 +137,8 @@ deal_folds <- function(values, count) {
 }
 
 # For each row, whether a predictor `is_wild`, and one of the `keys` that tell its predictors from
-# those of other rows, wherever it stands in a table.
+# those of other rows, wherever it stands in a table. `is_continuous(at)` is whether one predictor
+# alone tells most of those rows apart.
 survey_rows <- function(x, rows, encoding) {
   if (is_streamed(encoding)) {
     return(survey_unread(network_inputs(x, rows, encoding)))
@@ -140,7 +149,11 @@ survey_rows <- function(x, rows, encoding) {
     is_wild <- abs(inputs) > c(encoding$limit, encoding$undamped$limit)
     rbind(colSums(inputs * cos(seq_len(nrow(inputs)))), colSums(is_wild))
   })
-  list(keys = survey[1, ], is_wild = survey[2, ] > 0)
+  list(keys = survey[1, ], is_wild = survey[2, ] > 0, is_continuous = function(at) {
+    at <- utils::head(at, 200)
+    inputs <- matrix(network_inputs(x, rows[at], encoding), ncol = length(at))
+    any(apply(inputs, 1, function(values) mean(!duplicated(values))) > 0.8)
+  })
 }
 
 # The position of each key among the `earlier` ones, where equal keys are paired in their order.

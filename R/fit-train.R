@@ -63,6 +63,11 @@ train_fit <- function(plan, train, start, settings) {
   )
   history <- attr(model, "training")$history
   best <- keeper$best()
+  # Weights that stay were calibrated when they were trained, and must not be again.
+  is_unchanged <- identical(best$params$arg.params, plan$params$arg.params)
+  if (is_unchanged && !is.null(best$score$uncalibrated)) {
+    best$score <- list(value = best$score$uncalibrated(), count = best$score$count)
+  }
   if (has_diverged) report_divergence(last(history$epoch), best$epoch, settings)
   history$metric[] <- plan$name
   history$train <- plan$report(history$train)

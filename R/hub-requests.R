@@ -123,7 +123,11 @@ hub_metadata <- function(repository, revision, file) {
   responses <- follow_redirects(url, ask, what, function(response) all(linked %in% names(response)))
   final <- last(responses)
   if (final[["status"]] == 404) {
-    if (!all(final[["x-error-code"]] == "EntryNotFound")) abort_not_on_hub(repository)
+    if (is.null(final[["x-error-code"]])) {
+      check_not_listed(repository, revision, file, what)
+    } else if (final[["x-error-code"]] != "EntryNotFound") {
+      abort_not_on_hub(repository)
+    }
     return(NULL)
   }
   check_status(final, what)
@@ -139,6 +143,27 @@ hub_metadata <- function(repository, revision, file) {
   }
   remote$size <- suppressWarnings(as.numeric(remote$size))
   remote
+}
+
+# A mirror or a proxy may give a 404 without the hub's reason, and for a file that exists. A model
+# would then load without some of its settings, so the list of its files has to agree.
+check_not_listed <- function(repository, revision, file, what) {
+  url <- paste(hub_endpoint(), "api/models", repository$name, "revision", revision, sep = "/")
+  body <- NULL
+  responses <- follow_redirects(url, what = what, function(url, handle) {
+    response <- curl::curl_fetch_memory(url, handle)
+    body <<- response$content
+    response
+  })
+  if (last(responses)[["status"]] == 404 && file == "config.json") abort_not_on_hub(repository)
+  check_status(last(responses), what)
+  listed <- tryCatch(
+    vapply(jsonlite::parse_json(rawToChar(body))$siblings, `[[`, "", "rfilename"),
+    error = function(error) NULL
+  )
+  if (length(listed) == 0 || file %in% listed) {
+    abort_download(what, "the server answers with HTTP 404, but does not confirm that it is absent")
+  }
 }
 
 hub_download <- function(repository, remote, path) {

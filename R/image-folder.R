@@ -66,8 +66,10 @@ folder_classes <- function(names, path) {
   has <- function(pattern) grepl(pattern, names, ignore.case = TRUE, useBytes = TRUE)
   classes <- `Encoding<-`(sub("/.*", "", names, useBytes = TRUE), "unknown")
   classes[!has("/")] <- NA
-  is_in_part <- has("^(train|training)/[^/]+/")
-  if (any(is_in_part) && all(has("^(train|training|val|valid|validation|test|testing)/|^[^/]+$"))) {
+  part <- function(words) sprintf("^([^/]*[-_. ])?(%s)(set|data|[-_. 0-9][^/]*)?/", words)
+  is_in_part <- has(paste0(part("train(ing)?"), "[^/]+/"))
+  parts <- part("train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval|pred|holdout")
+  if (any(is_in_part) && all(has(parts) | !has("/"))) {
     mx_abort(sprintf(
       "The folders in %s are parts of a data set, and not its classes. Give one, such as %s.",
       quote_files(path), quote_files(paste0(sub("/*$", "/", path), classes[is_in_part][[1]]))

@@ -24,6 +24,7 @@ image_preprocessing <- function(size, resize = size, filter = "bilinear", mean =
 check_inputs.mx_image_preprocessing <- function(preprocessing, x, arg) {
   if (is.data.frame(x) && "file" %in% names(x)) x <- x[["file"]]
   if (is.factor(x)) x <- as.character(x)
+  if (is_array_list(x) && length(x) > 0 && all(vapply(x, is_string, NA))) x <- unlist(x)
   if (is_r_image(x)) {
     return(list(checked_image(x, arg)))
   }

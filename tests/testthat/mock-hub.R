@@ -32,6 +32,11 @@ respond <- function(request, server) {
     answer(401)
   } else if (startsWith(request$PATH_INFO, "/old-name/")) {
     answer(307, list(Location = sub("old-name", "acme/tiny", request$PATH_INFO)))
+  } else if (startsWith(request$PATH_INFO, "/api/models/acme/tiny/")) {
+    files <- data.frame(rfilename = list.files(state$commits[[1]], recursive = TRUE))
+    answer(200, body = as.character(jsonlite::toJSON(list(siblings = files))))
+  } else if (basename(request$PATH_INFO) %in% state$unexplained) {
+    answer(404)
   } else if (startsWith(request$PATH_INFO, "/acme/tiny/")) {
     respond_for_model(request, state)
   } else {

@@ -172,6 +172,56 @@ test_that("a text classifier fine-tunes, and predicts in the user's order in a n
   expect_error(base_fit(class ~ file, local_photos(2), base = base), "but the `base` reads text")
 })
 
+test_that("copies of a photo or of a row are never on both sides of the split", {
+  photos <- local_photos()
+  copies <- photos[rep(1:60, 4), ]
+  copies$file[1:60] <- file.path(dirname(photos$file), ".", basename(photos$file))
+  is_held_whole <- function(fit) all(table((fit$validation.rows - 1) %% 60) == 4)
+  fit <- base_fit(class ~ file, copies, epochs = 2)
+  expect_length(fit$validation.rows, 24)
+  expect_true(is_held_whole(fit))
+  table <- data.frame(x = stats::rnorm(60), y = stats::rnorm(60))[rep(1:60, 4), ]
+  expect_true(is_held_whole(mx.fit(y ~ x, table, validation = 0.2, epochs = 1)))
+
+  first <- base_fit(class ~ file, photos, epochs = 2)
+  again <- mx.fit(class ~ file, copies[1:60, ], start = first, epochs = 1)
+  expect_identical(again$validation.rows, first$validation.rows)
+})
+
+test_that("a continuation that keeps no epoch changes nothing, and another base is refused", {
+  photos <- local_photos()
+  base <- tiny_base()
+  fit <- base_fit(class ~ file, photos, base = base, epochs = 20)
+  kept <- mx.fit(class ~ file, photos, start = fit, epochs = 1, learning.rate = 1e-20)
+  expect_equal(fitted(kept, "prob"), fitted(fit, "prob"), tolerance = 1e-4)
+  expect_equal(kept$held.out$value, fit$held.out$value, tolerance = 1e-3)
+  recolored <- reweighted <- base
+  recolored$preprocessing$mean <- c(0.1, 0.2, 0.3)
+  reweighted$arg.params$conv_weight <- base$arg.params$conv_weight * 2
+  for (other in list(recolored, reweighted)) {
+    expect_error(mx.fit(class ~ file, photos, start = fit, base = other), "`base` differs")
+  }
+  expect_identical(predict(fit, as.list(photos$file)), predict(fit, photos$file))
+})
+
+test_that("a fit keeps no text, and names a bad one by its row", {
+  base <- mx.pretrained(local_text_folder("bert"))
+  texts <- paste("secret cat", 1:20)
+  labels <- sapply(texts, function(text) if (nchar(text) > 12) "a" else "b")
+  labels[3] <- NA
+  table <- data.frame(text = texts, y = labels)
+  fit <- base_fit(y ~ text, table, base = base, epochs = 1)
+  for (each in list(fit, base_fit(texts, labels, base = base, epochs = 1))) {
+    expect_length(grepRaw("secret cat", serialize(each, NULL), fixed = TRUE), 0)
+  }
+  skip_if_not(l10n_info()[["UTF-8"]])
+  expect_error(predict(fit, c(NA, NA, "ok", "caf\xe9")), "position 4")
+  table$text[9] <- "caf\xe9"
+  expect_error(base_fit(y ~ text, table, base = base), "position 9")
+  table$text <- withr::local_tempfile(fileext = ".txt", lines = "good")
+  expect_error(base_fit(y ~ text, table, base = base), "Read them first")
+})
+
 test_that("every family of image models trains down to its first layer", {
   photos <- local_photos(4)
   for (family in c("resnet", "vit", "dinov2")) {

@@ -134,7 +134,8 @@ test_that("the idioms of likelihoods have R's values and gradients", {
     expect_equal(c(result$value), c(f(x)), tolerance = 1e-12, label = deparse1(body(f)))
     expect_equal(result$gradient, numeric_gradient(f, x), tolerance = 1e-6)
   }
-  for (f in list(\(x) length(na.omit(x)), \(x) mean(list(x)), \(x) seq(x[3]), \(x) `class<-`(x, "a"))) {
+  refused <- list(\(x) na.omit(x), \(x) mean(list(x)), \(x) seq(x[3]), \(x) `class<-`(x, "a"))
+  for (f in refused) {
     expect_error(mx.grad(f)(x), class = "mxnet_error_unsupported")
   }
   expect_error(mx.grad(function(x) names(which.max(x)))(c(a = 1)), "cannot be traced")

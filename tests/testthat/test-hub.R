@@ -31,6 +31,16 @@ test_that("a model is downloaded once, into the layout of the hub's cache", {
   expect_same_weights(mx.pretrained("acme/tiny"), "resnet")
 })
 
+test_that("a 404 without the hub's reason counts only for a file that the model does not list", {
+  hub <- local_hub(server)
+  hub$set(unexplained = c("model.safetensors", "modules.json"))
+  expect_error(mx.pretrained("acme/tiny"), "does not confirm", class = "mxnet_error_download")
+  expect_false(any(startsWith(files_under(hub$cache), ".no_exist")))
+  expect_null(hub_metadata(list(name = "acme/tiny"), first_commit, "modules.json"))
+  hub$set(unexplained = "")
+  expect_same_weights(mx.pretrained("acme/tiny"), "resnet")
+})
+
 test_that("a model holds nothing of the cache", {
   hub <- local_hub(server)
   bytes <- serialize(mx.pretrained("acme/tiny"), NULL)

@@ -43,6 +43,8 @@ test_that("images that cannot be read are named, and a folder of the wrong kind 
   expect_warning(photos <- mx.image.folder(folder), "3 files .*2.HEIC.*3.jpg.*4.jpg")
   expect_identical(basename(photos$file), "1.png")
 
+  parts <- local_folder(all_images(c("training_set/a/1.png", "seg_test/a/1.png")))
+  expect_error(mx.image.folder(parts), "parts of a data set")
   folder <- local_folder(all_images(c("train/a/1.png", "train/b/1.png", "test/a/1.png")))
   expect_error(mx.image.folder(folder), "parts of a data set.*/train\"")
   vehicles <- local_folder(all_images(c("train/steam/1.png", "car/1.png")))
