@@ -1,34 +1,27 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <cstddef>
+#include <memory>
 
 #include "runtime/ndarray.h"
 
 namespace mx {
 
-/// A kernel's own copy of weights that rarely change.
+/// A kernel's copy of weights that rarely change. Kernels of one Kernel::packed_layout() share it,
+/// so a model that meets many shapes of batch is packed once.
 class PackedWeights {
  public:
-  /// Packs `weights`, unless nothing has written to them since the last time.
-  Address update(Kernel& kernel, const NDArray& weights) {
-    if (!memory_) {
-      memory_ = NDArray::empty({static_cast<int64_t>(kernel.packed_bytes())}, weights.context(),
-                               DType::kUint8);
-    }
-    const uint64_t writes = weights.write_count();
-    if (writes != writes_seen_) {
-      weights.device().execute([&] { kernel.pack(weights.address_to_read(), memory_.address()); });
-      writes_seen_ = writes;
-    }
-    return memory_.address_to_read();
-  }
+  /// Packs `weights`, unless nothing has written to them since the last time. They are the same
+  /// array in each call.
+  Address update(Kernel& kernel, const NDArray& weights);
 
-  size_t bytes() const { return memory_ ? memory_.bytes() : 0; }
+  size_t bytes() const;
 
  private:
-  NDArray memory_;
-  std::optional<uint64_t> writes_seen_;
+  struct Copy;
+  static std::shared_ptr<Copy> find_or_allocate(const Kernel& kernel, const NDArray& weights);
+
+  std::shared_ptr<Copy> copy_;
 };
 
 }  // namespace mx
