@@ -166,7 +166,7 @@ as_input_table <- function(newdata, encoding, arg) {
 }
 
 # As fit_outputs().
-streamed_outputs <- function(fit, x, rows, ctx) {
+streamed_outputs <- function(fit, x, rows, ctx, precision) {
   model <- predicting_model(fit)
   values <- x[[1]][rows]
   known <- which(!is.na(values))
@@ -180,7 +180,9 @@ streamed_outputs <- function(fit, x, rows, ctx) {
     check_inputs(fit$encoding$preprocessing, replace(values, -known, ""), names(x))
   }
   size <- reading_batch_size(fit$design, fit$settings)
-  outputs <- predict_inputs(model, fit$encoding$preprocessing, values[known], ctx, size, names(x))
+  outputs <- predict_inputs(model, fit$encoding$preprocessing, values[known], ctx, size, names(x),
+    precision = precision
+  )
   matrix(outputs, ncol = length(known))[, match(seq_along(rows), known), drop = FALSE]
 }
 

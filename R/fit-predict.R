@@ -10,6 +10,8 @@
 #' @param quantiles,times For a censored time: the shares for `"quantile"`, by default
 #'   `c(0.05, 0.5, 0.95)`, and the times for `"survival"`.
 #' @param ctx The device.
+#' @param precision For `newdata`: see [predict.MXFeedForwardModel()]. `"int8"` is for a fit whose
+#'   `base` is a transformer.
 #' @param ... Must be empty.
 #' @return One result for each row of `newdata`, in the target's units:
 #'
@@ -46,8 +48,9 @@
 #' mx.grad(chance)(as.matrix(flowers[1:4]))
 #' @export
 predict.MXFit <- function(object, newdata, type = "response", ctx = NULL, ..., quantiles = NULL,
-                          times = NULL) {
+                          times = NULL, precision = "float32") {
   check_no_dots(...)
+  check_precision(precision)
   fit <- upgrade_fit(object)
   outcome <- fit$encoding$outcome
   if (has_r_loss(outcome)) check_r_loss_type(type, outcome)
@@ -58,7 +61,9 @@ predict.MXFit <- function(object, newdata, type = "response", ctx = NULL, ..., q
   }
   if (!missing(newdata)) {
     samples <- new_samples(newdata, fit$encoding)
-    outputs <- fit_outputs(fit, samples$x, seq_len(samples$count), first_context(ctx))
+    outputs <- fit_outputs(fit, samples$x, seq_len(samples$count), first_context(ctx),
+      precision = precision
+    )
     return(as_predictions(outputs, samples$offset, outcome, type, quantiles, times))
   }
   if (is.null(fit[["outputs"]])) {
@@ -161,9 +166,9 @@ percent_names <- function(shares) {
 
 # The network's outputs for these `rows` of `x`, with samples last. A sample has NA if it lacks a
 # value for which the encoding has no fill.
-fit_outputs <- function(fit, x, rows, ctx, size = 128) {
+fit_outputs <- function(fit, x, rows, ctx, size = 128, precision = "float32") {
   if (is_streamed(fit$encoding)) {
-    return(streamed_outputs(fit, x, rows, ctx))
+    return(streamed_outputs(fit, x, rows, ctx, precision))
   }
   by_chunks(rows, function(rows) {
     inputs <- network_inputs(x, rows, fit$encoding)
@@ -174,16 +179,18 @@ fit_outputs <- function(fit, x, rows, ctx, size = 128) {
     } else {
       inputs <- samples_at(inputs, complete)
     }
-    outputs <- matrix(first_output(fit, inputs, ctx, size), ncol = sample_count(inputs))
+    outputs <- matrix(first_output(fit, inputs, ctx, size, precision), ncol = sample_count(inputs))
     values <- matrix(NA_real_, nrow(outputs), length(rows))
     values[, complete] <- outputs
     values
   })
 }
 
-first_output <- function(fit, x, ctx, size = 128) {
+first_output <- function(fit, x, ctx, size, precision) {
   model <- predicting_model(fit)
-  predict.MXFeedForwardModel(model, x, ctx, size, "colmajor", allow.extra.params = TRUE)
+  predict.MXFeedForwardModel(model, x, ctx, size, "colmajor",
+    allow.extra.params = TRUE, precision = precision
+  )
 }
 
 # With its first output alone. The others are losses, whose very shapes may depend on labels.

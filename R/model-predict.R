@@ -23,8 +23,14 @@
 #' @param allow.extra.params Whether to skip the model's parameters that its symbol does not use.
 #' @param ... Must be empty.
 #' @param all.outputs Whether to return every output of a grouped symbol.
-#' @param precision The arithmetic of the heavy layers: `"float32"`, or on a device that has it,
-#'   `"bfloat16"` or `"int8"`, which are faster and less exact. The model is not changed.
+#' @param precision `"float32"`, or a faster and less exact kind of arithmetic: `"int8"` on the CPU,
+#'   or `"bfloat16"` on a GPU that has it. The model itself is not changed.
+#'
+#'   `"int8"` rounds the weights and inputs of dense layers to 8 bits, if they have at least 64
+#'   inputs and 64 units, and take the features of an earlier layer. All else stays in float32,
+#'   convolutions and recurrent layers included, so it is transformers and wide perceptrons that
+#'   gain. Compare with `"float32"` on some of your data first, since models differ in what they
+#'   lose.
 #' @return The first output as an R array with samples last, so classes by samples for a classifier.
 #'   With `all.outputs`, a named list of such arrays.
 #' @inherit mx.model.FeedForward.create examples
@@ -38,9 +44,7 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
     object <- model
   }
   if (missing(X)) mx_abort("`X`, the data to predict from, is missing.")
-  if (...length() > 0) {
-    mx_abort(sprintf("Unused arguments: %s.", quote_names(names(list(...)))))
-  }
+  check_no_dots(...)
   allow.extra.params <- check_flag(allow.extra.params)
   model <- check_model(object)
   all.outputs <- check_flag(all.outputs)

@@ -152,4 +152,7 @@ test_that("MiniLM from the hub gives the answers of sentence-transformers", {
     c(-0.025115, -0.020758, -0.116403, 0.006810)
   )
   expect_lt(max(abs(vectors[, c(1, 2, 256, 384)] - recorded)), 1e-5)
+  rounded <- mx.embed(model, texts[1:4], precision = "int8")
+  expect_gt(min(rowSums(rounded * vectors[1:4, ])), 0.99)
+  expect_gt(max(abs(rounded - vectors[1:4, ])), 1e-4)
 })

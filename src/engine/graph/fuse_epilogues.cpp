@@ -16,6 +16,11 @@ std::pair<Epilogue*, int64_t> epilogue_of(Primitive& primitive) {
   return {&convolution->epilogue, convolution->out_channels};
 }
 
+bool is_quantized(const Primitive& primitive) {
+  const auto* product = std::get_if<MatMul>(&primitive);
+  return product && product->quantized;
+}
+
 /// Takes the work of `user`, whose input number `input` is the product, into the product.
 bool absorb(const Computation& computation, Instruction& product, const Instruction& user,
             size_t input) {
@@ -29,23 +34,29 @@ bool absorb(const Computation& computation, Instruction& product, const Instruct
       !std::all_of(user.inputs.begin(), user.inputs.end(), is_single)) {
     return false;
   }
-  const Fn fn = std::get<Map>(user.primitive).steps[0].fn;
-  if (fn == Fn::relu || fn == Fn::tanh || fn == Fn::sigmoid) {
-    epilogue->activation = fn;
-    return true;
-  }
-  if (fn != Fn::add || user.inputs.size() != 2 || epilogue->bias) return false;
   const auto shape_of = [&](int value) -> const Shape& {
     return computation.values[value].type.shape;
   };
-  const int bias = user.inputs[1 - input];
-  const Shape& shape = shape_of(bias);
-  if (shape.empty() || shape.back() != width || element_count(shape) != width ||
-      shape_of(user.outputs[0]) != shape_of(product.outputs[0])) {
+  const Shape& result = shape_of(user.outputs[0]);
+  if (result != shape_of(user.inputs[input])) return false;
+  // Beside a float32 product, GELU and a residual take too little time to gain from this.
+  const bool takes_all = is_quantized(product.primitive);
+  const Fn fn = std::get<Map>(user.primitive).steps[0].fn;
+  if (fn == Fn::relu || fn == Fn::tanh || fn == Fn::sigmoid || (fn == Fn::gelu && takes_all)) {
+    epilogue->activation = fn;
+    return true;
+  }
+  if (fn != Fn::add || user.inputs.size() != 2 || epilogue->residual) return false;
+  const int term = user.inputs[1 - input];
+  const Shape& shape = shape_of(term);
+  if (!epilogue->bias && !shape.empty() && shape.back() == width && element_count(shape) == width) {
+    epilogue->bias = true;
+  } else if (takes_all && shape == result) {
+    epilogue->residual = true;
+  } else {
     return false;
   }
-  epilogue->bias = true;
-  product.inputs.push_back(bias);
+  product.inputs.push_back(term);
   return true;
 }
 
@@ -56,12 +67,13 @@ void fuse_epilogues(Computation& computation) {
   for (Instruction& user : computation.instructions) {
     if (!std::holds_alternative<Map>(user.primitive)) continue;
     for (size_t input = 0; input < user.inputs.size(); ++input) {
-      const int value = user.inputs[input];
+      const int value = computation.root(user.inputs[input]);
       const int producer = computation.values[value].producer;
       if (producer < 0 || readers[value].size() != 1) continue;
       Instruction& product = computation.instructions[producer];
+      if (value != user.inputs[input] && !is_quantized(product.primitive)) continue;
       if (!absorb(computation, product, user, input)) continue;
-      // The product takes the user's place, since its bias may not exist any earlier.
+      // The product takes the user's place, since what it adds may not exist any earlier.
       product.outputs = std::move(user.outputs);
       user = std::exchange(product, {});
       break;

@@ -24,12 +24,6 @@ bool waits_after_each_kernel() {
                                               "ThreadedEnginePerDevice"}) == "NaiveEngine";
 }
 
-bool may_pack_weights(const Computation& computation, const Computation::Instruction& instruction) {
-  if (instruction.inputs.size() < 2) return false;
-  const Computation::Value& weights = computation.values[computation.root(instruction.inputs[1])];
-  return weights.producer < 0 && computation.slots[weights.slot].rarely_changes;
-}
-
 void require_precision(Context context, Precision precision) {
   if (device_for(context).has_precision(precision)) return;
   fail(ErrorKind::kUnsupported, "`precision = \"", name_of(precision), "\"` is not available on ",
@@ -83,7 +77,7 @@ struct Program::State {
     for (const Computation::Instruction& instruction : computation.instructions) {
       host::check_interrupt_at(kernels.size());
       KernelSpec spec = computation.spec_of(instruction);
-      spec.may_pack_weights = rewrites.packing && may_pack_weights(computation, instruction);
+      spec.may_pack_weights = rewrites.packing && has_steady_weights(computation, instruction);
       kernels.push_back(with_label([&] { return computation.labels[instruction.label]; },
                                    [&] { return device.prepare(spec); }));
       workspace_bytes.push_back(kernels.back()->workspace_bytes());
@@ -266,6 +260,7 @@ Program::Program(Builder& builder, Context context, std::shared_ptr<Arena> share
   legalize(builder, state.device);
   Computation computation = std::move(builder.computation());
   size_reserves(computation, state.device);
+  if (computation.precision == Precision::kInt8) quantize_products(computation);
   if (rewrites.epilogue && state.device.fuses_epilogues()) fuse_epilogues(computation);
   if (rewrites.fusion) fuse_maps(computation);
   resolve_stores(computation);

@@ -16,12 +16,21 @@ void prune(Computation& computation);
 /// gradient reads keeps none.
 void size_reserves(Computation& computation, Device& device);
 
-/// Folds a bias and an activation into the product before them.
+/// Marks the matrix products that Precision::kInt8 applies to: large ones, of features and steady
+/// weights. Unlike the other passes, it changes results.
+void quantize_products(Computation& computation);
+
+/// Folds a bias and an activation into the product before them, and into a quantized one also
+/// GELU and the addition of a residual.
 void fuse_epilogues(Computation& computation);
 
 /// Merges elementwise instructions of one shape, and the work on single numbers that they use, so
 /// that their intermediate values never reach memory.
 void fuse_maps(Computation& computation);
+
+/// Whether the second input is a slot that rarely changes.
+bool has_steady_weights(const Computation& computation,
+                        const Computation::Instruction& instruction);
 
 /// For each value, the instructions that read its memory, in order, once for each read. A store
 /// counts as a read by the instruction after the last.

@@ -40,6 +40,9 @@ class CpuDevice final : public Device {
  public:
   bool is_synchronous() const override { return true; }
   bool fuses_epilogues() const override { return true; }
+  bool has_precision(Precision precision) const override {
+    return precision != Precision::kBfloat16;
+  }
   int64_t reserve_floats(const Recurrent& layer) override { return recurrent_reserve(layer); }
   void* host_pointer(Address address) const override { return pointer<char>(address); }
 

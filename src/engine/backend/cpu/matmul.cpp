@@ -2,7 +2,9 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/multiplier.h"
+#include "backend/cpu/quantized_matmul.h"
 #include "backend/cpu/typed/kernels.h"
+#include "base/text.h"
 #include "base/thread_pool.h"
 
 namespace mx::cpu {
@@ -56,6 +58,11 @@ class MatMulKernel final : public Kernel {
 
   size_t packed_bytes() const override {
     return keeps_b_ ? multiplier_.packed_offset(op_.k, op_.n) * sizeof(float) : 0;
+  }
+
+  std::string packed_layout() const override {
+    return text("float32 ", op_.k, " ", op_.n, " ", op_.transpose_b, " ", grid_.column_parts, " ",
+                max_depth_, " ", multiplier_.routines().lanes);
   }
 
   void pack(Address weights, Address packed) override {
@@ -152,6 +159,7 @@ class MatMulKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const MatMul& op, const KernelSpec& spec) {
+  if (op.quantized) return make_quantized_matmul(op);
   if (!is_all_float32(spec)) return make_typed_kernel(op, spec);
   return std::make_unique<MatMulKernel>(op, spec.may_pack_weights);
 }

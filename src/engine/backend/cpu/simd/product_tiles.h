@@ -2,6 +2,7 @@
 
 // The microkernel. Include it only inside a target region.
 
+#include "backend/cpu/simd/partial_vectors.h"
 #include "backend/cpu/simd/vector_math.h"
 
 namespace mx::cpu::MX_ISA {
@@ -30,14 +31,6 @@ MX_INLINE Narrow narrow(Vec a) {
   Narrow low;
   std::memcpy(&low, &a, sizeof low);
   return low;
-}
-
-// Masked moves are slow on some processors, so these avoid them for whole vectors.
-MX_INLINE Vec load_up_to(const float* from, int64_t count) {
-  return count >= kLanes ? load(from) : load_partial(from, count);
-}
-MX_INLINE void store_up_to(float* to, Vec v, int64_t count) {
-  count >= kLanes ? store(to, v) : store_partial(to, v, count);
 }
 
 MX_INLINE Vec load_bias(const Destination& c, int64_t column, int64_t count) {
