@@ -197,7 +197,7 @@ deviations, as a \code{symbol} can. To go further, scale the predictors yourself
 
 With folds every row is trained on, and the ensemble is usually better than its members' score,
 which covers at most 10,000 rows. A single network holds out a tenth by default. The few rows
-with an outlier are held out only if you name them, and copies of a row share a fold.
+with an outlier are held out only if you name them, and copies of a row are held out together.
 Give \code{validation.rows} where rows are not independent, as in a time series or with several rows
 for each patient. Rows that are held out at random also set the temperature of probabilities, and
 shift quantiles to their coverage. In a table of counts, where the same predictors come with each

@@ -11,7 +11,8 @@ dropped, as \code{na.action} says.
 }
 \details{
 The fit holds the whole network and its preprocessing, so \code{\link[=saveRDS]{saveRDS()}} gives a file that predicts
-without the hub. It keeps neither the texts nor the names of the files.
+without the hub. It keeps neither the texts nor the names of the files, but it has a hash of
+each, with which a guess can be confirmed. Copies of a text or a file are held out together.
 }
 \section{With a base}{
 

@@ -48,7 +48,8 @@ gets an error of class \code{mxnet_error_unsupported}, which names the operator.
 \details{
 \itemize{
 \item Sparse storage: \verb{_sparse_*}, and \code{cast_storage} to anything but \code{"default"}.
-\item Quantisation, and the other contributed operators: \verb{_contrib_*}.
+\item Quantisation, and the other contributed operators: \verb{_contrib_*}. To predict in 8 bits, give
+\code{precision = "int8"} to \link[=predict.MXFeedForwardModel]{predict()}.
 \item The NumPy interface: \verb{_np*}.
 \item Operators written in Python: \code{Custom}.
 \item Mixed precision: \verb{mp_*} and \verb{amp_*}.

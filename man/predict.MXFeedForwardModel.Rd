@@ -37,8 +37,14 @@ column is. \code{"auto"} tells from the model's weights, and takes a data frame 
 
 \item{all.outputs}{Whether to return every output of a grouped symbol.}
 
-\item{precision}{The arithmetic of the heavy layers: \code{"float32"}, or on a device that has it,
-\code{"bfloat16"} or \code{"int8"}, which are faster and less exact. The model is not changed.}
+\item{precision}{\code{"float32"}, or a faster and less exact kind of arithmetic: \code{"int8"} on the CPU,
+or \code{"bfloat16"} on a GPU that has it. The model itself is not changed.
+
+\code{"int8"} rounds the weights and inputs of dense layers to 8 bits, if they have at least 64
+inputs and 64 units, and take the features of an earlier layer. All else stays in float32,
+convolutions and recurrent layers included, so it is transformers and wide perceptrons that
+gain. Compare with \code{"float32"} on some of your data first, since models differ in what they
+lose.}
 }
 \value{
 The first output as an R array with samples last, so classes by samples for a classifier.

@@ -11,7 +11,8 @@
   ctx = NULL,
   ...,
   quantiles = NULL,
-  times = NULL
+  times = NULL,
+  precision = "float32"
 )
 }
 \arguments{
@@ -31,6 +32,9 @@ Without \code{newdata}, the result is for the rows of the fit, padded if \code{n
 
 \item{quantiles, times}{For a censored time: the shares for \code{"quantile"}, by default
 \code{c(0.05, 0.5, 0.95)}, and the times for \code{"survival"}.}
+
+\item{precision}{For \code{newdata}: see \code{\link[=predict.MXFeedForwardModel]{predict.MXFeedForwardModel()}}. \code{"int8"} is for a fit whose
+\code{base} is a transformer.}
 }
 \value{
 One result for each row of \code{newdata}, in the target's units:\tabular{lll}{
