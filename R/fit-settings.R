@@ -19,6 +19,7 @@ check_fit_settings <- function(settings) {
   settings$scale <- check_flag(settings$scale, "scale")
   settings$verbose <- check_flag(settings$verbose, "verbose")
   settings$ctx <- check_contexts(settings$ctx)
+  settings$precision <- check_training_precision(settings$precision)
   settings
 }
 

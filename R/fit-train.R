@@ -109,7 +109,7 @@ run_epochs <- function(plan, train, done, settings, callback) {
   optimizer <- resolve_optimizer("adamw", settings$optimizer, step_rows(sources$train))
   run <- training_settings(
     done + 1, done + settings$epochs, mx.init.Xavier(), plan$metric, callback, NULL, settings$ctx,
-    "local", FALSE, NULL, plan$fixed
+    "local", FALSE, NULL, plan$fixed, settings$precision
   )
   run$shows_progress <- settings$verbose
   given <- given_params(plan$symbol, plan$params$arg.params, plan$params$aux.params, FALSE)

@@ -169,6 +169,8 @@
 #' @param scale Whether to scale, clip and bin the predictors. Those of a `symbol` with an
 #'   `Embedding` are never scaled.
 #' @param ctx The device, or a list of several.
+#' @param precision `"float32"`, or `"bfloat16"` to train on a GPU that has it, as in
+#'   [mx.model.FeedForward.create()]. The fit's weights and its predictions are float32.
 #' @param verbose Whether to show a progress bar in an interactive session.
 #' @param ... The formula method passes these on to the other, which takes no more.
 #' @return A model of class `MXFit`, for [predict.MXFit()], [plot()][mx.model.history] and
@@ -231,7 +233,8 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation =
                            ctx = NULL, verbose = TRUE, ..., members = NULL, loss = NULL,
                            quantiles = NULL, weights = NULL, subset = NULL, validation.rows = NULL,
                            na.action = NULL, start = NULL, base = NULL, freeze = NULL,
-                           image.size = NULL, augment = NULL, outputs = NULL) {
+                           image.size = NULL, augment = NULL, outputs = NULL,
+                           precision = "float32") {
   if (missing(x) || missing(y) || inherits(y, "formula")) {
     mx_abort("Give a formula and then `data`, or the predictors `x` and the target `y`.")
   }
@@ -240,7 +243,7 @@ mx.fit.default <- function(x, y, symbol = NULL, hidden = c(64, 64), activation =
     epochs = epochs, batch.size = batch.size, learning.rate = learning.rate,
     weight.decay = weight.decay, validation = validation, patience = patience, scale = scale,
     ctx = ctx, verbose = verbose, loss = loss, quantiles = quantiles, dropout = dropout,
-    freeze = freeze, augment = augment, outputs = outputs
+    freeze = freeze, augment = augment, outputs = outputs, precision = precision
   ))
   design <- new_design(symbol, hidden, activation, dropout, members, settings$scale)
   if (!is.null(base)) design <- base_design(base, names(match.call()))

@@ -37,12 +37,13 @@ mx.model.buckets <- function(symbol, train.data, eval.data = NULL, metric = NULL
                              aux.params = NULL, fixed.params = NULL, num.round = 1, begin.round = 1,
                              initializer = mx.init.uniform(0.01), optimizer = "sgd", ctx = NULL,
                              batch.end.callback = NULL, epoch.end.callback = NULL,
-                             kvstore = "local", verbose = TRUE, metric_cpu = TRUE, resume = NULL) {
+                             kvstore = "local", verbose = TRUE, metric_cpu = TRUE, resume = NULL,
+                             precision = "float32") {
   longest <- longest_symbol(symbol)
   check_metric(metric)
   settings <- training_settings(
     begin.round, num.round, initializer, metric, epoch.end.callback, batch.end.callback, ctx,
-    kvstore, verbose, resume, fixed.params
+    kvstore, verbose, resume, fixed.params, precision
   )
   fail_together(settings$job)
   # Arguments that draw random numbers themselves do so before the seed is drawn.

@@ -57,10 +57,12 @@ split_source <- function(source, roles, count) {
 
 # With several replicas or ranks, the network only takes whole batches in, for its `parts` to share.
 # `share` is a rank's part of the job's rows, and NULL without a job.
-bind_replicas <- function(design, source, replicas, metric, share) {
+bind_replicas <- function(design, source, replicas, metric, share, precision) {
   sources <- split_source(source, design$roles, length(replicas))
   parts <- Map(
-    function(source, replica) bind_replica(design, source, replica, metric),
+    function(source, replica) {
+      c(bind_replica(design, source, replica, metric), list(precision = precision))
+    },
     sources, replicas[seq_along(sources)]
   )
   first <- parts[[1]]

@@ -3,7 +3,8 @@
 
 # The choices that are the same for every kind of network.
 training_settings <- function(begin.round, num.round, initializer, metric, epoch.end.callback,
-                              batch.end.callback, ctx, kvstore, verbose, resume, fixed.param) {
+                              batch.end.callback, ctx, kvstore, verbose, resume, fixed.param,
+                              precision) {
   check_count(begin.round)
   num.round <- check_size(num.round)
   check_callback(epoch.end.callback)
@@ -15,8 +16,13 @@ training_settings <- function(begin.round, num.round, initializer, metric, epoch
     epoch.end.callback = epoch.end.callback, batch.end.callback = batch.end.callback,
     contexts = check_contexts(ctx), kvstore = kvstore$type, job = job_of(kvstore),
     verbose = check_flag(verbose), shows_progress = check_flag(verbose),
-    resume = if (!is.null(resume)) check_string(resume), fixed.param = check_fixed(fixed.param)
+    resume = if (!is.null(resume)) check_string(resume), fixed.param = check_fixed(fixed.param),
+    precision = check_training_precision(precision)
   )
+}
+
+check_training_precision <- function(precision) {
+  check_choice(precision, c("float32", "bfloat16"))
 }
 
 # An `architecture` has two functions. `design(bucket)` gives the `symbol` for a bucket's batches

@@ -52,7 +52,7 @@ new_trainer <- function(architecture, data, weights, optimizer, settings) {
   binder <- list(design = architecture$design, bind = function(source) {
     design <- architecture$design(source$bucket)
     design$symbol <- native$symbol_freeze(design$symbol, weights$freezing)
-    bind_replicas(design, source, replicas, settings$metric, share)
+    bind_replicas(design, source, replicas, settings$metric, share, settings$precision)
   })
   list(
     replicas = replicas, state = state, trained = weights$trained,

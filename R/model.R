@@ -99,6 +99,9 @@
 #' @param resume The `prefix` of checkpoints from [mx.callback.save.checkpoint()] with
 #'   `save.state = TRUE`. Training goes on from the last of them exactly as if it had not stopped.
 #'   If there is none yet, it starts afresh.
+#' @param precision `"float32"`, or `"bfloat16"` on a GPU that has it. Dense layers and convolutions
+#'   then multiply numbers of about three digits, and their activations take half the memory.
+#'   Weights, statistics, the loss and checkpoints stay float32.
 #' @return A list of class `MXFeedForwardModel`, with `symbol`, `arg.params` and `aux.params` (on
 #'   the CPU), and `levels` if `y` was not numeric. It can be kept with [saveRDS()].
 #' @seealso [predict.MXFeedForwardModel()], [mx.model.history()], [summary.MXFeedForwardModel()],
@@ -122,13 +125,13 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
                                         arg.params = NULL, aux.params = NULL, input.names = NULL,
                                         output.names = NULL, fixed.param = NULL,
                                         allow.extra.params = FALSE, metric_cpu = TRUE, ...,
-                                        resume = NULL) {
+                                        resume = NULL, precision = "float32") {
   check_symbol(symbol)
   array.batch.size <- check_size(array.batch.size, min = 1)
   check_metric(eval.metric)
   settings <- training_settings(
     begin.round, num.round, initializer, eval.metric, epoch.end.callback, batch.end.callback, ctx,
-    kvstore, verbose, resume, fixed.param
+    kvstore, verbose, resume, fixed.param, precision
   )
   fail_together(settings$job)
   # Arguments that draw random numbers themselves do so before the seed is drawn.

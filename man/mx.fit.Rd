@@ -47,7 +47,8 @@ mx.fit(x, ...)
   freeze = NULL,
   image.size = NULL,
   augment = NULL,
-  outputs = NULL
+  outputs = NULL,
+  precision = "float32"
 )
 }
 \arguments{
@@ -126,6 +127,9 @@ unless \code{start} was fine-tuned. \code{FALSE} fine-tunes the whole network.}
 
 \item{outputs}{For a \code{loss} that is a function, the number of values to predict for each row, up
 to 256, or their names.}
+
+\item{precision}{\code{"float32"}, or \code{"bfloat16"} to train on a GPU that has it, as in
+\code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}}. The fit's weights and its predictions are float32.}
 }
 \value{
 A model of class \code{MXFit}, for \code{\link[=predict.MXFit]{predict.MXFit()}}, \link[=mx.model.history]{plot()} and

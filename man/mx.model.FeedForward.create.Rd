@@ -30,7 +30,8 @@ mx.model.FeedForward.create(
   allow.extra.params = FALSE,
   metric_cpu = TRUE,
   ...,
-  resume = NULL
+  resume = NULL,
+  precision = "float32"
 )
 
 mx.model.FeedForward(
@@ -58,7 +59,8 @@ mx.model.FeedForward(
   allow.extra.params = FALSE,
   metric_cpu = TRUE,
   ...,
-  resume = NULL
+  resume = NULL,
+  precision = "float32"
 )
 }
 \arguments{
@@ -114,6 +116,10 @@ defaults to one over the batch size.}
 \item{resume}{The \code{prefix} of checkpoints from \code{\link[=mx.callback.save.checkpoint]{mx.callback.save.checkpoint()}} with
 \code{save.state = TRUE}. Training goes on from the last of them exactly as if it had not stopped.
 If there is none yet, it starts afresh.}
+
+\item{precision}{\code{"float32"}, or \code{"bfloat16"} on a GPU that has it. Dense layers and convolutions
+then multiply numbers of about three digits, and their activations take half the memory.
+Weights, statistics, the loss and checkpoints stay float32.}
 }
 \value{
 A list of class \code{MXFeedForwardModel}, with \code{symbol}, \code{arg.params} and \code{aux.params} (on

@@ -22,7 +22,8 @@ mx.model.buckets(
   kvstore = "local",
   verbose = TRUE,
   metric_cpu = TRUE,
-  resume = NULL
+  resume = NULL,
+  precision = "float32"
 )
 }
 \arguments{
@@ -61,6 +62,10 @@ session. \code{options(mxnet.progress = FALSE)} hides the bar alone, and \code{T
 \item{resume}{The \code{prefix} of checkpoints from \code{\link[=mx.callback.save.checkpoint]{mx.callback.save.checkpoint()}} with
 \code{save.state = TRUE}. Training goes on from the last of them exactly as if it had not stopped.
 If there is none yet, it starts afresh.}
+
+\item{precision}{\code{"float32"}, or \code{"bfloat16"} on a GPU that has it. Dense layers and convolutions
+then multiply numbers of about three digits, and their activations take half the memory.
+Weights, statistics, the loss and checkpoints stay float32.}
 }
 \value{
 An \code{MXFeedForwardModel}, for \code{\link[=mx.infer.rnn]{mx.infer.rnn()}}. From a list of networks, its \code{symbol} is

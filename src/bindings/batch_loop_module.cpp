@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "backend/backends.h"
 #include "bindings/cache_keys.h"
 #include "bindings/io.h"
 #include "bindings/module.h"
@@ -239,18 +240,31 @@ SEXP batches_count(SEXP batches) {
   return to_r(count ? static_cast<double>(*count) : NA_REAL);
 }
 
+/// See gpu_step_counts() in R.
+SEXP step_counts(SEXP state, SEXP network) {
+  double launches = 0;
+  double bytes = 0;
+  for (const KernelSpec& spec : training_kernels(
+           as_network(network), *open_object(kTrainState, state, "state"), counting_device())) {
+    const gpu::KernelCounts counts = count_work(spec);
+    launches += static_cast<double>(counts.launches);
+    bytes += counts.bytes_outside_convolutions;
+  }
+  return Record().add("launches", to_r(launches)).add("bytes", to_r(bytes)).finish();
+}
+
 void report_warnings() { report_deferred_checks(true); }
 
-const Module kModule("batch_loop",
-                     {MX_FUNCTION(arena_create), MX_FUNCTION(arena_close), MX_FUNCTION(loop_create),
-                      MX_FUNCTION(loop_close), MX_FUNCTION(loop_select), MX_FUNCTION(loop_compile),
-                      MX_FUNCTION(loop_put_back), MX_FUNCTION(loop_feeds),
-                      MX_FUNCTION(loop_load_next), MX_FUNCTION(loop_run),
-                      MX_FUNCTION(loop_last_batch), MX_FUNCTION(loop_reset_metric),
-                      MX_FUNCTION(loop_metric_totals), MX_FUNCTION(loop_has_diverged),
-                      MX_FUNCTION(loop_is_random), MX_FUNCTION(loop_outputs),
-                      MX_FUNCTION(loop_collected), MX_FUNCTION(batches_count),
-                      MX_FUNCTION(report_warnings)});
+const Module kModule("batch_loop", {MX_FUNCTION(arena_create),       MX_FUNCTION(arena_close),
+                                    MX_FUNCTION(loop_create),        MX_FUNCTION(loop_close),
+                                    MX_FUNCTION(loop_select),        MX_FUNCTION(loop_compile),
+                                    MX_FUNCTION(loop_put_back),      MX_FUNCTION(loop_feeds),
+                                    MX_FUNCTION(loop_load_next),     MX_FUNCTION(loop_run),
+                                    MX_FUNCTION(loop_last_batch),    MX_FUNCTION(loop_reset_metric),
+                                    MX_FUNCTION(loop_metric_totals), MX_FUNCTION(loop_has_diverged),
+                                    MX_FUNCTION(loop_is_random),     MX_FUNCTION(loop_outputs),
+                                    MX_FUNCTION(loop_collected),     MX_FUNCTION(batches_count),
+                                    MX_FUNCTION(step_counts),        MX_FUNCTION(report_warnings)});
 
 }  // namespace
 }  // namespace mx::r

@@ -71,14 +71,14 @@ train_on <- function(task, ctx, ...) {
 }
 
 # A metric in R makes the host wait for the device after every step.
-train_with_losses <- function(task, ctx) {
+train_with_losses <- function(task, ctx, ...) {
   losses <- numeric()
   recorder <- mx.metric.custom("loss", function(label, pred) {
     picked <- as.array(pred)[cbind(as.array(label) + 1, seq_along(as.array(label)))]
     losses <<- c(losses, -mean(log(picked)))
     0
   })
-  model <- train_on(task, ctx, eval.metric = recorder)
+  model <- train_on(task, ctx, eval.metric = recorder, ...)
   list(losses = losses, model = model)
 }
 
@@ -153,4 +153,118 @@ test_that("a small ResNet follows the CPU's losses", {
 test_that("an LSTM follows the CPU's losses", {
   skip_without_gpu()
   expect_follows_cpu(counting_task(), "recurrences")
+})
+
+skip_without_bfloat16 <- function() {
+  skip_without_gpu()
+  tryCatch(
+    predict(fit(), iris_x, mx.gpu(), precision = "bfloat16"),
+    mxnet_error_unsupported = function(error) testthat::skip("The GPU has no bfloat16.")
+  )
+}
+
+test_that("bfloat16 follows float32's losses within 2%, and leaves float32 weights", {
+  skip_without_bfloat16()
+  task <- brightness_task()
+  expected <- train_with_losses(task, mx.cpu())
+  actual <- train_with_losses(task, mx.gpu(), precision = "bfloat16")
+  differences <- abs(actual$losses / expected$losses - 1)
+  expect_lt(max(differences), 0.02)
+  expect_gt(max(differences), 1e-4)
+
+  params <- c(actual$model$arg.params, actual$model$aux.params)
+  expect_setequal(vapply(params, mx.dtype, ""), "float32")
+  weights <- unlist(weights_of(actual$model))
+  rounded <- as.array(mx.nd.cast(mx.nd.array(weights), dtype = "bfloat16"))
+  expect_gt(mean(weights != rounded), 0.99)
+})
+
+# One step from the same weights, with the change in each parameter and the device's memory in use.
+one_step <- function(symbol, x, y, ctx, ...) {
+  task <- list(symbol = symbol, x = x, y = y, batch = length(y), rate = 1)
+  params <- function(model) lapply(c(model$arg.params, model$aux.params), as.array)
+  start <- params(train_on(replace(task, "rate", 0), mx.cpu()))
+  gc()
+  idle <- mx.memory(ctx)$live
+  bytes <- NULL
+  model <- train_on(task, ctx, ..., batch.end.callback = function(...) {
+    bytes <<- mx.memory(ctx)$live - idle
+  })
+  is_weight <- names(start) %in% names(model$arg.params)
+  list(changes = Map(function(a, b, w) a - w * b, params(model), start, is_weight), bytes = bytes)
+}
+
+largest_error <- function(actual, expected) {
+  norm <- function(x) sqrt(sum(x^2))
+  max(mapply(function(a, e) norm(a - e) / norm(e), actual$changes, expected$changes))
+}
+
+test_that("long sums of statistics are right, and bfloat16 takes at most 0.6 of the memory", {
+  skip_without_bfloat16()
+  set.seed(1)
+  y <- rep(0:3, 4)
+  x <- array(rnorm(3072 * 16) + rep(y / 2, each = 3072), c(32, 32, 3, 16))
+  symbol <- small_resnet()
+  expected <- one_step(symbol, x, y, mx.cpu())
+  withr::local_envvar(MXNET_GPU_RESIDENT_DATA = "0")
+  wide <- one_step(symbol, x, y, mx.gpu())
+  narrow <- one_step(symbol, x, y, mx.gpu(), precision = "bfloat16")
+  expect_lt(largest_error(wide, expected), 0.03)
+  expect_lt(largest_error(narrow, expected), 0.15)
+  expect_lt(narrow$bytes / wide$bytes, 0.6)
+})
+
+# No count of channels is a multiple of 8, and the sizes of the products are odd.
+odd_network <- function() {
+  x <- mx.symbol.Convolution(mx.symbol.Variable("data"), kernel = c(3, 2), num_filter = 6)
+  x <- mx.symbol.Pooling(mx.symbol.relu(x), pool_type = "max", kernel = c(2, 2))
+  grouped <- mx.symbol.Convolution(x, kernel = c(1, 1), num_filter = 4, num_group = 2)
+  spread <- mx.symbol.Deconvolution(x, kernel = c(3, 3), pad = c(1, 1), num_filter = 3)
+  x <- mx.symbol.concat(list(grouped, spread), 2, dim = 1)
+  x <- mx.symbol.FullyConnected(x, num_hidden = 35)
+  mx.symbol.LinearRegressionOutput(mx.symbol.FullyConnected(x, num_hidden = 1))
+}
+
+test_that("bfloat16 is exact on small whole numbers, in layers of odd sizes", {
+  skip_without_bfloat16()
+  set.seed(1)
+  sparse <- function(dim) array(sample(-1:1, prod(dim), TRUE, prob = c(1, 12, 1)), dim)
+  symbol <- odd_network()
+  x <- sparse(c(6, 5, 3, 9))
+  shapes <- mx.symbol.infer.shape(symbol, data = dim(x))$arg.shapes
+  start <- lapply(shapes[!grepl("data|label", names(shapes))], \(dim) mx.nd.array(sparse(dim)))
+  train <- function(rounds, y, ...) {
+    mx.model.FeedForward.create(symbol, x, y,
+      num.round = rounds, arg.params = start, array.layout = "colmajor", verbose = FALSE,
+      learning.rate = 1, rescale.grad = 1, ...
+    )
+  }
+  model <- train(0, numeric(9))
+  outputs <- predict(model, x)
+  expect_gt(sd(outputs), 0)
+  expect_identical(predict(model, x, mx.gpu(), precision = "bfloat16"), outputs)
+
+  y <- drop(outputs) + rep(c(1, -1, 1), 3)
+  expected <- weights_of(train(1, y))
+  expect_false(any(mapply(identical, expected, weights_of(model))))
+  expect_identical(weights_of(train(1, y, ctx = mx.gpu(), precision = "bfloat16")), expected)
+})
+
+test_that("the counted launches are those that CUDA is given", {
+  skip_if(is.null(stand_in_counts()), "Only the stand-in for CUDA counts launches.")
+  task <- brightness_task()
+  label <- grep("label$", arguments(task$symbol), value = TRUE)
+  shapes <- stats::setNames(list(c(12, 12, 3, 8), 8), c("data", label))
+  launches <- function(precision) {
+    withr::local_envvar(MXNET_GPU_RESIDENT_DATA = "0")
+    seen <- list()
+    train_on(task, mx.gpu(), precision = precision, batch.end.callback = function(...) {
+      seen[[length(seen) + 1]] <<- stand_in_counts()
+    })
+    # The second step is the one that is captured. The dense layer calls cuBLAS three times.
+    sum((seen[[2]] - seen[[1]])[c("kernels", "convolutions")]) + 3
+  }
+  for (precision in c("float32", "bfloat16")) {
+    expect_equal(launches(precision), gpu_step_counts(task$symbol, shapes, precision)$launches)
+  }
 })

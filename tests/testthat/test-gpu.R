@@ -99,3 +99,34 @@ test_that("compiled kernels are kept on disk, and R exits cleanly with work queu
   expect_equal(compute(), 2)
   expect_gt(min(file.size(entries())), 1000)
 })
+
+test_that("training refuses a precision that the device or the trainer lacks", {
+  expect_error(fit(precision = "bfloat16"), "bfloat16.*GPU", class = "mxnet_error_unsupported")
+  expect_error(mx.fit(Species ~ ., iris, precision = "bfloat16"), class = "mxnet_error_unsupported")
+  expect_error(fit(precision = "int8"), "`precision`.*bfloat16", class = "mxnet_error_argument")
+})
+
+test_that("a step of ResNet-20 takes at most 200 launches, and bfloat16 about halves its bytes", {
+  unit <- function(x, filters, size = 3, stride = 1) {
+    mx.symbol.BatchNorm(fix_gamma = FALSE, mx.symbol.Convolution(x,
+      kernel = c(size, size), stride = c(stride, stride), pad = c(size, size) %/% 2,
+      num_filter = filters, no_bias = TRUE
+    ))
+  }
+  x <- mx.symbol.relu(unit(mx.symbol.Variable("data"), 16))
+  for (block in 0:8) {
+    filters <- 16 * 2^(block %/% 3)
+    stride <- if (block %in% c(3, 6)) 2 else 1
+    shortcut <- if (stride == 1) x else unit(x, filters, 1, 2)
+    x <- mx.symbol.relu(unit(mx.symbol.relu(unit(x, filters, 3, stride)), filters) + shortcut)
+  }
+  x <- mx.symbol.Pooling(x, pool_type = "avg", kernel = c(1, 1), global_pool = TRUE)
+  net <- mx.symbol.SoftmaxOutput(mx.symbol.FullyConnected(x, num_hidden = 10), name = "softmax")
+  shapes <- list(data = c(32, 32, 3, 128), softmax_label = 128)
+  wide <- gpu_step_counts(net, shapes)
+  narrow <- gpu_step_counts(net, shapes, "bfloat16")
+  expect_lte(max(wide$launches, narrow$launches), 200)
+  expect_lt(narrow$bytes / wide$bytes, 0.55)
+  withr::local_envvar(MXNET_DISABLE_REWRITES = "launches")
+  expect_gt(gpu_step_counts(net, shapes)$launches, 300)
+})

@@ -16,10 +16,10 @@ int index_of(const std::vector<int>& values, int value) {
   return found == values.end() ? -1 : static_cast<int>(found - values.begin());
 }
 
-/// One instruction that does the work of `first` and then of `second`. It writes the outputs of
-/// `second`, and those of `first` that are in `kept`.
-Instruction merge(const Instruction& first, const Instruction& second,
-                  const std::vector<int>& kept) {
+}  // namespace
+
+Instruction merge_maps(const Instruction& first, const Instruction& second,
+                       const std::vector<int>& kept) {
   Instruction merged{Map{}, {}, {}, second.phase, second.label};
   Map& map = std::get<Map>(merged.primitive);
   size_t constant_count = 0;
@@ -65,6 +65,8 @@ bool is_within_limits(const Instruction& instruction) {
          instruction.outputs.size() <= Map::kMaxOutputs &&
          map.constants.size() <= Map::kMaxConstants && map.steps.size() <= Map::kMaxSteps;
 }
+
+namespace {
 
 /// Pulls each Map's producers down into it. Delaying a producer is safe when nothing between the
 /// two reads what it writes. With `takes_scalars`, a producer of one element is pulled into a
@@ -136,7 +138,7 @@ class MapFusion {
       Instruction& producer = computation_.instructions[origin];
       const std::optional<std::vector<int>> kept = outputs_to_keep(producer, place);
       if (!kept) continue;
-      Instruction merged = merge(producer, user, *kept);
+      Instruction merged = merge_maps(producer, user, *kept);
       if (!is_within_limits(merged)) continue;
       user = std::move(merged);
       producer = {};

@@ -8,12 +8,10 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/random.h"
-#include "graph/legalize.h"
 #include "graph/memory_plan.h"
 #include "graph/packed_weights.h"
 #include "graph/profiler.h"
 #include "graph/rewrites.h"
-#include "graph/stores.h"
 
 namespace mx {
 namespace {
@@ -256,14 +254,7 @@ Program::Program(Builder& builder, Context context, std::shared_ptr<Arena> share
   State& state = *state_;
   state.arena = shared_arena ? std::move(shared_arena) : std::make_shared<Arena>();
   const Rewrites& rewrites = builder.rewrites();
-  prune(builder.computation());
-  legalize(builder, state.device);
-  Computation computation = std::move(builder.computation());
-  size_reserves(computation, state.device);
-  if (computation.precision == Precision::kInt8) quantize_products(computation);
-  if (rewrites.epilogue && state.device.fuses_epilogues()) fuse_epilogues(computation);
-  if (rewrites.fusion) fuse_maps(computation);
-  resolve_stores(computation);
+  Computation computation = rewritten(builder, state.device);
 
   state.phases.resize(computation.phases);
   state.is_used.resize(computation.slots.size());

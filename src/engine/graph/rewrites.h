@@ -8,6 +8,9 @@
 
 namespace mx {
 
+/// Takes the builder's computation through all the passes that suit the device.
+Computation rewritten(Builder& builder, Device& device);
+
 /// Drops what no store needs, including stores that a later one overwrites. Inputs that are views
 /// with their root's own shape become that root, which the other passes rely on.
 void prune(Computation& computation);
@@ -27,6 +30,35 @@ void fuse_epilogues(Computation& computation);
 /// Merges elementwise instructions of one shape, and the work on single numbers that they use, so
 /// that their intermediate values never reach memory.
 void fuse_maps(Computation& computation);
+
+/// One Map that does the work of `first` and then of `second`. It writes those outputs of `first`
+/// that are in `kept`, and then the outputs of `second`.
+Computation::Instruction merge_maps(const Computation::Instruction& first,
+                                    const Computation::Instruction& second,
+                                    const std::vector<int>& kept);
+/// Whether a Map is no larger than fusion may make it.
+bool is_within_limits(const Computation::Instruction& instruction);
+
+/// Lets products and convolutions multiply in bfloat16, and keeps the activations between them in
+/// it. Weights, statistics, sums and all that is stored stay float32.
+///
+/// It follows legalization. A device with that precision also takes bfloat16 for both inputs of a
+/// MatMul, whose output is of either type, for all the operands of a Convolution, for any of a Pool
+/// or a PoolGradient, and for the inputs of a sum, a Moments or a CenteredSums.
+void mix_precision(Computation& computation);
+
+// The next three are for a device that merges launches.
+
+/// Gives convolutions their weights channels-last, from one copy for all the passes of a layer.
+void order_weights(Computation& computation);
+
+/// Merges a batch normalisation's sums with the Map that feeds them, and with the work on each
+/// channel that follows.
+void merge_statistics(Computation& computation);
+
+/// Merges the copies and casts of all weights at the start of a phase, and their updates at its
+/// end. It follows resolve_stores(), so updates stay in place.
+void merge_weight_work(Computation& computation);
 
 /// Whether the second input is a slot that rarely changes.
 bool has_steady_weights(const Computation& computation,

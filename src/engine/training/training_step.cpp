@@ -3,8 +3,20 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/rewrites.h"
 
 namespace mx {
+namespace {
+
+class RecordedStep final : public DeviceStep {
+ public:
+  RecordedStep(Network bound, TrainState& state, Builder& builder) : DeviceStep(std::move(bound)) {
+    record_forward(builder, true);
+    state.record_backward(builder, 0);
+  }
+};
+
+}  // namespace
 
 TrainingStep::TrainingStep(Network bound, TrainState& state, size_t replica)
     : DeviceStep(std::move(bound)) {
@@ -18,6 +30,18 @@ TrainingStep::TrainingStep(Network bound, TrainState& state, size_t replica)
   state.record_backward(builder, replica);
   compile(builder);
   state.split(program(), replica);
+}
+
+std::vector<KernelSpec> training_kernels(Network network, TrainState& state, Device& device) {
+  Builder builder;
+  const RecordedStep step(std::move(network), state, builder);
+  const Computation computation = rewritten(builder, device);
+  std::vector<KernelSpec> kernels;
+  kernels.reserve(computation.instructions.size());
+  for (const Computation::Instruction& instruction : computation.instructions) {
+    kernels.push_back(computation.spec_of(instruction));
+  }
+  return kernels;
 }
 
 }  // namespace mx

@@ -13,4 +13,8 @@ class TrainingStep : public DeviceStep {
   TrainingStep(Network bound, TrainState& state, size_t replica = 0);
 };
 
+/// The kernels that a training step would run on `device`, wherever the network's arrays are.
+/// Nothing is compiled or run.
+std::vector<KernelSpec> training_kernels(Network network, TrainState& state, Device& device);
+
 }  // namespace mx

@@ -32,7 +32,10 @@ TEST(CudaRealCudnn, AcceptsTheDescriptorsOfEveryPass) {
   ASSERT_NE(cudnn.cudnnBackendFinalize, nullptr);
   for (const KernelSpec& spec : convolution_specs()) {
     ASSERT_TRUE(is_describable(convolution_of(spec)));
-    EXPECT_EQ(error_of([&] { describe_convolution(cudnn, convolution_of(spec)); }), "no error");
+    for (const DType dtype : {DType::kFloat32, DType::kBfloat16}) {
+      EXPECT_EQ(error_of([&] { describe_convolution(cudnn, convolution_of(spec), dtype); }),
+                "no error");
+    }
   }
 }
 
@@ -40,7 +43,7 @@ TEST(CudaRealCudnn, ChecksThem) {
   Convolution wrong = convolution_of(convolution_specs()[0]);
   ++wrong.window.output[2];
   EXPECT_FALSE(is_describable(wrong));
-  EXPECT_THAT(error_of([&] { describe_convolution(real_api().cudnn, wrong); }),
+  EXPECT_THAT(error_of([&] { describe_convolution(real_api().cudnn, wrong, DType::kFloat32); }),
               testing::HasSubstr("CUDNN_STATUS_BAD_PARAM"));
 }
 
@@ -81,7 +84,7 @@ class CudaConvolutions : public testing::Test {
     std::vector<float> expected = arrays[2].to_vector();
     if (gives_weights) expected = transposed_filters(expected, convolution);
 
-    const auto kernel = runtime.prepare_convolution(convolution);
+    const auto kernel = runtime.prepare_convolution(convolution, DType::kFloat32);
     ASSERT_NE(kernel, nullptr);
     const KernelArgs args{
         on_card.data(), &on_card[2], {runtime.allocate(kernel->workspace_bytes() + 1)}};
@@ -96,7 +99,8 @@ class CudaConvolutions : public testing::Test {
   }
 
   bool uses_cudnn() {
-    return machine_.open()->prepare_convolution(convolution_of(convolution_specs()[0])) != nullptr;
+    return machine_.open()->prepare_convolution(convolution_of(convolution_specs()[0]),
+                                                DType::kFloat32) != nullptr;
   }
 
   StandIn machine_;

@@ -37,6 +37,15 @@ TEST_P(CudaKernels, CompileWithTheRealNvrtcAndCanBeCaptured) {
 
 INSTANTIATE_TEST_SUITE_P(CudaArchitectures, CudaKernels, testing::Values(75, 90, 120));
 
+TEST(CudaCards, HaveBfloat16FromAmpereOn) {
+  for (const int capability : {75, 80}) {
+    StandIn machine;
+    machine.capabilities = {capability};
+    const GpuDevice device(machine.open(), DiskCache(""));
+    EXPECT_EQ(device.has_precision(Precision::kBfloat16), capability == 80);
+  }
+}
+
 TEST(CudaCompiler, GivesPtxForACardNewerThanItself) {
   StandIn machine;
   machine.capabilities = {150};

@@ -31,7 +31,7 @@ class CudaPlans : public testing::Test {
   int64_t chosen(Pass pass = Pass::kForward, const Window& window = kFlat) {
     const std::unique_ptr<Runtime> runtime = machine_.open(is_cached_ ? folder_ : "");
     const std::unique_ptr<Kernel> kernel =
-        runtime->prepare_convolution({pass, window, 9, 5, 1, {}});
+        runtime->prepare_convolution({pass, window, 9, 5, 1, {}}, DType::kFloat32);
     if (!kernel) return kNone;
     machine_.total_bytes = size_t{1} << 30;
     const std::vector<Address> operands(2, Address{runtime->allocate(1 << 16), 0});
@@ -135,13 +135,17 @@ TEST_F(CudaPlans, WithNoRoomForATrialTheFirstServesAndIsNotKept) {
 
 TEST_F(CudaPlans, ATrialGivesItsMemoryBack) {
   machine_.engines = {{1, 2, {}, 64}, {2, 1, {}, 128}};
-  EXPECT_NE(machine_.open()->prepare_convolution({Pass::kForward, kFlat, 9, 5, 1, {}}), nullptr);
+  EXPECT_NE(
+      machine_.open()->prepare_convolution({Pass::kForward, kFlat, 9, 5, 1, {}}, DType::kFloat32),
+      nullptr);
   EXPECT_THAT(machine_.buffers, IsEmpty());
 }
 
 TEST_F(CudaPlans, ARefusalIsCountedWithItsReasonAndIsNotPermanent) {
   const std::unique_ptr<Runtime> runtime = machine_.open();
-  const auto prepare = [&] { runtime->prepare_convolution({Pass::kForward, kFlat, 9, 5, 1, {}}); };
+  const auto prepare = [&] {
+    runtime->prepare_convolution({Pass::kForward, kFlat, 9, 5, 1, {}}, DType::kFloat32);
+  };
   machine_.engines[0].is_supported = false;
   EXPECT_THAT(fallbacks_of(prepare),
               ElementsAre("convolution: Forward pass, batch 2, images 8 x 9, channels 9 to 5, "

@@ -1,11 +1,14 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "backend/backends.h"
 #include "backend/gpu/device.h"
 #include "backend/gpu/kernel_text.h"
 #include "error_of.h"
+#include "kernels/cases.h"
 #include "kernels/families.h"
 #include "kernels/recurrent_cases.h"
 #include "scoped_setting.h"
@@ -55,6 +58,52 @@ TEST_F(Gpu, TrainsRecurrentLayers) {
   test::check_kernels(test::recurrent_training_cases(kGpu), kGpu);
 }
 
+/// The case with bfloat16 inputs, and with room for their rounding.
+test::KernelCase in_bfloat16(test::KernelCase c, DType result) {
+  for (TensorType& input : c.spec.inputs) input.dtype = DType::kBfloat16;
+  c.spec.outputs[0].dtype = result;
+  double largest = 1;
+  for (const double value : c.expected[0]) largest = std::max(largest, std::fabs(value));
+  c.absolute = largest / 64;
+  return c;
+}
+
+bool has_bfloat16() { return device_for(kGpu).has_precision(Precision::kBfloat16); }
+
+TEST_F(Gpu, MultipliesAndConvolvesInBfloat16) {
+  if (!has_bfloat16()) GTEST_SKIP() << "The card has no bfloat16.";
+  test::KernelCases cases;
+  for (const test::KernelCase& c : test::few_of(test::matmul_cases())) {
+    cases.push_back(in_bfloat16(c, DType::kBfloat16));
+    cases.push_back(in_bfloat16(c, DType::kFloat32));
+  }
+  for (const test::KernelCase& c : test::few_of(test::convolution_cases())) {
+    cases.push_back(in_bfloat16(c, DType::kBfloat16));
+  }
+  test::check_kernels(cases, kGpu);
+}
+
+TEST_F(Gpu, MovesPacksOfBfloat16AtAnyAddress) {
+  // Rows of 0 to 7, each times the number of its row, plus the number of the column.
+  const Shape shape{30, 8};
+  test::Values x;
+  test::Values rows;
+  test::Values y;
+  for (int i = 0; i < 240; ++i) {
+    const int row = i / 8;
+    if (i % 8 == 0) rows.push_back(row);
+    x.push_back(i % 8);
+    y.push_back(i % 8 * (row + 1));
+  }
+  const Map map{{}, {{Fn::multiply_add, {0, 1, 2}}, {Fn::identity, {3}, DType::kBfloat16}}, {3, 4}};
+  const TensorType narrow{shape, DType::kBfloat16};
+  test::check_kernels({{"packs",
+                        {map, {narrow, {{30, 1}}, {{8}}}, {{shape}, narrow}},
+                        {x, rows, {0, 1, 2, 3, 4, 5, 6, 7}},
+                        {y, y}}},
+                      kGpu);
+}
+
 TEST_F(Gpu, ConvolvesMorePatchesThanItUnfoldsAtOnce) {
   // Each image is its own number throughout, and the filter is ones, so the sums are easy to state.
   constexpr int64_t kImages = 3;
@@ -81,6 +130,7 @@ TEST_F(Gpu, ConvolvesMorePatchesThanItUnfoldsAtOnce) {
                                   {numbered(kWindows, 1), numbered(width, 1)},
                                   {test::Values(kTaps, (1 + 4 + 9) * kWindows)}};
   test::check_kernels({forward, backward}, kGpu);
+  if (has_bfloat16()) test::check_kernels({in_bfloat16(backward, DType::kBfloat16)}, kGpu);
 }
 
 TEST_F(Gpu, AProductBeyondClblastsReachIsRefused) {

@@ -107,10 +107,15 @@ std::unique_ptr<Kernel> GpuDevice::prepare(const KernelSpec& spec) {
   return std::make_unique<GuardedKernel>(*this, plan(spec, largest_operand(spec)));
 }
 
-std::unique_ptr<Kernel> GpuDevice::plan(const KernelSpec& spec, int64_t extent) {
+std::unique_ptr<Plan> GpuDevice::plan(const KernelSpec& spec, int64_t extent) {
   auto steps = std::make_unique<Plan>(active(), compiler_, extent);
   std::visit([&](const auto& primitive) { add_steps(*steps, primitive, spec); }, spec.primitive);
   return steps;
+}
+
+bool GpuDevice::has_precision(Precision precision) const {
+  return precision == Precision::kFloat32 ||
+         (precision == Precision::kBfloat16 && runtime_->bfloat16() != Runtime::Bfloat16::kNobody);
 }
 
 int64_t GpuDevice::reserve_floats(const Recurrent& layer) {

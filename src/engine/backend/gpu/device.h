@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backend/gpu/compiler.h"
+#include "backend/gpu/plan.h"
 #include "backend/gpu/process.h"
 #include "backend/gpu/runtime.h"
 #include "runtime/device.h"
@@ -24,12 +25,14 @@ class GpuDevice final : public Device {
   void wait() override;
   bool has_kernel(const KernelSpec& spec) const override { return is_required_kernel(spec); }
   std::unique_ptr<Kernel> prepare(const KernelSpec& spec) override;
+  bool merges_launches() const override { return true; }
+  bool has_precision(Precision precision) const override;
   int64_t reserve_floats(const Recurrent& layer) override;
   void execute(FunctionRef<void()> launches) override;
   std::unique_ptr<Recording> record(FunctionRef<void()> launches) override;
 
   /// Prepares the engine's own kernels, as if the largest operand had `extent` elements.
-  std::unique_ptr<Kernel> plan(const KernelSpec& spec, int64_t extent);
+  std::unique_ptr<Plan> plan(const KernelSpec& spec, int64_t extent);
 
   /// The runtime, ready for use on this thread.
   Runtime& active();

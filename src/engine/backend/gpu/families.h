@@ -36,6 +36,9 @@ int64_t recurrent_reserve(Runtime& runtime, const Recurrent& layer);
 /// Copies one piece between these operands, whichever ones its views name.
 void add_copy(Plan& plan, const Rearrange::Piece& piece, Operand from, Operand to, DType dtype);
 
+/// As Plan::multiply(), where no library multiplies bfloat16.
+void add_bfloat16_product(Plan& plan, const Gemm& gemm, Operand a, Operand b, Operand c);
+
 /// As a float32 Reduce of kind kSum, between these operands.
 void add_sum(Plan& plan, const Axis& axis, Operand from, Operand to);
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "backend/gpu/kernels/bfloat16.h"
 #include "backend/gpu/kernels/common.h"
 #include "backend/gpu/kernels/prelude.h"
 #include "backend/gpu/runtime.h"
@@ -43,10 +44,23 @@ KernelText& KernelText::reads(const std::string& name, Operand operand, const st
 }
 
 KernelText& KernelText::writes(const std::string& name, Operand operand, const std::string& type) {
-  declarations_ += text("BUFFER(", type, ", ", name, "), ");
-  bindings_ += text("  BIND(", type, ", ", name, ")\n");
+  buffers_.push_back({name, type});
   operands_.push_back(operand);
   return *this;
+}
+
+KernelText& KernelText::reads_reals(const std::string& name, Operand operand, DType dtype) {
+  const std::string macro = text("read_", name, "(at)");
+  if (dtype == DType::kFloat32) return reads(name, operand).define(macro, name + "[at]");
+  reads(name, operand, "uint16").include(kernels::kBfloat16Functions);
+  return define(macro, text("from_bfloat16(", name, "[at])"));
+}
+
+KernelText& KernelText::writes_reals(const std::string& name, Operand operand, DType dtype) {
+  const std::string macro = text("write_", name, "(at, real)");
+  if (dtype == DType::kFloat32) return writes(name, operand).define(macro, name + "[at] = real");
+  writes(name, operand, "uint16").include(kernels::kBfloat16Functions);
+  return define(macro, name + "[at] = to_bfloat16(real)");
 }
 
 KernelText& KernelText::integer(const std::string& name, int64_t value) {
@@ -98,17 +112,68 @@ void KernelText::add_divisor(int64_t value) {
   words_.push_back(shift);
 }
 
-std::string KernelText::source() const {
+std::string KernelText::preamble() const {
   return text("#define GROUP_SIZE ", kGroupSize, "\n#define ITEMS ", kernels::kItems,
               "\n#define WIDE ", is_wide_ ? 1 : 0, kernels::kCommon, definitions_,
-              "\ntypedef struct {\n", fields_, "} Parameters;\n\nKERNEL void ", name_, "(",
-              declarations_, "const Parameters p) {\n", bindings_, body_, "}\n");
+              "\ntypedef struct {\n", fields_, "} Parameters;\n\n");
+}
+
+std::string KernelText::source() const {
+  std::string declarations;
+  std::string bindings;
+  for (const auto& [name, type] : buffers_) {
+    declarations += text("BUFFER(", type, ", ", name, "), ");
+    bindings += text("  BIND(", type, ", ", name, ")\n");
+  }
+  return text(preamble(), "KERNEL void ", name_, "(", declarations, "const Parameters p) {\n",
+              bindings, body_, "}\n");
+}
+
+// A tree of branches with constant positions, since CUDA's compiler answers a variable position by
+// copying all the parameters to each thread's own memory.
+// NOLINTNEXTLINE(misc-no-recursion): its depth is the logarithm of the members.
+std::string KernelText::member_search(size_t first, size_t last) const {
+  if (last - first > 1) {
+    const size_t middle = (first + last) / 2;
+    return text("if ((Index)GROUP < batch.first_groups[", middle, "]) {\n",
+                member_search(first, middle), "} else {\n", member_search(middle, last), "}\n");
+  }
+  std::string code =
+      text("p = batch.members[", first, "]; first_group = batch.first_groups[", first, "];\n");
+  for (const auto& [name, type] : buffers_) {
+    const std::string own = text(name, "_of_", first);
+    code += text("BIND(", type, ", ", own, ") ", name, " = ", own, ";\n");
+  }
+  return code;
+}
+
+std::string KernelText::batch_source(size_t members) const {
+  std::string declarations;
+  for (size_t member = 0; member < members; ++member) {
+    for (const auto& [name, type] : buffers_) {
+      declarations += text("BUFFER(", type, ", ", name, "_of_", member, "), ");
+    }
+  }
+  std::string variables = "Parameters p;\nIndex first_group;\n";
+  for (const auto& [name, type] : buffers_) variables += text("GLOBAL ", type, "* ", name, ";\n");
+  // The body sees the buffers, the `p` and the GROUP of one member's own launch.
+  return text(preamble(), "typedef struct { Index first_groups[", members, "]; Parameters members[",
+              members, "]; } Batch;\n\nKERNEL void ", name_, "(", declarations,
+              "const Batch batch) {\n", variables, member_search(0, members),
+              "const Index own_group = (Index)GROUP - first_group;\n"
+              "#undef GROUP\n#define GROUP own_group\n",
+              body_, "}\n");
+}
+
+std::string KernelText::index(int64_t value) const {
+  std::string bytes;
+  (is_wide_ ? append_word<uint64_t> : append_word<uint32_t>)(bytes, value);
+  return bytes;
 }
 
 std::string KernelText::parameters() const {
   std::string bytes;
-  const auto append = is_wide_ ? append_word<uint64_t> : append_word<uint32_t>;
-  for (const int64_t word : words_) append(bytes, word);
+  for (const int64_t word : words_) bytes += index(word);
   return bytes;
 }
 

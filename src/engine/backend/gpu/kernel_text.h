@@ -48,6 +48,11 @@ class KernelText {
   KernelText& reads(const std::string& name, Operand operand, const std::string& type = "float");
   KernelText& writes(const std::string& name, Operand operand, const std::string& type = "float");
 
+  /// For float32 or bfloat16, which the kernel reaches as floats: by read_NAME(position), or by
+  /// write_NAME(position, value).
+  KernelText& reads_reals(const std::string& name, Operand operand, DType dtype);
+  KernelText& writes_reals(const std::string& name, Operand operand, DType dtype);
+
   /// Fields of `p`: an Index or a Divisor, or an array of them.
   KernelText& integer(const std::string& name, int64_t value);
   KernelText& integers(const std::string& name, const Shape& values);
@@ -67,15 +72,29 @@ class KernelText {
   /// The bytes of `p`.
   std::string parameters() const;
 
+  /// One kernel for `members` launches of this source. It takes the buffers of each in turn, and
+  /// then the first work-group of each, as by index(), followed by the parameters() of each.
+  std::string batch_source(size_t members) const;
+  /// The bytes of an Index.
+  std::string index(int64_t value) const;
+
  private:
+  struct Buffer {
+    std::string name;
+    std::string type;
+  };
+
+  /// All that comes before the kernel's own function.
+  std::string preamble() const;
+  /// Code that picks this work-group's member, from `first` to before `last`.
+  std::string member_search(size_t first, size_t last) const;
   void add_integer(int64_t value);
   void add_divisor(int64_t value);
 
   std::string name_;
   const char* body_;
   std::string definitions_;
-  std::string declarations_;
-  std::string bindings_;
+  std::vector<Buffer> buffers_;
   std::string fields_;
   std::vector<Operand> operands_;
   std::vector<int64_t> words_;

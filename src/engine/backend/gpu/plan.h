@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "backend/gpu/compiler.h"
@@ -28,6 +30,12 @@ class Plan : public Kernel {
   void launch_threads(KernelText& kernel, int64_t count);
   void launch_items(KernelText& kernel, int64_t count);
 
+  /// Calls `add`, which takes these operands for its inputs and outputs. The kernels that it
+  /// launches wait for launch_held(), which puts those of one source into one launch.
+  void hold_launches(std::vector<Operand> inputs, std::vector<Operand> outputs,
+                     FunctionRef<void()> add);
+  void launch_held();
+
   void zero(Operand target, size_t bytes);
   void multiply(const Gemm& gemm, Operand a, Operand b, Operand c);
   /// Runs a vendor library's kernel of two inputs and one output.
@@ -37,14 +45,36 @@ class Plan : public Kernel {
 
   Runtime& runtime() const { return runtime_; }
 
+  /// For counting: the steps, and the bytes that go into and out of copies of operands.
+  int64_t launches() const { return static_cast<int64_t>(steps_.size()); }
+  double copied_bytes() const { return copied_bytes_; }
+  void note_copied(size_t bytes) { copied_bytes_ += static_cast<double>(bytes); }
+
   size_t workspace_bytes() const override { return scratch_bytes_ + product_bytes_; }
   void run(const KernelArgs& args) override;
 
  private:
+  struct Launch {
+    KernelText kernel;
+    std::vector<Operand> operands;
+    int64_t groups;
+  };
+
+  Operand placed(Operand operand) const;
+  void add_launch(const std::string& source, const Launch& launch, std::string parameters);
+  /// Adds launches of one source, from `first` on, and returns how many.
+  size_t add_batch(const std::vector<Launch>& launches, size_t first);
+
   Runtime& runtime_;
   Compiler& compiler_;
   int64_t extent_;
   std::vector<std::function<void(const KernelArgs&)>> steps_;
+  /// While launches are held, what the inputs and the outputs stand for.
+  std::vector<Operand> held_inputs_;
+  std::vector<Operand> held_outputs_;
+  /// By source.
+  std::map<std::string, std::vector<Launch>> held_;
+  double copied_bytes_ = 0;
   size_t scratch_bytes_ = 0;
   /// The workspace that the products share, which follows the scratch memory.
   size_t product_bytes_ = 0;

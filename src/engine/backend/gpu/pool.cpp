@@ -32,7 +32,8 @@ KernelText window_kernel(const char* name, const char* body, const Window& windo
 
 void add_steps(Plan& plan, const Pool& pool, const KernelSpec& spec) {
   KernelText kernel = window_kernel("pool", kernels::kPool, pool.window);
-  kernel.reads("x", Operand::input(0)).writes("y", Operand::output(0));
+  kernel.reads_reals("x", Operand::input(0), spec.inputs[0].dtype)
+      .writes_reals("y", Operand::output(0), spec.outputs[0].dtype);
   launch_pooling(plan, kernel, pool, spec);
 }
 
@@ -41,9 +42,12 @@ void add_steps(Plan& plan, const PoolGradient& gradient, const KernelSpec& spec)
   const bool is_max = pool.kind == Pool::Kind::kMax;
   KernelText kernel = window_kernel("pool_gradient", kernels::kPoolGradient, pool.window);
   kernel.define("IS_MAX", is_max ? "1" : "0")
-      .reads("g", Operand::input(0))
-      .writes("gradient", Operand::output(0));
-  if (is_max) kernel.reads("x", Operand::input(1)).reads("y", Operand::input(2));
+      .reads_reals("g", Operand::input(0), spec.inputs[0].dtype)
+      .writes_reals("gradient", Operand::output(0), spec.outputs[0].dtype);
+  if (is_max) {
+    kernel.reads_reals("x", Operand::input(1), spec.inputs[1].dtype)
+        .reads_reals("y", Operand::input(2), spec.inputs[2].dtype);
+  }
   launch_pooling(plan, kernel, pool, spec);
 }
 

@@ -1,151 +1,14 @@
-#include <algorithm>
+#include "backend/gpu/kernels/products.h"
 
 #include "backend/gpu/families.h"
-#include "backend/gpu/kernels/products.h"
-#include "backend/gpu/kernels/window.h"
 #include "base/error.h"
+#include "base/text.h"
 
 namespace mx::gpu {
 namespace {
 
-/// Elements of unfolded patches held at once (128 MB), unless a single image has more.
-constexpr int64_t kMaxPatchElements = int64_t{1} << 25;
-
-int64_t volume(const Window::Extents& extents) { return extents[0] * extents[1] * extents[2]; }
-
-void ensure_none(const Epilogue& epilogue) {
-  ensure(!epilogue.bias && epilogue.activation == Fn::identity, "a GPU is given no epilogue");
-}
-
-Operand floats(Plan& plan, int64_t count) {
-  return plan.scratch(static_cast<size_t>(count) * sizeof(float));
-}
-
-/// Each of the `count` filters is [height, width] in `from`.
-void transpose_filters(Plan& plan, Operand from, Operand to, int64_t count, int64_t height,
-                       int64_t width) {
-  const Rearrange::Piece piece{{count, width, height},
-                               {0, 0, {height * width, 1, width}},
-                               {0, 0, {height * width, height, 1}}};
-  add_copy(plan, piece, from, to, DType::kFloat32);
-}
-
-/// A convolution as products of three matrices for each group, a few images at a time:
-///   patches [pixels, depth], weights [filters, depth] and outputs [pixels, filters].
-/// Along `depth` channels are fastest, as they are in the images, so unfolding is coalesced.
-class UnfoldedConvolution {
- public:
-  UnfoldedConvolution(Plan& plan, const Convolution& convolution)
-      : plan_(plan),
-        conv_(convolution),
-        taps_(volume(conv_.window.kernel)),
-        channels_(conv_.in_channels / conv_.groups),
-        filters_(conv_.out_channels / conv_.groups),
-        depth_(taps_ * channels_),
-        pixels_(volume(conv_.window.output)),
-        patch_elements_(element_count({pixels_, conv_.groups, depth_})),
-        chunk_(is_pointwise() ? conv_.window.batch
-                              : std::clamp<int64_t>(kMaxPatchElements / patch_elements_, 1,
-                                                    conv_.window.batch)) {
-    if (!is_pointwise()) patches_ = floats(plan_, chunk_ * patch_elements_);
-  }
-
-  void forward(Operand x, Operand weights, Operand y) {
-    for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
-      const Gemm gemm{conv_.groups, rows(first),     filters_,         depth_,          false,
-                      true,         patch_strides(), weight_strides(), output_strides()};
-      plan_.multiply(gemm, unfold(x, first), weights, outputs_at(y, first));
-    }
-  }
-
-  void data_gradient(Operand dy, Operand weights, Operand dx) {
-    for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
-      const Gemm gemm{conv_.groups, rows(first),      depth_,           filters_,       false,
-                      false,        output_strides(), weight_strides(), patch_strides()};
-      plan_.multiply(gemm, outputs_at(dy, first), weights, is_pointwise() ? dx : patches_);
-      if (is_pointwise()) continue;
-      launch("fold", kernels::kFoldPatches, patches_, images_at(dx, first),
-             images(first) * image_elements());
-    }
-  }
-
-  void weight_gradient(Operand dy, Operand x, Operand dweights) {
-    for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
-      const Gemm gemm{conv_.groups, filters_,         depth_,          rows(first),      true,
-                      false,        output_strides(), patch_strides(), weight_strides(), first > 0};
-      plan_.multiply(gemm, outputs_at(dy, first), unfold(x, first), dweights);
-    }
-  }
-
- private:
-  /// Whether the images are their own patches.
-  bool is_pointwise() const {
-    const Window& window = conv_.window;
-    return taps_ == 1 && volume(window.stride) == 1 && window.pad == Window::Extents{} &&
-           window.input == window.output;
-  }
-
-  int64_t image_elements() const { return volume(conv_.window.input) * conv_.in_channels; }
-  int64_t images(int64_t first) const { return std::min(chunk_, conv_.window.batch - first); }
-  int64_t rows(int64_t first) const { return images(first) * pixels_; }
-  Operand images_at(Operand x, int64_t first) const { return x.advanced(first * image_elements()); }
-  Operand outputs_at(Operand y, int64_t first) const {
-    return y.advanced(first * pixels_ * conv_.out_channels);
-  }
-
-  Gemm::Strides patch_strides() const { return {conv_.groups * depth_, depth_}; }
-  Gemm::Strides weight_strides() const { return {depth_, filters_ * depth_}; }
-  Gemm::Strides output_strides() const { return {conv_.out_channels, filters_}; }
-
-  Operand unfold(Operand x, int64_t first) {
-    if (is_pointwise()) return x;
-    launch("unfold", kernels::kUnfold, images_at(x, first), patches_,
-           images(first) * patch_elements_);
-    return patches_;
-  }
-
-  void launch(const char* name, const char* body, Operand from, Operand to, int64_t count) {
-    KernelText kernel = window_kernel(name, body, conv_.window);
-    kernel.reads("x", from)
-        .writes("y", to)
-        .integer("count", count)
-        .divisor("groups", conv_.groups)
-        .divisor("group_channels", channels_)
-        .reaches(chunk_ * patch_elements_);
-    plan_.launch_threads(kernel, count);
-  }
-
-  Plan& plan_;
-  const Convolution& conv_;
-  int64_t taps_;
-  /// These two count within one group.
-  int64_t channels_;
-  int64_t filters_;
-  int64_t depth_;
-  /// These two count within one image.
-  int64_t pixels_;
-  int64_t patch_elements_;
-  /// Images at a time.
-  int64_t chunk_;
-  Operand patches_;
-};
-
-/// With channels-last weights.
-void add_convolution(Plan& plan, const Convolution& convolution, Operand first, Operand second,
-                     Operand result) {
-  if (const std::shared_ptr<Kernel> vendor = plan.runtime().prepare_convolution(convolution)) {
-    return plan.call(vendor, first, second, result);
-  }
-  UnfoldedConvolution unfolded(plan, convolution);
-  switch (convolution.pass) {
-    case Convolution::Pass::kForward:
-      return unfolded.forward(first, second, result);
-    case Convolution::Pass::kDataGradient:
-      return unfolded.data_gradient(first, second, result);
-    case Convolution::Pass::kWeightGradient:
-      return unfolded.weight_gradient(first, second, result);
-  }
-}
+constexpr int64_t kTile = 32;
+static_assert(kTile * kTile == int64_t{4} * kGroupSize);
 
 void add_integer_product(Plan& plan, const MatMul& op) {
   const int64_t count = op.batch * op.m * op.n;
@@ -166,36 +29,47 @@ void add_integer_product(Plan& plan, const MatMul& op) {
 
 }  // namespace
 
+void add_bfloat16_product(Plan& plan, const Gemm& gemm, Operand a, Operand b, Operand c) {
+  const DType result = gemm.widens ? DType::kFloat32 : gemm.dtype;
+  const int64_t row_tiles = ceil_div(gemm.m, kTile);
+  const int64_t column_tiles = ceil_div(gemm.n, kTile);
+  KernelText kernel("bfloat16_product", kernels::kTiledProduct);
+  kernel.define("TILE", text(kTile))
+      .reads_reals("a", a, gemm.dtype)
+      .reads_reals("b", b, gemm.dtype)
+      .reads_reals("old", c, result)
+      .writes_reals("y", c, result)
+      .divisor("row_tiles", row_tiles)
+      .divisor("column_tiles", column_tiles)
+      .integer("m", gemm.m)
+      .integer("n", gemm.n)
+      .integer("k", gemm.k)
+      .integer("a_matrix", gemm.a.matrix)
+      .integer("a_row", gemm.transpose_a ? 1 : gemm.a.row)
+      .integer("a_depth", gemm.transpose_a ? gemm.a.row : 1)
+      .integer("b_matrix", gemm.b.matrix)
+      .integer("b_column", gemm.transpose_b ? gemm.b.row : 1)
+      .integer("b_depth", gemm.transpose_b ? 1 : gemm.b.row)
+      .integer("c_matrix", gemm.c.matrix)
+      .integer("c_row", gemm.c.row)
+      .integer("accumulates", gemm.accumulates)
+      .reaches((gemm.transpose_a ? gemm.k : gemm.m) * gemm.a.row)
+      .reaches((gemm.transpose_b ? gemm.n : gemm.k) * gemm.b.row)
+      .reaches(gemm.m * gemm.c.row);
+  plan.launch_groups(kernel, gemm.batch * row_tiles * column_tiles);
+}
+
 void add_steps(Plan& plan, const MatMul& product, const KernelSpec& spec) {
   const auto& [batch, m, n, k, transpose_a, transpose_b, epilogue, quantized] = product;
   ensure(!quantized, "a GPU is given no quantized product");
-  ensure_none(epilogue);
-  const DType dtype = spec.outputs[0].dtype;
+  ensure(!epilogue.bias && epilogue.activation == Fn::identity, "a GPU is given no epilogue");
+  const DType dtype = spec.inputs[0].dtype;
   if (dtype == DType::kInt64) return add_integer_product(plan, product);
   const Gemm::Strides a{transpose_a ? m : k, m * k};
   const Gemm::Strides b{transpose_b ? k : n, k * n};
-  plan.multiply({batch, m, n, k, transpose_a, transpose_b, a, b, {n, m * n}, false, dtype},
+  const bool widens = spec.outputs[0].dtype != dtype;
+  plan.multiply({batch, m, n, k, transpose_a, transpose_b, a, b, {n, m * n}, false, dtype, widens},
                 Operand::input(0), Operand::input(1), Operand::output(0));
-}
-
-void add_steps(Plan& plan, const Convolution& convolution, const KernelSpec& /*spec*/) {
-  ensure_none(convolution.epilogue);
-  const Operand first = Operand::input(0);
-  const Operand second = Operand::input(1);
-  const Operand result = Operand::output(0);
-  const int64_t filters = convolution.out_channels;
-  const int64_t channels = convolution.in_channels / convolution.groups;
-  const int64_t taps = volume(convolution.window.kernel);
-  if (taps == 1 || channels == 1) return add_convolution(plan, convolution, first, second, result);
-
-  const Operand packed = floats(plan, filters * channels * taps);
-  if (convolution.pass == Convolution::Pass::kWeightGradient) {
-    add_convolution(plan, convolution, first, second, packed);
-    transpose_filters(plan, packed, result, filters, taps, channels);
-  } else {
-    transpose_filters(plan, second, packed, filters, channels, taps);
-    add_convolution(plan, convolution, first, packed, result);
-  }
 }
 
 }  // namespace mx::gpu

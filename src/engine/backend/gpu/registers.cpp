@@ -53,6 +53,11 @@ std::string Registers::converted(const std::string& value, DType from, DType to)
   if (!is_held_as_bits(from) && !is_held_as_bits(to) && (is_real(to) || !is_real(from))) {
     return text("(", type(to), ")", value);
   }
+  const bool widens = from == DType::kBfloat16 && to == DType::kFloat32;
+  if (widens || (from == DType::kFloat32 && to == DType::kBfloat16)) {
+    needs_bfloat16_functions_ = true;
+    return text(widens ? "from_bfloat16(" : "to_bfloat16(", value, ")");
+  }
   needs_cast_functions_ = true;
   const bool is_signed = from != DType::kUint8 && from != DType::kBool;
   const std::string number = text("decode(", to_word(value, from), ", ", format_of(from),

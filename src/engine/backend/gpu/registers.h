@@ -25,12 +25,15 @@ class Registers {
 
   /// Whether an expression so far calls kCastFunctions.
   bool needs_cast_functions() const { return needs_cast_functions_; }
+  /// The same for kBfloat16Functions.
+  bool needs_bfloat16_functions() const { return needs_bfloat16_functions_; }
 
  private:
   bool is_held_as_bits(DType dtype) const;
 
   bool computes_float64_;
   bool needs_cast_functions_ = false;
+  bool needs_bfloat16_functions_ = false;
 };
 
 }  // namespace mx::gpu

@@ -17,7 +17,15 @@ namespace mx::gpu {
 constexpr int kGroupSize = 256;
 
 /// No kernel takes more buffers, so a launch can gather its arguments on the stack.
-constexpr size_t kMaxBuffers = Map::kMaxInputs + Map::kMaxOutputs;
+constexpr size_t kMaxBuffers = 384;
+
+/// In bytes: of all a kernel's arguments together, and of one buffer among them.
+struct ArgumentLimits {
+  size_t all;
+  size_t buffer;
+};
+constexpr ArgumentLimits kOpenClArguments{1024, 16};
+constexpr ArgumentLimits kCudaArguments{4096, 8};
 
 /// A loaded kernel. Like the runtime, it lives until the process ends.
 class Function {
@@ -56,8 +64,10 @@ struct Gemm {
   Strides c;
   /// Whether the product is added to c. Otherwise c is never read, and may hold NaN.
   bool accumulates = false;
-  /// Float32 or float64.
+  /// Float32, float64 or bfloat16, whose products are summed in float32.
   DType dtype = DType::kFloat32;
+  /// Whether c is float32, though the others are bfloat16.
+  bool widens = false;
 };
 
 /// One card and one in-order queue on it: all that differs between CUDA and OpenCL.
@@ -77,6 +87,16 @@ class Runtime {
 
   /// OpenCL leaves it optional, and Apple's cards and many of Intel's have none.
   virtual bool has_float64() const = 0;
+
+  /// Who multiplies in bfloat16.
+  enum class Bfloat16 { kNobody, kByOwnKernel, kByLibraries };
+  virtual Bfloat16 bfloat16() const { return Bfloat16::kByOwnKernel; }
+
+  /// Whether a kernel may use CUDA's fences and atomics to read what its other work-groups wrote.
+  /// OpenCL 1.2 promises nothing of the kind.
+  virtual bool orders_groups() const { return false; }
+
+  virtual ArgumentLimits argument_limits() const { return kOpenClArguments; }
 
   /// Multiprocessors, by which launches are sized.
   virtual int compute_units() const = 0;
@@ -113,7 +133,8 @@ class Runtime {
 
   /// A vendor library's kernel for a Convolution, whose weights (or their gradient) are here
   /// channels-last like the images. Null if there is none, and matrix products then do the work.
-  virtual std::unique_ptr<Kernel> prepare_convolution(const Convolution& /*convolution*/) {
+  virtual std::unique_ptr<Kernel> prepare_convolution(const Convolution& /*convolution*/,
+                                                      DType /*dtype*/) {
     return nullptr;
   }
 

@@ -46,6 +46,13 @@ static inline unsigned atomicOr(unsigned* at, unsigned bits) {
   *at |= bits;
   return old;
 }
+static inline unsigned atomicInc(unsigned* at, unsigned last) {
+  const unsigned old = *at;
+  *at = old >= last ? 0 : old + 1;
+  return old;
+}
+static inline void __threadfence() {}
+struct alignas(16) uint4 { unsigned x, y, z, w; };
 
 namespace stand_in {
 

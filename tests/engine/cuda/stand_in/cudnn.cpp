@@ -24,7 +24,20 @@ Object& object(cudnnBackendDescriptor_t handle) { return *static_cast<Object*>(h
 struct View {
   Shape dims;
   Shape strides;
-  float* data = nullptr;
+  void* data = nullptr;
+  bool is_bfloat16 = false;
+
+  float at(size_t i) const {
+    return is_bfloat16 ? from_bfloat16(static_cast<uint16_t*>(data)[i])
+                       : static_cast<float*>(data)[i];
+  }
+  void set(size_t i, float value) const {
+    if (is_bfloat16) {
+      static_cast<uint16_t*>(data)[i] = to_bfloat16(value);
+    } else {
+      static_cast<float*>(data)[i] = value;
+    }
+  }
 };
 
 /// Calls `visit` with the offsets in x, w and y of each tap that meets a pixel of an image.
@@ -62,10 +75,10 @@ void convolve(const Object& window, const std::array<View, 3>& views, size_t wri
   std::array<std::vector<double>, 3> values;
   for (size_t i = 0; i < views.size(); ++i) {
     values[i].resize(element_count(views[i].dims));
-    Machine::get().require_memory(views[i].data, values[i].size() * sizeof(float));
-    if (i == written) continue;
-    std::transform(views[i].data, views[i].data + values[i].size(), values[i].begin(),
-                   [&](float value) { return uses_tf32 ? to_tf32(value) : value; });
+    Machine::get().require_memory(views[i].data, values[i].size() * (views[i].is_bfloat16 ? 2 : 4));
+    for (size_t j = 0; i != written && j < values[i].size(); ++j) {
+      values[i][j] = uses_tf32 ? to_tf32(views[i].at(j)) : views[i].at(j);
+    }
   }
   const View& w = views[1];
   const int64_t channels = w.dims[1];
@@ -84,7 +97,9 @@ void convolve(const Object& window, const std::array<View, 3>& views, size_t wri
       }
     }
   });
-  std::copy(values[written].begin(), values[written].end(), views[written].data);
+  for (size_t j = 0; j < values[written].size(); ++j) {
+    views[written].set(j, static_cast<float>(values[written][j]));
+  }
 }
 
 cudnnStatus_t execute(cudnnHandle_t /*handle*/, cudnnBackendDescriptor_t plan,
@@ -134,7 +149,8 @@ cudnnStatus_t execute(cudnnHandle_t /*handle*/, cudnnBackendDescriptor_t plan,
       return CUDNN_STATUS_BAD_PARAM_MISALIGNED_POINTER;
     }
     views[i] = {tensor.at(CUDNN_ATTR_TENSOR_DIMENSIONS), tensor.at(CUDNN_ATTR_TENSOR_STRIDES),
-                reinterpret_cast<float*>(address)};  // NOLINT(performance-no-int-to-ptr)
+                reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
+                tensor.at(CUDNN_ATTR_TENSOR_DATA_TYPE)[0] == CUDNN_DATA_BFLOAT16};
   }
   machine.enqueue(machine.cudnn_stream,
                   [window = *operation.parts.at(names.window), views, names, engine, workspace] {
@@ -157,6 +173,8 @@ cudnnStatus_t set_attribute(cudnnBackendDescriptor_t handle, cudnnBackendAttribu
   if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
     target.parts[name] = &object(*static_cast<const cudnnBackendDescriptor_t*>(values));
     if (!target.parts[name]->is_final) return CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED;
+  } else if (type == CUDNN_TYPE_DATA_TYPE) {
+    target.words[name] = {*static_cast<const cudnnDataType_t*>(values)};
   } else if (type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR) {
     target.words[name].resize(count);
     std::memcpy(target.words[name].data(), values, count * sizeof(int64_t));

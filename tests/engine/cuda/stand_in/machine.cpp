@@ -103,6 +103,22 @@ float to_tf32(float value) {
   return value;
 }
 
+float from_bfloat16(uint16_t bits) {
+  const uint32_t wide = uint32_t{bits} << 16;
+  float value = 0;
+  std::memcpy(&value, &wide, sizeof value);
+  return value;
+}
+
+uint16_t to_bfloat16(float value) {
+  int exponent = 0;
+  const float fraction = std::frexp(value, &exponent);
+  const float rounded = std::ldexp(std::nearbyint(fraction * 256), exponent - 8);
+  uint32_t bits = 0;
+  std::memcpy(&bits, &rounded, sizeof bits);
+  return static_cast<uint16_t>(bits >> 16);
+}
+
 void* stand_in_function(const char* name) {
   static const Exports exports = [] {
     Exports all;

@@ -109,6 +109,10 @@ class Machine {
 /// The nearest number with 10 bits of fraction, which is how tensor cores take a factor.
 float to_tf32(float value);
 
+/// A bfloat16 is the upper half of a float's bits. Narrowing rounds halves to even.
+float from_bfloat16(uint16_t bits);
+uint16_t to_bfloat16(float value);
+
 Driver stand_in_driver();
 Nvrtc stand_in_nvrtc();
 Cublas stand_in_cublas();

@@ -44,7 +44,7 @@ extern "C" CUresult CUDAAPI cuEventElapsedTime(float* milliseconds, CUevent star
 #define MX_CUBLAS_FUNCTIONS(F) \
   F(cublasGetProperty) F(cublasGetStatusName) F(cublasCreate) F(cublasSetStream) \
   F(cublasSetWorkspace) F(cublasSetMathMode) F(cublasSgemm) F(cublasSgemmStridedBatched) \
-  F(cublasDgemmStridedBatched)
+  F(cublasDgemmStridedBatched) F(cublasGemmStridedBatchedEx_64)
 
 #define MX_CUDNN_FUNCTIONS(F) \
   F(cudnnGetVersion) F(cudnnGetCudartVersion) F(cudnnGetErrorString) F(cudnnGetLastErrorString) \

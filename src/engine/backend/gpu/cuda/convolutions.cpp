@@ -65,15 +65,17 @@ class CudnnConvolutions final : public Convolutions {
       : queue_(queue), chooser_(cudnn, cudnn.start(queue.stream()), queue, card, settings, cache) {}
 
   // A refusal is not remembered, since its cause may pass.
-  std::unique_ptr<Kernel> prepare(const Convolution& convolution) override {
-    const std::string name = convolution_name(convolution);
+  std::unique_ptr<Kernel> prepare(const Convolution& convolution, DType dtype) override {
+    const std::string name = convolution_name(convolution, dtype);
     try {
       if (!is_describable(convolution)) {
         fail(ErrorKind::kUnsupported, "Its sizes are beyond what cuDNN can describe.");
       }
       auto known = plans_.find(name);
-      if (known == plans_.end()) known = plans_.emplace(name, chooser_.choose(convolution)).first;
-      return std::make_unique<CudnnKernel>(queue_, known->second, operand_bytes(convolution));
+      if (known == plans_.end())
+        known = plans_.emplace(name, chooser_.choose(convolution, dtype)).first;
+      return std::make_unique<CudnnKernel>(queue_, known->second,
+                                           operand_bytes(convolution, dtype));
     } catch (const Error& error) {
       // If the card itself has failed, that is an error and no reason to try another way.
       queue_.wait();

@@ -21,7 +21,7 @@ class Convolutions {
                                              const DiskCache& cache);
 
   /// As Runtime::prepare_convolution(). A refusal is counted as a fallback.
-  virtual std::unique_ptr<Kernel> prepare(const Convolution& convolution) = 0;
+  virtual std::unique_ptr<Kernel> prepare(const Convolution& convolution, DType dtype) = 0;
 };
 
 }  // namespace mx::gpu::cuda

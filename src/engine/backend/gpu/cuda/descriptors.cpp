@@ -59,13 +59,14 @@ std::array<Shape, 3> tensor_dims(const Convolution& convolution) {
       dims(window.batch, convolution.out_channels, window.output)};
 }
 
-Descriptor describe_tensor(const Cudnn& cudnn, int64_t id, const Shape& dims) {
+Descriptor describe_tensor(const Cudnn& cudnn, int64_t id, const Shape& dims, DType dtype) {
+  const cudnnDataType_t type = dtype == DType::kBfloat16 ? CUDNN_DATA_BFLOAT16 : kFloat;
   Shape channels_last = dims;
   std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
   Shape strides = dense_strides(channels_last);
   std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
   return Descriptor(cudnn, CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &kFloat)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &type)
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims)
       .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, Shape{id})
@@ -146,11 +147,11 @@ Shape spatial(const Window& window, const Window::Extents& extents) {
   return {extents.begin() + (is_flat ? 1 : 0), extents.end()};
 }
 
-std::array<size_t, 3> operand_bytes(const Convolution& convolution) {
+std::array<size_t, 3> operand_bytes(const Convolution& convolution, DType dtype) {
   const std::array<Shape, 3> dims = tensor_dims(convolution);
   const auto bytes = [&](size_t tensor) {
     const size_t role = kPasses[static_cast<size_t>(convolution.pass)].roles[tensor];
-    return sizeof(float) * static_cast<size_t>(element_count(dims[role]));
+    return size_of(dtype) * static_cast<size_t>(element_count(dims[role]));
   };
   return {bytes(0), bytes(1), bytes(2)};
 }
@@ -168,12 +169,13 @@ bool is_describable(const Convolution& convolution) {
   });
 }
 
-Descriptor describe_convolution(const Cudnn& cudnn, const Convolution& convolution) {
+Descriptor describe_convolution(const Cudnn& cudnn, const Convolution& convolution, DType dtype) {
   const PassNames& names = kPasses[static_cast<size_t>(convolution.pass)];
   const std::array<Shape, 3> dims = tensor_dims(convolution);
   Descriptor operation(cudnn, names.operation);
   for (size_t i = 0; i < kTensorIds.size(); ++i) {
-    operation.set(names.tensors[i], describe_tensor(cudnn, kTensorIds[i], dims[names.roles[i]]));
+    operation.set(names.tensors[i],
+                  describe_tensor(cudnn, kTensorIds[i], dims[names.roles[i]], dtype));
   }
   const float alpha = 1;
   const float beta = 0;

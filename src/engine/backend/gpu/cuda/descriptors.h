@@ -54,7 +54,7 @@ constexpr int64_t kCudnnAlignment = 16;
 constexpr std::array<int64_t, 3> kTensorIds = {1, 2, 3};
 
 /// The sizes of those tensors.
-std::array<size_t, 3> operand_bytes(const Convolution& convolution);
+std::array<size_t, 3> operand_bytes(const Convolution& convolution, DType dtype);
 
 /// Extents of a window along the two or three spatial axes that cuDNN is told of.
 Shape spatial(const Window& window, const Window::Extents& extents);
@@ -62,8 +62,9 @@ Shape spatial(const Window& window, const Window::Extents& extents);
 /// Whether cuDNN's conventions cover this convolution.
 bool is_describable(const Convolution& convolution);
 
-/// The finalised operation, over channels-last images and filters. It needs no card.
-Descriptor describe_convolution(const Cudnn& cudnn, const Convolution& convolution);
+/// The finalised operation, over channels-last images and filters. Sums are float32. It needs no
+/// card.
+Descriptor describe_convolution(const Cudnn& cudnn, const Convolution& convolution, DType dtype);
 
 }  // namespace mx::gpu::cuda
 #endif

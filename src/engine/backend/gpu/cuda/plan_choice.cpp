@@ -27,14 +27,15 @@ std::string extents_text(const Window& window, const Window::Extents& extents) {
 
 }  // namespace
 
-std::string convolution_name(const Convolution& convolution) {
+std::string convolution_name(const Convolution& convolution, DType dtype) {
   static constexpr const char* kPasses[] = {"Forward pass", "Data gradient", "Weight gradient"};
   const Window& w = convolution.window;
   return text(kPasses[static_cast<size_t>(convolution.pass)], ", batch ", w.batch, ", images ",
               extents_text(w, w.input), ", channels ", convolution.in_channels, " to ",
               convolution.out_channels, ", groups ", convolution.groups, ", kernel ",
               extents_text(w, w.kernel), ", stride ", extents_text(w, w.stride), ", dilation ",
-              extents_text(w, w.dilate), ", padding ", extents_text(w, w.pad));
+              extents_text(w, w.dilate), ", padding ", extents_text(w, w.pad),
+              dtype == DType::kFloat32 ? "" : ", in " + name_of(dtype));
 }
 
 PlanChooser::PlanChooser(const Cudnn& cudnn, cudnnHandle_t handle, const Queue& queue,
@@ -47,20 +48,20 @@ PlanChooser::PlanChooser(const Cudnn& cudnn, cudnnHandle_t handle, const Queue& 
       cache_(std::move(cache)),
       stopwatch_(queue) {}
 
-ExecutionPlan PlanChooser::choose(const Convolution& convolution) {
+ExecutionPlan PlanChooser::choose(const Convolution& convolution, DType dtype) {
   const std::string key =
       text("cuDNN ", card_.cudnn_version, " on ", card_.info.name, " with ", card_.multiprocessors,
            " multiprocessors, TF32 ", settings_.tf32_layers, ", deterministic ",
-           settings_.is_deterministic, "\n", convolution_name(convolution));
+           settings_.is_deterministic, "\n", convolution_name(convolution, dtype));
   const std::optional<std::string> remembered = cache_.read(key);
-  const PlanSource source(cudnn_, handle_, convolution);
-  PlanTrial trial(queue_, operand_bytes(convolution));
+  const PlanSource source(cudnn_, handle_, convolution, dtype);
+  PlanTrial trial(queue_, operand_bytes(convolution, dtype), dtype);
   std::string reason = "cuDNN has no plan for it that the settings allow.";
   // A failure may pass, and a process with an empty cache would then round in another way.
   bool may_keep = true;
 
   for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-    std::vector<Candidate> candidates = allowed(source, convolution, mode);
+    std::vector<Candidate> candidates = allowed(source, convolution, dtype, mode);
     std::stable_partition(candidates.begin(), candidates.end(),
                           [&](const Candidate& candidate) { return candidate.name == remembered; });
     std::vector<Contestant> contestants;
@@ -83,7 +84,7 @@ ExecutionPlan PlanChooser::choose(const Convolution& convolution) {
       }
     }
     if (contestants.empty()) continue;
-    const Contestant& best = winner(contestants, trial);
+    const Contestant& best = winner(contestants, trial, dtype);
     if (may_keep) cache_.write(key, best.name);
     return best.plan;
   }
@@ -91,14 +92,15 @@ ExecutionPlan PlanChooser::choose(const Convolution& convolution) {
 }
 
 std::vector<Candidate> PlanChooser::allowed(const PlanSource& source,
-                                            const Convolution& convolution,
+                                            const Convolution& convolution, DType dtype,
                                             cudnnBackendHeurMode_t mode) const {
+  const bool may_round = settings_.tf32_layers || dtype == DType::kBfloat16;
   const auto is_ruled_out = [&](const Candidate& candidate) {
     const auto has = [&](int note) {
       return std::count(candidate.notes.begin(), candidate.notes.end(), note) > 0;
     };
     return has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
-           (has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && !settings_.tf32_layers) ||
+           (has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && !may_round) ||
            (has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) && settings_.is_deterministic) ||
            is_faulty(candidate.engine, convolution, card_);
   };
@@ -109,8 +111,11 @@ std::vector<Candidate> PlanChooser::allowed(const PlanSource& source,
 }
 
 const PlanChooser::Contestant& PlanChooser::winner(std::vector<Contestant>& contestants,
-                                                   const PlanTrial& trial) const {
-  if (contestants.size() == 1) return contestants.front();
+                                                   const PlanTrial& trial, DType dtype) const {
+  // Rounding to bfloat16 hides most differences between two orders of summing, so equal results on
+  // one input would not show that the plans always agree.
+  const bool keeps_first = settings_.is_deterministic && dtype == DType::kBfloat16;
+  if (contestants.size() == 1 || keeps_first) return contestants.front();
   const Contestant first = contestants.front();
   for (Contestant& contestant : contestants) {
     contestant.milliseconds = stopwatch_.milliseconds([&] {

@@ -13,7 +13,7 @@
 namespace mx::gpu::cuda {
 
 /// All that a convolution's plan depends on besides the card, in words.
-std::string convolution_name(const Convolution& convolution);
+std::string convolution_name(const Convolution& convolution, DType dtype);
 
 /// Times cuDNN's best few plans for a convolution, and keeps the winner's name on disk.
 ///
@@ -26,7 +26,7 @@ class PlanChooser {
               const Settings& settings, DiskCache cache);
 
   /// Throws ErrorKind::kUnsupported, with the reason, if cuDNN has no plan that works.
-  ExecutionPlan choose(const Convolution& convolution);
+  ExecutionPlan choose(const Convolution& convolution, DType dtype);
 
  private:
   struct Contestant {
@@ -36,8 +36,9 @@ class PlanChooser {
   };
 
   std::vector<Candidate> allowed(const PlanSource& source, const Convolution& convolution,
-                                 cudnnBackendHeurMode_t mode) const;
-  const Contestant& winner(std::vector<Contestant>& contestants, const PlanTrial& trial) const;
+                                 DType dtype, cudnnBackendHeurMode_t mode) const;
+  const Contestant& winner(std::vector<Contestant>& contestants, const PlanTrial& trial,
+                           DType dtype) const;
 
   const Cudnn& cudnn_;
   cudnnHandle_t handle_;

@@ -26,8 +26,8 @@ float Stopwatch::milliseconds(FunctionRef<void()> launches) const {
   return elapsed;
 }
 
-PlanTrial::PlanTrial(const Queue& queue, const std::array<size_t, 3>& bytes)
-    : queue_(queue), bytes_(bytes) {}
+PlanTrial::PlanTrial(const Queue& queue, const std::array<size_t, 3>& bytes, DType dtype)
+    : queue_(queue), bytes_(bytes), dtype_(dtype) {}
 
 bool PlanTrial::make_room(const ExecutionPlan& plan) {
   for (size_t i = 0; i < bytes_.size(); ++i) {
@@ -49,13 +49,16 @@ bool PlanTrial::make_room(const ExecutionPlan& plan) {
 // up with the rows of an image.
 void PlanTrial::fill_randomly(size_t operand) const {
   const size_t bytes = bytes_[operand];
-  std::vector<float> block(std::min<size_t>(65521, bytes / sizeof(float)));
+  std::vector<float> block(std::min<size_t>(65521, bytes / size_of(dtype_)));
   std::minstd_rand generator(operand + 1);
   std::uniform_real_distribution<float> uniform(-1, 1);
   for (float& value : block) value = uniform(generator);
   const Address start{buffers_[operand].get(), 0};
-  queue_.upload_now(start, block.data(), block.size() * sizeof(float));
-  for (size_t done = block.size() * sizeof(float); done < bytes; done *= 2) {
+  std::vector<char> elements(block.size() * size_of(dtype_));
+  convert(block.data(), DType::kFloat32, elements.data(), dtype_,
+          static_cast<int64_t>(block.size()));
+  queue_.upload_now(start, elements.data(), elements.size());
+  for (size_t done = elements.size(); done < bytes; done *= 2) {
     queue_.copy(start + done, start, std::min(done, bytes - done));
   }
 }

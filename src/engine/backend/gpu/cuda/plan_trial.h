@@ -26,7 +26,7 @@ class Stopwatch {
 class PlanTrial {
  public:
   /// The operands' sizes, in the order of kTensorIds.
-  PlanTrial(const Queue& queue, const std::array<size_t, 3>& bytes);
+  PlanTrial(const Queue& queue, const std::array<size_t, 3>& bytes, DType dtype);
 
   /// Makes room for a plan, as the other calls need. False if the card has none.
   bool make_room(const ExecutionPlan& plan);
@@ -43,6 +43,7 @@ class PlanTrial {
 
   const Queue& queue_;
   std::array<size_t, 3> bytes_;
+  DType dtype_;
   /// As ExecutionPlan::Pointers.
   std::array<Queue::Buffer, 4> buffers_;
   size_t workspace_bytes_ = 0;

@@ -27,9 +27,10 @@ void ExecutionPlan::run(const Descriptor& packed) const {
                "cudnnBackendExecute");
 }
 
-PlanSource::PlanSource(const Cudnn& cudnn, cudnnHandle_t handle, const Convolution& convolution)
+PlanSource::PlanSource(const Cudnn& cudnn, cudnnHandle_t handle, const Convolution& convolution,
+                       DType dtype)
     : cudnn_(cudnn), handle_(handle), graph_(cudnn, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) {
-  graph_.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_convolution(cudnn_, convolution))
+  graph_.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_convolution(cudnn_, convolution, dtype))
       .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, &handle_)
       .finalize();
 }

@@ -40,7 +40,7 @@ struct Candidate {
 /// What cuDNN offers for one pass of a convolution. Making it throws if cuDNN refuses the pass.
 class PlanSource {
  public:
-  PlanSource(const Cudnn& cudnn, cudnnHandle_t handle, const Convolution& convolution);
+  PlanSource(const Cudnn& cudnn, cudnnHandle_t handle, const Convolution& convolution, DType dtype);
 
   /// The most promising first.
   std::vector<Candidate> candidates(cudnnBackendHeurMode_t mode) const;

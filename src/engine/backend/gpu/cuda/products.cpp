@@ -29,6 +29,7 @@ class Product final : public Kernel {
       return run_batch<double>(args, cublas_.cublasDgemmStridedBatched,
                                "cublasDgemmStridedBatched");
     }
+    if (g.dtype == DType::kBfloat16) return run_bfloat16(args);
     if (g.batch > 1) {
       return run_batch<float>(args, cublas_.cublasSgemmStridedBatched, "cublasSgemmStridedBatched");
     }
@@ -43,6 +44,20 @@ class Product final : public Kernel {
   }
 
  private:
+  // The form with 64-bit extents, since the header overloads the other one's name.
+  void run_bfloat16(const KernelArgs& args) const {
+    const Gemm& g = gemm_;
+    const float alpha = 1;
+    const float beta = g.accumulates ? 1 : 0;
+    cublas_.check(cublas_.cublasGemmStridedBatchedEx_64(
+                      handle_, operation(g.transpose_b), operation(g.transpose_a), g.n, g.m, g.k,
+                      &alpha, pointer_to<char>(args.inputs[1]), CUDA_R_16BF, g.b.row, g.b.matrix,
+                      pointer_to<char>(args.inputs[0]), CUDA_R_16BF, g.a.row, g.a.matrix, &beta,
+                      pointer_to<char>(args.outputs[0]), g.widens ? CUDA_R_32F : CUDA_R_16BF,
+                      g.c.row, g.c.matrix, g.batch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                  "cublasGemmStridedBatchedEx");
+  }
+
   template <class Real, class Routine>
   void run_batch(const KernelArgs& args, Routine routine, const char* name) const {
     const Gemm& g = gemm_;

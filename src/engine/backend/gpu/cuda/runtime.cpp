@@ -79,6 +79,12 @@ class CudaRuntime final : public Runtime {
   void activate() override { queue_.activate(); }
   std::string name() const override { return card_.info.name; }
   bool has_float64() const override { return true; }
+  /// Tensor cores have it from Ampere on.
+  Bfloat16 bfloat16() const override {
+    return card_.capability >= 80 ? Bfloat16::kByLibraries : Bfloat16::kNobody;
+  }
+  bool orders_groups() const override { return true; }
+  ArgumentLimits argument_limits() const override { return kCudaArguments; }
   int compute_units() const override { return card_.multiprocessors; }
   void* allocate(size_t bytes) override { return queue_.allocate(bytes); }
   void release(void* buffer) noexcept override { queue_.release(buffer); }
@@ -108,11 +114,13 @@ class CudaRuntime final : public Runtime {
     return products_.prepare(gemm);
   }
 
-  std::unique_ptr<Kernel> prepare_convolution(const Convolution& convolution) override {
+  std::unique_ptr<Kernel> prepare_convolution(const Convolution& convolution,
+                                              DType dtype) override {
     if (std::exchange(may_start_convolutions_, false)) {
       convolutions_ = Convolutions::start(api_.cudnn, queue_, card_, settings_, cache_);
     }
-    return convolutions_ ? convolutions_->prepare(convolution) : without_cudnn("convolution");
+    return convolutions_ ? convolutions_->prepare(convolution, dtype)
+                         : without_cudnn("convolution");
   }
 
   std::unique_ptr<Kernel> prepare_recurrent(const Recurrent& layer) override {

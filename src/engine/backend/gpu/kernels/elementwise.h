@@ -102,6 +102,15 @@ inline constexpr char kMap[] = R"(
   }
 )";
 
+/// A thread has one pack of neighbouring elements.
+inline constexpr char kPackedMap[] = R"(
+  if (POSITION >= p.count / 8) return;
+  const Index i = POSITION * 8;
+  Inputs inputs;
+  { LOAD(inputs) }
+  COMPUTE(inputs)
+)";
+
 inline constexpr char kIota[] = R"(
   const Index i = POSITION;
   if (i < p.count) y[i] = (Value)i;

@@ -91,43 +91,6 @@ FUNCTION State combine(State a, State b) {
 #define FINISH(state) y[column] = (Position)greatest(state.row, 0)
 )";
 
-/// Chan's pairwise update. Values are taken relative to the first, which keeps their digits when
-/// the mean is far from zero.
-inline constexpr char kMoments[] = R"(
-typedef struct { float count, mean, squares; } State;
-FUNCTION State sample(float count, float value) {
-  const State state = {count, value, 0.0f};
-  return state;
-}
-FUNCTION State empty(void) { return sample(0.0f, 0.0f); }
-FUNCTION State combine(State a, State b) {
-  const float count = a.count + b.count;
-  const float delta = b.mean - a.mean;
-  const float step = delta * (b.count / fmax(count, 1.0f));
-  const State state = {count, a.mean + step, a.squares + b.squares + delta * step * a.count};
-  return state;
-}
-#define ELEMENT(at, row) sample(1.0f, x[at] - x[origin])
-#define FINISH(state) \
-  mean[column] = x[outer * p.whole_length * p.inner + inner] + state.mean; \
-  variance[column] = state.squares / state.count
-)";
-
-inline constexpr char kCenteredSums[] = R"(
-typedef struct { float plain, centered; } State;
-FUNCTION State term(float g, float deviation) {
-  const State state = {g, g * deviation};
-  return state;
-}
-FUNCTION State empty(void) { return term(0.0f, 0.0f); }
-FUNCTION State combine(State a, State b) {
-  const State state = {a.plain + b.plain, a.centered + b.centered};
-  return state;
-}
-#define ELEMENT(at, row) term(g[at], x[at] - mean[column])
-#define FINISH(state) plain[column] = state.plain; centered[column] = state.centered
-)";
-
 inline constexpr char kSoftmax[] = R"(
 #define ADD(a, b) ((a) + (b))
 #define FOR_ROWS for (Index row = begin; row < end; row += length_lanes)

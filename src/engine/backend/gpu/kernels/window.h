@@ -41,12 +41,12 @@ inline constexpr char kPool[] = R"(
   float result = 0.0f;
   bool is_first = true;
   FOR_BOX(d, h, w, box.low, box.high) {
-    const float value = x[PIXEL(p.input, image, d, h, w) * p.channels.value + channel];
+    const float value = read_x(PIXEL(p.input, image, d, h, w) * p.channels.value + channel);
     if (!p.is_max) result += value;
     else if (is_first || value > result || value != value) result = value;
     is_first = false;
   }
-  y[i] = result / box.divisor;
+  write_y(i, result / box.divisor);
 )";
 
 inline constexpr char kPoolGradient[] = R"(
@@ -65,21 +65,21 @@ inline constexpr char kPoolGradient[] = R"(
     const Index at[3] = {od, oh, ow};
     Box box;
 #if IS_MAX
-    const float peak = y[window];
-    if (x[i] != peak) continue;
+    const float peak = read_y(window);
+    if (read_x(i) != peak) continue;
     FIND_BOX(box, at)
     bool is_first = true;
     FOR_BOX(d, h, w, box.low, box.high) {
       const Index other = PIXEL(p.input, image, d, h, w) * p.channels.value + channel;
-      if (is_first && other < i && x[other] == peak) is_first = false;
+      if (is_first && other < i && read_x(other) == peak) is_first = false;
     }
-    if (is_first) sum += g[window];
+    if (is_first) sum += read_g(window);
 #else
     FIND_BOX(box, at)
-    sum += g[window] / box.divisor;
+    sum += read_g(window) / box.divisor;
 #endif
   }
-  gradient[i] = sum;
+  write_gradient(i, sum);
 )";
 
 /// Images -> [output pixel, group, kernel position, channel of the group].
@@ -98,9 +98,9 @@ inline constexpr char kUnfold[] = R"(
   float value = 0.0f;
   if (is_inside) {
     const Index pixel = PIXEL(p.input, image, at[0], at[1], at[2]);
-    value = x[(pixel * p.groups.value + group) * p.group_channels.value + channel];
+    value = read_x((pixel * p.groups.value + group) * p.group_channels.value + channel);
   }
-  y[i] = value;
+  write_y(i, value);
 )";
 
 /// The transpose of kUnfold.
@@ -118,9 +118,9 @@ inline constexpr char kFoldPatches[] = R"(
   float sum = 0.0f;
   FOR_TAPS(0, d, od) FOR_TAPS(1, h, oh) FOR_TAPS(2, w, ow) {
     const Index patch = PIXEL(p.output, image, od, oh, ow) * p.groups.value + group;
-    sum += x[PIXEL(p.size, patch, d, h, w) * p.group_channels.value + channel];
+    sum += read_x(PIXEL(p.size, patch, d, h, w) * p.group_channels.value + channel);
   }
-  y[i] = sum;
+  write_y(i, sum);
 )";
 
 }  // namespace mx::gpu::kernels

@@ -1,0 +1,32 @@
+#include "graph/rewrites.h"
+
+#include <utility>
+
+#include "graph/legalize.h"
+#include "graph/stores.h"
+
+namespace mx {
+
+Computation rewritten(Builder& builder, Device& device) {
+  const Rewrites& rewrites = builder.rewrites();
+  prune(builder.computation());
+  legalize(builder, device);
+  Computation computation = std::move(builder.computation());
+  size_reserves(computation, device);
+  if (computation.precision == Precision::kInt8) quantize_products(computation);
+  if (rewrites.epilogue && device.fuses_epilogues()) fuse_epilogues(computation);
+  const bool merges = rewrites.launches && device.merges_launches();
+  if (merges) order_weights(computation);
+  if (rewrites.fusion) fuse_maps(computation);
+  if (computation.precision == Precision::kBfloat16) {
+    // After fusion, so that only what reaches memory is rounded. Its casts are then fused too.
+    mix_precision(computation);
+    if (rewrites.fusion) fuse_maps(computation);
+  }
+  if (merges) merge_statistics(computation);
+  resolve_stores(computation);
+  if (merges) merge_weight_work(computation);
+  return computation;
+}
+
+}  // namespace mx
