@@ -12,6 +12,7 @@
 #include "graph/packed_weights.h"
 #include "graph/profiler.h"
 #include "graph/rewrites.h"
+#include "runtime/host_work.h"
 
 namespace mx {
 namespace {
@@ -108,7 +109,7 @@ struct Program::State {
                                 instruction.label, family_name(instruction.primitive),
                                 effort_of(computation.spec_of(instruction))});
       places.push_back({-1, plan.workspaces[i]});
-      if (std::holds_alternative<Factorize>(instruction.primitive)) phase.works_on_host = true;
+      if (works_on_host(instruction.primitive)) phase.works_on_host = true;
     }
     addresses.resize(places.size());
   }

@@ -66,7 +66,8 @@ bool is_required_kernel(const KernelSpec& spec) {
   return std::all_of(spec.inputs.begin(), spec.inputs.begin() + count,
                      [&](const TensorType& input) { return input.dtype == dtype; }) &&
          (count == 0 || dtype == DType::kFloat32 ||
-          is_one_of<Reduce, Sort, Scan, ScatterAdd, MatMul, BoxArgMax, Factorize>(spec.primitive));
+          is_one_of<Reduce, Sort, Scan, ScatterAdd, MatMul, BoxArgMax, Factorize, Greedy>(
+              spec.primitive));
 }
 
 Effort effort_of(const KernelSpec& spec) {
@@ -82,7 +83,7 @@ const char* family_name(const Primitive& primitive) {
       "Map",       "Rearrange", "Iota",        "Reduce", "Moments",      "CenteredSums",
       "Softmax",   "Sort",      "Scan",        "Gather", "ScatterAdd",   "Random",
       "Sample",    "MatMul",    "Convolution", "Pool",   "PoolGradient", "BoxArgMax",
-      "Recurrent", "Attention", "Factorize",   "Merged"};
+      "Recurrent", "Attention", "Factorize",   "Greedy", "Merged"};
   static_assert(std::size(kNames) == std::variant_size_v<Primitive>);
   return kNames[primitive.index()];
 }

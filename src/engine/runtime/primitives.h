@@ -310,8 +310,8 @@ struct Attention {
   double boost() const { return dropout < 1 ? 1 / (1 - double{dropout}) : 0; }
 };
 
-/// Factorisations of [batch, rows, columns], done on the host: the one family whose kernels wait
-/// for the device. A matrix that cannot be factorised is an error.
+/// Factorisations of [batch, rows, columns], done on the host, so its kernels wait for the device.
+/// A matrix that cannot be factorised is an error.
 struct Factorize {
   enum class Kind {
     kCholesky,         ///< a -> the lower triangular l with l l' = a
@@ -327,6 +327,25 @@ struct Factorize {
   int64_t columns = 1;
 };
 
+/// Choices that each depend on all the earlier ones, made on the host like a Factorize. The result
+/// is int32 [batch, rows].
+struct Greedy {
+  enum class Kind {
+    /// (boxes [batch, rows, 4], groups [batch, rows]) -> 1 for each box that is kept, or else 0. A
+    /// box is left, top, right, bottom. It is dropped if its group is NaN, or if its intersection
+    /// over union with an earlier kept box of the same group is above `threshold`.
+    kSuppress,
+    /// scores [batch, rows, columns] -> the column of each row, or -1. The row and column with the
+    /// first greatest score are paired and taken out, for as long as that is above `threshold`.
+    kMatch,
+  };
+  Kind kind = Kind::kSuppress;
+  int64_t batch = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  double threshold = 0;
+};
+
 struct MergedWork;
 
 /// Several of the primitives above in one kernel, as MergedWork describes. Only if
@@ -335,9 +354,10 @@ struct Merged {
   std::shared_ptr<const MergedWork> work;
 };
 
-using Primitive = std::variant<Map, Rearrange, Iota, Reduce, Moments, CenteredSums, Softmax, Sort,
-                               Scan, Gather, ScatterAdd, Random, Sample, MatMul, Convolution, Pool,
-                               PoolGradient, BoxArgMax, Recurrent, Attention, Factorize, Merged>;
+using Primitive =
+    std::variant<Map, Rearrange, Iota, Reduce, Moments, CenteredSums, Softmax, Sort, Scan, Gather,
+                 ScatterAdd, Random, Sample, MatMul, Convolution, Pool, PoolGradient, BoxArgMax,
+                 Recurrent, Attention, Factorize, Greedy, Merged>;
 
 /// "Map", "Rearrange" and so on.
 const char* family_name(const Primitive& primitive);
@@ -359,7 +379,7 @@ size_t computed_inputs(const Primitive& primitive, size_t input_count);
 DType compute_type(const Primitive& primitive, const std::vector<TensorType>& inputs);
 
 /// Whether every device has this kernel: the computed inputs are all float32, or all of another
-/// working type in Reduce, Sort, Scan, ScatterAdd, MatMul, BoxArgMax or Factorize.
+/// working type in Reduce, Sort, Scan, ScatterAdd, MatMul, BoxArgMax, Factorize or Greedy.
 bool is_required_kernel(const KernelSpec& spec);
 
 /// What a kernel is asked to do, whichever way it does it.

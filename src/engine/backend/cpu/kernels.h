@@ -29,6 +29,7 @@ std::unique_ptr<Kernel> make_kernel(const BoxArgMax& op, const KernelSpec& spec)
 std::unique_ptr<Kernel> make_kernel(const Recurrent& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Attention& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Factorize& op, const KernelSpec& spec);
+std::unique_ptr<Kernel> make_kernel(const Greedy& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_kernel(const Merged& op, const KernelSpec& spec);
 
 /// As Device::reserve_floats().

@@ -28,6 +28,7 @@ void add_steps(Plan& plan, const BoxArgMax& boxes, const KernelSpec& spec);
 void add_steps(Plan& plan, const Recurrent& layer, const KernelSpec& spec);
 void add_steps(Plan& plan, const Attention& attention, const KernelSpec& spec);
 void add_steps(Plan& plan, const Factorize& factorize, const KernelSpec& spec);
+void add_steps(Plan& plan, const Greedy& greedy, const KernelSpec& spec);
 void add_steps(Plan& plan, const Merged& merged, const KernelSpec& spec);
 
 /// As Device::reserve_floats().

@@ -1,16 +1,15 @@
 #include <utility>
 
 #include "backend/gpu/families.h"
-#include "runtime/host_factorize.h"
+#include "runtime/host_work.h"
 
 namespace mx::gpu {
 namespace {
 
 /// Waits for the queue, works on copies in host memory, and sends the results back.
-class HostFactorization final : public Kernel {
+class HostKernel final : public Kernel {
  public:
-  HostFactorization(Runtime& runtime, KernelSpec spec)
-      : runtime_(runtime), spec_(std::move(spec)) {}
+  HostKernel(Runtime& runtime, KernelSpec spec) : runtime_(runtime), spec_(std::move(spec)) {}
 
   void run(const KernelArgs& args) override {
     std::vector<std::vector<std::byte>> copies;
@@ -24,7 +23,7 @@ class HostFactorization final : public Kernel {
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] = copies.emplace_back(spec_.outputs[i].bytes()).data();
     }
-    factorize_on_host(std::get<Factorize>(spec_.primitive), spec_.inputs[0].dtype, inputs, outputs);
+    run_on_host(spec_, inputs, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       runtime_.upload(args.outputs[i], outputs[i], spec_.outputs[i].bytes());
     }
@@ -38,7 +37,11 @@ class HostFactorization final : public Kernel {
 }  // namespace
 
 void add_steps(Plan& plan, const Factorize& /*factorize*/, const KernelSpec& spec) {
-  plan.delegate(std::make_shared<HostFactorization>(plan.runtime(), spec));
+  plan.delegate(std::make_shared<HostKernel>(plan.runtime(), spec));
+}
+
+void add_steps(Plan& plan, const Greedy& /*greedy*/, const KernelSpec& spec) {
+  plan.delegate(std::make_shared<HostKernel>(plan.runtime(), spec));
 }
 
 }  // namespace mx::gpu
