@@ -67,7 +67,8 @@ test_library() {
 need_packages "${build_packages[@]}" r-cran-testthat r-cran-withr cmake ninja-build libgtest-dev \
   libgmock-dev pocl-opencl-icd ocl-icd-opencl-dev libclblast-dev r-cran-caret openmpi-bin mpich \
   nlohmann-json3-dev dataset-fashion-mnist r-cran-bit64 r-cran-digest r-cran-readr r-cran-survival \
-  r-cran-generics r-cran-jpeg r-cran-png r-cran-curl r-cran-httpuv r-cran-callr r-cran-stringi
+  r-cran-generics r-cran-jpeg r-cran-png r-cran-curl r-cran-httpuv r-cran-callr r-cran-stringi \
+  r-cran-rprotobuf
 
 nvidia-smi -L >/dev/null 2>&1 || export MXNET_GPU_BACKEND=${MXNET_GPU_BACKEND-opencl}
 # Two devices, so that batches can be split across them.

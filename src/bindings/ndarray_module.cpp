@@ -63,6 +63,25 @@ SEXP nd_integer_text(SEXP array) {
   return to_r(texts);
 }
 
+/// The elements as they lie in memory.
+SEXP nd_bytes(SEXP array) {
+  const NDArray& source = unwrap_ndarray(array, "x");
+  const Protected bytes(allocate(RAWSXP, static_cast<R_xlen_t>(source.bytes())));
+  source.read(RAW(bytes), source.dtype());
+  report_deferred_checks(true);
+  return bytes;
+}
+
+/// On the CPU.
+SEXP nd_from_bytes(SEXP bytes, SEXP shape, SEXP dtype) {
+  const TensorType type{as_shape(shape, "shape"), as_dtype(dtype, "dtype")};
+  const std::string_view elements = as_bytes(bytes, "bytes");
+  if (elements.size() != type.bytes()) reject(bytes, "bytes", text(type.bytes(), " bytes"));
+  NDArray array = NDArray::empty(type.shape, {}, type.dtype);
+  array.write(elements.data(), type.dtype);
+  return to_r(std::move(array));
+}
+
 /// As doubles, without attributes. Of the classes, it knows only integer64.
 SEXP number_values(SEXP numbers) {
   if (!is_numeric(numbers)) reject(numbers, "x", "numeric");
@@ -125,7 +144,8 @@ const Module kModule("ndarray",
                       MX_FUNCTION(nd_length), MX_FUNCTION(nd_dtype), MX_FUNCTION(nd_lack_reals),
                       MX_FUNCTION(nd_typed_array), MX_FUNCTION(nd_integer_text),
                       MX_FUNCTION(nd_context), MX_FUNCTION(nd_slice), MX_FUNCTION(nd_save),
-                      MX_FUNCTION(nd_load), MX_FUNCTION(number_values)});
+                      MX_FUNCTION(nd_load), MX_FUNCTION(number_values), MX_FUNCTION(nd_bytes),
+                      MX_FUNCTION(nd_from_bytes)});
 
 }  // namespace
 
