@@ -40,6 +40,13 @@ need_venv() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
+# As need_venv, with ONNX Runtime and OpenVINO.
+need_runtimes() {
+  need_venv "$@" onnxruntime
+  # All else that it asks for is NumPy, and a package that reports its use.
+  need_venv "$1" --no-deps openvino
+}
+
 # Where configure finds no CUDA toolkit with cuDNN, NVIDIA's wheels serve as one. They take 2 GB.
 need_cuda() {
   ./configure >/dev/null

@@ -6,15 +6,19 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import exported
 import layers
 import likelihood
 import pytorch
+import runtimes
+import torch
 from workloads import WORKLOADS
 
 Json = dict[str, Any]
@@ -29,6 +33,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=2, help="for all sides (default 2)")
     parser.add_argument("--gpu", action="store_true", help="train on the first CUDA device")
     parser.add_argument("--no-tf32", dest="tf32", action="store_false", help="for both sides")
+    parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     parser.add_argument("--memory", action="store_true", help="compare peak memory instead")
     parser.add_argument("--layers", action="store_true", help="profile our side instead")
     parser.add_argument("--gradient", action="store_true", help="compare mx.grad() instead")
@@ -40,6 +45,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"the workloads on this device are {', '.join(available)}")
     if min(options.rounds, options.threads) < 1:
         parser.error("--rounds and --threads are at least 1")
+    if options.precision == "bfloat16" and not options.gpu:
+        parser.error("--precision bfloat16 needs --gpu")
     others = (options.workloads, options.gpu, options.memory, options.layers, options.ranks)
     if options.gradient and any(others):
         parser.error("--gradient goes only with --rounds and --threads")
@@ -49,7 +56,7 @@ def parse_options() -> argparse.Namespace:
 
 def job_for(name: str, options: argparse.Namespace) -> Json:
     workload = WORKLOADS[name]
-    settings = {key: getattr(options, key) for key in ("threads", "gpu", "tf32")}
+    settings = {key: getattr(options, key) for key in ("threads", "gpu", "tf32", "precision")}
     return asdict(workload) | settings | {"network": name, "epochs": workload.epochs(options.gpu)}
 
 
@@ -64,38 +71,32 @@ def ask(command: list[str], job: Json) -> Json:
     return answer | {"speed": job["epochs"] * job["samples"] / answer["seconds"]}
 
 
-def pytorch_runners(name: str, gpu: bool) -> list[tuple[str, pytorch.Runner]]:
-    workload = WORKLOADS[name]
-    modes = ["eager", *["graphs"] * gpu, *["frozen"] * workload.predicts]
-    formats = [False, True] if len(workload.shape) == 3 else [False]
-    return [
-        (
-            "CUDA graphs" if mode == "graphs" else "PyTorch",
-            pytorch.Runner(workload, gpu, mode, last),
-        )
-        for mode in modes
-        for last in formats
-    ]
-
-
 def report(name: str, ours: list[float], peer: str, variants: list[list[float]]) -> None:
     best = max(variants, key=median)
     ratios = [a / b for a, b in zip(ours, best, strict=True)]
     print(
-        f"{name:16} {median(ours):11,.0f} {median(best):11,.0f} {peer:11}"
+        f"{name:16} {median(ours):11,.0f} {median(best):11,.0f} {peer:23}"
         f"{median(ours) / median(best):7.2f}  {min(ratios):.2f} to {max(ratios):.2f}",
         flush=True,
     )
 
 
 def compare_speed(name: str, options: argparse.Namespace) -> None:
-    """Each peer counts in the mode and memory format that suit it best."""
+    """Each peer counts in the mode and memory format that suit it best. The fastest is first."""
     job = job_for(name, options)
-    runners = pytorch_runners(name, options.gpu)
+    workload = WORKLOADS[name]
+    # The compiler gives up on code that it has compiled for too many networks.
+    torch.compiler.reset()
+    runners = [
+        (mode.name(), pytorch.Runner(workload, options.gpu, mode, options.precision == "bfloat16"))
+        for mode in pytorch.modes(workload, options.gpu)
+    ]
     variants: list[tuple[str, Callable[[], float]]] = [
         (peer, runner.samples_per_second) for peer, runner in runners
     ]
-    if options.apache and not options.gpu:
+    if workload.predicts:
+        variants += exported.peers(workload, options.threads)
+    if options.apache and workload.is_in_apache and not options.gpu:
         variants.append(("MXNet", lambda: ask([options.apache, "apache.py"], job)["speed"]))
     ours = []
     theirs: list[tuple[str, list[float]]] = [(peer, []) for peer, _ in variants]
@@ -106,9 +107,11 @@ def compare_speed(name: str, options: argparse.Namespace) -> None:
         job["symbol"] = answer["symbol"]
         ours.append(answer["speed"])
         for (_, measure), (_, speeds) in zip(variants, theirs, strict=True):
+            # The threads of the side before may still be spinning.
+            time.sleep(0.1)
             speeds.append(measure())
 
-    for peer in dict(variants):
+    for peer in dict(sorted(theirs, key=lambda variant: -median(variant[1]))):
         report(name, ours, peer, [speeds for owner, speeds in theirs if owner == peer])
 
 
@@ -150,7 +153,7 @@ def peak_megabytes(command: list[str], given: str = "") -> float:
 def compare_memory(name: str, options: argparse.Namespace) -> None:
     ours = peak_megabytes(R_SIDE, json.dumps(job_for(name, options)))
     theirs = peak_megabytes([sys.executable, "-B", "pytorch.py", name, str(options.threads)])
-    print(f"{name:16} {ours:11,.0f} {theirs:11,.0f} {'PyTorch':11}{ours / theirs:7.2f}", flush=True)
+    print(f"{name:16} {ours:11,.0f} {theirs:11,.0f} {'PyTorch':23}{ours / theirs:7.2f}", flush=True)
 
 
 def compare_ranks(name: str, options: argparse.Namespace) -> None:
@@ -194,13 +197,14 @@ def main() -> None:
             compare_ranks(name, options)
         return
     pytorch.configure(options.threads, options.tf32)
-    precision = f", TF32 {'on' if options.tf32 else 'off'}" if options.gpu else ""
-    print(f"{pytorch.describe(options.gpu)}, {options.threads} threads{precision}")
+    precision = f"{options.precision}, TF32 {'on' if options.tf32 else 'off'}"
+    rest = precision if options.gpu else runtimes.describe()
+    print(f"{pytorch.describe(options.gpu)}, {options.threads} threads, {rest}")
     if options.memory:
         print("Peak resident MiB of the whole process")
     else:
         print(f"Samples a second, median of {options.rounds}, and the range of the rounds' ratios")
-    print(f"\n{'':16} {'mxnet':>11} {'peer':>11} {'':11}{'ratio':>7}")
+    print(f"\n{'':16} {'mxnet':>11} {'peer':>11} {'':23}{'ratio':>7}")
     if options.gradient:
         compare_gradient(options)
         return

@@ -12,14 +12,11 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-import onnxruntime
-import openvino
+import runtimes
 from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
+from runtimes import Array, Network
 from tokenizers import Tokenizer
 
-Array = NDArray[Any]
-Network = Callable[[dict[str, Array]], Array]
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 FILES = {"float32": "onnx/model.onnx", "int8": "onnx/model_quantized.onnx"}
 # A peer counts at whichever suits it better.
@@ -52,20 +49,6 @@ class Ours:
         print(job, file=self.process.stdin, flush=True)
         answer = self.read()
         return Run(answer["seconds"], np.array(answer["embeddings"]))
-
-
-def with_onnx_runtime(file: str, threads: int) -> Network:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    return lambda inputs: session.run(None, inputs)[0]
-
-
-def with_openvino(file: str, threads: int) -> Network:
-    # Left alone, it computes in bfloat16 where the processor has that.
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
-    model = openvino.Core().compile_model(file, "CPU", settings)
-    return lambda inputs: model(inputs)[0]
 
 
 def embed(network: Network, tokenizer: Tokenizer, texts: list[str], batch_size: int) -> Run:
@@ -130,16 +113,10 @@ def main() -> None:
     tokenizer.enable_truncation(256)
     chosen = [options.precision] if options.precision else list(FILES)
     files = {precision: hf_hub_download(REPOSITORY, FILES[precision]) for precision in chosen}
-    peers = {
-        precision: {
-            "ONNX Runtime": with_onnx_runtime(file, options.threads),
-            "OpenVINO": with_openvino(file, options.threads),
-        }
-        for precision, file in files.items()
-    }
+    peers = {precision: runtimes.load(file, options.threads) for precision, file in files.items()}
     ours = Ours(options.threads)
 
-    print(f"ONNX Runtime {onnxruntime.__version__}, OpenVINO {openvino.__version__}")
+    print(runtimes.describe())
     print("Texts a second; our speed over it, and the range of the rounds' ratios;")
     print("the least and the mean cosine to our float32")
     for workload, texts in ours.workloads.items():

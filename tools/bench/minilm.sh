@@ -8,11 +8,8 @@ cd "$(dirname "$0")/../.."
 
 if [[ -n ${MXNET_BENCH_LIBRARY:-} ]]; then R_LIBS=$MXNET_BENCH_LIBRARY:$R_LIBS; else install_package; fi
 need_packages r-cran-curl r-cran-stringi
-if [[ -z ${MXNET_BENCH_PYTHON:-} ]]; then
-  need_venv minilm onnxruntime 'tokenizers<1' huggingface_hub
-  # All else that it asks for is NumPy, and a package that reports its use.
-  need_venv minilm --no-deps openvino
-fi
+[[ -n ${MXNET_BENCH_PYTHON:-} ]] || need_runtimes minilm 'tokenizers<1' huggingface_hub
 export ORT_DISABLE_TELEMETRY=1
 unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
+hold_peers_to_our_instruction_set
 exec "${MXNET_BENCH_PYTHON:-$cache/minilm/bin/python}" -B tools/bench/minilm.py "$@"

@@ -147,5 +147,12 @@ networks <- list(
       dense(128) |>
       activate() |>
       dense(2)
+  },
+  gpt = function(x) {
+    positions <- mx.symbol.Variable("position_weight", dim = c(256, 256, 1))
+    x <- mx.symbol.Embedding(x, input.dim = 256, output.dim = 256) |>
+      mx.symbol.broadcast_add(positions)
+    for (layer in 1:4) x <- mx.symbol.transformer(x, 256, num.heads = 4, causal = TRUE)
+    mx.symbol.FullyConnected(mx.symbol.LayerNorm(x), num.hidden = 256, flatten = FALSE)
   }
 )

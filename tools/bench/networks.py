@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 
 
@@ -147,3 +148,38 @@ class Lstm(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         scores: Tensor = self.decode(self.layers(self.embed(x.t()))[0])
         return scores.transpose(0, 1).flatten(0, 1)
+
+
+class TransformerLayer(nn.Module):
+    """Pre-norm and causal, with one product for the queries, keys and values."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.prepare = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.project = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        query, key, value = self.prepare(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        heads = nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+        x = x + self.project(heads.transpose(1, 2).flatten(2))
+        y: Tensor = x + self.feed_forward(x)
+        return y
+
+
+class Gpt(nn.Module):
+    """From symbols [batch, steps] to a row of scores for each of them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(256, 256)
+        self.positions = nn.Parameter(torch.zeros(256, 256))
+        self.layers = nn.Sequential(*(TransformerLayer(256, 4) for _ in range(4)))
+        self.decode = nn.Sequential(nn.LayerNorm(256), nn.Linear(256, 256))
+
+    def forward(self, x: Tensor) -> Tensor:
+        scores: Tensor = self.decode(self.layers(self.embed(x) + self.positions))
+        return scores.flatten(0, 1)

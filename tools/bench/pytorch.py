@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -51,42 +52,75 @@ def draw_batches(workload: Workload, device: str) -> list[tuple[Tensor, Tensor]]
     return [(x, y.flatten()) for x, y in zip(*parts, strict=True)]
 
 
-class Runner:
-    """`mode` is "eager", "graphs" for training on a GPU, or "frozen" for prediction."""
+@dataclass(frozen=True)
+class Mode:
+    """One of the ways in which PyTorch can run a network."""
 
-    def __init__(self, workload: Workload, gpu: bool, mode: str, channels_last: bool) -> None:
+    channels_last: bool
+    compiled: bool = False
+    # Whether a step on a GPU is replayed as a CUDA graph.
+    graphed: bool = False
+
+    def name(self) -> str:
+        return ("torch.compile" if self.compiled else "PyTorch") + ", graphed" * self.graphed
+
+
+def modes(workload: Workload, gpu: bool) -> list[Mode]:
+    is_image = len(workload.shape) == 3
+    eager = [Mode(channels_last=last) for last in sorted({False, is_image})]
+    # The compiler makes convolutions channels-last itself.
+    plain = [*eager, Mode(is_image, compiled=True)]
+    return plain + [replace(mode, graphed=True) for mode in plain if gpu]
+
+
+class Runner:
+    def __init__(self, workload: Workload, gpu: bool, mode: Mode, bfloat16: bool = False) -> None:
         device = "cuda" if gpu else "cpu"
         self.workload = workload
         self.gpu = gpu
         self.model = workload.network().to(device)
         self.batches = draw_batches(workload, device)
-        if channels_last:
+        self.bfloat16 = bfloat16
+        if mode.channels_last:
             self.model.to(memory_format=torch.channels_last)
             self.batches = [(x.to(memory_format=torch.channels_last), y) for x, y in self.batches]
         self.step = self.prediction_step(mode) if workload.predicts else self.training_step(mode)
         for _ in range(WARM_UP_STEPS):
             self.step(*self.batches[0])
 
-    def training_step(self, mode: str) -> Step:
+    def training_step(self, mode: Mode) -> Step:
         weights = self.model.parameters()
         optimizer = (
-            torch.optim.Adam(weights, fused=True, capturable=mode == "graphs")
+            torch.optim.Adam(weights, fused=True, capturable=mode.graphed)
             if self.workload.uses_adam
             else torch.optim.SGD(weights, lr=0.01, momentum=0.9, fused=True)
         )
 
+        def plain_loss(data: Tensor, label: Tensor) -> Tensor:
+            return torch.nn.functional.cross_entropy(self.model(data), label)
+
+        def mixed_loss(data: Tensor, label: Tensor) -> Tensor:
+            # Casts that autocast has cached would go stale in a CUDA graph.
+            with torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
+                return plain_loss(data, label)
+
+        # Entering even a disabled autocast takes a noticeable part of a small network's step.
+        loss = mixed_loss if self.bfloat16 else plain_loss
+        if mode.compiled:
+            loss = torch.compile(loss, dynamic=False)
+
         def step(data: Tensor, label: Tensor) -> None:
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(self.model(data), label).backward()
+            loss(data, label).backward()
             optimizer.step()
 
-        return CapturedStep(step, *self.batches[0]) if mode == "graphs" else step
+        return CapturedStep(step, *self.batches[0]) if mode.graphed else step
 
-    def prediction_step(self, mode: str) -> Step:
+    def prediction_step(self, mode: Mode) -> Step:
         model = self.model.eval()
-        if mode == "frozen":
+        if mode.compiled:
             # Folds BatchNorm into the weights, and packs them for oneDNN.
-            model = torch.compile(model, options={"freezing": True})
+            model = torch.compile(model, dynamic=False, options={"freezing": True})
 
         def step(data: Tensor, _label: Tensor) -> None:
             with torch.inference_mode():
@@ -118,4 +152,4 @@ def describe(gpu: bool) -> str:
 if __name__ == "__main__":
     # A process with nothing else in it, whose memory is measured: pytorch.py WORKLOAD THREADS
     configure(int(sys.argv[2]), tf32=False)
-    Runner(WORKLOADS[sys.argv[1]], False, "eager", channels_last=True).samples_per_second()
+    Runner(WORKLOADS[sys.argv[1]], False, Mode(channels_last=True)).samples_per_second()

@@ -27,7 +27,7 @@ train <- function(epochs, ...) {
     symbol, x, y,
     ctx = if (job$gpu) mx.gpu() else mx.cpu(), num.round = epochs, array.batch.size = job$batch,
     array.layout = "colmajor", initializer = mx.init.Xavier(), verbose = FALSE,
-    kvstore = store, ...
+    kvstore = store, precision = job$precision, ...
   )
   # Reading a result waits for the device, and shows that training did not diverge.
   stopifnot(is.finite(as.array(mx.nd.sum(model$arg.params[[1]]))))

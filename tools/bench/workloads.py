@@ -25,6 +25,8 @@ class Workload:
     uses_adam: bool = False
     # Whether each batch is one call that predicts, and nothing is trained.
     predicts: bool = False
+    # Whether MXNet 1.9.1 has all its operators.
+    is_in_apache: bool = True
 
     def epochs(self, gpu: bool) -> int:
         return self.gpu_epochs if gpu else self.cpu_epochs
@@ -44,6 +46,14 @@ WORKLOADS = {
     "wide": Workload(networks.wide, (1024,), 10, 256, 2560, 4),
     "embedding": Workload(
         networks.embedding, (20,), 2, 256, 5120, 3, vocabulary=200_000, uses_adam=True
+    ),
+    "gpt": Workload(
+        networks.Gpt,
+        *((256,), 256, 8, 32, 2, 100),
+        vocabulary=256,
+        labels_steps=True,
+        uses_adam=True,
+        is_in_apache=False,
     ),
     "resnet50": Workload(networks.resnet50, (3, 224, 224), 1000, 128, 256, 0, 30),
 }
