@@ -52,6 +52,8 @@ using Scratch = std::unique_ptr<void, decltype(&release_aligned)>;
 /// Set while this thread takes the pool's tasks. A destructor here would keep the library loaded.
 thread_local Scratch* current_scratch = nullptr;
 
+thread_local bool is_single_threaded = false;
+
 class ThreadPool {
  public:
   explicit ThreadPool(int threads) : threads_(threads) {}
@@ -190,7 +192,11 @@ bool start_pool() {
 
 }  // namespace
 
-int thread_count() { return current_pool->threads(); }
+int thread_count() { return is_single_threaded ? 1 : current_pool->threads(); }
+
+SingleThreaded::SingleThreaded() : was_single_(std::exchange(is_single_threaded, true)) {}
+
+SingleThreaded::~SingleThreaded() { is_single_threaded = was_single_; }
 
 void set_thread_count(int count) {
   if (count < 1 || count > kMaxThreads) {

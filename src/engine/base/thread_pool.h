@@ -15,6 +15,19 @@ constexpr int kMaxThreads = 256;
 int thread_count();
 void set_thread_count(int count);
 
+/// While one exists, thread_count() is 1 for this thread. Kernels that are prepared or run
+/// meanwhile keep all their work to themselves, as the parts of one task should.
+class SingleThreaded {
+ public:
+  SingleThreaded();
+  SingleThreaded(const SingleThreaded&) = delete;
+  SingleThreaded& operator=(const SingleThreaded&) = delete;
+  ~SingleThreaded();
+
+ private:
+  bool was_single_;
+};
+
 /// Joins the workers, as before unloading the library. Later work starts them again.
 void stop_threads();
 

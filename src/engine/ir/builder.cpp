@@ -10,15 +10,16 @@
 namespace mx {
 
 Rewrites Rewrites::from_environment() {
-  const std::vector<std::string> disabled =
-      list_setting("MXNET_DISABLE_REWRITES", {"all", "layout", "epilogue", "recurrent", "fusion",
-                                              "in_place", "reuse", "packing", "launches"});
+  const std::vector<std::string> disabled = list_setting(
+      "MXNET_DISABLE_REWRITES", {"all", "layout", "epilogue", "recurrent", "fusion", "in_place",
+                                 "reuse", "packing", "launches", "strips"});
   const auto is_on = [&](const char* name) {
     return std::none_of(disabled.begin(), disabled.end(),
                         [&](const std::string& each) { return each == name || each == "all"; });
   };
-  return {is_on("layout"),   is_on("epilogue"), is_on("recurrent"), is_on("fusion"),
-          is_on("in_place"), is_on("reuse"),    is_on("packing"),   is_on("launches")};
+  return {is_on("layout"),  is_on("epilogue"), is_on("recurrent"),
+          is_on("fusion"),  is_on("in_place"), is_on("reuse"),
+          is_on("packing"), is_on("launches"), is_on("strips")};
 }
 
 void require_elements(const Shape& shape) {

@@ -49,6 +49,7 @@ struct Rewrites {
   bool reuse = true;      ///< Share arena memory between values that do not live together.
   bool packing = true;    ///< Let products keep a packed copy of weights that rarely change.
   bool launches = true;   ///< Merge kernels on a device where each costs a launch.
+  bool strips = true;     ///< Run several kernels on a strip of rows while it is in the cache.
 
   /// All but those named in the comma-separated MXNET_DISABLE_REWRITES, which may say "all".
   static Rewrites from_environment();

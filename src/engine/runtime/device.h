@@ -114,6 +114,9 @@ class Device {
   /// Whether starting a kernel costs enough that programs should use the Merged primitive.
   virtual bool merges_launches() const { return false; }
 
+  /// Whether a Merged may run its parts on one strip of rows after another, to stay in the cache.
+  virtual bool runs_strips() const { return false; }
+
   /// The size of what a recurrent layer keeps for its gradient, whose layout is the device's own.
   virtual int64_t reserve_floats(const Recurrent& layer) = 0;
 

@@ -349,7 +349,7 @@ struct Greedy {
 struct MergedWork;
 
 /// Several of the primitives above in one kernel, as MergedWork describes. Only if
-/// Device::merges_launches().
+/// Device::merges_launches() or Device::runs_strips().
 struct Merged {
   std::shared_ptr<const MergedWork> work;
 };
