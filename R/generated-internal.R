@@ -8,6 +8,163 @@ mx.nd.internal.arange <- function(
   ))
 }
 mx.varg.symbol.internal.arange <- function(alist) native$symbol_create("_arange", alist)
+mx.nd.internal.contrib.AdaptiveAvgPooling2D <- function(
+    data = NULL, output_size = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_AdaptiveAvgPooling2D", list(data, output_size, out, ...))
+}
+mx.varg.symbol.internal.contrib_AdaptiveAvgPooling2D <- function(alist) {
+  native$symbol_create("_contrib_AdaptiveAvgPooling2D", alist)
+}
+mx.nd.internal.contrib.arange.like <- function(
+    data = NULL, start = NULL, step = NULL, `repeat` = NULL, ctx = NULL, axis = NULL, out = NULL,
+    ...) {
+  .Call(native$nd_call, "_contrib_arange_like", list(
+    data, start, step, `repeat`, ctx, axis, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_arange_like <- function(alist) {
+  native$symbol_create("_contrib_arange_like", alist)
+}
+mx.nd.internal.contrib.BilinearResize2D <- function(
+    data = NULL, like = NULL, height = NULL, width = NULL, scale_height = NULL, scale_width = NULL,
+    mode = NULL, align_corners = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_BilinearResize2D", list(
+    data, like, height, width, scale_height, scale_width, mode, align_corners, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_BilinearResize2D <- function(alist) {
+  native$symbol_create("_contrib_BilinearResize2D", alist)
+}
+mx.nd.internal.contrib.box.decode <- function(
+    data = NULL, anchors = NULL, std0 = NULL, std1 = NULL, std2 = NULL, std3 = NULL, clip = NULL,
+    format = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_box_decode", list(
+    data, anchors, std0, std1, std2, std3, clip, format, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_box_decode <- function(alist) {
+  native$symbol_create("_contrib_box_decode", alist)
+}
+mx.nd.internal.contrib.box.iou <- function(lhs = NULL, rhs = NULL, format = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_box_iou", list(lhs, rhs, format, out, ...))
+}
+mx.varg.symbol.internal.contrib_box_iou <- function(alist) {
+  native$symbol_create("_contrib_box_iou", alist)
+}
+mx.nd.internal.contrib.box.nms <- function(
+    data = NULL, overlap_thresh = NULL, valid_thresh = NULL, topk = NULL, coord_start = NULL,
+    score_index = NULL, id_index = NULL, background_id = NULL, force_suppress = NULL,
+    in_format = NULL, out_format = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_box_nms", list(
+    data, overlap_thresh, valid_thresh, topk, coord_start, score_index, id_index, background_id,
+    force_suppress, in_format, out_format, out, ...
+  ))
+}
+mx.nd.internal.contrib.box.non.maximum.suppression <- mx.nd.internal.contrib.box.nms
+mx.varg.symbol.internal.contrib_box_nms <- function(alist) {
+  native$symbol_create("_contrib_box_nms", alist)
+}
+mx.varg.symbol.internal.contrib_box_non_maximum_suppression <- function(alist) {
+  native$symbol_create("_contrib_box_non_maximum_suppression", alist)
+}
+mx.nd.internal.contrib.div.sqrt.dim <- function(data = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_div_sqrt_dim", list(data, out, ...))
+}
+mx.varg.symbol.internal.contrib_div_sqrt_dim <- function(alist) {
+  native$symbol_create("_contrib_div_sqrt_dim", alist)
+}
+mx.nd.internal.contrib.interleaved.matmul.encdec.qk <- function(
+    queries = NULL, keys_values = NULL, heads = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_interleaved_matmul_encdec_qk", list(
+    queries, keys_values, heads, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_interleaved_matmul_encdec_qk <- function(alist) {
+  native$symbol_create("_contrib_interleaved_matmul_encdec_qk", alist)
+}
+mx.nd.internal.contrib.interleaved.matmul.encdec.valatt <- function(
+    keys_values = NULL, attention = NULL, heads = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_interleaved_matmul_encdec_valatt", list(
+    keys_values, attention, heads, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_interleaved_matmul_encdec_valatt <- function(alist) {
+  native$symbol_create("_contrib_interleaved_matmul_encdec_valatt", alist)
+}
+mx.nd.internal.contrib.interleaved.matmul.selfatt.qk <- function(
+    queries_keys_values = NULL, heads = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_interleaved_matmul_selfatt_qk", list(
+    queries_keys_values, heads, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_interleaved_matmul_selfatt_qk <- function(alist) {
+  native$symbol_create("_contrib_interleaved_matmul_selfatt_qk", alist)
+}
+mx.nd.internal.contrib.interleaved.matmul.selfatt.valatt <- function(
+    queries_keys_values = NULL, attention = NULL, heads = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_interleaved_matmul_selfatt_valatt", list(
+    queries_keys_values, attention, heads, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_interleaved_matmul_selfatt_valatt <- function(alist) {
+  native$symbol_create("_contrib_interleaved_matmul_selfatt_valatt", alist)
+}
+mx.nd.internal.contrib.MultiBoxDetection <- function(
+    cls_prob = NULL, loc_pred = NULL, anchor = NULL, clip = NULL, threshold = NULL,
+    background_id = NULL, nms_threshold = NULL, force_suppress = NULL, variances = NULL,
+    nms_topk = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_MultiBoxDetection", list(
+    cls_prob, loc_pred, anchor, clip, threshold, background_id, nms_threshold, force_suppress,
+    variances, nms_topk, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_MultiBoxDetection <- function(alist) {
+  native$symbol_create("_contrib_MultiBoxDetection", alist)
+}
+mx.nd.internal.contrib.MultiBoxPrior <- function(
+    data = NULL, sizes = NULL, ratios = NULL, clip = NULL, steps = NULL, offsets = NULL, out = NULL,
+    ...) {
+  .Call(native$nd_call, "_contrib_MultiBoxPrior", list(
+    data, sizes, ratios, clip, steps, offsets, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_MultiBoxPrior <- function(alist) {
+  native$symbol_create("_contrib_MultiBoxPrior", alist)
+}
+mx.nd.internal.contrib.MultiBoxTarget <- function(
+    anchor = NULL, label = NULL, cls_pred = NULL, overlap_threshold = NULL, ignore_label = NULL,
+    negative_mining_ratio = NULL, negative_mining_thresh = NULL, minimum_negative_samples = NULL,
+    variances = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_MultiBoxTarget", list(
+    anchor, label, cls_pred, overlap_threshold, ignore_label, negative_mining_ratio,
+    negative_mining_thresh, minimum_negative_samples, variances, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_MultiBoxTarget <- function(alist) {
+  native$symbol_create("_contrib_MultiBoxTarget", alist)
+}
+mx.nd.internal.contrib.ROIAlign <- function(
+    data = NULL, rois = NULL, pooled_size = NULL, spatial_scale = NULL, sample_ratio = NULL,
+    position_sensitive = NULL, aligned = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_ROIAlign", list(
+    data, rois, pooled_size, spatial_scale, sample_ratio, position_sensitive, aligned, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_ROIAlign <- function(alist) {
+  native$symbol_create("_contrib_ROIAlign", alist)
+}
+mx.nd.internal.contrib.SyncBatchNorm <- function(
+    data = NULL, gamma = NULL, beta = NULL, moving_mean = NULL, moving_var = NULL, eps = NULL,
+    momentum = NULL, fix_gamma = NULL, use_global_stats = NULL, output_mean_var = NULL, ndev = NULL,
+    key = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_contrib_SyncBatchNorm", list(
+    data, gamma, beta, moving_mean, moving_var, eps, momentum, fix_gamma, use_global_stats,
+    output_mean_var, ndev, key, out, ...
+  ))
+}
+mx.varg.symbol.internal.contrib_SyncBatchNorm <- function(alist) {
+  native$symbol_create("_contrib_SyncBatchNorm", alist)
+}
 mx.nd.internal.copy <- function(data = NULL, out = NULL, ...) {
   .Call(native$nd_call, "_copy", list(data, out, ...))
 }

@@ -18,8 +18,12 @@ left_out_functions <- stats::setNames(rep(left_out_operators, 2), c(
 #' gets an error of class `mxnet_error_unsupported`, which names the operator.
 #'
 #' * Sparse storage: `_sparse_*`, and `cast_storage` to anything but `"default"`.
-#' * Quantisation, and the other contributed operators: `_contrib_*`. To predict in 8 bits, give
-#'   `precision = "int8"` to [predict()][predict.MXFeedForwardModel].
+#' * Quantisation. To predict in 8 bits, give `precision = "int8"` to
+#'   [predict()][predict.MXFeedForwardModel].
+#' * The contributed operators, `_contrib_*`, except those that published detectors, segmentation
+#'   networks and BERT use: `AdaptiveAvgPooling2D`, `BilinearResize2D`, `ROIAlign`, `SyncBatchNorm`,
+#'   `box_decode`, `box_iou`, `box_nms`, `MultiBox*`, `arange_like`, `div_sqrt_dim`,
+#'   `interleaved_matmul_*` and `CTCLoss`.
 #' * The NumPy interface: `_np*`.
 #' * Operators written in Python: `Custom`.
 #' * Mixed precision: `mp_*` and `amp_*`.

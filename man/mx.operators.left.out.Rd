@@ -48,8 +48,12 @@ gets an error of class \code{mxnet_error_unsupported}, which names the operator.
 \details{
 \itemize{
 \item Sparse storage: \verb{_sparse_*}, and \code{cast_storage} to anything but \code{"default"}.
-\item Quantisation, and the other contributed operators: \verb{_contrib_*}. To predict in 8 bits, give
-\code{precision = "int8"} to \link[=predict.MXFeedForwardModel]{predict()}.
+\item Quantisation. To predict in 8 bits, give \code{precision = "int8"} to
+\link[=predict.MXFeedForwardModel]{predict()}.
+\item The contributed operators, \verb{_contrib_*}, except those that published detectors, segmentation
+networks and BERT use: \code{AdaptiveAvgPooling2D}, \code{BilinearResize2D}, \code{ROIAlign}, \code{SyncBatchNorm},
+\code{box_decode}, \code{box_iou}, \code{box_nms}, \verb{MultiBox*}, \code{arange_like}, \code{div_sqrt_dim},
+\verb{interleaved_matmul_*} and \code{CTCLoss}.
 \item The NumPy interface: \verb{_np*}.
 \item Operators written in Python: \code{Custom}.
 \item Mixed precision: \verb{mp_*} and \verb{amp_*}.

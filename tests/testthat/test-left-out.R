@@ -12,7 +12,7 @@ test_that("a call of an operator that is left out says so", {
 test_that("a graph that needs an operator that is left out names it", {
   graph <- mx.symbol.relu(mx.symbol.Variable("x"), name = "layer")$as.json()
   load_with <- function(name) mx.symbol.load.json(sub("relu", name, graph))
-  for (name in c("_contrib_MultiBoxPrior", "_npi_add", "_sparse_dot", "Custom", "_foreach")) {
+  for (name in c("_contrib_Proposal", "_npi_add", "_sparse_dot", "Custom", "_foreach")) {
     expect_error(
       load_with(name), sprintf("Node \"layer\".*\"%s\" is left out", name),
       class = "mxnet_error_file"

@@ -69,7 +69,8 @@ batch_norm_case <- function(dims, axis = 1, eps = 1e-3, fix_gamma = TRUE,
     stored(x, gamma, beta, apply(x, channel, mean), apply(x, channel, population_variance))
   }
   params <- list(axis = axis, eps = eps, fix_gamma = fix_gamma, use_global_stats = use_global_stats)
-  if (name == "BatchNorm_v1") params$axis <- NULL
+  if (name != "BatchNorm") params$axis <- NULL
+  if (name == "_contrib_SyncBatchNorm") params$key <- "layer"
   op_case(name, dims, params, stored,
     values = list(NULL, NULL, NULL, NULL, draw_between(0.5, 2)),
     training = if (use_global_stats) stored else of_batch
@@ -81,6 +82,7 @@ batch_norm_case(list(c(19, 6), c(3, 4, 5), c(3, 2, 17, 5)), fix_gamma = FALSE, e
 batch_norm_case(list(c(3, 2, 4, 5)), fix_gamma = FALSE, axis = -1)
 batch_norm_case(list(c(3, 2, 4, 5)), fix_gamma = FALSE, use_global_stats = TRUE)
 batch_norm_case(list(c(19, 6), c(3, 2, 4, 5)), fix_gamma = FALSE, name = "BatchNorm_v1")
+batch_norm_case(list(c(3, 2, 4, 5)), fix_gamma = FALSE, name = "_contrib_SyncBatchNorm")
 
 test_that("BatchNorm reports its statistics, and moves the stored ones in training only", {
   symbol <- op_symbol("BatchNorm", list(momentum = 0.8, output_mean_var = TRUE))

@@ -52,8 +52,9 @@ def same_default(ours: str, theirs: str) -> bool:
         a, b = ast.literal_eval(ours), ast.literal_eval(theirs)
     except (ValueError, SyntaxError):
         return ours == theirs
-    if isinstance(a, tuple) and isinstance(b, list | None):
-        return list(a) == (b or [])
+    if isinstance(b, list) or (isinstance(a, tuple) and b is None):
+        # "(1)" is a tuple to MXNet, and a number to Python.
+        return (list(a) if isinstance(a, tuple) else [a]) == (b or [])
     return a is b if a is None or b is None else math.isclose(a, b, rel_tol=1e-6)
 
 

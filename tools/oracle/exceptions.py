@@ -20,6 +20,9 @@ PREDICTION_ONLY = {
     r"^sort\(\)": "MXNet's gradient fails unless `axis` is given",
     r"^Dropout\(p = 1\)": "MXNet gives NaN when it drops everything",
     r"^Convolution_v1.*dilate = (?!c\(1L, 1L\))": "MXNet's dilated gradient is not the derivative",
+    r'^_contrib_box_nms.*in_format = ("\w+"), out_format = (?!\1)': (
+        "MXNet's gradient ignores the change of format"
+    ),
     r'"selu"': "MXNet's gradient of selu is not the derivative",
     r"^SoftmaxActivation\(\) on c\(.*,.*,": "MXNet's gradient runs along the wrong axis",
 }

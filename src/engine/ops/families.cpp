@@ -48,6 +48,11 @@ void declare_softmax(Registry& ops);
 void declare_softmax_output(Registry& ops);
 void declare_warping(Registry& ops);
 void declare_sgd_updates(Registry& ops);
+void declare_boxes(Registry& ops);
+void declare_multibox(Registry& ops);
+void declare_resampling(Registry& ops);
+void declare_roi_align(Registry& ops);
+void declare_transformer_parts(Registry& ops);
 
 void declare_operators(Registry& ops) {
   declare_activations(ops);
@@ -95,6 +100,11 @@ void declare_operators(Registry& ops) {
   declare_softmax_output(ops);
   declare_warping(ops);
   declare_sgd_updates(ops);
+  declare_boxes(ops);
+  declare_multibox(ops);
+  declare_resampling(ops);
+  declare_roi_align(ops);
+  declare_transformer_parts(ops);
 }
 
 }  // namespace mx

@@ -17,7 +17,7 @@ constexpr Family kFamilies[] = {
     {"sparse storage",
      {"_sparse_", "_square_sum", "_scatter_elemwise", "_scatter_plus", "_scatter_minus"}},
     {"quantisation", {"_contrib_quant", "_contrib_dequant", "_contrib_requant", "_sg_"}},
-    {"the contributed operators", {"_contrib_"}},
+    {"most contributed operators", {"_contrib_"}},
     {"the NumPy interface", {"_np"}},
     {"operators written in Python", {"Custom", "_Custom", "_Native", "_NDArray"}},
     {"mixed precision", {"mp_", "_mp_", "amp_"}},

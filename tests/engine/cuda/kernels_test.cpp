@@ -4,6 +4,7 @@
 #include "backend/gpu/kernel_text.h"
 #include "cuda/stand_in.h"
 #include "kernels/families.h"
+#include "runtime/host_work.h"
 
 namespace mx::gpu::cuda {
 namespace {
@@ -23,9 +24,8 @@ TEST_P(CudaKernels, CompileWithTheRealNvrtcAndCanBeCaptured) {
     SCOPED_TRACE(name);
     const std::unique_ptr<Kernel> kernel = device.prepare(spec);
     const KernelArgs args{operands.data(), operands.data(), operands[0]};
-    // A factorisation waits for the device, so Program never tries to record one.
-    EXPECT_EQ(device.record([&] { kernel->run(args); }) == nullptr,
-              std::holds_alternative<Factorize>(spec.primitive));
+    // Work on the host waits for the device, so Program never tries to record it.
+    EXPECT_EQ(device.record([&] { kernel->run(args); }) == nullptr, works_on_host(spec.primitive));
     // The form with 64-bit positions. To save time, other types try it on one architecture.
     if (varies == Varies::kShapes || (varies == Varies::kTypes && GetParam() == 90)) {
       device.plan(spec, KernelText::kNarrowLimit + 1);

@@ -5,6 +5,7 @@
 #include "backend/gpu/device.h"
 #include "gpu/echo_runtime.h"
 #include "kernels/families.h"
+#include "runtime/host_work.h"
 
 namespace mx::gpu {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 
-/// Casts, copies and sorts only move bits, and the host factorises.
+/// Casts, copies and sorts only move bits, and the host has float64 of its own.
 bool computes_float64(const KernelSpec& spec) {
   if (const auto* map = std::get_if<Map>(&spec.primitive)) {
     return std::any_of(map->steps.begin(), map->steps.end(), [](const Map::Step& step) {
@@ -20,7 +21,8 @@ bool computes_float64(const KernelSpec& spec) {
     });
   }
   const std::string family = family_name(spec.primitive);
-  if (family == "Rearrange" || family == "Gather" || family == "Sort" || family == "Factorize")
+  if (family == "Rearrange" || family == "Gather" || family == "Sort" ||
+      works_on_host(spec.primitive))
     return false;
   return (spec.inputs.empty() ? spec.outputs : spec.inputs)[0].dtype == DType::kFloat64;
 }

@@ -36,6 +36,7 @@ KernelCases recurrent_cases();
 KernelCases attention_cases();
 KernelCases sample_cases();
 KernelCases factorize_cases();
+KernelCases greedy_cases();
 /// For devices that fuse an Epilogue into products.
 KernelCases matmul_epilogue_cases();
 KernelCases convolution_epilogue_cases();

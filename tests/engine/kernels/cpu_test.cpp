@@ -22,6 +22,7 @@ TEST(CpuKernels, Softmax) { check_cpu_kernels(softmax_cases()); }
 TEST(CpuKernels, Sample) { check_cpu_kernels(sample_cases()); }
 TEST(CpuKernels, Pool) { check_cpu_kernels(pool_cases()); }
 TEST(CpuKernels, Boxes) { check_cpu_kernels(box_cases()); }
+TEST(CpuKernels, Greedy) { check_cpu_kernels(greedy_cases()); }
 TEST(CpuKernels, Conversions) { check_cpu_kernels(conversion_cases()); }
 TEST(CpuKernels, IntegerFunctions) { check_cpu_kernels(integer_function_cases()); }
 TEST(CpuKernels, Float64Functions) { check_cpu_kernels(float64_function_cases()); }

@@ -18,6 +18,7 @@ const std::vector<Family>& families() {
       {"Ordering", ordering_cases},
       {"Sample", sample_cases},
       {"Factorize", factorize_cases},
+      {"Greedy", greedy_cases},
       {"Pool", pool_cases},
       {"Recurrent", recurrent_cases},
       {"Attention", attention_cases},

@@ -11,6 +11,9 @@ struct BatchNormParams {
   bool use_global_stats = false;
   bool output_mean_var = false;
   int64_t axis = 1;
+  /// Kept for the files that MXNet loads.
+  int64_t devices = 1;
+  std::string key;
 };
 
 enum BatchNormInput { kData, kGamma, kBeta, kMovingMean, kMovingVariance };
@@ -132,6 +135,14 @@ void declare_batch_normalization(Registry& ops) {
 
   add_batch_norm(ops, "BatchNorm_v1", "The batch normalisation of older models. See `BatchNorm`.",
                  "Whether to return the mean and the variance as well. They carry no gradient.")
+      .define([](const P& p, Call& call) { return batch_norm(p, call, &Statistics::variance); });
+
+  add_batch_norm(ops, "_contrib_SyncBatchNorm",
+                 "The batch normalisation of models that were trained on several GPUs. It is "
+                 "`BatchNorm`, so in training each device normalises its own part of a batch.",
+                 "Whether to return the mean and the variance as well. They carry no gradient.")
+      .param("ndev", &P::devices, any_value(), "The number of devices. Only MXNet reads it.")
+      .param("key", &P::key, required(), "A name for the layer. Only MXNet reads it.")
       .define([](const P& p, Call& call) { return batch_norm(p, call, &Statistics::variance); });
 }
 
