@@ -3,6 +3,7 @@
 #   variables  for a formula, the expression of each predictor, those of any `offsets`, and `env`
 #              to evaluate them in,
 #   columns    the names that new data must have, or NULL to go by position,
+#   classes    for a formula, what column_class() gives for each of those. Older fits lack it,
 #   kinds      the kind of each predictor: see fit-predictors.R,
 #   dim        instead of all those, the dim of one sample of an array, and its `dimnames`,
 #   center, scale, limit  the scaling of the encoded numbers,

@@ -22,9 +22,26 @@ formula_data <- function(formula, data) {
     offset = as_mx_error(stats::model.offset(frame)),
     encoding = list(
       variables = expressions[used], offsets = expressions[attr(terms, "offset")],
-      env = environment(terms), columns = columns
+      env = environment(terms), columns = columns,
+      classes = lapply(stats::setNames(nm = columns), function(name) {
+        column_class(eval(as.name(name), plain_integers(data), env))
+      })
     )
   )
+}
+
+# What a column is before any term is made of it, for mx.onnx.save().
+column_class <- function(values) {
+  unit <- if (is.factor(values) || is.character(values)) {
+    "text"
+  } else if (is.logical(values)) {
+    "logical"
+  } else if (is.numeric(unclass(values))) {
+    unit_of(values)
+  } else {
+    "other"
+  }
+  list(unit = unit, width = NCOL(values))
 }
 
 # Other models give these a meaning. Here they would pass for ordinary predictors.

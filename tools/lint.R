@@ -5,6 +5,7 @@ helpers <- dir("tests/testthat", "^helper-", full.names = TRUE)
 companions <- list(
   "tests/testthat" = helpers,
   "tools/bench" = "tools/bench/networks.R",
+  "tools/onnx" = c(helpers, "tools/bench/networks.R"),
   "tools/oracle" = c(helpers, "tools/bench/networks.R"),
   "tools/oracle/sweeps" = c(helpers, "tools/oracle/export.R")
 )
