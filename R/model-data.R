@@ -58,8 +58,14 @@ array_source <- function(data, label, batch_size, shuffle, needs_iter = TRUE) {
   list(
     iter = if (needs_iter) wrap_iterator(handle, "Rcpp_MXArrayDataIter"), handle = handle,
     shapes = `names<-`(native$iterator_dims(handle), names(fields)),
-    columns = c(attr(data, "columns"), attr(label, "columns"))
+    columns = c(attr(data, "columns"), attr(label, "columns")), has_copy = TRUE
   )
+}
+
+# Frees a source's copy of the data. R would keep it until a collection, so that the next call would
+# need fresh memory for its own.
+release_source <- function(source) {
+  if (isTRUE(source$has_copy)) native$iterator_release(source$handle)
 }
 
 # A named list of arrays, from one array or a named list of them.

@@ -69,6 +69,7 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
     X$reset()
   } else {
     source <- prediction_source(X, model, array.batch.size, layout)
+    on.exit(release_source(source))
     outputs <- withCallingHandlers(
       predict_from(source),
       mxnet_error_shape = function(error) explain_lone_sample(X, error)

@@ -139,6 +139,8 @@ mx.model.FeedForward.create <- function(symbol, X, y = NULL, ctx = NULL, begin.r
   draw_seed()
 
   sources <- training_sources(X, y, eval.data, array.batch.size, check_layout(array.layout))
+  own <- sources[c("train", "eval")]
+  on.exit(lapply(own, release_source), add = TRUE)
   sources <- share_sources(sources, settings$job)
   optimizer <- resolve_optimizer(optimizer, list(...), step_rows(sources$train))
   architecture <- fixed_architecture(symbol, sources, eval.metric, input.names, output.names)

@@ -156,6 +156,11 @@ SEXP HandleKind::wrap_erased(std::shared_ptr<void> object, SEXP companion) const
   return pointer;
 }
 
+void HandleKind::release(SEXP value) const {
+  const Box* box = is(value) ? box_of(pointer_in(value)) : nullptr;
+  if (box != nullptr) R_RunWeakRefFinalizer(box->finalizer);
+}
+
 const std::shared_ptr<void>& HandleKind::unwrap_erased(SEXP value, std::string_view arg) const {
   if (!is(value)) reject(value, arg, noun_);
   value = pointer_in(value);

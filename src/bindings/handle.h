@@ -29,6 +29,8 @@ class HandleKind {
 
   /// Whether `value` is of this kind, alive or not.
   bool is(SEXP value) const;
+  /// Lets go of the object now, as R would some time after its last use. The handle then dies.
+  void release(SEXP value) const;
   const Persistence& persistence() const { return persistence_; }
 
  protected:

@@ -114,6 +114,7 @@ SEXP iterator_over_rows(SEXP handle, SEXP begin, SEXP end) {
       make_row_share(as_iterator(handle), as_count(begin, "begin"), as_count(end, "end")));
 }
 
+void iterator_release(SEXP handle) { kIteratorHandle.release(handle); }
 void iterator_reset(SEXP handle) { as_iterator(handle)->reset(); }
 void iterator_fix_order(SEXP handle, SEXP is_fixed) {
   as_iterator(handle)->fix_order(as_flag(is_fixed, "is_fixed"));
@@ -148,9 +149,10 @@ SEXP iterator_value(SEXP handle) {
 
 const Module kModule("io", {MX_FUNCTION(iterator_over_arrays), MX_FUNCTION(iterator_over_mnist),
                             MX_FUNCTION(iterator_over_rows), MX_FUNCTION(mnist_parameter_names),
-                            MX_FUNCTION(iterator_reset), MX_FUNCTION(iterator_next),
-                            MX_FUNCTION(iterator_padding), MX_FUNCTION(iterator_dims),
-                            MX_FUNCTION(iterator_value), MX_FUNCTION(iterator_fix_order)});
+                            MX_FUNCTION(iterator_release), MX_FUNCTION(iterator_reset),
+                            MX_FUNCTION(iterator_next), MX_FUNCTION(iterator_padding),
+                            MX_FUNCTION(iterator_dims), MX_FUNCTION(iterator_value),
+                            MX_FUNCTION(iterator_fix_order)});
 
 }  // namespace
 }  // namespace mx::r

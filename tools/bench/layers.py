@@ -70,8 +70,9 @@ def report(name: str, kernels: list[Kernel], step_seconds: float, limits: Limits
         if k.seconds < SMALLEST_SHARE * total:
             continue
         arithmetic = f"{k.flops / k.seconds / limits.flops:.0%}" if k.flops else ""
+        layers = re.sub(r'Layer | \(\w+\)|"', "", k.layer)
         print(
-            f"{k.layer[:48]:49}{k.family:13}{k.seconds * 1e6:8,.0f}{k.seconds / total:9.1%}"
+            f"{layers[:48]:49}{k.family:13}{k.seconds * 1e6:8,.0f}{k.seconds / total:9.1%}"
             f"{arithmetic:>9}{k.size / k.seconds / limits.bandwidth:11.0%}"
         )
     shares = (f"{family} {time / 1e9 / total:.0%}" for family, time in families.most_common())

@@ -1,7 +1,9 @@
 #include "graph/editing.h"
 
+#include <algorithm>
 #include <map>
 #include <memory>
+#include <string>
 #include <utility>
 
 namespace mx {
@@ -23,15 +25,45 @@ std::vector<bool> stored_values(const Computation& computation) {
   return is_stored;
 }
 
+bool may_work_in_place(const Computation& computation, const Computation::Instruction& instruction,
+                       int input, int output) {
+  const TensorType& type = computation.values[input].type;
+  // A broadcast input of a wider type can have as many bytes as the output.
+  if (type.bytes() != computation.values[output].type.bytes() ||
+      size_of(type.dtype) != size_of(computation.values[output].type.dtype)) {
+    return false;
+  }
+  if (std::holds_alternative<Map>(instruction.primitive)) return true;
+  const auto* whole = std::get_if<Merged>(&instruction.primitive);
+  if (whole == nullptr || whole->work->kind != MergedWork::Kind::kStrips) return false;
+  // Each strip must be done with its own share of the input when it writes the output.
+  using Link = MergedWork::Link;
+  bool is_written = false;
+  for (const MergedWork::Part& part : whole->work->parts) {
+    const auto is_output = [&](const Link& link) {
+      return link.to == Link::To::kOutput && instruction.outputs[link.position] == output;
+    };
+    const bool writes = std::any_of(part.outputs.begin(), part.outputs.end(), is_output);
+    is_written = is_written || (writes && !std::holds_alternative<Map>(part.spec.primitive));
+    for (size_t i = 0; i < part.inputs.size(); ++i) {
+      const Link& link = part.inputs[i];
+      if (link.to != Link::To::kInput || instruction.inputs[link.position] != input) continue;
+      if (is_written || part.spec.inputs[i].bytes() == type.bytes()) return false;
+    }
+    is_written = is_written || writes;
+  }
+  return true;
+}
+
 Computation::Instruction merged(Computation& computation, MergedWork::Kind kind,
                                 const std::vector<Computation::Instruction>& parts,
-                                const std::vector<int>& in_registers) {
+                                const std::vector<int>& local) {
   using Link = MergedWork::Link;
   const auto work = std::make_shared<MergedWork>();
   work->kind = kind;
   Computation::Instruction whole{Merged{work}, {}, {}, parts[0].phase, parts[0].label};
   std::map<int, Link> links;
-  for (const int value : in_registers) links[value] = {Link::To::kRegisters, 0};
+  for (size_t i = 0; i < local.size(); ++i) links[local[i]] = {Link::To::kLocal, i};
   const auto link = [&](int value, Link::To to, std::vector<int>& operands) {
     const auto [found, is_new] = links.emplace(computation.root(value), Link{to, operands.size()});
     if (is_new) operands.push_back(found->first);
@@ -50,8 +82,12 @@ Computation::Instruction merged(Computation& computation, MergedWork::Kind kind,
     is_one_layer = is_one_layer && instruction.label == whole.label;
   }
   if (!is_one_layer) {
+    std::string label = "Several layers";
+    if (kind == MergedWork::Kind::kStrips) {
+      label = computation.labels[whole.label] + " to " + computation.labels[parts.back().label];
+    }
     whole.label = static_cast<int>(computation.labels.size());
-    computation.labels.emplace_back("Several layers");
+    computation.labels.push_back(std::move(label));
   }
   return whole;
 }

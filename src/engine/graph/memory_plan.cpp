@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "graph/editing.h"
 
 namespace mx {
 namespace {
@@ -147,14 +148,10 @@ MemoryPlan plan_memory(const Computation& computation, const std::vector<size_t>
     for (const int input : instruction.inputs) {
       if (death[computation.root(input)] == i) dying.insert(computation.root(input));
     }
-    const bool in_place = rewrites.in_place && std::holds_alternative<Map>(instruction.primitive);
     for (const int output : instruction.outputs) {
       if (computation.values[output].slot >= 0) continue;
       const auto donor = std::find_if(dying.begin(), dying.end(), [&](int input) {
-        // A broadcast input of a wider type can have as many bytes as the output.
-        return in_place && bytes_of(input) == bytes_of(output) &&
-               size_of(computation.values[input].type.dtype) ==
-                   size_of(computation.values[output].type.dtype);
+        return rewrites.in_place && may_work_in_place(computation, instruction, input, output);
       });
       plan.values[output] =
           donor == dying.end() ? arena.take(bytes_of(output)) : plan.values[*donor];

@@ -13,6 +13,7 @@
 #include "graph/profiler.h"
 #include "graph/rewrites.h"
 #include "runtime/host_work.h"
+#include "runtime/merged.h"
 
 namespace mx {
 namespace {
@@ -53,6 +54,8 @@ struct Packing {
   size_t launch = 0;
   int slot = 0;
   PackedWeights weights;
+  /// If it is a part of the kernel that keeps them.
+  MergedKernel::KeptWeights of_part = {};
 };
 
 struct Phase {
@@ -104,6 +107,12 @@ struct Program::State {
       }
       if (kernels[i]->packed_bytes() > 0) {
         phase.packings.push_back({phase.launches.size(), places[inputs + 1].slot, {}});
+      }
+      if (auto* whole = dynamic_cast<MergedKernel*>(kernels[i].get())) {
+        for (const MergedKernel::KeptWeights& kept : whole->kept_weights()) {
+          phase.packings.push_back(
+              {phase.launches.size(), places[inputs + kept.input].slot, {}, kept});
+        }
       }
       phase.launches.push_back({std::move(kernels[i]), inputs, outputs, places.size(),
                                 instruction.label, family_name(instruction.primitive),
@@ -182,7 +191,9 @@ struct Program::State {
     Phase& work = phases.at(phase);
     for (Packing& packing : work.packings) {
       Launch& launch = work.launches[packing.launch];
-      launch.packed = packing.weights.update(*launch.kernel, slots[packing.slot].array);
+      const auto [part, input, packed] = packing.of_part;
+      (part ? *packed : launch.packed) =
+          packing.weights.update(part ? *part : *launch.kernel, slots[packing.slot].array);
     }
     for (const int slot : work.written_slots) slots[slot].array.note_write();
     return work;

@@ -24,6 +24,7 @@ Computation rewritten(Builder& builder, Device& device) {
     if (rewrites.fusion) fuse_maps(computation);
   }
   if (merges) merge_statistics(computation);
+  if (rewrites.strips && device.runs_strips()) merge_strips(computation, rewrites);
   resolve_stores(computation);
   if (merges) merge_weight_work(computation);
   return computation;

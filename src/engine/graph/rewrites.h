@@ -47,6 +47,9 @@ bool is_within_limits(const Computation::Instruction& instruction);
 /// or a PoolGradient, and for the inputs of a sum, a Moments or a CenteredSums.
 void mix_precision(Computation& computation);
 
+/// Merges large kernels that follow each other, to run on one strip of their rows at a time.
+void merge_strips(Computation& computation, const Rewrites& rewrites);
+
 // The next three are for a device that merges launches.
 
 /// Gives convolutions their weights channels-last, from one copy for all the passes of a layer.

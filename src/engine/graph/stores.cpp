@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/editing.h"
 #include "graph/rewrites.h"
 
 namespace mx {
@@ -18,11 +19,12 @@ int append_copy(Computation& computation, int value, int phase) {
   return result;
 }
 
-/// Whether the instruction `writer` may overwrite a slot whose old contents have these readers.
-bool may_overwrite(const Computation& computation, int writer, const std::vector<int>& readers) {
+/// Whether `value` may be written straight over `old`, a slot's contents, which have these readers.
+bool may_overwrite(const Computation& computation, int value, int old,
+                   const std::vector<int>& readers) {
+  const int writer = computation.values[value].producer;
   const Computation::Instruction& instruction = computation.instructions[writer];
-  // A Map may overwrite an input of its output's size, and the slot is of that size.
-  const bool works_in_place = std::holds_alternative<Map>(instruction.primitive);
+  const bool works_in_place = may_work_in_place(computation, instruction, old, value);
   return std::all_of(readers.begin(), readers.end(), [&](int reader) {
     return reader < writer || (reader == writer && works_in_place) ||
            computation.instructions[reader].phase > instruction.phase;
@@ -57,7 +59,7 @@ void resolve_stores(Computation& computation) {
     Computation::Value& value = computation.values[store.value];
     const int old = computation.slots[store.slot].loaded;
     const bool is_direct = value.slot < 0 && store_count[store.slot] == 1 &&
-                           (old < 0 || may_overwrite(computation, value.producer, readers[old]));
+                           (old < 0 || may_overwrite(computation, store.value, old, readers[old]));
     const int written =
         is_direct ? store.value : append_copy(computation, store.value, store.phase);
     computation.values[written].slot = store.slot;

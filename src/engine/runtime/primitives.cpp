@@ -4,6 +4,8 @@
 #include <cmath>
 #include <iterator>
 
+#include "runtime/merged.h"
+
 namespace mx {
 namespace {
 
@@ -32,6 +34,11 @@ double multiplications(const Primitive& primitive) {
     const double share = op->causal ? 0.5 : 1;
     return share * product_of({passes, op->batch, op->heads, op->queries, op->keys,
                                op->key_width + op->value_width});
+  }
+  if (const auto* op = std::get_if<Merged>(&primitive)) {
+    double in_strip = 0;
+    for (const auto& part : op->work->parts) in_strip += multiplications(part.spec.primitive);
+    return in_strip * static_cast<double>(op->work->strips);
   }
   return 0;
 }

@@ -15,7 +15,7 @@ namespace {
 
 using testing::ElementsAre;
 
-constexpr Rewrites kNoRewrites = {false, false, false, false, false, false, false};
+constexpr Rewrites kNoRewrites = {false, false, false, false, false, false, false, false, false};
 
 std::vector<std::string> families_of(Program& program) {
   std::vector<std::string> families;

@@ -53,7 +53,8 @@ constexpr double kTileCost = 250;
 
 /// Whether Winograd's method can do a pass.
 bool admits_winograd(const Convolution& op);
-std::unique_ptr<Kernel> make_winograd_convolution(const Convolution& op);
+std::unique_ptr<Kernel> make_winograd_convolution(const Convolution& op,
+                                                  bool may_pack_weights = false);
 /// Applies the activation, unless collecting the tiles has done so.
 void activate_winograd_result(const Convolution& op, float* result);
 

@@ -24,6 +24,14 @@ constexpr int64_t kPanelChannels = 64;
 constexpr double kFilterCost = 300;
 constexpr double kTaskWork = 32768;
 
+/// Filters at the points are four times their size. Up to this many weights are kept there.
+constexpr int64_t kMaxKeptWeights = 1 << 16;
+
+bool keeps_filters(const Convolution& op, bool may_pack_weights) {
+  return may_pack_weights && op.pass != Pass::kWeightGradient &&
+         Filters(op).group_floats() <= kMaxKeptWeights;
+}
+
 /// PointMatrices in a task's scratch memory.
 class PointBuffer {
  public:
@@ -50,7 +58,7 @@ class PointBuffer {
 
 /// How one pass is divided. A unit of work is a part of the tiles with a panel of channels.
 struct Division {
-  explicit Division(const Convolution& op) {
+  Division(const Convolution& op, bool may_pack_weights) {
     const int64_t lanes = winograd_routines().lanes;
     const bool to_inputs = op.pass == Pass::kDataGradient;
     depth = to_inputs ? op.out_channels : op.in_channels;
@@ -70,8 +78,9 @@ struct Division {
         static_cast<int64_t>(std::clamp<double>(work / kTaskWork, 1, thread_count()));
     parts = std::min(threads / std::gcd(threads, panels), tiles / grain);
     tasks = static_cast<int>(std::min(threads, parts * panels));
-    // Each part transforms the filters for itself.
-    duration = (work + static_cast<double>(parts) * kFilterCost * filters) / tasks;
+    // Unless they are kept, each part transforms the filters for itself.
+    const int64_t spreads = keeps_filters(op, may_pack_weights) ? 0 : parts;
+    duration = (work + static_cast<double>(spreads) * kFilterCost * filters) / tasks;
     direct_duration = static_cast<double>(op.window.batch * volume(op.window.output)) *
                       static_cast<double>(volume(op.window.kernel)) * filters /
                       static_cast<double>(threads);
@@ -91,10 +100,11 @@ struct Division {
 
 class WinogradConvolution final : public Kernel {
  public:
-  explicit WinogradConvolution(const Convolution& op)
+  WinogradConvolution(const Convolution& op, bool may_pack_weights)
       : op_(op),
         filters_(op),
-        division_(op),
+        division_(op, may_pack_weights),
+        keeps_filters_(keeps_filters(op, may_pack_weights)),
         transforms_(op.window.kernel[1] == 3 ? routines_.three_by_three : routines_.five_by_five),
         inputs_(op.window, TiledImages::Side::kInput, op.in_channels),
         outputs_(op.window, TiledImages::Side::kOutput, op.out_channels) {
@@ -104,22 +114,36 @@ class WinogradConvolution final : public Kernel {
     step_ = std::min<int64_t>(division_.depth * width > 4096 ? 48 : 24, division_.tiles);
     whole_points_ = {scratch_, step_, division_.depth, routines_.lanes};
     panel_points_ = {scratch_, step_, width, routines_.lanes};
-    filter_points_ = {scratch_, division_.depth, width, routines_.lanes};
+    filter_points_ = {keeps_filters_ ? kept_panel_ : scratch_, division_.depth, width,
+                      routines_.lanes};
     patches_at_ = scratch_.add<Patch>(step_);
     if (op.pass == Pass::kWeightGradient) partial_sums_.add<float>(filters_.group_floats());
   }
 
   size_t workspace_bytes() const override { return partial_sums_at(division_.parts); }
 
+  size_t packed_bytes() const override { return division_.panels * kept_panel_.bytes(); }
+
+  void pack(Address weights, Address packed) override {
+    for (int64_t panel = 0; panel < division_.panels; ++panel) {
+      transforms_.filters.spread(
+          filters_of(weights, channels_of(panel), packed + panel * kept_panel_.bytes()));
+    }
+  }
+
   void run(const KernelArgs& args) override {
     parallel_tasks(division_.tasks, [&](int task) {
       const Span units = share_of(division_.parts * division_.panels, division_.tasks, task);
       for (int64_t unit = units.begin; unit < units.end; ++unit) {
         const int64_t part = unit / division_.panels;
-        const Work work{args, scratch_.of_task(args.workspace, task), part,
+        const int64_t panel = unit % division_.panels;
+        const Address scratch = scratch_.of_task(args.workspace, task);
+        const Work work{args,
+                        scratch,
+                        keeps_filters_ ? args.packed + panel * kept_panel_.bytes() : scratch,
+                        part,
                         share_of(division_.tiles, division_.parts, part, division_.grain),
-                        share_of(division_.channels, division_.panels, unit % division_.panels,
-                                 routines_.lanes)};
+                        channels_of(panel)};
         op_.pass == Pass::kWeightGradient ? compute_filters(work) : compute_images(work);
       }
     });
@@ -131,6 +155,8 @@ class WinogradConvolution final : public Kernel {
   struct Work {
     const KernelArgs& args;
     Address scratch;
+    /// The memory that holds the filters at the points.
+    Address filters;
     int64_t part;
     Span tiles;
     Span panel;
@@ -148,6 +174,10 @@ class WinogradConvolution final : public Kernel {
       return {data + floats.begin, data + floats.end};
     }
   };
+
+  Span channels_of(int64_t panel) const {
+    return share_of(division_.channels, division_.panels, panel, routines_.lanes);
+  }
 
   /// The first part writes to the result itself.
   size_t partial_sums_at(int64_t part) const {
@@ -173,24 +203,24 @@ class WinogradConvolution final : public Kernel {
             images.points};
   }
 
-  FilterTransfer filters_of(const Work& work, Address weights) const {
+  FilterTransfer filters_of(Address weights, Span panel, Address memory) const {
     int64_t row_stride = filters_.taps;
     int64_t column_stride = filters_.filter_floats();
     if (op_.pass == Pass::kDataGradient) std::swap(row_stride, column_stride);
-    return {pointer(weights) + work.panel.begin * column_stride,
+    return {pointer(weights) + panel.begin * column_stride,
             row_stride,
             column_stride,
             division_.depth,
-            work.panel.size(),
-            filter_points_.in(work.scratch)};
+            panel.size(),
+            filter_points_.in(memory)};
   }
 
   void compute_images(const Work& work) const {
     const bool is_forward = op_.pass == Pass::kForward;
     const Operand from = whole(work, is_forward ? inputs_ : outputs_, work.args.inputs[0]);
     const Operand to = panel(work, is_forward ? outputs_ : inputs_, work.args.outputs[0]);
-    const FilterTransfer filters = filters_of(work, work.args.inputs[1]);
-    transforms_.filters.spread(filters);
+    const FilterTransfer filters = filters_of(work.args.inputs[1], work.panel, work.filters);
+    if (!keeps_filters_) transforms_.filters.spread(filters);
     for (int64_t first = work.tiles.begin; first < work.tiles.end; first += step_) {
       const Span now = work.tiles.piece(first, step_);
       (is_forward ? transforms_.inputs : transforms_.outputs).spread(patches_of(work, from, now));
@@ -208,9 +238,9 @@ class WinogradConvolution final : public Kernel {
   void compute_filters(const Work& work) const {
     const Operand x = whole(work, inputs_, work.args.inputs[1]);
     const Operand gradient = panel(work, outputs_, work.args.inputs[0]);
-    const FilterTransfer sums =
-        filters_of(work, work.part == 0 ? work.args.outputs[0]
-                                        : work.args.workspace + partial_sums_at(work.part));
+    const FilterTransfer sums = filters_of(
+        work.part == 0 ? work.args.outputs[0] : work.args.workspace + partial_sums_at(work.part),
+        work.panel, work.filters);
     for (int64_t first = work.tiles.begin; first < work.tiles.end; first += step_) {
       const Span now = work.tiles.piece(first, step_);
       transforms_.inputs.spread(patches_of(work, x, now));
@@ -237,6 +267,7 @@ class WinogradConvolution final : public Kernel {
   Convolution op_;
   Filters filters_;
   Division division_;
+  bool keeps_filters_;
   const WinogradTransforms& transforms_;
   TiledImages inputs_;
   TiledImages outputs_;
@@ -249,6 +280,8 @@ class WinogradConvolution final : public Kernel {
   size_t patches_at_ = 0;
   /// Of one part of the tiles.
   ScratchLayout partial_sums_;
+  /// Of one panel of the filters, if they are kept.
+  ScratchLayout kept_panel_;
 };
 
 }  // namespace
@@ -276,7 +309,7 @@ void activate_winograd_result(const Convolution& op, float* result) {
 
 std::unique_ptr<Kernel> make_winograd_if_faster(const Convolution& op, bool may_pack_weights) {
   if (!admits_winograd(op)) return nullptr;
-  const Division division(op);
+  const Division division(op, may_pack_weights);
   const double limit = 0.8 * division.direct_duration;
   // From this depth on, a panel's filters at the points outgrow a core's cache.
   const double spill = op.in_channels >= 128 ? 1.4 : 1;
@@ -284,11 +317,11 @@ std::unique_ptr<Kernel> make_winograd_if_faster(const Convolution& op, bool may_
       few_tiles_duration(op) < std::min(limit, spill * division.duration)) {
     return make_few_tiles_convolution(op);
   }
-  return division.duration < limit ? make_winograd_convolution(op) : nullptr;
+  return division.duration < limit ? make_winograd_convolution(op, may_pack_weights) : nullptr;
 }
 
-std::unique_ptr<Kernel> make_winograd_convolution(const Convolution& op) {
-  return std::make_unique<WinogradConvolution>(op);
+std::unique_ptr<Kernel> make_winograd_convolution(const Convolution& op, bool may_pack_weights) {
+  return std::make_unique<WinogradConvolution>(op, may_pack_weights);
 }
 
 }  // namespace mx::cpu

@@ -5,7 +5,6 @@
 
 #include "backend/cpu/kernels.h"
 #include "base/aligned_memory.h"
-#include "base/error.h"
 #include "base/float_mode.h"
 
 namespace mx::cpu {
@@ -40,6 +39,7 @@ class CpuDevice final : public Device {
  public:
   bool is_synchronous() const override { return true; }
   bool fuses_epilogues() const override { return true; }
+  bool runs_strips() const override { return true; }
   bool has_precision(Precision precision) const override {
     return precision != Precision::kBfloat16;
   }
@@ -80,10 +80,6 @@ class CpuDevice final : public Device {
 };
 
 }  // namespace
-
-std::unique_ptr<Kernel> make_kernel(const Merged& /*op*/, const KernelSpec& /*spec*/) {
-  fail(ErrorKind::kInternal, "The CPU merges no launches.");
-}
 
 Device& device() {
   // Never destroyed, since arrays may be released while the process exits.

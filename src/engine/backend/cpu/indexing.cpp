@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "backend/cpu/function_kernel.h"
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/scatter_strip.h"
 #include "backend/cpu/sharing.h"
 #include "backend/cpu/simd/double_routines.h"
 #include "backend/cpu/simd/routines.h"
@@ -142,6 +144,50 @@ std::unique_ptr<Kernel> indexing_kernel(const Indexing& op, const KernelSpec& sp
                                 : indexing_kernel<T, int64_t>(op, rows_in, rows_out, whole, fill);
 }
 
+/// Packing sorts the values by their strips, so that a strip visits only its own, in their order.
+template <class Index>
+class ScatterStrip final : public Kernel {
+ public:
+  ScatterStrip(const ScatterAdd& op, int64_t floats)
+      : op_(op), rows_(floats / op.axis.inner), strips_(op.axis.length / rows_) {}
+
+  /// Where each strip's values start, and then the positions of the values.
+  size_t packed_bytes() const override { return (strips_ + 1 + op_.count) * sizeof(int64_t); }
+
+  void pack(Address indices, Address packed) override {
+    auto* const starts = pointer<int64_t>(packed);
+    int64_t* const positions = starts + strips_ + 1;
+    std::fill(starts, positions, 0);
+    for (int64_t j = 0; j < op_.count; ++j) ++starts[row_of(indices, j) / rows_];
+    std::partial_sum(starts, positions, starts);
+    for (int64_t j = op_.count; j-- > 0;) positions[--starts[row_of(indices, j) / rows_]] = j;
+  }
+
+  void run(const KernelArgs& args) override {
+    const int64_t inner = op_.axis.inner;
+    const int64_t strip = *pointer<int64_t>(args.inputs[2]);
+    const auto* starts = pointer<int64_t>(args.packed);
+    float* y = pointer(args.outputs[0]);
+    std::fill_n(y, rows_ * inner, 0.0f);
+    for (int64_t i = starts[strip]; i < starts[strip + 1]; ++i) {
+      const int64_t j = starts[strips_ + 1 + i];
+      float* sum = y + (row_of(args.inputs[1], j) - strip * rows_) * inner;
+      add_(sum, sum, pointer(args.inputs[0]) + j * inner, sum, inner, 0);
+    }
+  }
+
+ private:
+  int64_t row_of(Address indices, int64_t j) const {
+    return clamp_index(pointer<Index>(indices)[j], op_.axis.length);
+  }
+
+  ScatterAdd op_;
+  /// In a strip.
+  int64_t rows_;
+  int64_t strips_;
+  MapLoop add_ = routines().map(Fn::add);
+};
+
 /// Elements are only moved, so one kernel serves all the types of a size.
 template <class T>
 std::unique_ptr<Kernel> gather_kernel(const Gather& op, const KernelSpec& spec) {
@@ -168,6 +214,15 @@ std::unique_ptr<Kernel> make_kernel(const ScatterAdd& op, const KernelSpec& spec
     };
     return indexing_kernel<T>(op, spec, op.count, op.axis.length, whole, fill);
   });
+}
+
+std::unique_ptr<Kernel> make_scatter_strip(const KernelSpec& spec) {
+  const auto& op = std::get<ScatterAdd>(spec.primitive);
+  const int64_t floats = element_count(spec.outputs[0].shape);
+  const DType index = spec.inputs[1].dtype;
+  if (index == DType::kFloat32) return std::make_unique<ScatterStrip<float>>(op, floats);
+  if (index == DType::kInt32) return std::make_unique<ScatterStrip<int32_t>>(op, floats);
+  return std::make_unique<ScatterStrip<int64_t>>(op, floats);
 }
 
 }  // namespace mx::cpu

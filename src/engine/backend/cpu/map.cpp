@@ -9,6 +9,11 @@
 namespace mx::cpu {
 namespace {
 
+/// How many elements ahead streamed operands are fetched.
+constexpr int64_t kLead = 512;
+/// Operands stream if each thread has more of them than this.
+constexpr double kCachedBytes = 4 << 20;
+
 /// One thread's part of a run. It lives on the stack, which stays in that thread's cache from one
 /// kernel to the next, as a workspace would not.
 class MapTask {
@@ -22,6 +27,7 @@ class MapTask {
     const unsigned delayed = find_delayed_outputs();
     for (int64_t at = begin; at < end; at += plan_.tile) {
       const int64_t count = std::min(plan_.tile, end - at);
+      if (plan_.streams && at + kLead + plan_.tile <= end) prefetch(at + kLead);
       seek_inputs(at, at - begin, count);
       seek_outputs(at, delayed);
       execute(plan_.tile_steps, count);
@@ -39,6 +45,15 @@ class MapTask {
       step.loop(const_cast<float*>(registers_[step.result]), registers_[step.args[0]],
                 registers_[step.args[1]], registers_[step.args[2]], count, step.repeated);
     }
+  }
+
+  void prefetch(int64_t at) const {
+    const auto fetch_tile = [&](Address operand) {
+      const float* tile = pointer(operand) + at;
+      for (int64_t i = 0; i < plan_.tile; i += kMaxLanes) __builtin_prefetch(tile + i);
+    };
+    for (const int index : plan_.dense_inputs) fetch_tile(args_.inputs[index]);
+    for (size_t i = 0; i < plan_.outputs.size(); ++i) fetch_tile(args_.outputs[i]);
   }
 
   void compute_scalars() {
@@ -125,7 +140,12 @@ std::unique_ptr<Kernel> make_kernel(const Map& op, const KernelSpec& spec) {
   if (!is_all_float32(spec) || !std::all_of(op.steps.begin(), op.steps.end(), is_float32)) {
     return make_typed_kernel(op, spec);
   }
-  return std::make_unique<MapKernel>(plan_map(op, spec));
+  const bool streams = effort_of(spec).bytes > kCachedBytes * thread_count();
+  return std::make_unique<MapKernel>(plan_map(op, spec, streams));
+}
+
+std::unique_ptr<Kernel> make_streaming_map(const KernelSpec& spec) {
+  return std::make_unique<MapKernel>(plan_map(std::get<Map>(spec.primitive), spec, true));
 }
 
 }  // namespace mx::cpu

@@ -11,6 +11,7 @@ namespace {
 
 /// Longer tiles make fewer calls, and shorter ones overlap arithmetic with the prefetcher better.
 constexpr int64_t kMaxTile = 512;
+constexpr int64_t kStreamedTile = 128;
 
 /// How often a value changes. A step changes as often as its fastest argument.
 enum class Pace : uint8_t { kScalar, kPeriodic, kTile };
@@ -30,7 +31,7 @@ int64_t cost_of(Fn fn) {
 
 class Planner {
  public:
-  Planner(const Map& map, const KernelSpec& spec)
+  Planner(const Map& map, const KernelSpec& spec, bool streams)
       : map_(map),
         first_step_(static_cast<int>(spec.inputs.size() + map.constants.size())),
         paces_(first_step_ + map.steps.size(), Pace::kScalar),
@@ -38,6 +39,7 @@ class Planner {
     ensure(paces_.size() <= MapPlan::kMaxRegisters && map.results.size() <= Map::kMaxOutputs,
            "a Map is within its limits");
     plan_.size = element_count(spec.outputs[0].shape);
+    plan_.streams = streams;
     plan_.first_constant = static_cast<int>(spec.inputs.size());
     plan_.cost = static_cast<int64_t>(map.results.size());
     for (const double constant : map.constants) {
@@ -153,8 +155,8 @@ class Planner {
       const int64_t room =
           MapPlan::kScratchFloats - scalar_count * kMaxLanes - periodic_count * lead;
       const int64_t share = room / std::max<int64_t>(1, buffer_count + periodic_count) - kMaxLanes;
-      plan_.tile =
-          std::min({kMaxTile, share / kMaxLanes * kMaxLanes, round_up(plan_.size, kMaxLanes)});
+      plan_.tile = std::min({plan_.streams ? kStreamedTile : kMaxTile,
+                             share / kMaxLanes * kMaxLanes, round_up(plan_.size, kMaxLanes)});
       ensure(plan_.tile > 0, "a Map's registers fit in scratch memory");
     }
 
@@ -180,6 +182,8 @@ class Planner {
 
 }  // namespace
 
-MapPlan plan_map(const Map& map, const KernelSpec& spec) { return Planner(map, spec).take(); }
+MapPlan plan_map(const Map& map, const KernelSpec& spec, bool streams) {
+  return Planner(map, spec, streams).take();
+}
 
 }  // namespace mx::cpu

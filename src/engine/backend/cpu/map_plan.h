@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "backend/cpu/broadcast.h"
 #include "backend/cpu/simd/routines.h"
+#include "runtime/device.h"
 #include "runtime/primitives.h"
 
 namespace mx::cpu {
@@ -40,6 +42,9 @@ struct MapPlan {
   int64_t size = 0;
   int64_t tile = 0;
   int64_t period = 1;
+  /// Whether the dense operands come from memory, and so are fetched ahead. The steps visit them
+  /// one at a time, which leaves the processor's own prefetcher with little to do at once.
+  bool streams = false;
   /// Of one element, in the units of kTaskCost.
   int64_t cost = 0;
 
@@ -63,6 +68,9 @@ struct MapPlan {
   std::vector<int64_t> offsets;
 };
 
-MapPlan plan_map(const Map& map, const KernelSpec& spec);
+MapPlan plan_map(const Map& map, const KernelSpec& spec, bool streams);
+
+/// For a float32 Map whose operands are not in the cache, however small they are.
+std::unique_ptr<Kernel> make_streaming_map(const KernelSpec& spec);
 
 }  // namespace mx::cpu

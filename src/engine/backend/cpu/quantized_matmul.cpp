@@ -55,7 +55,6 @@ class QuantizedMatMul final : public Kernel {
       const TaskGrid grid{static_cast<int>(std::min<int64_t>(threads / columns, op.m)), columns};
       if (duration(grid) < duration(grid_)) grid_ = grid;
     }
-    rows_taken_ = std::vector<std::atomic<int64_t>>(grid_.tasks());
     const int64_t rows = std::min(block_rows_, op.m);
     scratch_.add<int32_t>(rows * a_stride_);
     scales_at_ = scratch_.add<RowScale>(rows);
@@ -80,21 +79,26 @@ class QuantizedMatMul final : public Kernel {
   /// Each task works through its own blocks of rows, and then takes any that others have not begun:
   /// cores differ in speed, by design or because they are shared.
   void run(const KernelArgs& args) override {
-    for (std::atomic<int64_t>& count : rows_taken_) count = 0;
+    // Here and not in the kernel, which several strips may run at once.
+    std::atomic<int64_t> rows_taken[kMaxThreads];
+    std::fill_n(rows_taken, grid_.tasks(), 0);
     parallel_tasks(grid_.tasks(), [&](int task) {
       const Address scratch = scratch_.of_task(args.workspace, task);
-      for (int i = 0; i < grid_.tasks(); ++i)
-        finish_share(args, (task + i) % grid_.tasks(), scratch);
+      for (int i = 0; i < grid_.tasks(); ++i) {
+        const int owner = (task + i) % grid_.tasks();
+        finish_share(args, owner, rows_taken[owner], scratch);
+      }
     });
   }
 
  private:
-  void finish_share(const KernelArgs& args, int owner, Address scratch) {
+  void finish_share(const KernelArgs& args, int owner, std::atomic<int64_t>& rows_taken,
+                    Address scratch) const {
     const Span rows = share_of(op_.m, grid_.row_parts, owner / grid_.column_parts);
     const Span panels = share_of(panels_, grid_.column_parts, owner % grid_.column_parts);
     const int64_t step = round_up(block_size(rows.size(), block_rows_), routines_.tile_rows);
     for (;;) {
-      const int64_t row = rows.begin + rows_taken_[owner].fetch_add(step);
+      const int64_t row = rows.begin + rows_taken.fetch_add(step);
       if (row >= rows.end) return;
       compute(args, rows.piece(row, step), panels, scratch);
     }
@@ -188,8 +192,6 @@ class QuantizedMatMul final : public Kernel {
   int64_t panels_;
   int64_t block_rows_;
   TaskGrid grid_;
-  /// Of each task's share, in the current run.
-  std::vector<std::atomic<int64_t>> rows_taken_;
   /// Of one task. The words of its rows come first.
   ScratchLayout scratch_;
   size_t scales_at_ = 0;

@@ -23,7 +23,7 @@ std::vector<Operand> operands_of(const std::vector<Link>& links) {
 
 PlacedMap placed_map(const MergedWork::Part& part) {
   std::vector<Link> written = part.outputs;
-  while (!written.empty() && written.back().to == Link::To::kRegisters) written.pop_back();
+  while (!written.empty() && written.back().to == Link::To::kLocal) written.pop_back();
   return {part.spec, operands_of(part.inputs), operands_of(written)};
 }
 

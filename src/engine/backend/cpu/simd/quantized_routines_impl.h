@@ -157,7 +157,7 @@ __attribute__((noinline)) void multiply_codes(const QuantizedProduct& p, int64_t
     deliver_rows(p, row, finished, kRows);
   }
   if constexpr (kRows > 1) {
-    if (row < p.m) multiply_codes<Dots, kRows / 2>(p, row);
+    if (row < p.m) multiply_codes<Dots, (kRows > 4 ? 4 : kRows / 2)>(p, row);
   }
 }
 
