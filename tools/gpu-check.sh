@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks the package on a machine with a GPU. Each of the two runs ends within 9 minutes.
-# Usage: tools/gpu-check.sh correctness|speed LOGS [ARCHIVE]
+# Checks the package on a machine with a GPU. Each of the three runs ends within 9 minutes.
+# Usage: tools/gpu-check.sh correctness|speed|bfloat16 LOGS [ARCHIVE]
 #   LOGS     a folder that gets each step's full log as it is written; only a summary is printed
 #   ARCHIVE  a relocatable R as r/Rscript, with mxnet, testthat and withr, for a machine that has no
 #            R; without it, the Rscript on PATH must have them
@@ -9,12 +9,13 @@
 #   MXNET_GPU_BACKEND   cuda, unless it is set to opencl
 #   GPU_CHECK_STEPS     some of the run's steps
 set -euo pipefail
-if (($# < 2)) || [[ $1 != correctness && $1 != speed ]]; then
+if (($# < 2)) || [[ ! $1 =~ ^(correctness|speed|bfloat16)$ ]]; then
   sed -n '3,10s/^# //p' "$0" >&2 && exit 2
 fi
 run=$1 archive=${3:+$(realpath "$3")}
 known='selftest operators accuracy memcheck racecheck synccheck memory'
-[[ $run == correctness ]] || known='tabular mlp lenet resnet20 lstm resnet50 unrepeatable'
+[[ $run != speed ]] || known='tabular mlp lenet resnet20 lstm resnet50 unrepeatable'
+[[ $run != bfloat16 ]] || known='resnet20 gpt resnet50'
 steps=${GPU_CHECK_STEPS:-$known}
 for step in $steps; do
   [[ " $known " == *" $step "* ]] || { echo "The steps of this run are: $known" >&2 && exit 2; }
@@ -98,7 +99,9 @@ step_synccheck() {
 
 # A process for each, so that a failure on the card cannot spoil the next.
 step_workload() {
-  "$python" -B tools/bench/compare.py --gpu --rounds 1 --threads "$(nproc)" "$1"
+  local mode=--eager
+  [[ $run == speed ]] || mode=--precision=bfloat16
+  "$python" -B tools/bench/compare.py --gpu "$mode" --rounds 1 --threads "$(nproc)" "$1"
 }
 
 # What the default of repeatable runs costs.
@@ -154,6 +157,13 @@ run_speed() {
   done
   attempt $((deadline - 40 - SECONDS)) resnet50 workload
   attempt "$deadline" unrepeatable
+}
+
+# Most of the time goes to torch.compile.
+run_bfloat16() {
+  attempt $(((deadline - SECONDS) / 4)) resnet20 workload
+  attempt $(((deadline - SECONDS) / 3)) gpt workload
+  attempt "$deadline" resnet50 workload
 }
 
 # At most 8 steps, of 10 lines each.

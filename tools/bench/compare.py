@@ -13,11 +13,9 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import exported
 import layers
 import likelihood
 import pytorch
-import runtimes
 import torch
 from workloads import WORKLOADS
 
@@ -34,6 +32,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--gpu", action="store_true", help="train on the first CUDA device")
     parser.add_argument("--no-tf32", dest="tf32", action="store_false", help="for both sides")
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
+    parser.add_argument("--eager", action="store_true", help="leave out torch.compile")
     parser.add_argument("--memory", action="store_true", help="compare peak memory instead")
     parser.add_argument("--layers", action="store_true", help="profile our side instead")
     parser.add_argument("--gradient", action="store_true", help="compare mx.grad() instead")
@@ -90,11 +89,15 @@ def compare_speed(name: str, options: argparse.Namespace) -> None:
     runners = [
         (mode.name(), pytorch.Runner(workload, options.gpu, mode, options.precision == "bfloat16"))
         for mode in pytorch.modes(workload, options.gpu)
+        if not (mode.compiled and options.eager)
     ]
     variants: list[tuple[str, Callable[[], float]]] = [
         (peer, runner.samples_per_second) for peer, runner in runners
     ]
     if workload.predicts:
+        # Only here, since a machine that is set up for its GPU may lack these runtimes.
+        import exported
+
         variants += exported.peers(workload, options.threads)
     if options.apache and workload.is_in_apache and not options.gpu:
         variants.append(("MXNet", lambda: ask([options.apache, "apache.py"], job)["speed"]))
@@ -197,9 +200,8 @@ def main() -> None:
             compare_ranks(name, options)
         return
     pytorch.configure(options.threads, options.tf32)
-    precision = f"{options.precision}, TF32 {'on' if options.tf32 else 'off'}"
-    rest = precision if options.gpu else runtimes.describe()
-    print(f"{pytorch.describe(options.gpu)}, {options.threads} threads, {rest}")
+    precision = f", {options.precision}, TF32 {'on' if options.tf32 else 'off'}" * options.gpu
+    print(f"{pytorch.describe(options.gpu)}, {options.threads} threads{precision}")
     if options.memory:
         print("Peak resident MiB of the whole process")
     else:

@@ -20,6 +20,7 @@ def peers(workload: Workload, threads: int) -> list[tuple[str, Callable[[], floa
         file = f"{folder}/model.onnx"
         torch.onnx.export(model, (batches[0],), file, input_names=["data"], verbose=False)
         networks = runtimes.load(file, threads)
+    print(runtimes.describe())
 
     def samples_per_second(network: runtimes.Network) -> float:
         for given in inputs[:WARM_UP_STEPS]:
