@@ -174,6 +174,23 @@ mx.nd.internal.copyto <- function(data = NULL, out = NULL, ...) {
   .Call(native$nd_call, "_copyto", list(data, out, ...))
 }
 mx.varg.symbol.internal.copyto <- function(alist) native$symbol_create("_copyto", alist)
+mx.nd.internal.declared <- function(data = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_declared", list(data, shape, dtype, out, ...))
+}
+mx.varg.symbol.internal.declared <- function(alist) native$symbol_create("_declared", alist)
+mx.nd.internal.declared.constant <- function(
+    value = NULL, shape = NULL, dtype = NULL, out = NULL, ...) {
+  .Call(native$nd_call, "_declared_constant", list(value, shape, dtype, out, ...))
+}
+mx.varg.symbol.internal.declared_constant <- function(alist) {
+  native$symbol_create("_declared_constant", alist)
+}
+mx.nd.internal.deferred <- function(
+    data = NULL, num_args = NULL, op_name = NULL, num_operands = NULL, params = NULL, ...,
+    out = NULL) {
+  .Call(native$nd_call, "_deferred", list(data, num_args, op_name, num_operands, params, out, ...))
+}
+mx.varg.symbol.internal.deferred <- function(alist) native$symbol_create("_deferred", alist)
 mx.nd.internal.Div <- function(lhs = NULL, rhs = NULL, out = NULL, ...) {
   .Call(native$nd_call, "_Div", list(lhs, rhs, out, ...))
 }

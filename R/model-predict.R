@@ -105,5 +105,9 @@ check_model <- function(model, allow_extra = TRUE) {
 prediction_source <- function(X, model, batch_size, layout) {
   if (layout == "auto") layout <- mx.model.select.layout.predict(X, model)
   data <- data_fields(X, "X", layout)
+  stated <- stated_batch_source(model$symbol, data)
+  if (!is.null(stated)) {
+    return(stated)
+  }
   array_source(data, list(), min(batch_size, sample_count(data[[1]])), "never", FALSE)
 }

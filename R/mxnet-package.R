@@ -15,6 +15,7 @@
 #' | train it and predict | [mx.model.FeedForward.create()], [mx.model.buckets()] |
 #' | look at the result | [mx.model.history()], [summary.MXFeedForwardModel()], [graph.viz()] |
 #' | save and load | [mx.model.save()] |
+#' | use a model from another library | [mx.onnx.load()] |
 #' | run a model without R | [mx.onnx.save()] |
 #' | compute with arrays | [mx.nd.array()], [mx.arithmetic], [mx.indexing], [mx.matrices] |
 #' | differentiate and compile R functions | [mx.grad()], [mx.compile()], [mx.generics] |

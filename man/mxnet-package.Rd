@@ -22,6 +22,7 @@ processors and GPUs. \code{vignette("mxnet")} is the way in.
    train it and predict \tab \code{\link[=mx.model.FeedForward.create]{mx.model.FeedForward.create()}}, \code{\link[=mx.model.buckets]{mx.model.buckets()}} \cr
    look at the result \tab \code{\link[=mx.model.history]{mx.model.history()}}, \code{\link[=summary.MXFeedForwardModel]{summary.MXFeedForwardModel()}}, \code{\link[=graph.viz]{graph.viz()}} \cr
    save and load \tab \code{\link[=mx.model.save]{mx.model.save()}} \cr
+   use a model from another library \tab \code{\link[=mx.onnx.load]{mx.onnx.load()}} \cr
    run a model without R \tab \code{\link[=mx.onnx.save]{mx.onnx.save()}} \cr
    compute with arrays \tab \code{\link[=mx.nd.array]{mx.nd.array()}}, \link{mx.arithmetic}, \link{mx.indexing}, \link{mx.matrices} \cr
    differentiate and compile R functions \tab \code{\link[=mx.grad]{mx.grad()}}, \code{\link[=mx.compile]{mx.compile()}}, \link{mx.generics} \cr

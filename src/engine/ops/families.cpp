@@ -22,6 +22,7 @@ void declare_embedding(Registry& ops);
 void declare_generic_arithmetic(Registry& ops);
 void declare_generic_matrices(Registry& ops);
 void declare_generic_subscripts(Registry& ops);
+void declare_imported(Registry& ops);
 void declare_joining(Registry& ops);
 void declare_linalg_factorizations(Registry& ops);
 void declare_linalg_triangles(Registry& ops);
@@ -74,6 +75,7 @@ void declare_operators(Registry& ops) {
   declare_generic_arithmetic(ops);
   declare_generic_matrices(ops);
   declare_generic_subscripts(ops);
+  declare_imported(ops);
   declare_joining(ops);
   declare_linalg_factorizations(ops);
   declare_linalg_triangles(ops);
