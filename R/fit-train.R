@@ -106,6 +106,7 @@ run_epochs <- function(plan, train, done, settings, callback) {
   } else {
     training_sources(train$data, train$label, NULL, settings$batch.size, "colmajor")
   }
+  on.exit(release_source(sources$train))
   optimizer <- resolve_optimizer("adamw", settings$optimizer, step_rows(sources$train))
   run <- training_settings(
     done + 1, done + settings$epochs, mx.init.Xavier(), plan$metric, callback, NULL, settings$ctx,

@@ -89,7 +89,8 @@ test_that("narrow layers, and those that take the user's own columns, stay in fl
   x <- samples(9, 80) * 10^rep(-3:4, 10)
   for (symbol in list(
     dense(64), dense(64, data = joined), dense(63, data = dense(64, "inner")),
-    dense(64, data = dense(63, "inner"))
+    dense(64, data = dense(63, "inner")), dense(64, data = data + dense(80, "inner")),
+    dense(64, data = data * mx.symbol.sigmoid(dense(80, "inner")))
   )) {
     model <- untrained(symbol, 80)
     expect_identical(in_int8(model, x), in_float32(model, x))

@@ -81,7 +81,7 @@ class MixedPrecision {
   /// Its readers have been noted already.
   void note_uses(const Instruction& instruction) {
     const std::vector<int>& outputs = instruction.outputs;
-    // What ends in a result, such as the scores that a loss reads, is not rounded on its way.
+    // What a stored result is made from directly, such as an output's scores, is not rounded.
     const bool passes_on = is_one_of<Map, Rearrange, Pool, PoolGradient>(instruction) &&
                            all(outputs, [&](int output) { return !is_stored_[output]; }) &&
                            !all(outputs, [&](int output) { return !leads_to_product_[output]; });

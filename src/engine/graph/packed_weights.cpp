@@ -14,6 +14,8 @@ struct PackedWeights::Copy {
   NDArray weights;
   std::string layout;
   NDArray memory;
+  /// Programs on several threads may find the copy out of date at once.
+  std::mutex packing;
   std::optional<uint64_t> writes_seen;
 };
 
@@ -38,7 +40,10 @@ std::shared_ptr<PackedWeights::Copy> PackedWeights::find_or_allocate(const Kerne
   // Outside the lock, since an allocation may collect garbage.
   const NDArray memory = NDArray::empty({static_cast<int64_t>(kernel.packed_bytes())},
                                         weights.context(), DType::kUint8);
-  auto copy = std::make_shared<Copy>(Copy{weights, std::move(layout), memory, std::nullopt});
+  auto copy = std::make_shared<Copy>();
+  copy->weights = weights;
+  copy->layout = std::move(layout);
+  copy->memory = memory;
   if (!copy->layout.empty()) {
     const std::lock_guard lock(mutex);
     shared.push_back(copy);
@@ -50,6 +55,7 @@ Address PackedWeights::update(Kernel& kernel, const NDArray& weights) {
   if (!copy_) copy_ = find_or_allocate(kernel, weights);
   const NDArray& memory = copy_->memory;
   const uint64_t writes = weights.write_count();
+  const std::lock_guard lock(copy_->packing);
   if (writes != copy_->writes_seen) {
     weights.device().execute([&] { kernel.pack(weights.address_to_read(), memory.address()); });
     copy_->writes_seen = writes;

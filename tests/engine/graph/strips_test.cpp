@@ -145,6 +145,31 @@ TEST_F(Strips, KeepAVarianceAccurateFarFromZero) {
   EXPECT_LT(difference(variance(true), variance(false)), 1e-4);
 }
 
+TEST_F(Strips, ComputeACheapActivationAgainInsteadOfKeepingIt) {
+  std::mt19937 choose(1);
+  const NDArray x = draw(choose, {8 * kRows, kColumns});
+  const NDArray scale = draw(choose, {kColumns});
+  const NDArray weights = draw(choose, {kColumns, kColumns});
+  size_t arena_bytes = 0;
+  const auto weight_gradient = [&](bool uses_strips) {
+    const std::vector<NDArray> results{NDArray::empty({kColumns}), NDArray::empty(weights.shape())};
+    Builder builder(with_strips(uses_strips));
+    const Tensors variables{builder.load(scale), builder.load(weights)};
+    const Tensor hidden = apply(Fn::relu, builder.load(x) * variables[0]);
+    const Tensor y = matmul(hidden, variables[1], false, true);
+    const Tensor centered = stop_gradient(y - sum(y, {0}) / (8 * kRows));
+    const Tensors gradients = differentiate(builder, {{y, centered}}, variables);
+    for (size_t i = 0; i < results.size(); ++i) builder.store(results[i], gradients[i]);
+    Program program(builder, {});
+    program.run();
+    arena_bytes = program.arena_bytes();
+    return results[1].to_vector();
+  };
+  const Numbers expected = weight_gradient(false);
+  EXPECT_LT(difference(weight_gradient(true), expected), 1e-4);
+  EXPECT_LT(arena_bytes, x.bytes() * 7 / 4);
+}
+
 TEST_F(Strips, UpdateATableInPlaceWithoutItsWholeGradient) {
   std::mt19937 choose(1);
   const NDArray table = draw(choose, {8 * kRows, kColumns});
