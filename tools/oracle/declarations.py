@@ -68,8 +68,9 @@ def parameter_differences(name: str, ours: dict[str, Any], theirs: str) -> Itera
             yield f"`{name}` lacks the choices {sorted(lacking)}"
 
 
-def differences(name: str, ours: dict[str, Any], aliases: set[str]) -> Iterator[str]:
-    names = {name, *ours["aliases"]}
+def differences(
+    name: str, ours: dict[str, Any], names: set[str], aliases: set[str]
+) -> Iterator[str]:
     if names - aliases or any(not ABSENT.match(alias) for alias in aliases - names):
         yield f"the names are {sorted(names)}, not {sorted(aliases)}"
     if name in MISDOCUMENTED:
@@ -99,11 +100,17 @@ def main(exchange: Path, pattern: str) -> int:
     for name, main_name in main_names.items():
         aliases[main_name].add(name)
     operators = json.loads((exchange / "declarations.json").read_text(encoding="utf-8"))
+    # One of MXNet's operators may be two here: `_Plus` recycles, and `elemwise_add` does not.
+    our_names: defaultdict[str, set[str]] = defaultdict(set)
+    for name, op in operators.items():
+        our_names[main_names[name]] |= {name, *op["aliases"]}
     chosen = [name for name in operators if re.search(pattern, name)]
     problems = [
         f"{name}: {problem}"
         for name in chosen
-        for problem in differences(name, operators[name], aliases[main_names[name]])
+        for problem in differences(
+            name, operators[name], our_names[main_names[name]], aliases[main_names[name]]
+        )
     ]
     problems += [
         f"{name}: MXNet has it, and this package does not"

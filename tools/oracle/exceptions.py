@@ -10,6 +10,7 @@ LEFT_OUT = {
     r'^Pooling.*"same"': 'MXNet fails on "same" pooling',
     r"^_scatter_set_nd": "MXNet runs it only in place",
     r"^_copyto": "MXNet has no symbol for it",
+    r"^_(Plus|Minus|Mul|Div)\(\) on list": "MXNet does not recycle",
     r"^reset_arrays": "MXNet gives no result",
 }
 

@@ -7,9 +7,9 @@ exchange <- commandArgs(TRUE)[[1]]
 in_exchange <- function(...) file.path(exchange, paste0(...))
 pattern <- commandArgs(TRUE)[[2]]
 
-# MXNet has no such operators.
-additions <- "Attention"
 operators <- mxnet:::operator_table()
+# MXNet has no attention, and none of the operators behind R's generics.
+additions <- grep("^(Attention$|_r_)", names(operators), value = TRUE)
 jsonlite::write_json(operators[!names(operators) %in% additions], in_exchange("declarations.json"))
 
 # Operators: the suite's cases, and then a sweep ---------------------------------------------------

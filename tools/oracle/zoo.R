@@ -34,11 +34,22 @@ detection_error <- function(ours, theirs) {
   }, 0))
 }
 
+# predict() leaves labels blank, so a network whose outputs depend on them needs an executor.
+outputs_of <- function(model, inputs) {
+  if (is.null(inputs$label)) {
+    return(predict(model, inputs, array.layout = "colmajor", all.outputs = TRUE))
+  }
+  arguments <- c(model$arg.params, lapply(inputs, mx.nd.array))
+  exec <- mx.symbol.bind(model$symbol, mx.cpu(), arguments, list(), "null")
+  mx.exec.forward(exec, is.train = FALSE)
+  lapply(exec$outputs, as.array)
+}
+
 prediction_error <- function(name) {
   sample <- lapply(mx.nd.load(file.path(exchange, paste0(name, ".sample"))), as.array)
   theirs <- untagged(sample, "output:")
   model <- mx.model.load(file.path(exchange, name), 0)
-  ours <- predict(model, untagged(sample, "input:"), array.layout = "colmajor", all.outputs = TRUE)
+  ours <- outputs_of(model, untagged(sample, "input:"))
   stopifnot(identical(unname(lapply(ours, dim)), unname(lapply(theirs, dim))))
   is_ranked <- grepl("^(ssd|yolo|faster|multibox_ssd$)", name) |
     name == "multibox_ssd_training" & seq_along(ours) == 4

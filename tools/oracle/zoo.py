@@ -108,9 +108,9 @@ def export_bert(prefix: Path) -> None:
 def export_multibox(prefix: Path) -> None:
     symbol = multibox_detector(5, is_for_training=prefix.name.endswith("training"))
     inputs = {"data": mx.nd.random.normal(shape=(2, 3, 192, 256))}
-    if "objects" in symbol.list_arguments():
+    if "label" in symbol.list_arguments():
         objects = [[1, 0.1, 0.2, 0.43, 0.61], [4, 0.52, 0.13, 0.9, 0.77], [0, 0.3, 0.6, 0.42, 0.71]]
-        inputs["objects"] = mx.nd.array([objects, [objects[1], [-1] * 5, [-1] * 5]])
+        inputs["label"] = mx.nd.array([objects, [objects[1], [-1] * 5, [-1] * 5]])
     shapes = symbol.infer_shape(**{name: array.shape for name, array in inputs.items()})[0]
     weights = {
         name: mx.nd.random.normal(0, np.prod(shape[1:]) ** -0.5, shape)

@@ -7,7 +7,7 @@ import gluonnlp
 import mxnet as mx
 
 # Networks that are run, and the shape of their input. An R-CNN takes one image at a time. Those
-# with a feature pyramid cannot be compared: on the CPU, MXNet adds memory that ROIAlign never wrote.
+# with a feature pyramid cannot be compared: MXNet sums memory that its ROIAlign never wrote.
 RUN = {
     "ssd_512_mobilenet1.0_voc": (2, 3, 192, 256),
     "yolo3_mobilenet1.0_voc": (2, 3, 192, 256),
@@ -82,7 +82,7 @@ def multibox_detector(classes: int, is_for_training: bool) -> mx.sym.Symbol:
     if not is_for_training:
         return detect(mx.sym.softmax(logit, axis=1))
     wanted, mask, label = mx.sym.contrib.MultiBoxTarget(
-        anchor, mx.sym.var("objects"), logit, negative_mining_ratio=3
+        anchor, mx.sym.var("label"), logit, negative_mining_ratio=3
     )
     probability = mx.sym.SoftmaxOutput(
         logit, label, use_ignore=True, multi_output=True, normalization="valid"

@@ -25,7 +25,7 @@ struct ResizeParams {
 /// In float32, as in MXNet, where 0.29 of 100 pixels is 29 and not 28.
 int64_t scaled(int64_t length, double scale) {
   const float product = static_cast<float>(length) * static_cast<float>(scale);
-  if (product > static_cast<float>(std::numeric_limits<int32_t>::max())) {
+  if (!(product <= static_cast<float>(std::numeric_limits<int32_t>::max()))) {
     fail(ErrorKind::kShape, "A side of ", length, " pixels is too large at a scale of ", scale,
          ".");
   }
