@@ -121,9 +121,8 @@ emit_standardised <- function(x, scaling, at) {
 # As encode_predictor().
 emit_predictor <- function(kind, name, scope) {
   code <- if (is.null(scope$variables)) as.name(name) else scope$variables[[name]]
-  if (is.name(code) && is.null(scope$classes[[as.character(code)]])) {
-    unit <- if (is.null(kind$levels)) kind$unit else "text"
-    scope$bare[[as.character(code)]] <- list(unit = unit, width = c(kind$width, 1)[[1]])
+  if (is.name(code)) {
+    note_column_class(as.character(code), c(kind$unit, "text")[[1]], c(kind$width, 1)[[1]], scope)
   }
   if (is.null(kind$levels)) {
     return(emit_number_term(code, name, scope))

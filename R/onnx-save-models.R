@@ -3,12 +3,13 @@
 
 network_export <- function(object, input.shape) {
   model <- check_model(object)
-  training <- attr(model, "training")
-  # The dims that the model remembers are those of one bucket.
-  if (is.null(input.shape) && isTRUE(training$bucket %in% names(object[["bucket.symbols"]]))) {
-    model$symbol <- object$bucket.symbols[[training$bucket]]
-  }
   shapes <- export_shapes(object, model, input.shape)
+  # Of several networks, the file has the one for this length.
+  bucket <- attr(model, "training")$bucket
+  if (!is.null(input.shape)) bucket <- sprintf("%.0f", rev(shapes[[1]])[2])
+  if (isTRUE(bucket %in% names(object[["bucket.symbols"]]))) {
+    model$symbol <- object$bucket.symbols[[bucket]]
+  }
   batch <- c(last(shapes[[1]]), 1)
   batch <- batch[!is.na(batch)][[1]]
   marks <- lapply(shapes, function(dim) which(is.na(utils::head(dim, -1))))

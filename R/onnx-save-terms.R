@@ -5,7 +5,7 @@
 term_scope <- function(graph, encoding, na.string) {
   list2env(parent = emptyenv(), list(
     graph = graph, variables = encoding$variables, env = encoding$env, columns = encoding$columns,
-    classes = encoding[["classes"]], bare = list(), na.string = na.string
+    classes = as.list(encoding[["classes"]]), na.string = na.string
   ))
 }
 
@@ -20,9 +20,14 @@ with_unit <- function(x, unit) {
   x
 }
 
+# For a fit without a formula, or from before fits had `classes`.
+note_column_class <- function(name, unit, width, scope) {
+  if (is.null(scope$classes[[name]])) scope$classes[[name]] <- list(unit = unit, width = width)
+}
+
 emit_raw_column <- function(name, scope) {
   graph <- scope$graph
-  class <- c(scope$classes, scope$bare)[[name]]
+  class <- scope$classes[[name]]
   if (is.null(class)) refuse_export("the fit is too old to know its columns' classes. Fit it again")
   if (class$unit == "other") refuse_export(sprintf("`%s` is neither numbers nor text", name))
   emit_once(graph, paste("column", name), function() {
@@ -96,7 +101,7 @@ steady_functions <- c(
 )
 
 emit_term <- function(code, scope) {
-  if (is.name(code) && as.character(code) %in% c(scope$columns, names(scope$bare))) {
+  if (is.name(code) && (is.null(scope$variables) || as.character(code) %in% scope$columns)) {
     return(emit_raw_column(as.character(code), scope))
   }
   if (!is.call(code)) {
@@ -107,6 +112,10 @@ emit_term <- function(code, scope) {
   is_known <- !is.null(rule) || name %in% steady_functions
   if (!is_known || !is_standard_function(code[[1]], name, scope$env)) {
     refuse_export(sprintf("`%s` is not among the functions that can be exported", name))
+  }
+  # These take only numbers, which tells the class of a column to a fit that does not know it.
+  if (name %in% c("log", "log2", "log10", "log1p", "sqrt", "exp", "poly") && is.name(code[[2]])) {
+    note_column_class(as.character(code[[2]]), "numeric", 1, scope)
   }
   arguments <- lapply(as.list(code)[-1], emit_term, scope)
   if (!any(vapply(arguments, is_graph_value, NA))) {

@@ -56,6 +56,22 @@ test_that("a recurrent network takes any length, unless it is unrolled", {
   expect_error(saved_message(unrolled, c(NA, 2)), class = "mxnet_error")
 })
 
+test_that("a model with a network for each bucket gives the one of the length asked for", {
+  steps <- c(`2` = 2, `3` = 3)
+  networks <- lapply(steps, function(steps) {
+    rnn.graph.unroll(
+      num_rnn_layer = 1, seq_len = steps, input_size = 3, num_embed = 2, num_hidden = 2,
+      num_decode = 2, loss_output = "softmax", config = "seq-to-one", cell_type = "gru"
+    )
+  })
+  buckets <- lapply(steps, function(steps) list(data = random_words(3, steps, 2), label = 0:1))
+  model <- mx.model.buckets(networks, mx.io.bucket.iter(buckets, 2), num.round = 1, verbose = FALSE)
+  for (count in steps) {
+    input <- saved_message(model, c(count, 1))$graph$input
+    expect_identical(port_types(input), c(data = paste("float32 batch", count)))
+  }
+})
+
 test_that("a batch that is really fixed stays so, with a warning that says why", {
   expect_fixed <- function(symbol, dim, reason) {
     expect_warning(
