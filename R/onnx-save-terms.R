@@ -113,10 +113,7 @@ emit_term <- function(code, scope) {
   if (!is_known || !is_standard_function(code[[1]], name, scope$env)) {
     refuse_export(sprintf("`%s` is not among the functions that can be exported", name))
   }
-  # These take only numbers, which tells the class of a column to a fit that does not know it.
-  if (name %in% c("log", "log2", "log10", "log1p", "sqrt", "exp", "poly") && is.name(code[[2]])) {
-    note_column_class(as.character(code[[2]]), "numeric", 1, scope)
-  }
+  note_numeric_argument(name, code, scope)
   arguments <- lapply(as.list(code)[-1], emit_term, scope)
   if (!any(vapply(arguments, is_graph_value, NA))) {
     return(as_mx_error(eval(code, scope$env)))
@@ -124,6 +121,13 @@ emit_term <- function(code, scope) {
   widths <- unlist(lapply(scope$classes[variables_in(code)], `[[`, "width"))
   check_term_call(name, rule, arguments, any(widths > 1))
   do.call(rule, arguments)
+}
+
+# These take only numbers, which tells the class of a column to a fit that does not know it.
+note_numeric_argument <- function(name, code, scope) {
+  if (name %in% c("log", "log2", "log10", "log1p", "sqrt", "exp", "poly") && is.name(code[[2]])) {
+    note_column_class(as.character(code[[2]]), "numeric", 1, scope)
+  }
 }
 
 check_term_call <- function(name, rule, arguments, has_matrix) {

@@ -5,7 +5,7 @@ skip_if_not_installed("RProtoBuf")
 
 attribute_of <- function(node, name) Find(function(each) each$name == name, node$attribute)
 
-as_strings <- function(bytes) vapply(bytes, function(x) enc2utf8(iconv(list(x), "UTF-8", "UTF-8")), "")
+as_strings <- function(bytes) iconv(bytes, "UTF-8", "UTF-8")
 
 # mx.onnx.load() takes no strings. So each LabelEncoder becomes an input that `feeds()` works out,
 # and the class becomes its position among the `labels`.
