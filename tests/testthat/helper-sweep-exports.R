@@ -123,6 +123,7 @@ special_arguments <- function(good) {
     mx.symbol.Attention = list(query = good$symbol, key = good$symbol, num.heads = 2),
     mx.symbol.transformer = list(data = good$symbol, num.features = 4, num.heads = 2),
     mx.nd.load = list(filename = "good-0001.params"),
+    mx.onnx.save = list(file = "written.onnx"),
     mx.simple.bind = list(data = c(4, 2)),
     mx.symbol.infer.shape = list(data = c(4, 2)),
     mx.symbol.Group = list(first = good$symbol),
