@@ -3,7 +3,9 @@
 # output says so, and thus is saved with the symbol.
 
 has_samples <- function(inputs, outputs) {
-  leads_with_batch <- function(x) rank_of(x) > 0 && has_batch(x$dims[[1]])
+  leads_with_batch <- function(x) {
+    rank_of(x) > 0 && has_batch(x$dims[[1]]) && !isTRUE(x$counts_samples)
+  }
   !importing$is_mixed && all(vapply(c(inputs, outputs), leads_with_batch, NA))
 }
 
@@ -47,6 +49,7 @@ freed_model <- function(graph, imported, size) {
 agree_on_batches <- function(fixed, free, declared) {
   # Any model takes fractions, and the integers 0 and 1. R's generator is left alone.
   draw <- function(dim, input, phase) {
+    dim[is.na(dim)] <- 32
     values <- abs(sin(seq_len(prod(dim))^1.5 + phase))
     mx.nd.array(array(if (is_real_type(input$type)) values else values > 0.4, dim), mx.cpu())
   }
@@ -70,7 +73,11 @@ agree_on_batches <- function(fixed, free, declared) {
 with_guessed_batch <- function(x, dims) {
   example <- importing$example
   at <- which(vapply(x$dims, has_batch, NA))
-  if (is.null(example) || length(at) != 1 || sum(is_free(x$dims)) != 1 || any(is_free(dims))) {
+  if (is.null(example) || length(at) != 1 || has_batch(dims)) {
+    return(dims)
+  }
+  if (sum(is_free(x$dims)) > 1) {
+    if (at == 1 && same_extents(dims[1], example$size)) dims[[1]] <- x$dims[[1]]
     return(dims)
   }
   fixed <- get0(importing$node$outputs[[1]], example$scope)$dims

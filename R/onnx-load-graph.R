@@ -175,7 +175,7 @@ import_SplitToSequence <- function(X, SPLIT = NULL, axis = 0, keepdims = 1) {
   if (is.null(SPLIT) || rank_of(SPLIT) == 0) {
     extent <- fixed_extents(X$dims[[axis + 1]])
     size <- input_or(SPLIT, 1)
-    spend_messages(8 * abs(extent / size))
+    spend_fields(40 * abs(extent / size))
     sizes <- diff(c(seq(0, extent - 1, size), extent))
   } else {
     sizes <- value_items(SPLIT)

@@ -24,6 +24,7 @@ range_value <- function(count, type = "int64", rank = 1) {
   counts <- add_layer("_arange", list(), count, type,
     start = 0, stop = count, dtype = holding_type(type)
   )
+  counts$counts_samples <- has_batch(count)
   reshape_value(counts, dims)
 }
 
@@ -39,7 +40,9 @@ reshape_value <- function(x, dims) {
   codes <- dims
   is_open <- known_extents(dims) %in% -1
   rest <- reckon(prod(x$dims) / prod(dims[!is_open]))
-  if (sum(is_open) == 1) dims[is_open] <- rest
+  # A quotient that does not cancel still names the batch, which lies in another dimension.
+  is_stuck <- is_free(rest) && is.null(monomial_of(rest)) && has_batch(dims)
+  if (sum(is_open) == 1) dims[is_open] <- if (is_stuck) unknown_extent(character()) else rest
   dims <- simplest(dims)
   if (has_dims(x, dims)) {
     return(x)
@@ -139,7 +142,7 @@ slice_value <- function(x, axis, start, end, step = 1, count = NULL) {
   if (same_extents(start, 0) && step == 1 && reaches_end) {
     return(x)
   }
-  note_mixing(x, axis)
+  if (has_batch(c(extent, bounds))) importing$is_mixed <- TRUE
   if (any(is_free(c(extent, bounds)))) {
     if (is.null(count)) count <- unknown_extent(c(extent, bounds))
   } else {

@@ -11,8 +11,8 @@ refuse_import <- function(message) mx_abort(message, "unsupported")
 
 newest_opset <- 27
 
-# Nodes, attributes, tensors and dimensions, counted after functions are inlined.
-most_messages <- 5e5
+# A node takes about 20. Those that inlining and unrolling add count too.
+most_fields <- 1e6
 
 as_utf8 <- function(text) `Encoding<-`(text, "UTF-8")
 
@@ -26,10 +26,10 @@ checked_text <- function(text) {
   text
 }
 
-spend_messages <- function(count) {
-  importing$messages <- importing$messages + count
-  if (importing$messages > most_messages) {
-    refuse_import(sprintf("It has more than %s nodes and attributes.", format_count(most_messages)))
+spend_fields <- function(count) {
+  importing$fields <- importing$fields + count
+  if (importing$fields > most_fields) {
+    refuse_import(sprintf("Its graph has more than %s fields.", format_count(most_fields)))
   }
 }
 
@@ -41,10 +41,48 @@ spend_bytes <- function(count) {
   }
 }
 
-repeated <- function(message, field) {
-  spend_messages(message$size(field))
-  message[[field]]
+# By field number, the types of the messages within one of this type.
+inner_messages <- function(type) {
+  if (is.null(onnx_schema[[type]])) {
+    descriptor <- onnx_descriptor(type)
+    fields <- lapply(seq_len(descriptor$field_count()), function(i) descriptor$field(i))
+    fields <- Filter(function(field) RProtoBuf::type(field) == RProtoBuf::TYPE_MESSAGE, fields)
+    names <- vapply(fields, function(field) RProtoBuf::name(RProtoBuf::message_type(field)), "")
+    onnx_schema[[type]] <- replace(character(), vapply(fields, RProtoBuf::number, 0), names)
+  }
+  onnx_schema[[type]]
 }
+
+# Two bytes can make protobuf allocate a hundred, so the fields are counted before it sees them.
+count_fields <- function(bytes) {
+  at <- 1
+  read_number <- function() {
+    number <- 0
+    for (unit in 128^(0:9)) {
+      byte <- as.integer(bytes[at])
+      at <<- at + 1
+      number <- number + byte %% 128 * unit
+      if (byte < 128) break
+    }
+    number
+  }
+  visit <- function(type, end, depth) {
+    if (depth > 100) abort_malformed("Its graphs are nested too deeply.")
+    types <- inner_messages(type)
+    while (at < end) {
+      spend_fields(1)
+      key <- read_number()
+      size <- switch(key %% 8 + 1, 0 * read_number(), 8, read_number(), 0, 0, 4, Inf, Inf)
+      if (key < 8 || at + size > end) abort_damaged()
+      field_end <- at + size
+      if (key %% 8 == 2 && !is.na(types[key %/% 8])) visit(types[[key %/% 8]], field_end, depth + 1)
+      at <<- field_end
+    }
+  }
+  visit("Model", length(bytes) + 1, 0)
+}
+
+abort_damaged <- function() abort_malformed("It is not an ONNX model, or is damaged or cut short.")
 
 read_model_message <- function(file) {
   size <- file.size(file)
@@ -53,11 +91,12 @@ read_model_message <- function(file) {
     refuse_import("An ONNX file holds less than 2 GiB. A larger model has its weights beside it.")
   }
   importing$file_sizes <- size
-  model <- if (size > 0) read_onnx_message("Model", file_bytes(file, 0, size))
-  if (is.null(model) || !model$has("graph") || model$size("opset_import") == 0) {
-    if (size > 0) refuse_lfs_pointer(file)
-    abort_malformed("It is not an ONNX model, or it is damaged or cut short.")
-  }
+  if (size == 0) abort_damaged()
+  refuse_lfs_pointer(file)
+  bytes <- file_bytes(file, 0, size)
+  count_fields(bytes)
+  model <- read_onnx_message("Model", bytes)
+  if (is.null(model) || !model$has("graph") || model$size("opset_import") == 0) abort_damaged()
   model
 }
 
@@ -82,13 +121,13 @@ file_bytes <- function(path, offset, count) {
 read_onnx_graph <- function(file) {
   model <- read_model_message(file)
   opsets <- read_opsets(model)
-  functions <- lapply(repeated(model, "functions"), function(message) {
+  functions <- lapply(model$functions, function(message) {
     list(
       op = qualified_op(message$domain, message$name, message$overload),
-      inputs = checked_text(repeated(message, "input")),
-      outputs = checked_text(repeated(message, "output")),
-      nodes = lapply(repeated(message, "node"), read_node, c(read_opsets(message), opsets)),
-      defaults = read_attributes(repeated(message, "attribute_proto"), opsets)
+      inputs = checked_text(message$input),
+      outputs = checked_text(message$output),
+      nodes = lapply(message$node, read_node, c(read_opsets(message), opsets)),
+      defaults = read_attributes(message$attribute_proto, opsets)
     )
   })
   names(functions) <- vapply(functions, `[[`, "", "op")
@@ -104,7 +143,7 @@ qualified_op <- function(domain, name, overload) {
 
 # The version of ONNX's own domain, if it is imported.
 read_opsets <- function(message) {
-  own <- Filter(\(set) set$domain %in% c("", "ai.onnx"), repeated(message, "opset_import"))
+  own <- Filter(\(set) set$domain %in% c("", "ai.onnx"), message$opset_import)
   versions <- vapply(own, function(set) set$version, 0)
   if (any(versions > newest_opset)) {
     refuse_import(sprintf(
@@ -118,13 +157,13 @@ read_opsets <- function(message) {
 read_graph <- function(message, opsets) {
   if (message$size("sparse_initializer") > 0) refuse_import("Sparse tensors are left out.")
   names_of <- function(messages) checked_text(vapply(messages, function(x) x$name, ""))
-  initializers <- repeated(message, "initializer")
-  inputs <- repeated(message, "input")
+  initializers <- message$initializer
+  inputs <- message$input
   list(
-    nodes = lapply(repeated(message, "node"), read_node, opsets),
+    nodes = lapply(message$node, read_node, opsets),
     initializers = stats::setNames(initializers, names_of(initializers)),
     inputs = stats::setNames(lapply(inputs, read_input), names_of(inputs)),
-    outputs = names_of(repeated(message, "output"))
+    outputs = names_of(message$output)
   )
 }
 
@@ -134,7 +173,7 @@ read_input <- function(message) {
     return(list(type = "sequence, map or optional"))
   }
   type <- message$type$tensor_type
-  extents <- repeated(type$shape, "dim")
+  extents <- type$shape$dim
   dims <- vapply(extents, \(x) if (x$has("dim_value") && x$dim_value >= 0) x$dim_value else NA, 0)
   list(
     type = onnx_type_name(type$elem_type), dims = if (type$has("shape")) dims,
@@ -146,9 +185,9 @@ read_node <- function(message, opsets) {
   list(
     op = qualified_op(message$domain, message$op_type, message$overload),
     name = checked_text(message$name), opset = opsets[1],
-    inputs = checked_text(repeated(message, "input")),
-    outputs = checked_text(repeated(message, "output")),
-    attributes = read_attributes(repeated(message, "attribute"), opsets)
+    inputs = checked_text(message$input),
+    outputs = checked_text(message$output),
+    attributes = read_attributes(message$attribute, opsets)
   )
 }
 
@@ -161,7 +200,7 @@ read_attributes <- function(messages, opsets) {
     switch(field,
       f = , i = , floats = , ints = , t = message[[field]],
       s = attribute_text(message$s),
-      strings = vapply(repeated(message, "strings"), attribute_text, ""),
+      strings = vapply(message$strings, attribute_text, ""),
       g = structure(read_graph(message$g, opsets), class = "onnx_graph"),
       NA
     )
@@ -193,8 +232,8 @@ inline_functions <- function(nodes, functions, depth = 0) {
 
 # The nodes of a function, with the names and attributes of one call.
 call_body <- function(call, callee) {
-  spend_messages(1)
-  prefix <- sprintf("%s.%.0f/", sub(".*[.]", "", call$op), importing$messages)
+  spend_fields(20)
+  prefix <- sprintf("%s.%.0f/", sub(".*[.]", "", call$op), importing$fields)
   inputs <- c(call$inputs, character(length(callee$inputs)))[seq_along(callee$inputs)]
   is_taken <- which(nzchar(call$outputs[seq_along(callee$outputs)], keepNA = TRUE))
   formal <- c("", callee$inputs, callee$outputs[is_taken])
@@ -213,7 +252,7 @@ call_body <- function(call, callee) {
     if (inherits(attribute, "onnx_reference")) given[[attribute$name]] else attribute
   }
   rewrite_node <- function(node) {
-    spend_messages(8 + length(node$inputs) + length(node$outputs) + length(node$attributes))
+    spend_fields(20 + length(node$inputs) + length(node$outputs) + length(node$attributes))
     node$inputs <- rename(node$inputs)
     node$outputs <- rename(node$outputs)
     node$attributes <- mx.util.filter.null(lapply(node$attributes, rewrite_attribute))

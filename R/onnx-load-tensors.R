@@ -53,7 +53,7 @@ listed_bytes <- function(message, type) {
 }
 
 external_bytes <- function(message, size) {
-  entries <- repeated(message, "external_data")
+  entries <- message$external_data
   fields <- stats::setNames(
     lapply(entries, function(x) checked_text(x$value)), vapply(entries, function(x) x$key, "")
   )

@@ -3,6 +3,7 @@
 #   type       its ONNX type,
 #   name       what its node or variable is to be called,
 #   sources    the names of the inputs that it depends on,
+#   counts_samples  whether its elements come from the size of the batch, or from places in it,
 #   items      its elements, as extents, if they are few and need no computing,
 #   array      its elements, if the file stores them, and `is_weight` if they are to be trained,
 #   layer      otherwise the `op` that computes it, with its `inputs` and `params`.
@@ -50,7 +51,9 @@ holding_type <- function(type) {
 known_value <- function(items, dims = length(items), type = "int64") {
   items <- simplest(if (is.logical(items)) as.double(items) else as.vector(items))
   leaves <- if (is.character(items)) leaf_values(leaves_in(items))
-  new_value(dims, type, items = items, sources = sources_of(leaves))
+  counts_samples <- is.character(items) && has_batch(items)
+  sources <- sources_of(leaves)
+  new_value(dims, type, items = items, sources = sources, counts_samples = counts_samples)
 }
 
 # An extent becomes a scalar of this type.
@@ -102,6 +105,13 @@ note_mixing <- function(x, axes) {
   if (has_batch(x$dims[axes + 1])) importing$is_mixed <- TRUE
 }
 
+# Such numbers may look a sample's own elements up. Once they are reals, they are part of an answer.
+note_counting <- function(value, op, inputs) {
+  if (op == "take" && has_batch(inputs[[1]]$dims)) inputs <- inputs[1]
+  value$counts_samples <- any(unlist(lapply(inputs, function(x) x$counts_samples)))
+  if (value$counts_samples && is_real_type(value$type)) importing$is_mixed <- TRUE
+}
+
 # Layers.
 
 spell_tuple <- function(extents) {
@@ -130,6 +140,7 @@ add_layer <- function(.op, .inputs, .dims, .type = .inputs[[1]]$type, ...) {
   symbols <- lapply(.inputs, value_symbol)
   layer <- list(op = .op, inputs = .inputs, params = params, symbols = symbols)
   value <- new_value(.dims, .type, layer = layer, sources = sources_of(.inputs))
+  note_counting(value, .op, .inputs)
   size <- prod(known_extents(value$dims), na.rm = TRUE)
   value$work <- size + sum(unlist(lapply(.inputs, function(x) x$work)))
   importing$work <- importing$work + size

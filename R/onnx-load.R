@@ -32,8 +32,8 @@
 #' @param constants A list with the value of some inputs, by name, which then are inputs no longer.
 #'   An input that decides a shape, an axis or a branch must be given here.
 #' @return An `MXFeedForwardModel`, whose inputs have the file's names. The output `y` is called
-#'   `y_output`, as is every inner tensor in [internals()]. `input.shape` has each input's dim, with
-#'   `NA` where it is free.
+#'   `y_output`, and [internals()] names inner tensors likewise. `input.shape` has each input's dim,
+#'   with `NA` where it is free.
 #' @examples
 #' \dontrun{
 #' model <- mx.onnx.load("resnet50.onnx")
@@ -78,7 +78,7 @@ with_import <- function(file, code) {
     rm(list = ls(importing), envir = importing)
   })
   list2env(envir = importing, list(
-    file = path.expand(file), messages = 0, bytes = 0, stem = "", tensors = new.env()
+    file = path.expand(file), fields = 0, bytes = 0, stem = "", tensors = new.env()
   ))
   explain <- function(condition) {
     node <- importing$node

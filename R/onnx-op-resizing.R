@@ -121,7 +121,7 @@ resampled <- function(x, axis, at, scale, method) {
   # Against aliasing, the kernel is widened by as much as the image shrinks.
   stretch <- if (method$antialias) max(1, 1 / fixed_extents(scale)) else 1
   reach <- ceiling(stretch * if (method$mode == "cubic") 2 else 1)
-  spend_messages(200 * reach)
+  spend_fields(1000 * reach)
   taps <- lapply(seq(1 - reach, reach), function(offset) floor_value(at) + offset)
   weights <- lapply(taps, function(tap) {
     weight <- kernel_weight(abs_value(at - tap) / stretch, method)

@@ -134,7 +134,7 @@ padded_pool <- function(x, window, type, fill = NULL) {
       pool_type = type, kernel = spell_tuple(window$kernel), stride = spell_tuple(window$strides)
     ))
   }
-  spend_messages(8 * sum(window$kernel))
+  spend_fields(40 * sum(window$kernel))
   for (i in seq_along(needed)) {
     taps <- lapply((seq_len(window$kernel[[i]]) - 1) * window$dilations[[i]], function(start) {
       end <- reckon(needed[[i]] + (start - window$span[[i]] + 1))

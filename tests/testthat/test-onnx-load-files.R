@@ -101,7 +101,10 @@ test_that("graphs with cycles or without end are refused", {
   doubling <- lapply(1:30, function(i) {
     define(paste0("F", i), call(paste0("F", i + 1), "x", "a"), call(paste0("F", i + 1), "a", "y"))
   })
-  expect_error(mx.onnx.load(calling(doubling)), "more than 500,000")
+  expect_error(mx.onnx.load(calling(doubling)), "more than 1,000,000 fields")
+  # A graph of 2^21 empty nodes.
+  nodes <- c(as.raw(c(0x3a, 0x80, 0x80, 0x80, 0x02)), rep(as.raw(c(0x0a, 0)), 2^21))
+  expect_error(mx.onnx.load(file_of(nodes)), "more than 1,000,000 fields")
 })
 
 test_that("external data is read from within the model's folder only", {

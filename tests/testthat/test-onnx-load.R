@@ -61,6 +61,21 @@ test_that("data whose last dimension holds no samples is not cut into batches", 
   }
 })
 
+test_that("nor is data whose places along that dimension matter", {
+  counted <- list(
+    onnx_op("Shape", "x", "dims"), onnx_op("Squeeze", "dims", "steps"),
+    onnx_op("Range", c("zero", "steps", "one"), "places"), onnx_op("Add", c("x", "added"), "y")
+  )
+  tensors <- list(zero = onnx_scalar(0L), one = onnx_scalar(1L), zeros = 0L, table = 0:9 + 0)
+  for (node in list(
+    onnx_op("Cast", "places", "added", to = 1L), onnx_op("Gather", c("table", "places"), "added"),
+    onnx_op("Slice", c("table", "zeros", "dims"), "added")
+  )) {
+    model <- onnx_test_model(append(counted, list(node), 3), list(x = list("steps")), tensors)
+    expect_equal(predict(model, numeric(5), array.batch.size = 2), 0:4)
+  }
+})
+
 test_that("shape arithmetic settles at binding", {
   # y = reshape(x, [N, steps / 2, 2 * 3]) / sqrt(steps) + positions[:steps / 2]
   nodes <- list(
