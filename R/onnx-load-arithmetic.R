@@ -151,7 +151,8 @@ reduce_value <- function(op, x, axes, keepdims = TRUE) {
     return(full_value(if (x$type == "bool") as.double(neutral > 0) else neutral, dims, x$type))
   }
   fn <- c(sum = "+", prod = "*", max = "pmax", min = "pmin")[op]
-  if (has_items(x) && rank_of(x) == 1 && x$type == "int64" && x$dims <= 32 && !is.na(fn)) {
+  is_shape <- all(has_items(x), rank_of(x) == 1, x$type == "int64", length(x$items) <= 32)
+  if (is_shape && !is.na(fn)) {
     terms <- lapply(x$items, as_value, x$type)
     return(reshape_value(Reduce(function(a, b) binary_value(fn, a, b), terms), dims))
   }

@@ -91,13 +91,19 @@ is_at_most <- function(a, b) a == b || isTRUE(extent_bounds(a)[[2]] <= extent_bo
 
 if_whole <- function(a) if (!is.null(monomial_of(a))) a
 
+sum_shortcut <- function(a, b) if (a == "0") b else if (b == "0") a
+
+difference_shortcut <- function(a, b) if (b == "0") a else if (a == b) "0"
+
+equal_shortcut <- function(a, b) if (a == b) "1" else if (is_below(a, b) || is_below(b, a)) "0"
+
 extent_shortcuts <- list(
-  `+` = function(a, b) if (a == "0") b else if (b == "0") a,
-  `-` = function(a, b) if (b == "0") a else if (a == b) "0",
+  `+` = sum_shortcut,
+  `-` = difference_shortcut,
   `*` = product_shortcut,
   `/` = quotient_shortcut,
   `^` = function(a, b) NULL,
-  `==` = function(a, b) if (a == b) "1" else if (is_below(a, b) || is_below(b, a)) "0",
+  `==` = equal_shortcut,
   `<` = function(a, b) if (is_below(a, b)) "1" else if (is_at_most(b, a)) "0",
   pmin = function(a, b) if (is_at_most(a, b)) a else if (is_at_most(b, a)) b,
   pmax = function(a, b) if (is_at_most(a, b)) b else if (is_at_most(b, a)) a,

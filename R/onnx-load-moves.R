@@ -35,14 +35,18 @@ axis_positions <- function(x, axis, type = "int64") {
 
 has_dims <- function(x, dims) length(dims) == rank_of(x) && all(same_extents(x$dims, dims))
 
+left_over <- function(whole, taken) {
+  rest <- reckon(prod(whole) / prod(taken))
+  # A quotient that does not cancel still names the batch, which lies in another dimension.
+  is_stuck <- is_free(rest) && is.null(monomial_of(rest)) && has_batch(taken)
+  if (is_stuck) unknown_extent(character()) else rest
+}
+
 # One of `dims` may be -1, for what is left over.
 reshape_value <- function(x, dims) {
   codes <- dims
   is_open <- known_extents(dims) %in% -1
-  rest <- reckon(prod(x$dims) / prod(dims[!is_open]))
-  # A quotient that does not cancel still names the batch, which lies in another dimension.
-  is_stuck <- is_free(rest) && is.null(monomial_of(rest)) && has_batch(dims)
-  if (sum(is_open) == 1) dims[is_open] <- if (is_stuck) unknown_extent(character()) else rest
+  if (sum(is_open) == 1) dims[is_open] <- left_over(x$dims, dims[!is_open])
   dims <- simplest(dims)
   if (has_dims(x, dims)) {
     return(x)

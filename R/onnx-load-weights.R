@@ -48,7 +48,7 @@ follows_weights <- function(nodes) {
   is_learnt <- new.env(parent = emptyenv())
   vapply(nodes, function(node) {
     result <- node$op %in% names(weight_inputs) || any(looked_up(node$inputs, is_learnt) > 0)
-    for (name in node$outputs[nzchar(node$outputs)]) is_learnt[[name]] <- result
+    for (name in node$outputs[nzchar(node$outputs)]) assign(name, result, is_learnt)
     result
   }, NA)
 }
@@ -71,11 +71,11 @@ is_weight_tensor <- function(tensor, name) {
   if (grade == 2) {
     return(is_named || length(tensor$dims) > 0)
   }
-  elements <- as.double(tensor$array)
-  levels <- unique(elements)
-  is_mask <- !all(is.finite(levels)) || any(abs(levels) >= 1e4) || setequal(levels, 0:1)
-  !is_mask && (is_named || grade == 1 && length(levels) > 1)
+  levels <- unique(as.double(tensor$array))
+  !is_mask(levels) && (is_named || grade == 1 && length(levels) > 1)
 }
+
+is_mask <- function(levels) !isTRUE(all(abs(levels) < 1e4)) || setequal(levels, 0:1)
 
 # `value`, which a layer needs in another form than the file's, as one stored array. `parts` are
 # what it is made of. Layers that shared those share the result.

@@ -42,8 +42,10 @@ import_LayerNormalization <- function(X, SCALE, B = NULL, axis = -1, epsilon = 1
                                       stash_type = 1) {
   axes <- axes_from(X, axis)
   if (is.null(B)) B <- full_value(0, SCALE$dims, X$type)
-  is_plain <- length(axes) == 1 && rank_of(SCALE) == 1 && has_dims(B, SCALE$dims) &&
-    !isTRUE(size_of(SCALE) == 1) && !wants_output(2) && !wants_output(3)
+  is_plain <- all(
+    length(axes) == 1, rank_of(SCALE) == 1, has_dims(B, SCALE$dims), !size_of(SCALE) %in% 1,
+    !wants_output(2), !wants_output(3)
+  )
   if (is_plain) {
     note_mixing(X, axes)
     return(add_layer("LayerNorm", list(X, SCALE, B), X$dims, axis = -1, eps = epsilon))

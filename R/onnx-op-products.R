@@ -158,9 +158,11 @@ import_Attention <- function(Q, K, V, MASK = NULL, PAST_K = NULL, PAST_V = NULL,
   )
   keys <- with_query_heads(present[[1]], queries$dims[[2]])
   values <- with_query_heads(present[[2]], queries$dims[[2]])
-  is_plain <- is.null(c(MASK, LENGTHS)) && softcap == 0 && !wants_output(4) &&
-    !is_free(queries$dims[[2]]) &&
-    (!is_causal || is.null(PAST_K) && same_extents(queries$dims[[3]], keys$dims[[3]]))
+  is_square <- is.null(PAST_K) && same_extents(queries$dims[[3]], keys$dims[[3]])
+  is_plain <- all(
+    is.null(c(MASK, LENGTHS)), softcap == 0, !wants_output(4), !is_free(queries$dims[[2]]),
+    !is_causal | is_square
+  )
   stages <- NULL
   if (is_plain) {
     result <- fused_attention(queries, keys, values, scale, is_causal)

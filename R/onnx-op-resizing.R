@@ -82,8 +82,10 @@ is_upsampling <- function(x, axes, scales, method) {
   scales <- replace(rep(1, rank_of(x)), axes + 1, known_extents(scales))
   repeats <- paste(method$coordinates, method$rounding) %in%
     c("asymmetric floor", "half_pixel round_prefer_floor")
-  repeats && method$mode == "nearest" && is_real_type(x$type) && last(axes) == 3 &&
-    identical(scales, c(1, 1, rep(floor(last(scales)), 2))) && !anyNA(scales)
+  all(
+    repeats, method$mode == "nearest", is_real_type(x$type), last(axes) == 3, !anyNA(scales),
+    identical(scales, c(1, 1, rep(floor(last(scales)), 2)))
+  )
 }
 
 # For each element of the result, where it lies along the axis of the input.

@@ -108,7 +108,7 @@ pool_value <- function(x, window, type, ceil_mode, counts_padding = FALSE) {
   # Only padding that is wider than this can give the engine more windows than ONNX has.
   has_usual_counts <- !ceil_mode ||
     isTRUE(all(known_extents(window$after) + window$strides <= window$kernel))
-  if (is_symmetric(window) && all(window$dilations == 1) && has_usual_counts) {
+  if (all(is_symmetric(window), window$dilations == 1, has_usual_counts)) {
     return(add_typed_layer("Pooling", list(x), dims,
       pool_type = type, kernel = spell_tuple(window$kernel), stride = spell_tuple(window$strides),
       pad = spell_tuple(window$before), count_include_pad = counts_padding,

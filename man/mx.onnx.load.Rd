@@ -20,8 +20,8 @@ An input that decides a shape, an axis or a branch must be given here.}
 }
 \value{
 An \code{MXFeedForwardModel}, whose inputs have the file's names. The output \code{y} is called
-\code{y_output}, as is every inner tensor in \code{\link[=internals]{internals()}}. \code{input.shape} has each input's dim, with
-\code{NA} where it is free.
+\code{y_output}, and \code{\link[=internals]{internals()}} names inner tensors likewise. \code{input.shape} has each input's dim,
+with \code{NA} where it is free.
 }
 \description{
 Reads a network that PyTorch, TensorFlow or another library has exported, with opsets up to 27.
