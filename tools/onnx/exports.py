@@ -101,7 +101,7 @@ class Network:
         return torch.randint(1000, shape) if len(shape) == 2 else torch.randn(shape)
 
 
-PHOTOS = [(2, 3, 224, 224), (3, 3, 224, 224)]
+PHOTOS: list[tuple[int, ...]] = [(2, 3, 224, 224), (3, 3, 224, 224)]
 NETWORKS = {
     "resnet50": Network(torchvision.models.resnet50, [*PHOTOS, (1, 3, 160, 192)]),
     "mobilenet_v2": Network(torchvision.models.mobilenet_v2, [*PHOTOS, (1, 3, 160, 192)]),
