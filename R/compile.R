@@ -36,25 +36,32 @@ mx.compile <- function(f) {
     if (!is.null(tracing$current)) {
       return(call_user(f, arguments))
     }
-    parts <- native$take_leaves(arguments, first)
-    context <- mx.ctx.default()
-    # A copy that was saved and loaded has another `session`, and its recordings are gone.
-    if (!identical(state$session, this_session)) state$recordings <- NULL
-    position <- 0
-    for (recording in state$recordings) {
-      position <- position + 1
-      if (!identical(recording$arguments, parts$outline, num.eq = FALSE)) next
-      if (identical(recording$context, context) && guards_hold(recording$guards)) {
-        return(run_recording(recording, parts$leaves))
-      }
-      state$recordings[[position]] <- NULL
-      break
-    }
-    recording <- record(state, arguments, first, function(traced) call_user(f, traced))
-    result <- run_new_recording(state, recording)
-    keep_recording(state, recording, context)
-    result
+    run_traced(state, arguments, first, function(traced) call_user(f, traced))
   })
+}
+
+# As record(), and then runs the recording. An earlier one serves if nothing has changed that it
+# depends on, which includes the values in `untraced`.
+run_traced <- function(state, arguments, first, body, untraced = NULL) {
+  parts <- native$take_leaves(arguments, first)
+  key <- list(parts$outline, untraced)
+  context <- mx.ctx.default()
+  # A copy that was saved and loaded has another `session`, and its recordings are gone.
+  if (!identical(state$session, this_session)) state$recordings <- NULL
+  position <- 0
+  for (recording in state$recordings) {
+    position <- position + 1
+    if (!identical(recording$key, key, num.eq = FALSE)) next
+    if (identical(recording$context, context) && guards_hold(recording$guards)) {
+      return(run_recording(recording, parts$leaves))
+    }
+    state$recordings[[position]] <- NULL
+    break
+  }
+  recording <- record(state, arguments, first, body)
+  result <- run_new_recording(state, recording, parts$leaves)
+  keep_recording(state, c(recording, list(key = key, context = context)))
+  result
 }
 
 this_session <- new.env(parent = emptyenv())
@@ -62,12 +69,10 @@ this_session <- new.env(parent = emptyenv())
 # Each holds on to the data that it read, so there are few.
 most_recordings <- 4
 
-keep_recording <- function(state, recording, context) {
+keep_recording <- function(state, recording) {
   state$session <- this_session
   state$rerun <- recording$rerun
   if (is.null(recording$rerun)) {
-    recording$leaves <- NULL
-    recording$context <- context
     state$recordings <- utils::head(c(list(recording), state$recordings), most_recordings)
   }
 }

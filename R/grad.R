@@ -2,15 +2,16 @@
 #'
 #' These turn a function into another that takes the same arguments, and gives derivatives by the
 #' first of them. They are exact to rounding, and a gradient costs about as much as the function.
-#' They can be nested, and [mx.compile()] makes them faster still.
+#' They can be nested, and [mx.compile()] joins them with other work, such as an optimizer's update.
 #'
 #' `f` is ordinary R. It is called with *traced values* in place of its first argument, which note
 #' what is done with them, and that work then runs as one compiled program. [mx.generics] lists the
 #' functions that take traced values. Such a value has a dim and names but no numbers, so `if`
 #' cannot test it: use `ifelse()`. What cannot be traced is an error that names it.
 #'
-#' `f` runs on every call, so it may read any variable, branch on any other value, and draw random
-#' numbers. It is compiled again only if it asks for other work, or for other dims.
+#' `f` may read any variable, branch on any other value, and draw random numbers. As with
+#' [mx.compile()], a later call skips its R code only if that has no effects and nothing that it read
+#' has changed. It is compiled again only if it asks for other work, or for other dims.
 #'
 #' @section Types and devices:
 #' R's numbers are computed in float64 on [mx.ctx.default()], and give R's numbers. Arrays stay on
@@ -74,8 +75,10 @@ differentiated <- function(f, kind, training, result) {
       return(derive(arguments[first]))
     }
     # The other arguments stay as they are, so `f` can do anything with them.
-    recording <- record(state, arguments[first], 1, function(x) derive(x, arguments[first]))
-    run_new_recording(state, recording)
+    run_traced(
+      state, arguments[first], 1, function(x) derive(x, arguments[first]),
+      untraced = list(first, replace(arguments, first, list(NULL)))
+    )
   })
 }
 

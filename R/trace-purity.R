@@ -1,4 +1,4 @@
-# mx.compile() skips a function's R code only if that calls nothing but functions that are known to
+# A later call skips a function's R code only if that calls nothing but functions that are known to
 # have no effects, and to depend on their arguments alone. Any other is only slower, and never
 # wrong.
 

@@ -3,7 +3,7 @@
 #
 # * R's functions that do not dispatch, such as ifelse(), are replaced as they are looked up, and
 #   the user's other functions are copied in turn. Nothing on the search path is masked.
-# * mx.compile() learns of every variable that the function read, and can tell when one has changed.
+# * The trace learns of every variable that the function read, and can tell when one has changed.
 #
 # A *scope* is an environment with
 #   source   the environment that it mirrors, and `mirror`,

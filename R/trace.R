@@ -74,7 +74,7 @@ record <- function(state, arguments, first, body) {
       conversion_for, outputs$leaves, seq_along(outputs$leaves), is_plain
     )),
     before = trace$before, after = trace$after, rerun = rerun[1],
-    guards = guards_of(trace$scopes), arguments = parts$outline, leaves = parts$leaves
+    guards = guards_of(trace$scopes)
   )
 }
 
@@ -106,8 +106,8 @@ run_recording <- function(recording, leaves) {
 }
 
 # The first run of a recording, which is when it may have to be compiled.
-run_new_recording <- function(state, recording) {
-  result <- run_recording(recording, recording$leaves)
+run_new_recording <- function(state, recording, leaves) {
+  result <- run_recording(recording, leaves)
   state$traces <- state$traces + 1
   if (native$trace_compilations(recording$handle) > 0) {
     state$compilations <- state$compilations + 1

@@ -50,6 +50,37 @@ test_that("no variable that a compiled function reads goes stale", {
   expect_current()
 })
 
+test_that("a gradient reuses its trace, and follows its variables and other arguments", {
+  rate <- 1
+  f <- mx.grad(function(x, data, link = identity, scale = 1) sum(link(x) * data * rate * scale))
+  for (x in 1:3) expect_equal(f(c(x, 0), c(1, 2)), c(1, 2))
+  expect_equal(traces_of(f), 1)
+  expect_equal(f(c(1, 1), c(3, 2)), c(3, 2))
+  expect_equal(f(data = c(1, 1), c(3, 2)), c(1, 1))
+  expect_equal(f(c(1, 1), c(3, 2), scale = 2), c(6, 4))
+  rate <- -1
+  expect_equal(f(c(1, 1), c(3, 2), scale = 2), c(-6, -4))
+  rate <- 1
+
+  power <- 2
+  link <- function(x) x^power
+  expect_equal(f(c(1, 2), 1, link), c(2, 4))
+  power <- 3
+  expect_equal(f(c(1, 2), 1, link), c(3, 12))
+
+  array <- mx.nd.array(c(1, 2), dtype = "float64")
+  expect_equal(f(c(0, 0), array), c(1, 2))
+  mx.nd.identity(c(5, 6), out = array)
+  expect_equal(f(c(0, 0), array), c(5, 6))
+
+  in_place <- mx.grad(function(x, holder) sum(x * holder$k))
+  for (holder in list(list2env(list(k = c(1, 2))), data.table::data.table(k = c(1, 2)))) {
+    expect_equal(in_place(c(0, 0), holder), c(1, 2))
+    if (is.environment(holder)) holder$k[1] <- 9 else data.table::set(holder, 1L, "k", 9)
+    expect_equal(in_place(c(0, 0), holder), c(9, 2))
+  }
+})
+
 test_that("state that can change in place is read on every call", {
   state <- new.env()
   state$rate <- 1

@@ -122,22 +122,20 @@ def compare_gradient(options: argparse.Namespace) -> None:
     """PyTorch counts with the layout of the predictors that suits it best."""
     layouts = [likelihood.Likelihood(by_columns) for by_columns in (True, False)]
     job = {"samples": likelihood.ROWS, "columns": likelihood.COLUMNS, "epochs": likelihood.CALLS}
-    ours: dict[bool, list[float]] = {False: [], True: []}
+    ours = []
     theirs: list[list[float]] = [[] for _ in layouts]
     with tempfile.NamedTemporaryFile() as file:
         file.write(layouts[0].as_bytes())
         file.flush()
         for _ in range(options.rounds):
-            for compiled, speeds in ours.items():
-                settings = {"threads": options.threads, "data": file.name, "compiled": compiled}
-                answer = ask(["Rscript", "likelihood.R"], job | settings)
-                if not layouts[0].agrees_with(answer["gradient"]):
-                    raise SystemExit("mx.grad() and PyTorch give different gradients")
-                speeds.append(answer["speed"])
+            settings = {"threads": options.threads, "data": file.name}
+            answer = ask(["Rscript", "likelihood.R"], job | settings)
+            if not layouts[0].agrees_with(answer["gradient"]):
+                raise SystemExit("mx.grad() and PyTorch give different gradients")
+            ours.append(answer["speed"])
             for layout, speeds in zip(layouts, theirs, strict=True):
                 speeds.append(layout.samples_per_second())
-    for compiled, speeds in ours.items():
-        report("compiled" if compiled else "mx.grad", speeds, "PyTorch", theirs)
+    report("mx.grad", ours, "PyTorch", theirs)
 
 
 def peak_megabytes(command: list[str], given: str = "") -> float:

@@ -13,7 +13,7 @@ nll <- function(b) {
   eta <- x %*% b
   sum(log1p(exp(eta)) - y * eta)
 }
-gradient <- if (job$compiled) mx.compile(mx.grad(nll)) else mx.grad(nll)
+gradient <- mx.grad(nll)
 run <- function(calls) for (call in seq_len(calls)) gradient(b * call / calls)
 
 # R compiles a function on its second call, and loads its compiler to do so.

@@ -9,6 +9,12 @@ report <- function(...) cat(sprintf(...), "\n", sep = "")
 # The least of three, since the first call compiles and any may be disturbed.
 seconds <- function(run) min(replicate(3, system.time(run(), gcFirst = FALSE)[["elapsed"]]))
 
+# The speed of `run` over that of `reference`. They take turns, since a shared machine drifts.
+relative_speed <- function(run, reference) {
+  once <- function(f) system.time(f(), gcFirst = FALSE)[["elapsed"]]
+  median(replicate(7, once(reference) / once(run)))
+}
+
 with_loss <- function(network) {
   mx.symbol.SoftmaxOutput(networks[[network]](mx.symbol.Variable("data")), name = "softmax")
 }
@@ -75,21 +81,6 @@ as_r_function <- function(data, epochs) {
 
 report("library(mxnet): %.2f s", loading)
 
-mlp <- with_loss("mlp")
-large <- draw(784, 100000)
-invisible(built_in(mlp, large, 1))
-report("Peak native memory training on an R array: %.2f of its size as float32",
-  mx.memory()$peak / (4 * length(large$x))
-)
-small <- draw(784, 10000)
-usual <- seconds(function() built_in(mlp, small, 10))
-report("Ten times the samples: %.1f times as long", seconds(\() built_in(mlp, large, 10)) / usual)
-rm(large)
-looping <- seconds(function() by_hand(mlp, small, 10))
-report("A hand-written loop: %.2f of the built-in speed", usual / looping)
-compiled <- seconds(function() as_r_function(small, 10))
-report("A compiled R function: %.2f of the built-in speed", usual / compiled)
-
 a <- mx.nd.ones(10)
 calls <- list(
   "mx.nd.exp(a)" = function() for (i in 1:1e5) mx.nd.exp(a),
@@ -97,6 +88,22 @@ calls <- list(
   "a + a" = function() for (i in 1:1e5) a + a
 )
 for (call in names(calls)) report("%s: %.1f microseconds", call, 10 * seconds(calls[[call]]))
+
+mlp <- with_loss("mlp")
+large <- draw(784, 100000)
+invisible(built_in(mlp, large, 1))
+report("Peak native memory training on an R array: %.2f of its size as float32",
+  mx.memory()$peak / (4 * length(large$x))
+)
+small <- draw(784, 10000)
+usual <- function() built_in(mlp, small, 10)
+longer <- seconds(function() built_in(mlp, large, 10)) / seconds(usual)
+report("Ten times the samples: %.1f times as long", longer)
+rm(large)
+looping <- relative_speed(function() by_hand(mlp, small, 10), usual)
+report("A hand-written loop: %.2f of the built-in speed", looping)
+compiled <- relative_speed(function() as_r_function(small, 10), usual)
+report("A compiled R function: %.2f of the built-in speed", compiled)
 
 flowers <- scale(as.matrix(iris[1:4]))
 model <- mx.mlp(flowers, iris$Species, hidden_node = 10, out_node = 3, verbose = FALSE)
