@@ -54,7 +54,14 @@ check_param_dims <- function(params, shapes, arg) {
 param_plan <- function(symbol, feeds, batch_shapes, given, hints = list(),
                        kinds = variable_kinds(symbol)) {
   hints <- c(lapply(given$arg.params, dim_of), hints)
-  shapes <- infer_network(symbol, fed_shapes(feeds, batch_shapes), hints)
+  known <- fed_shapes(feeds, batch_shapes)
+  shapes <- infer_network(symbol, known, hints)
+  # A layer may take another dim than the one that it would choose, as PReLU takes a single slope.
+  stated <- hints[intersect(names(given$arg.params), of_kind(kinds, "parameter"))]
+  if (!identical(lapply(stated, as.numeric), lapply(shapes$arguments[names(stated)], as.numeric))) {
+    stated <- stated[!names(stated) %in% names(known)]
+    shapes <- tryCatch(infer_network(symbol, c(known, stated), hints), mxnet_error = \(e) shapes)
+  }
   arg_shapes <- shapes$arguments[!names(shapes$arguments) %in% names(feeds)]
   for (name in intersect(of_kind(kinds, "state"), names(arg_shapes))) {
     if (length(given$arg.params[[name]]) != prod(arg_shapes[[name]])) {

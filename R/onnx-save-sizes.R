@@ -6,16 +6,35 @@
 # The work must have the same structure at every probe. A size that the file has to compute must be
 # a polynomial in the free dims, with more probes to confirm it than it has terms.
 
-# The probes are small and large, odd and even.
-probe_sizes <- function(steps = NULL) {
+# The probes are small and large, odd and even, and include the sizes `beyond`.
+probe_sizes <- function(beyond, steps = NULL) {
   if (is.null(steps)) {
-    return(list(batch = c(2, 3, 5, 8, 13, 257, 1)))
+    return(list(batch = c(2, 3, 5, 8, 13, 257, beyond, 1)))
   }
   steps <- max(steps, 16)
+  few <- rep(2, length(beyond))
   list(
-    batch = c(2, 3, 5, 7, 4, 257, 6, 8, 9, 2, 11, 3, 13, 1, 2),
-    length = c(3, 2, 7, 4, 11, 5, steps + c(0, -1, 1, 6, steps + 3, 300, 2, 0), 1)
+    batch = c(2, 3, 5, 7, 4, 257, 6, 8, 9, 2, 11, 3, beyond, few, 13, 1, 2),
+    length = c(3, 2, 7, 4, 11, 5, steps + c(0, -1, 1, 6, steps + 3, 300), few + 1, beyond,
+      steps + c(2, 0), 1
+    )
   )
+}
+
+# A slice is cut short only where an extent passes its limits, and strides may have shrunk that
+# extent on its way there. So these sizes are past the greatest limit, and far past it.
+sizes_beyond_limits <- function(symbol) {
+  attributes <- jsonlite::fromJSON(symbol_json(symbol))$nodes$attrs
+  limits <- as.character(c(
+    unlist(attributes[names(attributes) %in% c("begin", "end", "k")]),
+    # A loaded ONNX model's slices, whose limits are formulas.
+    grep("(begin|end)=", attributes[["params"]], value = TRUE)
+  ))
+  limits <- as.numeric(unlist(regmatches(limits, gregexpr("[0-9]+", limits))))
+  # A larger one is a way of saying "to the end".
+  limit <- max(limits[limits < 2^20], 0)
+  sizes <- c(limit + 3, 64 * limit + 3)
+  sizes[sizes > 257]
 }
 
 # The powers of the batch and of the length in each term.
@@ -50,7 +69,8 @@ has_unit_extents <- function(lowered) {
   counts != counts[which.max(tabulate(match(counts, counts)))]
 }
 
-# Such a probe still has a say. These layers' results are not as large there as the others imply.
+# Such a probe still has a say. These layers' results are not as large there as the others imply,
+# or have another rank.
 irregular_layers <- function(lowered, sizes, is_unit) {
   counts <- do.call(cbind, lapply(lowered, function(each) vapply(result_shapes(each), prod, 0)))
   others <- lapply(sizes, `[`, !is_unit)
@@ -59,7 +79,8 @@ irregular_layers <- function(lowered, sizes, is_unit) {
     is.null(size_polynomial(counts[layer, ], sizes)) &&
       !is.null(size_polynomial(counts[layer, !is_unit], others))
   }, NA)
-  which(keys %in% unique(keys)[is_irregular])
+  ranks <- do.call(cbind, lapply(lowered, function(each) lengths(result_shapes(each))))
+  which(keys %in% unique(keys)[is_irregular] | rowSums(ranks != ranks[, 1]) > 0)
 }
 
 refuse_size <- function() refuse_export("the work changes with the size of the input")

@@ -97,10 +97,11 @@ mx.onnx.save <- function(model, file, input.shape = NULL, ..., na.string = "NA",
 # With as many free dims as the model allows.
 exported_graph <- function(export) {
   with_length <- function(sizes) c(sizes, if (!is.null(export$steps)) list(steps = export$steps))
+  beyond <- sizes_beyond_limits(export$model$symbol)
   attempts <- c(
-    if (!is.null(export$steps)) list(probe_sizes(export$steps)),
+    if (!is.null(export$steps)) list(probe_sizes(beyond, export$steps)),
     if (!isTRUE(export$needs_length)) {
-      lapply(list(probe_sizes(), list(batch = export$batch)), with_length)
+      lapply(list(probe_sizes(beyond), list(batch = export$batch)), with_length)
     }
   )
   obstacle <- NULL

@@ -13,7 +13,6 @@
 #include "bindings/objects.h"
 #include "graph/infer_shapes.h"
 #include "graph/open_extents.h"
-#include "io/file.h"
 
 namespace mx::r {
 namespace {
@@ -273,11 +272,7 @@ SEXP lowered_layers(SEXP symbol, SEXP dims, SEXP dtypes) {
       .finish();
 }
 
-void write_binary_file(SEXP contents, SEXP path) {
-  write_file_atomically(as_path(path, "file"), as_bytes(contents, "contents"));
-}
-
-const Module kModule("lowering", {MX_FUNCTION(lowered_layers), MX_FUNCTION(write_binary_file)});
+const Module kModule("lowering", {MX_FUNCTION(lowered_layers)});
 
 }  // namespace
 }  // namespace mx::r

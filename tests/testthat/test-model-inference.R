@@ -164,3 +164,14 @@ test_that("packed weights give the plain result, before and after a write to the
     expect_equal(predict(model, x), -before, tolerance = 1e-4)
   }
 })
+
+test_that("a PReLU predicts with one slope for all its channels", {
+  symbol <- mx.symbol.LeakyReLU(mx.symbol.Variable("data"), act.type = "prelu", name = "p")
+  with_slopes <- function(slopes) {
+    params <- list(p_gamma = mx.nd.array(slopes))
+    model <- structure(list(symbol = symbol, arg.params = params), class = "MXFeedForwardModel")
+    predict(model, matrix(c(-4, 2), 3, 2), array.layout = "colmajor")
+  }
+  expect_equal(with_slopes(0.25), matrix(c(-1, 2), 3, 2))
+  expect_error(with_slopes(c(0.25, 0.5)), "needs dim 3", class = "mxnet_error_shape")
+})

@@ -86,6 +86,16 @@ test_that("a batch that is really fixed stays so, with a warning that says why",
   # Only a batch of 1 shows that this slice is cut short.
   first_two <- mx.symbol.slice(data, begin = c(0, 0), end = c(3, 2), name = "two")
   expect_fixed(first_two, c(3, 4), "two")
+  # And only a very large batch shows it of this one.
+  first_many <- mx.symbol.slice(data, begin = c(0, 0), end = c(3, 5000), name = "many")
+  expect_fixed(first_many, c(3, 4), "many")
+  expect_fixed(mx.symbol.squeeze(data, name = "squeezed"), c(3, 4), "squeezed")
+})
+
+test_that("a length is not freed past a slice that would cut it short", {
+  cut <- mx.symbol.slice(data, begin = "(None, 0)", end = "(None, 512)", name = "cut")
+  model <- bare_model(mx.symbol.sum(cut, axis = 1), c(8, 2))
+  expect_error(saved_message(model, c(NA, 2)), "cut", class = "mxnet_error_unsupported")
 })
 
 test_that("all that cannot be exported is named at once, and an earlier file stays", {

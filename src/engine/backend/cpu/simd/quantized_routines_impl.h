@@ -96,7 +96,7 @@ MX_INLINE void deliver_row(const QuantizedProduct& p, int64_t row, const Words* 
   const auto shift = static_cast<uint32_t>(p.rows[row].shift);
   const int64_t at = row * p.y_stride;
   MX_UNROLLED for (int64_t j = 0; j < kQuantizedWidth; j += kLanes) {
-    if (j >= n) break;
+    if (j >= n) continue;
     const Words levels = sums[j / kLanes] - shift * load_words<Words>(p.b_sums + j);
     const Vec numbers = to_float(reinterpret_cast<Ints>(levels)) * load(p.b_scales + j);
     Vec y = multiply_add(numbers, scale, p.bias ? load_up_to(p.bias + j, n - j) : Vec{});
