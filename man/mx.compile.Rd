@@ -36,8 +36,8 @@ x <- mx.rnorm(c(100, 3))
 y <- x \%*\% c(1, -2, 3)
 loss <- function(p, x, y) mean((x \%*\% p$w - y)^2)
 p <- list(w = mx.nd.zeros(3))
-update <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), p)
-step <- mx.compile(function(p, x, y) update(p, mx.grad(loss)(p, x, y)))
+updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), p)
+step <- mx.compile(function(p, x, y) updater(p, mx.grad(loss)(p, x, y)))
 for (i in 1:100) p <- step(p, x, y)
 p$w
 step

@@ -27,7 +27,7 @@ That of \code{mx.value.and.grad()} gives a list of the \code{value} of \code{f} 
 \description{
 These turn a function into another that takes the same arguments, and gives derivatives by the
 first of them. They are exact to rounding, and a gradient costs about as much as the function.
-They can be nested, and \code{\link[=mx.compile]{mx.compile()}} makes them faster still.
+They can be nested, and \code{\link[=mx.compile]{mx.compile()}} joins them with other work, such as an optimizer's update.
 }
 \details{
 \code{f} is ordinary R. It is called with \emph{traced values} in place of its first argument, which note
@@ -35,8 +35,9 @@ what is done with them, and that work then runs as one compiled program. \link{m
 functions that take traced values. Such a value has a dim and names but no numbers, so \code{if}
 cannot test it: use \code{ifelse()}. What cannot be traced is an error that names it.
 
-\code{f} runs on every call, so it may read any variable, branch on any other value, and draw random
-numbers. It is compiled again only if it asks for other work, or for other dims.
+\code{f} may read any variable, branch on any other value, and draw random numbers. As with
+\code{\link[=mx.compile]{mx.compile()}}, a later call skips its R code only if that has no effects and nothing that it read
+has changed. It is compiled again only if it asks for other work, or for other dims.
 }
 \section{Types and devices}{
 
