@@ -5,6 +5,7 @@
 #   columns the names along the dimensions of those that have any: see model-columns.R,
 #   is_given  TRUE if the user made the handle, so that its values have not been checked,
 #   first_batch  of an iterator that the user wrote,
+#   types   the type of each field, by name, if not all are float32,
 #   varies  TRUE if those dims may change from batch to batch,
 #   bucket  the name of the bucket that they belong to, if the iterator gives one.
 

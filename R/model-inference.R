@@ -82,6 +82,7 @@ bind_for_prediction <- function(model, ctx, source, placed = list()) {
   params$arg.params <- c(params$arg.params, usable)
   weights <- params$arg.params[names(params$arg.params) %in% of_kind(plan$kinds, "parameter")]
   network <- bind_network(model$symbol, ctx, source, plan$feeds, params)
+  network <- with_fed_types(network, source$types)
   c(network, list(
     weights = weights, own = own, copies = copies,
     unjoinable = unjoinable_outputs(network, c(weights, params$aux.params))

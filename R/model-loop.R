@@ -28,6 +28,7 @@ close_loop <- function(loop) {
 
 select_step <- function(loop, source) {
   batch <- list(bucket = source$bucket, shapes = source$shapes)
+  batch$types <- source$types
   if (identical(batch, loop$batch)) {
     return()
   }

@@ -65,7 +65,9 @@ predict.MXFeedForwardModel <- function(object, X, ctx = NULL, array.batch.size =
     )
   }
   if (is.mx.dataiter(X)) {
-    outputs <- with_fixed_order(X, predict_from(iterator_source(X, "X")))
+    outputs <- with_fixed_order(X, {
+      predict_from(check_imported_source(iterator_source(X, "X"), model$symbol, "X"))
+    })
     X$reset()
   } else {
     source <- prediction_source(X, model, array.batch.size, layout)
@@ -105,7 +107,7 @@ check_model <- function(model, allow_extra = TRUE) {
 prediction_source <- function(X, model, batch_size, layout) {
   if (layout == "auto") layout <- mx.model.select.layout.predict(X, model)
   data <- data_fields(X, "X", layout)
-  stated <- stated_batch_source(model$symbol, data)
+  stated <- imported_source(model$symbol, X, data, batch_size, layout)
   if (!is.null(stated)) {
     return(stated)
   }

@@ -10,6 +10,7 @@ match_data <- function(architecture, sources, given, checkpoint, settings) {
   columns <- job_broadcast(settings$job, columns)
   if (!is.null(checkpoint)) columns[names(checkpoint$columns)] <- checkpoint$columns
   prepare <- function(source, arg) {
+    check_imported_source(source, design$symbol, arg, length(settings$contexts))
     prepare_source(source, design$symbol, role_feeds(design$roles, source), columns, arg)
   }
   is_validated <- !is.null(sources$eval) && !is.null(settings$metric)

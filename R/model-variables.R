@@ -76,5 +76,5 @@ variables_with_gaps <- function(symbol) {
   inputs <- native$layer_inputs(symbol)
   is_compared <- grepl("^(_|broadcast_)(not_)?equal$", inputs$op)
   is_repeated <- duplicated(paste(inputs$layer, inputs$variable)[is_compared])
-  inputs$variable[is_compared][is_repeated]
+  c(inputs$variable[is_compared][is_repeated], names(variable_attribute(symbol, "__has_gaps__")))
 }

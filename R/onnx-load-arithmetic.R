@@ -30,6 +30,7 @@ binary_value <- function(fn, a, b) {
   dims <- broadcast_dims(a$dims, b$dims)
   is_test <- fn %in% c("==", "<", "<=", ">", ">=", "&", "|")
   type <- if (is_test) "bool" else a$type
+  if (fn == "==" && identical(a, b)) note_gaps(a)
   folded <- fold_items(list(a, b), dims, type, function(x, y) binary_items(fn, x, y, type))
   if (!is.null(folded)) {
     return(folded)

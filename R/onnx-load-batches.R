@@ -1,13 +1,6 @@
-# Whether an imported network has independent samples along its inputs' first ONNX dimension, as
-# predict() and the trainers suppose. Where it has not, the attribute `__batch_size__` of the first
-# output says so, and thus is saved with the symbol.
-
-has_samples <- function(inputs, outputs) {
-  leads_with_batch <- function(x) {
-    rank_of(x) > 0 && has_batch(x$dims[[1]]) && !isTRUE(x$counts_samples)
-  }
-  !importing$is_mixed && all(vapply(c(inputs, outputs), leads_with_batch, NA))
-}
+# What batches an imported network takes. Where it cannot take any, the attribute `__batch_size__`
+# of the layers that check its inputs says so. That stays with the symbol when it is saved, cut
+# short or built upon, and model-imported.R acts on it.
 
 # The model, from the result of import_graph().
 with_any_batch <- function(graph, imported) {
@@ -25,9 +18,14 @@ with_any_batch <- function(graph, imported) {
   if (!is.null(freed)) {
     return(freed)
   }
-  batch_size <- if (is_fixed && size == 1) "1" else "all"
-  native$symbol_set_attributes(model$symbol[[1]], list(`__batch_size__` = batch_size))
+  mark_batch_size(imported, if (is_fixed && size == 1) "1" else "all")
   model
+}
+
+mark_batch_size <- function(imported, batch_size) {
+  for (input in mget(names(imported$inputs), imported$scope)) {
+    native$symbol_set_attributes(value_symbol(input), list(`__batch_size__` = batch_size))
+  }
 }
 
 # The exporter has written the batch size into the file's shapes and constants. This imports it
@@ -99,21 +97,4 @@ with_repeated_batch <- function(x, dims) {
     x <- expand_value(part_value(x, i - 1, 0, 1), replace(x$dims, i, dims[[i]]))
   }
   x
-}
-
-# For predict(): a source for a network that has a `__batch_size__`, or NULL.
-stated_batch_source <- function(symbol, data) {
-  size <- native$symbol_attributes(native$symbol_output(symbol, 1))[["__batch_size__"]]
-  if (is.null(size)) {
-    return(NULL)
-  }
-  if (size == "1") {
-    return(array_source(data, list(), 1, "never", FALSE))
-  }
-  is_read <- FALSE
-  iterator_source(arg = "X", list(
-    reset = function() is_read <<- FALSE,
-    iter.next = function() !is_read && (is_read <<- TRUE),
-    value = function() data
-  ))
 }

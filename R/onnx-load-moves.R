@@ -25,6 +25,7 @@ range_value <- function(count, type = "int64", rank = 1) {
     start = 0, stop = count, dtype = holding_type(type)
   )
   counts$counts_samples <- has_batch(count)
+  counts$step <- if (!has_batch(count)) 0 else if (identical(sample_share(count), 1)) 1
   reshape_value(counts, dims)
 }
 
@@ -133,7 +134,9 @@ concat_values <- function(parts, axis) {
     rows <- lapply(parts, function(x) matrix(x$items, ncol = prod(dims[seq_len(axis)])))
     return(known_value(do.call(rbind, rows), dims, first$type))
   }
-  add_layer("Concat", parts, dims, dim = axis)
+  joined <- add_layer("Concat", parts, dims, dim = axis)
+  if (axis == length(dims) - 1) joined$first_step <- step_of(parts[[1]])
+  joined
 }
 
 # As Python's `x[start:end:step]` along one axis. `count` is the result's extent, if it is known.
@@ -172,10 +175,11 @@ part_value <- function(x, axis, start, count) {
 
 reverse_value <- function(x, axis) slice_value(x, axis, -1, -longest_axis, -1, x$dims[[axis + 1]])
 
-# The dims of `positions` replace the axis. Those out of range are clamped.
-take_value <- function(x, axis, positions) {
+# The dims of `positions` replace the axis. Those out of range are clamped. `is_own` says that each
+# sample is known to look only its own elements up.
+take_value <- function(x, axis, positions, is_own = FALSE) {
   dims <- append(x$dims[-(axis + 1)], positions$dims, axis)
-  if (!has_batch(positions$dims)) note_mixing(x, axis)
+  if (!is_own) note_mixing(x, axis)
   if (has_items(x) && is.numeric(positions$items) && is_few(dims)) {
     at <- pmax(0, pmin(positions$items, x$dims[[axis + 1]] - 1))
     return(reshape_value(items_at(x, axis, at), dims))

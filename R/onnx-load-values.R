@@ -3,7 +3,7 @@
 #   type       its ONNX type,
 #   name       what its node or variable is to be called,
 #   sources    the names of the inputs that it depends on,
-#   counts_samples  whether its elements come from the size of the batch, or from places in it,
+#   counts_samples, rounds, step  how it relates to the batch: see onnx-load-samples.R,
 #   items      its elements, as extents, if they are few and need no computing,
 #   array      its elements, if the file stores them, and `is_weight` if they are to be trained,
 #   layer      otherwise the `op` that computes it, with its `inputs` and `params`.
@@ -99,19 +99,6 @@ with_own_leaves <- function(value) {
   value
 }
 
-# For work in which the elements along `axes` affect each other. If the inputs' samples are among
-# them, they are not samples at all, and predict() must not cut them into batches.
-note_mixing <- function(x, axes) {
-  if (has_batch(x$dims[axes + 1])) importing$is_mixed <- TRUE
-}
-
-# Such numbers may look a sample's own elements up. Once they are reals, they are part of an answer.
-note_counting <- function(value, op, inputs) {
-  if (op == "take" && has_batch(inputs[[1]]$dims)) inputs <- inputs[1]
-  value$counts_samples <- any(unlist(lapply(inputs, function(x) x$counts_samples)))
-  if (value$counts_samples && is_real_type(value$type)) importing$is_mixed <- TRUE
-}
-
 # Layers.
 
 spell_tuple <- function(extents) {
@@ -134,17 +121,22 @@ add_layer <- function(.op, .inputs, .dims, .type = .inputs[[1]]$type, ...) {
   }
   params <- vapply(mx.util.filter.null(list(...)), spell_param, "")
   leaves <- leaves_in(params)
-  if (length(leaves) > 0) {
-    return(deferred_layer(.op, .inputs, .dims, .type, params, leaves))
+  value <- if (length(leaves) > 0) {
+    deferred_layer(.op, .inputs, .dims, .type, params, leaves)
+  } else {
+    layer_value(.op, .inputs, .dims, .type, params)
   }
-  symbols <- lapply(.inputs, value_symbol)
-  layer <- list(op = .op, inputs = .inputs, params = params, symbols = symbols)
-  value <- new_value(.dims, .type, layer = layer, sources = sources_of(.inputs))
-  note_counting(value, .op, .inputs)
-  size <- prod(known_extents(value$dims), na.rm = TRUE)
-  value$work <- size + sum(unlist(lapply(.inputs, function(x) x$work)))
-  importing$work <- importing$work + size
+  follow_samples(value, .op, .inputs)
   with_own_leaves(value)
+}
+
+layer_value <- function(op, inputs, dims, type, params) {
+  layer <- list(op = op, inputs = inputs, params = params, symbols = lapply(inputs, value_symbol))
+  value <- new_value(dims, type, layer = layer, sources = sources_of(inputs))
+  size <- prod(known_extents(value$dims), na.rm = TRUE)
+  value$work <- size + sum(unlist(lapply(inputs, function(x) x$work)))
+  importing$work <- importing$work + size
+  value
 }
 
 deferred_layer <- function(op, inputs, dims, type, params, leaves) {
@@ -156,7 +148,8 @@ deferred_layer <- function(op, inputs, dims, type, params, leaves) {
     inputs[[at]] <- place$value
     text <- gsub(paste0(leaf, "\\b"), sprintf("%d:%d", at - 1, place$axis), text, perl = TRUE)
   }
-  add_layer("_deferred", inputs, dims, type, op_name = op, num_operands = operands, params = text)
+  params <- c(op_name = op, num_operands = spell_param(operands), params = text)
+  layer_value("_deferred", inputs, dims, type, params)
 }
 
 # For an operator that may give integers another type.

@@ -26,7 +26,7 @@ moving_operators <- c(
 # normalisation of an input.
 tensor_uses <- function(graph) {
   nodes <- nested_nodes(graph$nodes)
-  is_learnt <- follows_weights(nodes)
+  is_learnt <- follows_weights(nodes, names(graph$inputs))
   count <- new.env(parent = emptyenv())
   grade <- new.env(parent = emptyenv())
   for (name in graph$outputs) count[[name]] <- 1
@@ -44,11 +44,19 @@ tensor_uses <- function(graph) {
 
 looked_up <- function(names, table) unlist(mget(names[nzchar(names)], table, ifnotfound = 0))
 
-follows_weights <- function(nodes) {
+# A node has no weights if data stands in their place, as when Gather picks columns of an input.
+follows_weights <- function(nodes, inputs) {
+  is_data <- new.env(parent = emptyenv())
   is_learnt <- new.env(parent = emptyenv())
+  for (name in inputs) is_data[[name]] <- TRUE
   vapply(nodes, function(node) {
-    result <- node$op %in% names(weight_inputs) || any(looked_up(node$inputs, is_learnt) > 0)
-    for (name in node$outputs[nzchar(node$outputs)]) assign(name, result, is_learnt)
+    weights <- node$inputs[seq_along(node$inputs) %in% weight_inputs[[node$op]]]
+    result <- any(looked_up(weights, is_data) == 0, looked_up(node$inputs, is_learnt) > 0)
+    has_data <- any(looked_up(names_used(node), is_data) > 0)
+    for (name in node$outputs[nzchar(node$outputs)]) {
+      assign(name, result, is_learnt)
+      assign(name, has_data, is_data)
+    }
     result
   }, NA)
 }

@@ -16,8 +16,16 @@
 #' shows that the answers stay the same. Otherwise [predict()] feeds a file with a batch size of 1
 #' one sample at a time.
 #'
-#' If the inputs' last dimension does not count independent samples, as when it has the steps of a
-#' recurrent network, `predict()` runs all of the data at once, whatever `array.batch.size` says.
+#' Data is cut into batches only where the graph shows that its samples are independent. If it does
+#' not, as when the inputs' last dimension has the steps of a recurrent network, `predict()` runs
+#' all of the data at once, whatever `array.batch.size` says. The same goes for any symbol that is
+#' made from the model's. Such a network is trained only from an iterator that you write, and on one
+#' device. Inputs that differ in their number of samples are also run at once.
+#'
+#' @section Types:
+#' `predict()` does not round arrays for float64 inputs, nor integers below 2^53. Iterators and
+#' trainers hold float32, so they refuse float64 inputs, and integers from 2^24. `predict()` takes
+#' `NA` and infinities in an input if the graph looks for either there, as with `IsNaN`.
 #'
 #' @section Fine-tuning:
 #' The file's weights are in `arg.params`, with `_weight` added to a name that does not end like a
@@ -70,7 +78,7 @@ check_by_input <- function(x, arg = deparse(substitute(x))) {
 }
 
 # Evaluates `code` with a fresh state, and says in its errors where they arose. R's own errors and
-# warnings come from nodes whose attributes or inputs are not what their operator specifies.
+# warnings in a node may come from one that breaks its operator's rules, or from a fault here.
 with_import <- function(file, code) {
   settings <- options(OutDec = ".", RProtoBuf.int64AsString = FALSE)
   on.exit({
@@ -83,13 +91,17 @@ with_import <- function(file, code) {
   explain <- function(condition) {
     node <- importing$node
     kind <- sub("^mxnet_error_", "", grep("^mxnet_error_", class(condition), value = TRUE))
+    reason <- conditionMessage(condition)
+    if (length(kind) == 0 && !is.null(node)) {
+      kind <- "import"
+      reason <- paste("If other programs run this file, the fault is in mxnet. R says:", reason)
+    }
     # What the engine refuses in a node is the file's fault, and not an argument's.
     if (length(kind) == 0 || !is.null(node) && kind %in% c("argument", "shape")) kind <- "file"
     place <- if (is.null(node)) "" else sprintf(
       " at the %s that makes %s", node$op, quote_text(as_utf8(node$outputs[nzchar(node$outputs)]))
     )
-    message <- sprintf("Cannot load %s%s. %s", quote_text(file), place, conditionMessage(condition))
-    mx_abort(message, kind)
+    mx_abort(sprintf("Cannot load %s%s. %s", quote_text(file), place, reason), kind)
   }
   result <- tryCatch(code, error = identity, warning = identity)
   if (inherits(result, "condition")) explain(result) else result
@@ -155,7 +167,7 @@ check_input_dims <- function(dims, declared, arg) {
 import_graph <- function(graph, example = NULL) {
   list2env(envir = importing, list(
     node = NULL, leaves = list(), batches = list(), names = new.env(), arrays = new.env(),
-    derived = list(), work = 0, is_mixed = FALSE, example = example
+    derived = list(), work = 0, is_mixed = FALSE, gaps = character(), example = example
   ))
   scope <- graph_scope(graph, emptyenv())
   for (name in names(graph$constants)) {
@@ -173,6 +185,7 @@ import_graph <- function(graph, example = NULL) {
   model <- imported_model(mx.symbol.Group(unname(Map(output_symbol, results, heads))))
   is_read <- variables %in% arguments(model$symbol)
   inputs <- inputs[is_read]
+  for (input in mget(names(inputs), scope)) mark_input(input)
   model$input.shape <- stats::setNames(lapply(inputs, \(x) r_dim(x$dims)), variables[is_read])
   list(
     model = model, inputs = inputs, scope = scope, work = importing$work,
@@ -208,6 +221,17 @@ input_value <- function(input, name) {
   }
   value
 }
+
+# For model-imported.R.
+mark_input <- function(input) {
+  native$symbol_set_attributes(input$layer$symbols[[1]], mx.util.filter.null(list(
+    `__input_type__` = holding_type(input$type),
+    `__has_gaps__` = if (input$sources %in% importing$gaps) "True"
+  )))
+}
+
+# For a value in which the graph looks for NaN or infinities itself.
+note_gaps <- function(x) importing$gaps <- union(importing$gaps, x$sources)
 
 # The dims that were worked out here are checked too, since shapes were folded on their word.
 output_symbol <- function(value, name) {

@@ -71,6 +71,7 @@ import_Xor <- function(A, B) !(A == B)
 import_IsNaN <- function(X) !(X == X)
 
 import_IsInf <- function(X, detect_negative = 1, detect_positive = 1) {
+  note_gaps(X)
   (X == Inf & detect_positive) | (X == -Inf & detect_negative)
 }
 

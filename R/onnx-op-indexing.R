@@ -4,7 +4,8 @@ import_Gather <- function(X, INDICES, axis = 0) {
   axis <- resolve_axes(axis, rank_of(X))
   at <- lone_number(INDICES)
   if (is.null(at) || has_items(X)) {
-    return(take_value(X, axis, checked_positions(INDICES, X$dims[[axis + 1]])))
+    is_own <- steps_by_sample(X, axis, step_of(INDICES))
+    return(take_value(X, axis, checked_positions(INDICES, X$dims[[axis + 1]]), is_own))
   }
   part <- slice_value(X, axis, at, if (at == -1) longest_axis else at + 1, count = 1)
   reshape_value(part, append(X$dims[-(axis + 1)], INDICES$dims, axis))
@@ -28,7 +29,7 @@ element_positions <- function(x, indices, axis) {
 
 import_GatherElements <- function(X, INDICES, axis = 0) {
   positions <- element_positions(X, INDICES, resolve_axes(axis, rank_of(X)))
-  take_value(reshape_value(X, -1), 0, positions)
+  take_value(reshape_value(X, -1), 0, positions, are_aligned(X, INDICES))
 }
 
 # `x` with the axes that the coordinates in `indices` address merged into `rows`, and the
@@ -53,12 +54,17 @@ addressed_rows <- function(x, indices, batch_dims = 0) {
 
 import_GatherND <- function(X, INDICES, batch_dims = 0) {
   addressed <- addressed_rows(X, INDICES, batch_dims)
-  take_value(addressed$rows, 0, addressed$positions)
+  is_own <- if (batch_dims > 0) {
+    any(batch_axes(X) <= batch_dims) && are_aligned(X, INDICES)
+  } else {
+    steps_by_sample(X, 0, c(INDICES$first_step, step_of(INDICES))[1])
+  }
+  take_value(addressed$rows, 0, addressed$positions, is_own)
 }
 
 # `x`, with `updates` at these `positions` in the vector of its elements.
 scatter_value <- function(x, positions, updates, reduction) {
-  if (!has_batch(positions$dims)) note_mixing(x, all_axes(x))
+  note_mixing(x, all_axes(x))
   flat <- reshape_value(x, -1)
   updates <- reshape_value(updates, -1)
   if (attribute_choice(reduction, c("none", "add")) == "none") {

@@ -31,7 +31,8 @@ recurrent_values <- function(cell, x, weights, lengths, states, direction, layou
   )
   results <- lapply(seq_len(1 + length(states)), function(i) {
     new_value(if (i == 1) layer$dims else state_dims, x$type,
-      symbol = value_symbol(layer)[[i]], sources = layer$sources, work = layer$work
+      symbol = value_symbol(layer)[[i]], sources = layer$sources, work = layer$work,
+      rounds = layer$rounds, counts_samples = layer$counts_samples
     )
   })
   steps <- reshape_value(turned(results[[1]]), c(x$dims[1:2], state_dims[-2]))

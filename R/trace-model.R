@@ -6,6 +6,7 @@ predict_traced <- function(model, X, layout) {
   plan <- prediction_plan(model, lapply(fields, extents_of))
   given <- c(plan$given$arg.params, plan$given$aux.params)
   types <- vapply(Filter(is.mx.ndarray, given), mx.dtype, "")
+  types <- c(types, variable_attribute(model$symbol, "__input_type__"))
   dtype <- if ("float64" %in% types) "float64" else "float32"
   shapes <- c(plan$arg_shapes, plan$aux_shapes)
   trained <- model_columns(model)

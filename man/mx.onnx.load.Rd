@@ -42,8 +42,18 @@ A file that fixes the batch size, as PyTorch's do by default, is given a free on
 shows that the answers stay the same. Otherwise \code{\link[=predict]{predict()}} feeds a file with a batch size of 1
 one sample at a time.
 
-If the inputs' last dimension does not count independent samples, as when it has the steps of a
-recurrent network, \code{predict()} runs all of the data at once, whatever \code{array.batch.size} says.
+Data is cut into batches only where the graph shows that its samples are independent. If it does
+not, as when the inputs' last dimension has the steps of a recurrent network, \code{predict()} runs
+all of the data at once, whatever \code{array.batch.size} says. The same goes for any symbol that is
+made from the model's. Such a network is trained only from an iterator that you write, and on one
+device. Inputs that differ in their number of samples are also run at once.
+}
+
+\section{Types}{
+
+\code{predict()} does not round arrays for float64 inputs, nor integers below 2^53. Iterators and
+trainers hold float32, so they refuse float64 inputs, and integers from 2^24. \code{predict()} takes
+\code{NA} and infinities in an input if the graph looks for either there, as with \code{IsNaN}.
 }
 
 \section{Fine-tuning}{

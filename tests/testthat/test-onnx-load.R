@@ -146,7 +146,9 @@ test_that("integers stay exact, or are refused", {
   expect_error(predict(mx.onnx.load(file), 3, all.outputs = TRUE), "outside an axis of length 3")
   sums <- mx.onnx.load(file, outputs = "y")
   expect_error(predict(sums, 0.5), "whole numbers")
-  expect_error(predict(sums, 2^24 + 1), "below 16777216")
+  expect_identical(predict(sums, c(2^24 + 1, 2^40 + 1)), 2000000001 + c(2^24 + 1, 2^40 + 1))
+  expect_error(predict(sums, 2^53 + 2), "below 9007199254740992")
+  expect_error(predict(sums, mx.io.arrayiter(2^24 + 1, 0, batch.size = 1)), "below 16777216")
 })
 
 test_that("an input is never left blank", {

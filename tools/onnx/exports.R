@@ -26,7 +26,7 @@ compare <- function(folder) {
   seconds <- system.time(model <- mx.onnx.load(file.path(folder, "model.onnx")))[["elapsed"]]
   cases <- list.files(folder, "safetensors$", full.names = TRUE)
   difference <- max(vapply(cases, largest_difference, 0, model))
-  batch <- model$symbol[[1]]$attributes[["__batch_size__"]]
+  batch <- mxnet:::input_marks(model$symbol)$batch_size
   cat(sprintf(
     "%-34s differs by %.1e   %9.0f weights, %7.0f constants   batch: %-4s loads in %.1f s\n",
     basename(folder), difference, sum(lengths(model$arg.params)), sum(lengths(model$aux.params)),
