@@ -16,19 +16,23 @@ asked_preprocessing <- function(base, image.size, design, start) {
   }
   own <- if (!is.null(image.size)) own_preprocessing(image.size)
   if (!is.null(start)) {
-    kept <- start$encoding[["preprocessing"]]
-    if (!is.null(own) && !identical(image_dim(own), image_dim(kept))) {
-      mx_abort("`image.size` differs from that of `start`, whose network is trained on.")
-    }
-    if (!is.null(base) && !identical(base$preprocessing, kept)) {
-      mx_abort("`base` differs from that of `start`, whose network is trained on.")
-    }
-    return(kept)
+    return(kept_preprocessing(start, base, own))
   }
   if (!is.null(own) && is.null(design$body)) {
     mx_abort("Images need a network: a pretrained `base`, or a `symbol` to go with `image.size`.")
   }
   if (is.null(base)) own else base$preprocessing
+}
+
+kept_preprocessing <- function(start, base, own) {
+  kept <- start$encoding[["preprocessing"]]
+  if (!is.null(own) && !identical(image_dim(own), image_dim(kept))) {
+    mx_abort("`image.size` differs from that of `start`, whose network is trained on.")
+  }
+  if (!is.null(base) && !identical(base$preprocessing, kept)) {
+    mx_abort("`base` differs from that of `start`, whose network is trained on.")
+  }
+  kept
 }
 
 own_preprocessing <- function(size) {
@@ -86,7 +90,8 @@ check_input_column <- function(x, rows, encoding) {
 check_text_column <- function(texts, rows, preprocessing, name) {
   used <- check_inputs(preprocessing, replace(as.character(texts), -rows, ""), name)[rows]
   first <- utils::head(used, 20)
-  if (all(grepl("[/.]", first) & nchar(first, "bytes") < 1000) && all(utils::file_test("-f", first))) {
+  may_be_path <- grepl("[/.]", first) & nchar(first, "bytes") < 1000
+  if (all(may_be_path) && all(utils::file_test("-f", first))) {
     mx_abort(sprintf(
       "`%s` holds the names of files, but the `base` takes the texts themselves. Read them first.",
       name

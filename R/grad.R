@@ -10,8 +10,8 @@
 #' cannot test it: use `ifelse()`. What cannot be traced is an error that names it.
 #'
 #' `f` may read any variable, branch on any other value, and draw random numbers. As with
-#' [mx.compile()], a later call skips its R code only if that has no effects and nothing that it read
-#' has changed. It is compiled again only if it asks for other work, or for other dims.
+#' [mx.compile()], a later call skips its R code only if that has no effects and nothing that it
+#' read has changed. It is compiled again only if it asks for other work, or for other dims.
 #'
 #' @section Types and devices:
 #' R's numbers are computed in float64 on [mx.ctx.default()], and give R's numbers. Arrays stay on

@@ -22,9 +22,7 @@ image_preprocessing <- function(size, resize = size, filter = "bilinear", mean =
 
 #' @export
 check_inputs.mx_image_preprocessing <- function(preprocessing, x, arg) {
-  if (is.data.frame(x) && "file" %in% names(x)) x <- x[["file"]]
-  if (is.factor(x)) x <- as.character(x)
-  if (is_array_list(x) && length(x) > 0 && all(vapply(x, is_string, NA))) x <- unlist(x)
+  x <- as_file_names(x)
   if (is_r_image(x)) {
     return(list(checked_image(x, arg)))
   }
@@ -34,6 +32,13 @@ check_inputs.mx_image_preprocessing <- function(preprocessing, x, arg) {
   if (!is_array_list(x)) abort_argument(x, arg, "file names, an image or a list of images")
   x[] <- Map(checked_image, x, sprintf("%s[[%d]]", arg, seq_along(x)))
   x
+}
+
+# Anything that holds no names stays as it is.
+as_file_names <- function(x) {
+  if (is.data.frame(x) && "file" %in% names(x)) x <- x[["file"]]
+  if (is.factor(x)) x <- as.character(x)
+  if (is_array_list(x) && length(x) > 0 && all(vapply(x, is_string, NA))) unlist(x) else x
 }
 
 #' @export

@@ -42,12 +42,17 @@ draw_seed <- function() {
     return(invisible())
   }
   seeding$is_explicit <- FALSE
+  if (!has_drawn_seed(pid)) seed_call(stats::runif(1) * 2^53, parent.frame())
+  invisible()
+}
+
+has_drawn_seed <- function(pid) {
   for (frame in sys.frames()) {
     if (identical(frame$.has_drawn_seed, pid)) {
-      return(invisible())
+      return(TRUE)
     }
   }
-  seed_call(stats::runif(1) * 2^53, parent.frame())
+  FALSE
 }
 
 # Seeds the engine for as long as the call of this `frame` lasts, and starts no rule.

@@ -36,8 +36,8 @@ functions that take traced values. Such a value has a dim and names but no numbe
 cannot test it: use \code{ifelse()}. What cannot be traced is an error that names it.
 
 \code{f} may read any variable, branch on any other value, and draw random numbers. As with
-\code{\link[=mx.compile]{mx.compile()}}, a later call skips its R code only if that has no effects and nothing that it read
-has changed. It is compiled again only if it asks for other work, or for other dims.
+\code{\link[=mx.compile]{mx.compile()}}, a later call skips its R code only if that has no effects and nothing that it
+read has changed. It is compiled again only if it asks for other work, or for other dims.
 }
 \section{Types and devices}{
 

@@ -100,7 +100,9 @@ type_problem <- function(name, actual, expected, dtype) {
     tolerance <- type_tolerances[type]
     if (is.na(tolerance)) {
       # The quotients and the negative powers of integers are truncated.
-      if (grepl("div|power", name, ignore.case = TRUE)) wanted <- ifelse(is.finite(wanted), trunc(wanted), 0)
+      if (grepl("div|power", name, ignore.case = TRUE)) {
+        wanted <- ifelse(is.finite(wanted), trunc(wanted), 0)
+      }
       tolerance <- 0
     }
     # Past the type's largest number it has infinity.

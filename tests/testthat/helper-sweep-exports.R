@@ -32,7 +32,7 @@ export_subject <- function(f, name, special, good, bad) {
 }
 
 wrong_values <- function(good) {
-  labelled(
+  named_by_code(
     NULL, NA, NA_character_, Inf, 0, -1, 0.5, 2^62, c(1, 2), "text", "", factor("a"),
     matrix(0, 0, 4), iris, list(), list(NULL), list(data = "a", label = NULL), sum, globalenv(),
     mx.gpu(99), good$nd, good$symbol, dead_handle(good$nd), dead_handle(good$symbol),

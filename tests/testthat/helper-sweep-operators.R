@@ -48,7 +48,7 @@ run_operator <- function(name, inputs, params) {
 }
 
 wrong_inputs <- function(x) {
-  labelled(
+  named_by_code(
     1, matrix(1, 7, 2), array(1, rep(2, 6)), x * NaN, -abs(x) - 1, x * 0 + 1e30, x * 0 - Inf,
     mx.nd.cast(x, dtype = "uint8")
   )

@@ -93,6 +93,6 @@ is_for_users <- function(error) {
 }
 
 # The values, named by their code.
-labelled <- function(...) {
+named_by_code <- function(...) {
   stats::setNames(list(...), vapply(substitute(list(...))[-1], deparse1, ""))
 }

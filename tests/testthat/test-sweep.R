@@ -14,7 +14,7 @@ test_that("no operator crashes, hangs or fails without a class on wrong sizes or
 
 faulty_subjects <- '
   faulty_subjects <- function(directory) {
-    subject <- function(f) list(f = f, good = list(), bad = list(x = labelled(-1)))
+    subject <- function(f) list(f = f, good = list(), bad = list(x = named_by_code(-1)))
     list(
       dies = subject(function(x) quit(status = 3)), fine = subject(function(x) mx.cpu(x)),
       plain = subject(function(x) stop("no class"))
