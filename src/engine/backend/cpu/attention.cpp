@@ -207,7 +207,8 @@ class ForwardTask : HeadTask {
     float factors[kTileQueries];
     std::fill_n(factors, queries_, static_cast<float>(op_.scale()));
     pack_queries(args.inputs[0], factors);
-    std::fill_n(softmax_.peak, kTileQueries, has_keys ? kLowest : 0.0f);
+    std::fill_n(softmax_.peak, kTileQueries, kLowest);
+    if (!has_keys) std::fill_n(softmax_.peak, kTileQueries, 0.0f);
     std::fill_n(softmax_.sum, kTileQueries, has_keys ? 0.0f : 1.0f);
     for (int64_t key = 0; key < end_of_keys(); key += kTileKeys) {
       const ScoreTile tile = score(key);
