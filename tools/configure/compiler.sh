@@ -65,6 +65,12 @@ std::filesystem::path path;' -c; then
 # names of functions stay, for backtraces.
 drop_debug_info() {
   if compiles 'int main() {}' '' "-Wl,-S $ldflags"; then libs="$libs -Wl,-S"; fi
+  # Making it also takes much of the build's time. GCC's -gtoggle reverses the last choice wherever
+  # that stands, so it is used only if R's flags then leave none.
+  if compiles 'int main() {}' "-c -gtoggle $(r_config CXX17FLAGS)" &&
+    ! grep -q debug_info "$scratch/probe.exe"; then
+    cxxflags="$cxxflags -gtoggle"
+  fi
 }
 
 # MinGW's GCC misaligns the stack for 256-bit spills (GCC bug 54412). AVX is safe only where the
