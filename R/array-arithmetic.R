@@ -115,6 +115,7 @@ binary_operators <- list2env(list(
 
 # Before R 4.3 an array is marked as S4, for `%*%`. R then searches in vain for an S4 method before
 # it tries S3, which doubles the time of a small sum. A method for these classes is found at once.
+#' @importFrom methods cacheGenericsMetaData getGeneric setLoadAction
 if (getRversion() < "4.3.0") {
   invisible(lapply(c("+", "-", "*", "/"), function(generic) {
     operators <- binary_operators[[generic]]
@@ -126,6 +127,10 @@ if (getRversion() < "4.3.0") {
     for (signature in list(c(array, array), c(array, "numeric"), c("numeric", array))) {
       setMethod(generic, signature, method, where = topenv())
     }
+    # Loading a package's methods turns off R's short way to them, until its cache is reset.
+    setLoadAction(function(namespace) cacheGenericsMetaData(generic, getGeneric(generic)),
+      where = topenv()
+    )
   }))
 }
 

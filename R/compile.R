@@ -45,14 +45,13 @@ mx.compile <- function(f) {
 run_traced <- function(state, arguments, first, body, untraced = NULL) {
   parts <- native$take_leaves(arguments, first)
   key <- list(parts$outline, untraced)
-  context <- mx.ctx.default()
   # A copy that was saved and loaded has another `session`, and its recordings are gone.
   if (!identical(state$session, this_session)) state$recordings <- NULL
   position <- 0
   for (recording in state$recordings) {
     position <- position + 1
     if (!identical(recording$key, key, num.eq = FALSE)) next
-    if (identical(recording$context, context) && guards_hold(recording$guards)) {
+    if (recording$device == parts$device && guards_hold(recording$guards)) {
       return(run_recording(recording, parts$leaves))
     }
     state$recordings[[position]] <- NULL
@@ -60,7 +59,7 @@ run_traced <- function(state, arguments, first, body, untraced = NULL) {
   }
   recording <- record(state, arguments, first, body)
   result <- run_new_recording(state, recording, parts$leaves)
-  keep_recording(state, c(recording, list(key = key, context = context)))
+  keep_recording(state, c(recording, list(key = key, device = parts$device)))
   result
 }
 

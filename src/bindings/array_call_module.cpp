@@ -21,7 +21,7 @@ using Operands = std::vector<std::pair<SEXP, std::string_view>>;
 Context context_of(const OperatorCall& call) {
   for (const auto& input : call.inputs) {
     if (is_ndarray(input.value)) {
-      return unwrap_ndarray(input.value, input.name.empty() ? "x" : input.name).context();
+      return context_of_ndarray(input.value, input.name.empty() ? "x" : input.name);
     }
   }
   if (call.context == R_NilValue && is_ndarray(call.extra_value)) {
@@ -39,7 +39,7 @@ std::vector<NDArray> as_inputs(const Operator& op, const Operands& values, Conte
   std::optional<DType> common;
   for (size_t i = 0; i < values.size(); ++i) {
     if (!is_ndarray(values[i].first)) continue;
-    arrays[i] = unwrap_ndarray(values[i].first, values[i].second);
+    arrays[i] = read_ndarray(values[i].first, values[i].second);
     if (!op.is_index(i)) common = common_type(common.value_or(DType::kBool), arrays[i].dtype());
   }
   for (size_t i = 0; i < values.size(); ++i) {
@@ -149,10 +149,19 @@ SEXP recorded_result_of(OperatorCall&& call) {
 SEXP result_of(OperatorCall&& call) {
   if (is_recorded(Recording::current(), call)) return recorded_result_of(std::move(call));
   const Context context = context_of(call);
-  std::vector<NDArray> results =
-      invoke(call.op, std::move(call.attributes), as_inputs(call.op, operands_of(call), context),
-             context, outputs_of(call.extra_value));
-  return results.size() == 1 ? to_r(std::move(results[0])) : to_r(results);
+  const Operands operands = operands_of(call);
+  // First, so that an input that is also an output is the very array.
+  const std::vector<NDArray> outputs = outputs_of(call.extra_value);
+  const std::vector<NDArray> inputs = as_inputs(call.op, operands, context);
+  std::vector<uint64_t> writes(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) writes[i] = inputs[i].write_count();
+  const std::vector<NDArray> results =
+      invoke(call.op, std::move(call.attributes), inputs, context, outputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].write_count() != writes[i]) keep_written(operands[i].first, inputs[i]);
+  }
+  if (!outputs.empty()) return results.size() == 1 ? to_r(results[0]) : to_r(results);
+  return results.size() == 1 ? result_to_r(results[0]) : results_to_r(results);
 }
 
 SEXP nd_invoke(SEXP operator_name, SEXP arguments) {
@@ -179,16 +188,18 @@ SEXP call_arithmetic(SEXP operators, SEXP lhs, SEXP rhs) {
     return R_NilValue;
   }
   return guard_function([&] {
-    std::vector<NDArray> operands{unwrap_ndarray(array, "e1")};
+    std::vector<NDArray> operands;
+    operands.reserve(2);
+    operands.push_back(read_ndarray(array, "e1"));
     if (!is_real(operands[0].dtype())) return R_NilValue;
     Attributes attributes;
     if (form == 0) {
-      operands.push_back(unwrap_ndarray(rhs, "e2"));
+      operands.push_back(read_ndarray(rhs, "e2"));
     } else {
       attributes["scalar"] = text(REAL_ELT(form == 1 ? rhs : lhs, 0));
     }
     const Operator& op = Registry::get().find(R_CHAR(STRING_ELT(operators, form)));
-    return to_r(std::move(invoke(op, std::move(attributes), operands)[0]));
+    return result_to_r(std::move(invoke(op, std::move(attributes), operands)[0]));
   });
 }
 

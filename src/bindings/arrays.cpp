@@ -3,6 +3,7 @@
 #include "bindings/array_types.h"
 #include "bindings/objects.h"
 #include "bindings/recording.h"
+#include "bindings/small_arrays.h"
 
 namespace mx::r {
 namespace {
@@ -52,7 +53,31 @@ SEXP plain(SEXP numbers, std::string_view arg) {
 
 bool is_ndarray(SEXP value) { return kArray.is(value); }
 
-const NDArray& peek_ndarray(SEXP value, std::string_view arg) { return kArray.get(value, arg); }
+const NDArray& peek_ndarray(SEXP value, std::string_view arg) {
+  if (SEXP packed = kArray.packed_state(value)) {
+    kArray.give(value, std::make_shared<NDArray>(unpack_small(packed)));
+  }
+  return kArray.get(value, arg);
+}
+
+NDArray read_ndarray(SEXP value, std::string_view arg) {
+  // A trace tells arrays apart by their memory.
+  SEXP packed = Recording::current() == nullptr ? kArray.packed_state(value) : nullptr;
+  return packed != nullptr ? unpack_small(packed) : unwrap_ndarray(value, arg);
+}
+
+void keep_written(SEXP value, const NDArray& array) {
+  if (kArray.packed_state(value) != nullptr) kArray.give(value, std::make_shared<NDArray>(array));
+}
+
+TensorType type_of_ndarray(SEXP value, std::string_view arg) {
+  SEXP packed = kArray.packed_state(value);
+  return packed != nullptr ? type_of_small(packed) : kArray.get(value, arg).type();
+}
+
+Context context_of_ndarray(SEXP value, std::string_view arg) {
+  return kArray.packed_state(value) != nullptr ? Context{} : kArray.get(value, arg).context();
+}
 
 const NDArray& unwrap_ndarray(SEXP value, std::string_view arg) {
   const NDArray& array = peek_ndarray(value, arg);
@@ -104,6 +129,15 @@ SEXP to_r(NDArray array) {
 
 SEXP to_r(const std::vector<NDArray>& arrays) {
   return make_list(arrays.size(), [&](size_t i) { return to_r(arrays[i]); });
+}
+
+SEXP result_to_r(NDArray array) {
+  if (!is_small(array) || Recording::current() != nullptr) return to_r(std::move(array));
+  return with_product_dispatch(kArray.wrap_packed(pack_small(array)));
+}
+
+SEXP results_to_r(const std::vector<NDArray>& arrays) {
+  return make_list(arrays.size(), [&](size_t i) { return result_to_r(arrays[i]); });
 }
 
 SEXP to_r(const std::vector<NDArray>& arrays, const std::vector<std::string>& names) {

@@ -17,6 +17,9 @@
 // the witness for its state. Format 2, which readr, pins and digest use, knows no ALTREP and reads
 // its bytes, which are the same state packed. The loaded pointer has the state in the slot, and
 // its first use rebuilds the object.
+//
+// A pointer from wrap_packed() starts out like a loaded one. R compares and hashes pointers by their
+// addresses, so it addresses itself for life, and its witness will hold its object.
 
 namespace mx::r {
 namespace {
@@ -57,7 +60,19 @@ SEXP pointer_in(SEXP handle) {
   return TYPEOF(handle) == S4SXP ? Rf_getAttrib(handle, pointer_attribute()) : handle;
 }
 
-Box* box_of(SEXP pointer) { return static_cast<Box*>(R_ExternalPtrAddr(pointer)); }
+bool began_packed(SEXP pointer) { return R_ExternalPtrAddr(pointer) == pointer; }
+
+/// The pointer whose address is the Box, or null if there is none yet.
+SEXP holder_of(SEXP pointer) {
+  if (!began_packed(pointer)) return pointer;
+  SEXP slot = R_ExternalPtrProtected(pointer);
+  return ALTREP(slot) != 0 ? R_altrep_data2(slot) : nullptr;
+}
+
+Box* box_of(SEXP pointer) {
+  SEXP holder = holder_of(pointer);
+  return holder == nullptr ? nullptr : static_cast<Box*>(R_ExternalPtrAddr(holder));
+}
 
 void finalize(SEXP pointer) {
   const std::unique_ptr<Box> box(box_of(pointer));
@@ -136,13 +151,32 @@ bool HandleKind::is(SEXP value) const {
 
 void HandleKind::adopt(SEXP pointer, std::shared_ptr<void> object) const {
   if (persistence_.save != nullptr) {
-    R_SetExternalPtrProtected(pointer, R_new_altrep(witness_class, pointer, R_NilValue));
+    const Protected holder(
+        began_packed(pointer) ? R_MakeExternalPtr(nullptr, R_NilValue, R_NilValue) : R_NilValue);
+    R_SetExternalPtrProtected(pointer, R_new_altrep(witness_class, pointer, holder));
   }
   SEXP finalizer = R_MakeWeakRefC(pointer, R_NilValue, finalize, FALSE);
   Box* box = new Box{std::move(object), this, finalizer, nullptr, newest};
   if (newest != nullptr) newest->newer = box;
   newest = box;
-  R_SetExternalPtrAddr(pointer, box);
+  R_SetExternalPtrAddr(holder_of(pointer), box);
+}
+
+SEXP HandleKind::wrap_packed(SEXP bytes) const {
+  const Protected kept(bytes);
+  const Protected pointer(R_MakeExternalPtr(nullptr, tag(), kept));
+  R_SetExternalPtrAddr(pointer, static_cast<SEXP>(pointer));
+  Rf_setAttrib(pointer, R_ClassSymbol, class_attribute());
+  return pointer;
+}
+
+SEXP HandleKind::packed_state(SEXP value) const {
+  SEXP pointer = pointer_in(value);
+  return is(pointer) && holder_of(pointer) == nullptr ? R_ExternalPtrProtected(pointer) : nullptr;
+}
+
+void HandleKind::give_erased(SEXP value, std::shared_ptr<void> object) const {
+  adopt(pointer_in(value), std::move(object));
 }
 
 SEXP HandleKind::wrap_erased(std::shared_ptr<void> object, SEXP companion) const {

@@ -33,7 +33,14 @@ class HandleKind {
   void release(SEXP value) const;
   const Persistence& persistence() const { return persistence_; }
 
+  /// A handle that holds only a packed state, and needs no finalizer until it gets its object.
+  SEXP wrap_packed(SEXP bytes) const;
+  /// Those bytes, if `value` is such a handle and has no object yet. Otherwise null.
+  SEXP packed_state(SEXP value) const;
+
  protected:
+  /// For a handle that has a packed_state().
+  void give_erased(SEXP value, std::shared_ptr<void> object) const;
   SEXP wrap_erased(std::shared_ptr<void> object, SEXP companion) const;
   const std::shared_ptr<void>& unwrap_erased(SEXP value, std::string_view arg) const;
 
@@ -62,6 +69,7 @@ class Handle : public HandleKind {
   SEXP wrap(std::shared_ptr<T> object, SEXP companion = R_NilValue) const {
     return wrap_erased(std::move(object), companion);
   }
+  void give(SEXP value, std::shared_ptr<T> object) const { give_erased(value, std::move(object)); }
   T& get(SEXP value, std::string_view arg) const {
     return *static_cast<T*>(unwrap_erased(value, arg).get());
   }

@@ -144,7 +144,7 @@ SEXP iterator_value(SEXP handle) {
     batch.push_back(NDArray::empty(field.shape));
     iterator->read(batch.size() - 1, batch.back());
   }
-  return to_r(batch, field_names(*iterator));
+  return make_list(field_names(*iterator), [&](size_t i) { return result_to_r(batch[i]); });
 }
 
 const Module kModule("io", {MX_FUNCTION(iterator_over_arrays), MX_FUNCTION(iterator_over_mnist),

@@ -1,6 +1,8 @@
 // Takes the arrays out of nested lists, and puts others in their places. A compiled function does
 // both on every call, which in R would cost more than a small step does.
 
+#include <map>
+
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/recording.h"
@@ -24,26 +26,54 @@ SEXP map_leaves(SEXP x, FunctionRef<SEXP(SEXP)> replace, int depth = 0) {
   return copy;
 }
 
-/// It tells all that a traced function can learn of a leaf.
-SEXP place_for(SEXP leaf) {
-  const bool is_plain = is_numeric(leaf);
-  const TensorType type = is_plain ? TensorType{shape_of(leaf)} : type_of(leaf, "x");
-  std::vector<double> facts(type.shape.begin(), type.shape.end());
-  facts.push_back(is_plain ? -1 : static_cast<int>(type.dtype));
-  if (is_ndarray(leaf)) {
-    const Context context = peek_ndarray(leaf, "x").context();
-    facts.push_back(context.id * 2.0 + (context.type == DeviceType::kGpu ? 1 : 0));
-  }
+SEXP labels_attribute() {
+  static SEXP name = Rf_install("labels");
+  return name;
+}
+
+SEXP new_place(const std::vector<double>& facts, SEXP leaf, SEXP labels) {
   const Protected place(to_r(facts));
-  if (is_plain) Rf_copyMostAttrib(leaf, place);
-  SEXP labels = type.shape.size() == 1 ? R_NamesSymbol : R_DimNamesSymbol;
-  Rf_setAttrib(place, Rf_install("labels"), Rf_getAttrib(leaf, labels));
+  if (is_numeric(leaf)) Rf_copyMostAttrib(leaf, place);
+  Rf_setAttrib(place, labels_attribute(), labels);
   Rf_setAttrib(place, R_ClassSymbol, Protected(to_r(kPlaceClass)));
   return place;
 }
 
+/// Arrays that are alike share one, so that a loop makes none and identical() need not read them.
+SEXP shared_place(const std::vector<double>& facts) {
+  constexpr size_t kMaxShared = 1024;
+  static std::map<std::vector<double>, SEXP> places;
+  if (const auto found = places.find(facts); found != places.end()) return found->second;
+  const Protected place(new_place(facts, R_NilValue, R_NilValue));
+  if (places.size() < kMaxShared) {
+    R_PreserveObject(place);
+    MARK_NOT_MUTABLE(place);
+    places.emplace(facts, place);
+  }
+  return place;
+}
+
+double code_of(Context context) {
+  return context.id * 2.0 + (context.type == DeviceType::kGpu ? 1 : 0);
+}
+
+/// It tells all that a traced function can learn of a leaf.
+SEXP place_for(SEXP leaf) {
+  const bool is_plain = is_numeric(leaf);
+  const TensorType type = is_plain ? TensorType{shape_of(leaf)} : type_of(leaf, "x");
+  std::vector<double> facts;
+  facts.reserve(type.shape.size() + 2);
+  facts.assign(type.shape.begin(), type.shape.end());
+  facts.push_back(is_plain ? -1 : static_cast<int>(type.dtype));
+  if (is_ndarray(leaf)) facts.push_back(code_of(context_of_ndarray(leaf, "x")));
+  const Protected labels(
+      Rf_getAttrib(leaf, type.shape.size() == 1 ? R_NamesSymbol : R_DimNamesSymbol));
+  return is_plain || labels != R_NilValue ? new_place(facts, leaf, labels) : shared_place(facts);
+}
+
 /// The `leaves` are MXNDArrays and traced values, and R's numbers without a class too in the
-/// element at `numbers_at`, which counts from 1. The `outline` has a place for each.
+/// element at `numbers_at`, which counts from 1. The `outline` has a place for each. `device`
+/// stands for the default context.
 SEXP take_leaves(SEXP list, SEXP numbers_at) {
   const std::vector<SEXP> elements = as_list(list, "x");
   const auto with_numbers = static_cast<size_t>(as_count(numbers_at, "numbers_at"));
@@ -61,6 +91,7 @@ SEXP take_leaves(SEXP list, SEXP numbers_at) {
   return Record()
       .add("outline", outline)
       .add("leaves", make_list(leaves.size(), [&](size_t i) { return leaves[i]; }))
+      .add("device", to_r(code_of(default_context())))
       .finish();
 }
 

@@ -31,7 +31,7 @@ SEXP nd_typed_array(SEXP source, SEXP arg, SEXP ctx, SEXP dtype) {
 
 /// R's numbers on the device of `like`, and of its type if that can hold them.
 SEXP nd_array_like(SEXP values, SEXP like) {
-  const NDArray& model = unwrap_ndarray(like, "x");
+  const NDArray model = read_ndarray(like, "x");
   return to_r(typed_array(values, "x", model.context(),
                           [&](SEXP numbers) { return type_beside(numbers, model.dtype()); }));
 }
@@ -93,7 +93,7 @@ SEXP number_values(SEXP numbers) {
 SEXP checked_dim(SEXP shape) { return shape_to_r(as_shape(shape, "shape")); }
 
 SEXP nd_values(SEXP array) {
-  const NDArray& source = unwrap_ndarray(array, "x");
+  const NDArray source = read_ndarray(array, "x");
   const Protected values(values_to_r(source));
   report_deferred_checks(true);
   const auto is_large = [](double value) { return std::fabs(value) >= 0x1p53; };
@@ -112,7 +112,7 @@ SEXP nd_length(SEXP array) { return shape_to_r({element_count(type_of(array, "x"
 
 SEXP nd_context(SEXP array) {
   if (is_tracer(array)) return to_r(Recording::require_current().context());
-  return to_r(peek_ndarray(array, "nd").context());
+  return to_r(context_of_ndarray(array, "nd"));
 }
 
 SEXP nd_slice(SEXP source, SEXP begin, SEXP end) {

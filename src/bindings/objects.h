@@ -26,6 +26,13 @@ bool is_ndarray(SEXP value);
 const NDArray& unwrap_ndarray(SEXP value, std::string_view arg);
 /// The same for a caller that leaves its contents alone, which a trace need not know of.
 const NDArray& peek_ndarray(SEXP value, std::string_view arg);
+/// Its contents, for a caller that neither writes to them nor keeps them. They may be a copy.
+NDArray read_ndarray(SEXP value, std::string_view arg);
+/// After all, the caller has written to what read_ndarray() gave.
+void keep_written(SEXP value, const NDArray& array);
+/// These two leave the contents alone too.
+TensorType type_of_ndarray(SEXP value, std::string_view arg);
+Context context_of_ndarray(SEXP value, std::string_view arg);
 /// An MXNDArray as it is, wherever it lives, or a float32 copy of an R array on `context`.
 NDArray as_ndarray(SEXP value, std::string_view arg, Context context = default_context());
 /// From a list, or NULL. With `allow_null`, a NULL element gives an undefined array.
@@ -37,6 +44,9 @@ void write_values(SEXP values, const NDArray& destination);
 /// An MXNDArray that shares the memory, or NULL for an undefined array.
 SEXP to_r(NDArray array);
 SEXP to_r(const std::vector<NDArray>& arrays);
+/// For a new array that nothing else shares, and that may therefore be copied.
+SEXP result_to_r(NDArray array);
+SEXP results_to_r(const std::vector<NDArray>& arrays);
 SEXP to_r(const std::vector<NDArray>& arrays, const std::vector<std::string>& names);
 /// A copy as an R array of doubles or logical values, or as a plain vector if there is one
 /// dimension.

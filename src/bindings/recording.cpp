@@ -190,7 +190,8 @@ std::vector<NDArray> Recording::run(const std::vector<SEXP>& arguments) {
     }
     ensure(argument != arguments.end(), "a recording gets each of its arguments");
     SEXP value = *argument++;
-    const NDArray array = array_for(value, type.dtype);
+    const NDArray array =
+        is_ndarray(value) && !is_written ? read_ndarray(value, "x") : array_for(value, type.dtype);
     ensure(array.type() == type, "an argument has the type that it was traced with");
     arrays.push_back(is_written && !is_ndarray(value) ? array.copy_to(context_) : array);
   }
@@ -202,7 +203,7 @@ bool is_tracer(SEXP value) {
 }
 
 TensorType type_of(SEXP array, std::string_view arg) {
-  if (!is_tracer(array)) return peek_ndarray(array, arg).type();
+  if (!is_tracer(array)) return type_of_ndarray(array, arg);
   SEXP fields = fields_of(array);
   return {{REAL(fields) + kShape, REAL(fields) + XLENGTH(fields)},
           static_cast<DType>(static_cast<int>(REAL(fields)[kType]))};

@@ -89,7 +89,7 @@ SEXP trace_finish(SEXP outputs) {
 }
 
 SEXP trace_run(SEXP handle, SEXP arguments) {
-  return to_r(kRecording.get(handle, "f").run(as_list(arguments, "x")));
+  return results_to_r(kRecording.get(handle, "f").run(as_list(arguments, "x")));
 }
 
 SEXP trace_compilations(SEXP handle) {
