@@ -43,33 +43,25 @@ mx.compile <- function(f) {
 # As record(), and then runs the recording. An earlier one serves if nothing has changed that it
 # depends on, which includes the values in `untraced`.
 run_traced <- function(state, arguments, first, body, untraced = NULL) {
-  parts <- native$take_leaves(arguments, first)
-  key <- list(parts$outline, untraced)
-  # A copy that was saved and loaded has another `session`, and its recordings are gone.
-  if (!identical(state$session, this_session)) state$recordings <- NULL
-  position <- 0
-  for (recording in state$recordings) {
-    position <- position + 1
-    if (!identical(recording$key, key, num.eq = FALSE)) next
-    if (recording$device == parts$device && guards_hold(recording$guards)) {
-      return(run_recording(recording, parts$leaves))
-    }
-    state$recordings[[position]] <- NULL
-    break
+  replayed <- native$recording_replay(state$recordings, arguments, first, untraced)
+  if (!is.null(replayed)) {
+    return(replayed[[1]])
   }
+  parts <- native$take_leaves(arguments, first)
+  key <- list(outline = parts$outline, untraced = untraced)
+  context <- mx.ctx.default()
+  is_current <- function(recording) !identical(recording$key, key, num.eq = FALSE)
+  state$recordings <- Filter(is_current, state$recordings)
   recording <- record(state, arguments, first, body)
   result <- run_new_recording(state, recording, parts$leaves)
-  keep_recording(state, c(recording, list(key = key, device = parts$device)))
+  keep_recording(state, c(recording, list(key = key, context = context)))
   result
 }
-
-this_session <- new.env(parent = emptyenv())
 
 # Each holds on to the data that it read, so there are few.
 most_recordings <- 4
 
 keep_recording <- function(state, recording) {
-  state$session <- this_session
   state$rerun <- recording$rerun
   if (is.null(recording$rerun)) {
     state$recordings <- utils::head(c(list(recording), state$recordings), most_recordings)

@@ -112,7 +112,7 @@ head_defaults <- function(width, rows) {
 # Transformers forget what they know at rates that suit convolutional networks, and need more memory
 # for each sample.
 fine_tuning_defaults <- function(design, rows) {
-  is_transformer <- "Attention" %in% native$symbol_columns(design$body)$op
+  is_transformer <- native$symbol_has_operator(design$body, "Attention")
   size <- if (is_transformer) 16 else 32
   list(
     epochs = epochs_for(250, rows / size, 3, 10), batch.size = size,

@@ -1,7 +1,7 @@
 # What mx.fit() needs to know about a symbol of the user's.
 
 has_embedding <- function(symbol) {
-  !is.null(symbol) && "Embedding" %in% native$symbol_columns(symbol)$op
+  !is.null(symbol) && native$symbol_has_operator(symbol, "Embedding")
 }
 
 # The columns of a symbol's nodes, with `inputs_of(node)`, and the `output_of(node)` as a symbol.

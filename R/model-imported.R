@@ -6,10 +6,10 @@
 # The `batch_size`, or NULL, the `types` by variable, and the names of those with `gaps`. NULL for a
 # network with no imported part.
 input_marks <- function(symbol) {
-  graph <- native$symbol_columns(symbol)
-  if (!"_declared" %in% graph$op) {
+  if (!native$symbol_has_operator(symbol, "_declared")) {
     return(NULL)
   }
+  graph <- native$symbol_columns(symbol)
   marked <- function(key) {
     found <- graph$attribute_key == key
     `names<-`(graph$attribute_value[found], graph$name[graph$attribute_node[found]])

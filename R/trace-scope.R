@@ -220,31 +220,24 @@ close_scopes <- function(scopes) {
   tracing$top_scopes <- utils::head(tops[!is_outdated], 8)
 }
 
-# What the trace has read from these scopes.
+# What the trace has read from these scopes. A guard holds while its `code`, evaluated in its
+# `source`, gives its `value`. The code has functions in place of their names, which may be hidden.
 guards_of <- function(scopes) {
-  mx.util.filter.null(lapply(scopes, function(scope) {
+  unlist(recursive = FALSE, lapply(scopes, function(scope) {
+    guard <- function(value, ...) list(code = as.call(c(...)), source = scope$source, value = value)
     values <- as.list(scope$read, all.names = TRUE)
-    # A new variable may hide one that was read further out.
-    names <- if (!is.null(scope$names)) names(scope$source)
-    if (length(values) > 0 || !is.null(names)) {
-      read <- as.character(names(values))
-      list(source = scope$source, names = names, read = read, values = unname(values))
+    if (!is.null(scope$names)) {
+      # A new variable may hide one that was read further out. This guard comes first, so that the
+      # other finds all its variables.
+      list(
+        guard(names(scope$source), names, scope$source),
+        guard(unname(values), list, lapply(names(values), as.name))
+      )
+    } else if (length(values) > 0) {
+      arguments <- list(names(values), scope$source, ifnotfound = list(NULL), inherits = TRUE)
+      list(guard(values, mget, arguments))
     }
   }))
-}
-
-guards_hold <- function(guards) {
-  for (guard in guards) {
-    if (!is.null(guard$names) && !identical(names(guard$source), guard$names)) {
-      return(FALSE)
-    }
-    now <- mget(guard$read, guard$source, ifnotfound = list(NULL), inherits = TRUE)
-    names(now) <- NULL
-    if (!identical(now, guard$values, num.eq = FALSE)) {
-      return(FALSE)
-    }
-  }
-  TRUE
 }
 
 # Some of the user's code escapes the mirrors, such as an S4 method, or an S3 method that another

@@ -69,14 +69,17 @@ record <- function(state, arguments, first, body) {
 
   rerun <- c(trace$rerun, if (!facts$is_repeatable) "it reads an array that it was not given")
   list(
-    handle = handle, is_random = facts$is_random, outline = outputs$outline,
+    handle = handle, outline = outputs$outline,
     conversions = mx.util.filter.null(Map(
       conversion_for, outputs$leaves, seq_along(outputs$leaves), is_plain
     )),
-    before = trace$before, after = trace$after, rerun = rerun[1],
-    guards = guards_of(trace$scopes)
+    before = c(if (facts$is_random) seed_run, trace$before), after = trace$after,
+    rerun = rerun[1], guards = guards_of(trace$scopes)
   )
 }
+
+# draw_seed() needs a caller in R.
+seed_run <- function() draw_seed()
 
 # A new traced `value` with the labels of `leaf`, and with any other attributes of R's numbers.
 standing_for <- function(value, leaf) {
@@ -92,22 +95,19 @@ conversion_for <- function(leaf, position, is_plain) {
   }
 }
 
-run_recording <- function(recording, leaves) {
-  if (recording$is_random) draw_seed()
-  for (hook in recording$before) hook()
-  results <- native$trace_run(recording$handle, leaves)
-  for (hook in recording$after) hook()
-  for (conversion in recording$conversions) {
+# For src/bindings/replay_module.cpp: the `results` of a run, with R's numbers for some of them.
+converted <- function(results, conversions) {
+  for (conversion in conversions) {
     values <- native$nd_values(results[[conversion$position]])
     if (conversion$is_logical) values <- values != 0
     results[[conversion$position]] <- with_labels(values, conversion$labels)
   }
-  native$put_leaves(recording$outline, results)[[1]]
+  results
 }
 
 # The first run of a recording, which is when it may have to be compiled.
 run_new_recording <- function(state, recording, leaves) {
-  result <- run_recording(recording, leaves)
+  result <- native$recording_run(recording, leaves)[[1]]
   state$traces <- state$traces + 1
   if (native$trace_compilations(recording$handle) > 0) {
     state$compilations <- state$compilations + 1

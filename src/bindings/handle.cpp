@@ -18,8 +18,8 @@
 // its bytes, which are the same state packed. The loaded pointer has the state in the slot, and
 // its first use rebuilds the object.
 //
-// A pointer from wrap_packed() starts out like a loaded one. R compares and hashes pointers by their
-// addresses, so it addresses itself for life, and its witness will hold its object.
+// A pointer from wrap_packed() starts out like a loaded one. R compares and hashes pointers by
+// their addresses, so it addresses itself for life, and its witness will hold its object.
 
 namespace mx::r {
 namespace {

@@ -1,6 +1,8 @@
 // Takes the arrays out of nested lists, and puts others in their places. A compiled function does
 // both on every call, which in R would cost more than a small step does.
 
+#include "bindings/leaves.h"
+
 #include <map>
 
 #include "bindings/module.h"
@@ -71,28 +73,32 @@ SEXP place_for(SEXP leaf) {
   return is_plain || labels != R_NilValue ? new_place(facts, leaf, labels) : shared_place(facts);
 }
 
-/// The `leaves` are MXNDArrays and traced values, and R's numbers without a class too in the
-/// element at `numbers_at`, which counts from 1. The `outline` has a place for each. `device`
-/// stands for the default context.
 SEXP take_leaves(SEXP list, SEXP numbers_at) {
-  const std::vector<SEXP> elements = as_list(list, "x");
-  const auto with_numbers = static_cast<size_t>(as_count(numbers_at, "numbers_at"));
-  const Protected outline(Rf_shallow_duplicate(list));
   std::vector<SEXP> leaves;
+  const Protected outline(outline_of(list, as_count(numbers_at, "numbers_at"), leaves));
+  return Record()
+      .add("outline", outline)
+      .add("leaves", make_list(leaves.size(), [&](size_t i) { return leaves[i]; }))
+      .finish();
+}
+
+const Module kModule("leaves", {MX_FUNCTION(take_leaves), MX_FUNCTION(put_leaves)});
+
+}  // namespace
+
+SEXP outline_of(SEXP list, size_t numbers_at, std::vector<SEXP>& leaves) {
+  const std::vector<SEXP> elements = as_list(list, "x");
+  const Protected outline(Rf_shallow_duplicate(list));
   for (size_t i = 0; i < elements.size(); ++i) {
     SET_VECTOR_ELT(outline, static_cast<R_xlen_t>(i), map_leaves(elements[i], [&](SEXP x) {
-                     const bool is_number = i + 1 == with_numbers && is_numeric(x) &&
+                     const bool is_number = i + 1 == numbers_at && is_numeric(x) &&
                                             !Rf_isObject(x) && TYPEOF(x) != LGLSXP &&
                                             XLENGTH(x) > 0;
                      if (!is_number && !is_ndarray(x) && !is_tracer(x)) return x;
                      return place_for(leaves.emplace_back(x));
                    }));
   }
-  return Record()
-      .add("outline", outline)
-      .add("leaves", make_list(leaves.size(), [&](size_t i) { return leaves[i]; }))
-      .add("device", to_r(code_of(default_context())))
-      .finish();
+  return outline;
 }
 
 SEXP put_leaves(SEXP outline, SEXP list) {
@@ -102,7 +108,4 @@ SEXP put_leaves(SEXP outline, SEXP list) {
                     [&](SEXP x) { return Rf_inherits(x, kPlaceClass) ? leaves.at(next++) : x; });
 }
 
-const Module kModule("leaves", {MX_FUNCTION(take_leaves), MX_FUNCTION(put_leaves)});
-
-}  // namespace
 }  // namespace mx::r

@@ -85,6 +85,8 @@ class Recording {
   bool is_repeatable_ = true;
 };
 
+inline const Handle<Recording> kRecording({"MXRecordingHandle"}, "a traced function");
+
 bool is_tracer(SEXP value);
 /// Of a traced value or an MXNDArray, whose contents this does not use.
 TensorType type_of(SEXP array, std::string_view arg);

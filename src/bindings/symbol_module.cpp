@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "bindings/module.h"
 #include "bindings/name_matching.h"
 #include "bindings/objects.h"
@@ -5,6 +7,7 @@
 #include "graph/infer_shapes.h"
 #include "graph/program_cache.h"
 #include "io/file.h"
+#include "ops/registry.h"
 
 namespace mx::r {
 namespace {
@@ -129,6 +132,14 @@ SEXP symbol_output_shapes(SEXP handle, SEXP known) {
 
 SEXP symbol_columns(SEXP symbol) { return to_r(to_node_table(as_symbol(symbol, "symbol"))); }
 
+/// Much quicker than looking through symbol_columns().
+SEXP symbol_has_operator(SEXP symbol, SEXP name) {
+  const Operator* op = &Registry::get().find(as_string(name, "operator"));
+  const Topology topology(as_symbol(symbol, "symbol"));
+  return to_r(std::any_of(topology.nodes.begin(), topology.nodes.end(),
+                          [op](const auto& node) { return node->op == op; }));
+}
+
 SEXP symbol_from_document(SEXP document) { return to_r(from_node_table(as_node_table(document))); }
 
 SEXP read_symbol_file(SEXP path) {
@@ -158,7 +169,8 @@ const Module kModule("symbol",
                       MX_FUNCTION(symbol_attributes),   MX_FUNCTION(symbol_set_attributes),
                       MX_FUNCTION(symbol_infer_shapes), MX_FUNCTION(symbol_output_shapes),
                       MX_FUNCTION(symbol_columns),      MX_FUNCTION(symbol_from_document),
-                      MX_FUNCTION(read_symbol_file),    MX_FUNCTION(write_text_file)});
+                      MX_FUNCTION(read_symbol_file),    MX_FUNCTION(write_text_file),
+                      MX_FUNCTION(symbol_has_operator)});
 
 }  // namespace
 }  // namespace mx::r

@@ -1,4 +1,4 @@
-// What R/trace.R needs to record a function, differentiate it and run the result.
+// What R/trace.R needs to record a function and differentiate it.
 
 #include "bindings/array_types.h"
 #include "bindings/module.h"
@@ -7,8 +7,6 @@
 
 namespace mx::r {
 namespace {
-
-const Handle<Recording> kRecording({"MXRecordingHandle"}, "a traced function");
 
 SEXP tracers_for(const Recording& recording, const Trace::Values& values) {
   return make_list(values.size(), [&](size_t i) { return recording.tracer_for(values[i]); });
@@ -88,20 +86,15 @@ SEXP trace_finish(SEXP outputs) {
       .finish();
 }
 
-SEXP trace_run(SEXP handle, SEXP arguments) {
-  return results_to_r(kRecording.get(handle, "f").run(as_list(arguments, "x")));
-}
-
 SEXP trace_compilations(SEXP handle) {
   return to_r(kRecording.get(handle, "f").trace().compilations());
 }
 
-const Module kModule("trace",
-                     {MX_FUNCTION(trace_begin), MX_FUNCTION(trace_end), MX_FUNCTION(trace_rerun),
-                      MX_FUNCTION(trace_training), MX_FUNCTION(trace_arguments),
-                      MX_FUNCTION(trace_variables), MX_FUNCTION(trace_derivatives),
-                      MX_FUNCTION(trace_symbol), MX_FUNCTION(trace_finish), MX_FUNCTION(trace_run),
-                      MX_FUNCTION(trace_compilations)});
+const Module kModule("trace", {MX_FUNCTION(trace_begin), MX_FUNCTION(trace_end),
+                               MX_FUNCTION(trace_rerun), MX_FUNCTION(trace_training),
+                               MX_FUNCTION(trace_arguments), MX_FUNCTION(trace_variables),
+                               MX_FUNCTION(trace_derivatives), MX_FUNCTION(trace_symbol),
+                               MX_FUNCTION(trace_finish), MX_FUNCTION(trace_compilations)});
 
 }  // namespace
 }  // namespace mx::r

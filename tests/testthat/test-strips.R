@@ -108,3 +108,32 @@ test_that("training and prediction free their copy of the data as they end", {
   predict(model, x, array.layout = "colmajor")
   expect_lt(mx.memory()$live - before, 1e6)
 })
+
+test_that("a likelihood reads its data once, in either layout and at any number of threads", {
+  set.seed(1)
+  rows <- 12600
+  x <- matrix(rnorm(rows * 30), rows)
+  samples <- t(x)
+  y <- rbinom(rows, 1, 0.4) + 0
+  loss <- function(eta) sum(log1p(exp(eta)) - y * eta)
+  predictors <- list(
+    function(b) x %*% b, function(b) crossprod(samples, b), function(b) drop(t(b) %*% samples),
+    function(b) drop(tcrossprod(t(b), x))
+  )
+  expect_as_in_r <- function(predictor, b) {
+    run <- function(threads) {
+      local_threads(threads)
+      with_strips(TRUE, mx.value.and.grad(function(b) loss(predictor(b)))(b))
+    }
+    result <- run(2)
+    expect_equal(result$value, loss(x %*% b), tolerance = 1e-13)
+    expect_equal(c(result$gradient), c(crossprod(x, plogis(x %*% b) - y)), tolerance = 1e-12)
+    expect_identical(run(1), result)
+    expect_identical(run(3), result)
+  }
+  for (predictor in predictors) expect_as_in_r(predictor, rnorm(30) / 5)
+
+  both <- mx.grad(function(b) sum(tanh(x %*% b)))
+  b <- matrix(rnorm(90) / 5, 30)
+  expect_equal(both(b), crossprod(x, 1 - tanh(x %*% b)^2), tolerance = 1e-12)
+})

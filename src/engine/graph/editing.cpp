@@ -83,8 +83,10 @@ Computation::Instruction merged(Computation& computation, MergedWork::Kind kind,
   }
   if (!is_one_layer) {
     std::string label = "Several layers";
-    if (kind == MergedWork::Kind::kStrips) {
-      label = computation.labels[whole.label] + " to " + computation.labels[parts.back().label];
+    const std::string& first = computation.labels[whole.label];
+    const std::string& last = computation.labels[parts.back().label];
+    if (kind == MergedWork::Kind::kStrips && !first.empty() && !last.empty()) {
+      label = first + " to " + last;
     }
     whole.label = static_cast<int>(computation.labels.size());
     computation.labels.push_back(std::move(label));

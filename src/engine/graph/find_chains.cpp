@@ -23,6 +23,9 @@ constexpr size_t kMaxWeightBytes = size_t{8} << 20;
 constexpr size_t kMaxWaiting = 24;
 constexpr size_t kMaxParts = 32;
 
+/// The threads to cut work for. Results in float64 must not depend on how many there are.
+int64_t threads_for(DType dtype) { return dtype == DType::kFloat64 ? 2 : thread_count(); }
+
 /// What some instructions demand of the strips that they share.
 struct Demands {
   int64_t rows = 0;
@@ -30,16 +33,17 @@ struct Demands {
   /// The most that any of them touches of all the strips, and what they all read whole.
   size_t cut_bytes = 0;
   size_t weight_bytes = 0;
+  int64_t threads = 1;
 
   Demands with(const Demands& other) const {
     return {std::gcd(rows, other.rows), std::min(most_strips, other.most_strips),
-            std::max(cut_bytes, other.cut_bytes), weight_bytes + other.weight_bytes};
+            std::max(cut_bytes, other.cut_bytes), weight_bytes + other.weight_bytes,
+            std::max(threads, other.threads)};
   }
 
   /// The fewest that fit the cache and keep the threads evenly busy. 0 if no number will do.
   int64_t strips() const {
     if (weight_bytes > kMaxWeightBytes) return 0;
-    const int64_t threads = thread_count();
     const auto wanted = static_cast<int64_t>((cut_bytes + kStripBytes - 1) / kStripBytes);
     const int64_t most = std::min({rows, most_strips, 4 * std::max(wanted, threads)});
     int64_t best = 0;
@@ -88,6 +92,9 @@ class ChainFinder {
     for (size_t i = 0; i < spec.inputs.size(); ++i) {
       (rule->cuts_input[i] ? demands.cut_bytes : demands.weight_bytes) += spec.inputs[i].bytes();
     }
+    demands.weight_bytes -= rule->column_bytes;
+    demands.cut_bytes += rule->column_bytes;
+    demands.threads = threads_for(spec.outputs[0].dtype);
     if (!rule->sums) {
       for (const TensorType& output : spec.outputs) demands.cut_bytes += output.bytes();
     }
@@ -100,7 +107,8 @@ class ChainFinder {
     for (const auto* values : {&instruction.inputs, &instruction.outputs}) {
       for (const int value : *values) bytes += computation_.values[value].type.bytes();
     }
-    return bytes >= 2 * kStripBytes * thread_count();
+    const DType dtype = computation_.values[instruction.outputs[0]].type.dtype;
+    return bytes >= 2 * kStripBytes * threads_for(dtype);
   }
 
   std::optional<Role> role_of(int value) const {

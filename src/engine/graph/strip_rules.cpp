@@ -20,13 +20,19 @@ constexpr int64_t kLeastTransformedWindows = 2048;
 constexpr size_t kKeptFilterBytes = size_t{1} << 18;
 /// A strip reads at least this many times the size of the terms that it gives.
 constexpr int64_t kLeastShrinking = 8;
+/// A float64 product with at most this many rows or columns is bound by reading its larger operand.
+constexpr int64_t kThinSide = 8;
+/// Memory is read fast only in runs of this many columns.
+constexpr int64_t kLeastColumns = 128;
+
+bool has_float64(const KernelSpec& spec) { return spec.outputs[0].dtype == DType::kFloat64; }
 
 StripRule cutting_all(const KernelSpec& spec, int64_t rows, int64_t least_rows = 1) {
   return {rows, rows / least_rows, std::vector<bool>(spec.inputs.size(), true)};
 }
 
 StripRule summing(const KernelSpec& spec, StripRule rule) {
-  size_t read = 0;
+  size_t read = rule.column_bytes;
   for (size_t i = 0; i < spec.inputs.size(); ++i) {
     if (rule.cuts_input[i]) read += spec.inputs[i].bytes();
   }
@@ -58,7 +64,9 @@ Rule rule_of(const Other& /*op*/, const KernelSpec& /*spec*/) {
 
 Rule rule_of(const Map& op, const KernelSpec& spec) {
   const auto is_float32 = [](const Map::Step& step) { return step.dtype == DType::kFloat32; };
-  if (!std::all_of(op.steps.begin(), op.steps.end(), is_float32)) return std::nullopt;
+  if (!has_float64(spec) && !std::all_of(op.steps.begin(), op.steps.end(), is_float32)) {
+    return std::nullopt;
+  }
   const LoopNest nest = map_loops(spec);
   StripRule rule = cutting_all(spec, nest.extents[0]);
   for (size_t i = 0; i < spec.inputs.size(); ++i) rule.cuts_input[i] = nest.strides[i][0] != 0;
@@ -78,8 +86,31 @@ Rule rule_of(const ScatterAdd& op, const KernelSpec& /*spec*/) {
   return StripRule{op.axis.length, op.axis.length, {false, false}};
 }
 
+/// The extent of a product that strips divide.
+int64_t MatMul::*cut_extent(const MatMul& op, const KernelSpec& spec) {
+  if (!has_float64(spec)) return op.transpose_a ? &MatMul::k : &MatMul::m;
+  if (op.k > std::max(op.m, op.n)) return &MatMul::k;
+  return op.n > op.m ? &MatMul::n : &MatMul::m;
+}
+
+/// R keeps a table by columns, so the samples of a likelihood are the fastest axis of its data.
+Rule thin_product_rule(const MatMul& op, const KernelSpec& spec) {
+  const auto cut = cut_extent(op, spec);
+  if (std::min(op.m, op.n) > kThinSide || (cut == &MatMul::n && op.m > 1)) return std::nullopt;
+  StripRule rule{op.*cut, op.*cut / kLeastColumns, {false, false}};
+  const auto add_input = [&](size_t input, auto rows, auto columns, bool is_transposed) {
+    if (is_transposed) std::swap(rows, columns);
+    rule.cuts_input[input] = rows == cut || (columns == cut && op.*rows == 1);
+    if (columns == cut && op.*rows > 1) rule.column_bytes += spec.inputs[input].bytes();
+  };
+  add_input(0, &MatMul::m, &MatMul::k, op.transpose_a);
+  add_input(1, &MatMul::k, &MatMul::n, op.transpose_b);
+  return cut == &MatMul::k ? summing(spec, std::move(rule)) : rule;
+}
+
 Rule rule_of(const MatMul& op, const KernelSpec& spec) {
   if (op.batch > 1) return std::nullopt;
+  if (has_float64(spec)) return thin_product_rule(op, spec);
   if (!op.transpose_a) {
     return keeping_weights(cutting_all(spec, op.m, kLeastProductRows), op.epilogue);
   }
@@ -119,9 +150,9 @@ bool is_index(const KernelSpec& spec, size_t input) {
 
 /// The extent of a primitive's own geometry that strips divide. Null if it has none.
 template <class Op>
-int64_t* rows_of(Op& op) {
+int64_t* rows_of(Op& op, [[maybe_unused]] const KernelSpec& spec) {
   if constexpr (std::is_same_v<Op, MatMul>) {
-    return op.transpose_a ? &op.k : &op.m;
+    return &(op.*cut_extent(op, spec));
   } else if constexpr (std::is_same_v<Op, Convolution> || std::is_same_v<Op, Pool>) {
     return &op.window.batch;
   } else if constexpr (std::is_same_v<Op, PoolGradient>) {
@@ -153,11 +184,16 @@ KernelSpec strip_of_map(KernelSpec spec, int64_t strips) {
 }  // namespace
 
 std::optional<StripRule> strip_rule(const KernelSpec& spec) {
+  const Primitive& primitive = spec.primitive;
+  const bool takes_float64 = std::holds_alternative<Map>(primitive) ||
+                             std::holds_alternative<Reduce>(primitive) ||
+                             std::holds_alternative<MatMul>(primitive);
+  const DType dtype = takes_float64 && has_float64(spec) ? DType::kFloat64 : DType::kFloat32;
   for (size_t i = 0; i < spec.inputs.size(); ++i) {
-    if (spec.inputs[i].dtype != DType::kFloat32 && !is_index(spec, i)) return std::nullopt;
+    if (spec.inputs[i].dtype != dtype && !is_index(spec, i)) return std::nullopt;
   }
   for (const TensorType& output : spec.outputs) {
-    if (output.dtype != DType::kFloat32) return std::nullopt;
+    if (output.dtype != dtype) return std::nullopt;
   }
   return std::visit([&](const auto& op) { return rule_of(op, spec); }, spec.primitive);
 }
@@ -165,7 +201,7 @@ std::optional<StripRule> strip_rule(const KernelSpec& spec) {
 KernelSpec strip_of(const KernelSpec& spec, const StripRule& rule, int64_t strips) {
   if (std::holds_alternative<Map>(spec.primitive)) return strip_of_map(spec, strips);
   KernelSpec strip = spec;
-  int64_t* rows = std::visit([](auto& op) { return rows_of(op); }, strip.primitive);
+  int64_t* rows = std::visit([&](auto& op) { return rows_of(op, spec); }, strip.primitive);
   if (rows != nullptr) *rows /= strips;
   const auto cut = [&](TensorType& type) { type.shape = {element_count(type.shape) / strips}; };
   for (size_t i = 0; i < strip.inputs.size(); ++i) {

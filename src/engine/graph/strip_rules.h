@@ -20,6 +20,9 @@ struct StripRule {
   std::vector<bool> cuts_input;
   /// Whether each strip gives a term of all the outputs, and not its own share of them.
   bool sums = false;
+  /// The bytes of the inputs that a strip is given whole, but of which it reads only its own
+  /// columns.
+  size_t column_bytes = 0;
 };
 
 /// Nothing if the work does not divide.

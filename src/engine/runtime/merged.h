@@ -20,7 +20,7 @@ struct MergedWork {
     /// The parts are the work of one strip, of which there are `strips`. Where a part's operand is
     /// smaller than that of the Merged, each strip has its own share of it. An output that is not
     /// smaller is a term: of a sum, or of the Moments of all strips. A ScatterAdd keeps its whole
-    /// geometry.
+    /// geometry. Of an operand larger than its geometry, a MatMul takes the strip's own columns.
     kStrips,
   };
   /// Where a part's operand is: among the inputs or the outputs of the Merged, or among the values

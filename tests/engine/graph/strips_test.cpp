@@ -131,6 +131,41 @@ TEST_F(Strips, ChangeNoResult) {
   EXPECT_GT(merged, 48);
 }
 
+/// Each of m, n and k is the long extent in turn, with its operands stored either way.
+TEST_F(Strips, CutThinProductsOfDoubles) {
+  constexpr int64_t kLong = 8 * kRows;
+  std::mt19937 choose(1);
+  const auto doubles = [&](Shape shape, bool is_transposed) {
+    if (is_transposed) std::swap(shape[0], shape[1]);
+    const NDArray array = NDArray::empty(shape, {}, DType::kFloat64);
+    array.copy_from(draw(choose, shape));
+    return array;
+  };
+  const std::vector<Shape> sizes{{kLong, 1, 9}, {kLong, 3, 9}, {1, kLong, 9},
+                                 {1, 9, kLong}, {9, 1, kLong}, {3, 9, kLong}};
+  int merged = 0;
+  for (const Shape& size : sizes) {
+    for (const int form : {0, 1, 2, 3}) {
+      const bool turns_a = form % 2 == 1;
+      const bool turns_b = form / 2 == 1;
+      const NDArray a = doubles({size[0], size[2]}, turns_a);
+      const NDArray b = doubles({size[2], size[1]}, turns_b);
+      const auto result = [&](bool uses_strips) {
+        Builder builder(with_strips(uses_strips));
+        // A product along k ends its chain, so it needs work before it.
+        const Tensor product = matmul(builder.load(a) * 2, builder.load(b) * 2, turns_a, turns_b);
+        const NDArray squares = NDArray::empty(product.shape(), {}, DType::kFloat64);
+        builder.store(squares, product * product);
+        Program program(builder, {});
+        merged += count_merged(program);
+        return squares.to_vector();
+      };
+      EXPECT_LT(difference(result(true), result(false)), 1e-6) << text(size) << ", " << form;
+    }
+  }
+  EXPECT_GE(merged, 20);
+}
+
 TEST_F(Strips, KeepAVarianceAccurateFarFromZero) {
   std::mt19937 choose(1);
   const NDArray x = draw(choose, {4 * kRows, kColumns}, 10000);

@@ -2,7 +2,6 @@
 // for one strip and one thread.
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <vector>
 
@@ -11,6 +10,8 @@
 #include "backend/cpu/map_plan.h"
 #include "backend/cpu/multiplier.h"
 #include "backend/cpu/scatter_strip.h"
+#include "backend/cpu/typed/kernels.h"
+#include "backend/cpu/work_queue.h"
 #include "base/error.h"
 #include "base/thread_pool.h"
 #include "runtime/merged.h"
@@ -109,9 +110,7 @@ class PassingValues {
 class StripKernel final : public MergedKernel {
  public:
   StripKernel(const MergedWork& work, const KernelSpec& spec)
-      : strips_(work.strips),
-        tasks_(static_cast<int>(std::min<int64_t>(thread_count(), strips_))),
-        taken_(tasks_) {
+      : strips_(work.strips), queue_(strips_, thread_count()) {
     PassingValues passing(work, scratch_);
     size_t stage_workspace = 0;
     for (const MergedWork::Part& part : work.parts) {
@@ -125,7 +124,9 @@ class StripKernel final : public MergedKernel {
     stage_workspace_at_ = scratch_.add<char>(static_cast<int64_t>(stage_workspace));
   }
 
-  size_t workspace_bytes() const override { return shared_.bytes() + tasks_ * scratch_.bytes(); }
+  size_t workspace_bytes() const override {
+    return shared_.bytes() + queue_.tasks() * scratch_.bytes();
+  }
 
   std::vector<KeptWeights> kept_weights() override {
     std::vector<KeptWeights> kept;
@@ -137,24 +138,15 @@ class StripKernel final : public MergedKernel {
     return kept;
   }
 
-  /// Each task works through its own strips, and then takes any that others have not begun: cores
-  /// differ in speed, by design or because they are shared.
   void run(const KernelArgs& args) override {
     parallel_tasks(static_cast<int>(to_pack_.size()), [&](int i) {
       Stage& stage = stages_[to_pack_[i]];
       stage.packed = args.workspace + stage.packed_at;
       stage.kernel->pack(args.inputs[stage.inputs[1].position], stage.packed);
     });
-    for (std::atomic<int64_t>& count : taken_) count = 0;
-    parallel_tasks(tasks_, [&](int task) {
+    queue_.run([&](int64_t strip, int task) {
       const SingleThreaded alone;
-      for (int i = 0; i < tasks_; ++i) {
-        const int owner = (task + i) % tasks_;
-        const Span share = share_of(strips_, tasks_, owner);
-        for (int64_t done = taken_[owner]++; done < share.size(); done = taken_[owner]++) {
-          run_strip(args, share.begin + done, scratch_of(args, task));
-        }
-      }
+      run_strip(args, strip, scratch_of(args, task));
     });
     finish_totals(args);
   }
@@ -177,7 +169,7 @@ class StripKernel final : public MergedKernel {
       Place place = place_of(part.outputs[i], part.spec.outputs[i]);
       if (place.in == Place::In::kOutput && place.step == 0) {
         const bool is_mean = i == 0 && std::holds_alternative<Moments>(part.spec.primitive);
-        place = add_total(place.position, element_count(part.spec.outputs[i].shape), is_mean);
+        place = add_total(place.position, part.spec.outputs[i], is_mean);
       }
       stage.outputs.push_back(place);
     }
@@ -189,13 +181,17 @@ class StripKernel final : public MergedKernel {
     spec.may_pack_weights = stage.inputs.size() > 1 && stage.inputs[1].in == Place::In::kInput &&
                             stage.inputs[1].step == 0;
     const SingleThreaded alone;
-    stage.takes_strip = std::holds_alternative<ScatterAdd>(spec.primitive);
+    const bool is_float64 = spec.outputs[0].dtype == DType::kFloat64;
     const auto is_cut_input = [](const Place& place) {
       return place.in == Place::In::kInput && place.step > 0;
     };
-    if (stage.takes_strip) {
+    if (std::holds_alternative<ScatterAdd>(spec.primitive)) {
       stage.kernel = make_scatter_strip(spec);
-    } else if (std::holds_alternative<Map>(spec.primitive) &&
+      stage.takes_strip = true;
+    } else if (std::holds_alternative<MatMul>(spec.primitive) && is_float64) {
+      stage.kernel = make_product_strip(spec);
+      stage.takes_strip = true;
+    } else if (std::holds_alternative<Map>(spec.primitive) && !is_float64 &&
                std::any_of(stage.inputs.begin(), stage.inputs.end(), is_cut_input)) {
       stage.kernel = make_streaming_map(spec);
     } else {
@@ -209,12 +205,13 @@ class StripKernel final : public MergedKernel {
   }
 
   /// Terms are kept for each strip, and not each task, so that a sum does not depend on scheduling.
-  Place add_total(size_t output, int64_t count, bool is_mean) {
-    const size_t at = shared_.add<float>(strips_ * count);
-    const Axis axis{1, strips_, count};
-    const KernelSpec sum{Reduce{Reduce::Kind::kSum, axis}, {{{strips_, count}}}, {{{count}}}};
+  Place add_total(size_t output, const TensorType& term, bool is_mean) {
+    const int64_t count = element_count(term.shape);
+    const TensorType terms{{strips_, count}, term.dtype};
+    const size_t at = shared_.add<char>(static_cast<int64_t>(terms.bytes()));
+    const KernelSpec sum{Reduce{Reduce::Kind::kSum, {1, strips_, count}}, {terms}, {term}};
     totals_.push_back({output, at, count, device().prepare(sum), is_mean});
-    return {Place::In::kWorkspace, at, count * sizeof(float)};
+    return {Place::In::kWorkspace, at, term.bytes()};
   }
 
   Address scratch_of(const KernelArgs& args, int task) const {
@@ -272,9 +269,7 @@ class StripKernel final : public MergedKernel {
   }
 
   int64_t strips_;
-  int tasks_;
-  /// Of each task's share of the strips, in the current run.
-  std::vector<std::atomic<int64_t>> taken_;
+  WorkQueue queue_;
   std::vector<Stage> stages_;
   std::vector<size_t> to_pack_;
   std::vector<Total> totals_;

@@ -6,7 +6,7 @@
 
 namespace mx::cpu::MX_ISA {
 
-constexpr int kGroupTiles = kRegisters == 32 ? 4 : 1;
+constexpr int kGroupTiles = kRegisters == 32 ? 4 : 2;
 
 namespace groups {
 

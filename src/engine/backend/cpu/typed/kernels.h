@@ -15,6 +15,9 @@ std::unique_ptr<Kernel> make_typed_kernel(const Reduce& op, const KernelSpec& sp
 std::unique_ptr<Kernel> make_typed_kernel(const Sort& op, const KernelSpec& spec);
 std::unique_ptr<Kernel> make_typed_kernel(const MatMul& op, const KernelSpec& spec);
 
+/// A float64 MatMul on one strip. A third input is the number of the strip, as an int64.
+std::unique_ptr<Kernel> make_product_strip(const KernelSpec& spec);
+
 std::unique_ptr<Kernel> make_double_sum(const Axis& axis);
 
 inline bool is_all_float32(const KernelSpec& spec) {

@@ -148,11 +148,44 @@ class TypedMatMul final : public Kernel {
   bool suits_blas_;
 };
 
+class ProductStrip final : public Kernel {
+ public:
+  explicit ProductStrip(const KernelSpec& spec)
+      : op_(std::get<MatMul>(spec.primitive)),
+        a_strips_(element_count(spec.inputs[0].shape) / (op_.m * op_.k)),
+        b_strips_(element_count(spec.inputs[1].shape) / (op_.k * op_.n)) {}
+
+  void run(const KernelArgs& args) override {
+    const int64_t strip = *pointer<int64_t>(args.inputs[2]);
+    const auto take_columns = [strip](Matrix<double>& matrix, int64_t strips) {
+      if (strips > 1) matrix.data += strip * matrix.stride;
+      matrix.stride *= strips;
+    };
+    BlockProduct<double> product =
+        whole_product<double>(op_, pointer<double>(args.inputs[0]), pointer<double>(args.inputs[1]),
+                              pointer<double>(args.outputs[0]));
+    take_columns(product.a, a_strips_);
+    take_columns(product.b, b_strips_);
+    multiply_by_vectors(routines_, product);
+  }
+
+ private:
+  const DoubleRoutines& routines_ = double_routines();
+  MatMul op_;
+  /// How many strips lie side by side in each operand.
+  int64_t a_strips_;
+  int64_t b_strips_;
+};
+
 }  // namespace
 
 std::unique_ptr<Kernel> make_typed_kernel(const MatMul& op, const KernelSpec& spec) {
   if (spec.outputs[0].dtype == DType::kFloat64) return std::make_unique<TypedMatMul<double>>(op);
   return std::make_unique<TypedMatMul<uint64_t>>(op);
+}
+
+std::unique_ptr<Kernel> make_product_strip(const KernelSpec& spec) {
+  return std::make_unique<ProductStrip>(spec);
 }
 
 }  // namespace mx::cpu
