@@ -214,6 +214,61 @@ test_that("long sums of statistics are right, and bfloat16 takes at most 0.6 of 
   expect_lt(narrow$bytes / wide$bytes, 0.6)
 })
 
+# ResNet-50's first layers: a pooled stem, and bottlenecks with and without a projection.
+bottlenecks <- function(width) {
+  unit <- function(x, filters, size = 1) {
+    mx.symbol.BatchNorm(fix_gamma = FALSE, mx.symbol.Convolution(x,
+      kernel = c(size, size), pad = c(size, size) %/% 2, num_filter = filters, no_bias = TRUE
+    ))
+  }
+  branch <- function(x) unit(mx.symbol.relu(unit(x, width)), 2 * width)
+  x <- mx.symbol.relu(unit(mx.symbol.Variable("data"), width, 3)) |>
+    mx.symbol.Pooling(pool_type = "max", kernel = c(3, 3), stride = c(2, 2), pad = c(1, 1))
+  x <- mx.symbol.relu(branch(x) + unit(x, 2 * width))
+  for (block in 1:2) x <- mx.symbol.relu(branch(x) + x)
+  x <- mx.symbol.Pooling(x, pool_type = "avg", kernel = c(8, 8), stride = c(8, 8))
+  mx.symbol.SoftmaxOutput(mx.symbol.FullyConnected(x, num_hidden = 4), name = "softmax")
+}
+
+without_merging <- function(code) withr::with_envvar(c(MXNET_DISABLE_REWRITES = "launches"), code)
+
+test_that("merged pooling, signs and paired sums give the CPU's step, in packs or not", {
+  skip_without_gpu()
+  set.seed(1)
+  y <- rep(0:3, 4)
+  x <- array(rnorm(2883 * 16) + rep(y / 2, each = 2883), c(31, 31, 3, 16))
+  for (width in c(8, 6)) {
+    symbol <- bottlenecks(width)
+    expected <- one_step(symbol, x, y, mx.cpu())
+    withr::with_envvar(c(MXNET_CUDA_ALLOW_TF32 = "0"), {
+      expect_lt(largest_error(one_step(symbol, x, y, mx.gpu()), expected), 0.01)
+    })
+  }
+  skip_without_bfloat16()
+  symbol <- bottlenecks(8)
+  narrow <- function() one_step(symbol, x, y, mx.gpu(), precision = "bfloat16")
+  expect_lt(largest_error(narrow(), without_merging(narrow())), 0.05)
+})
+
+test_that("merging moves a quarter fewer bytes through a step of bottlenecks", {
+  shapes <- list(data = c(64, 64, 3, 16), softmax_label = 16)
+  bytes <- function() gpu_step_counts(bottlenecks(16), shapes, "bfloat16")$bytes
+  expect_lt(bytes() / without_merging(bytes()), 0.75)
+})
+
+test_that("a maximum's gradient goes to its first element, and nowhere from NaN", {
+  skip_without_gpu()
+  set.seed(1)
+  pooled <- function(x) {
+    mx.nd.Pooling(x * 2, pool_type = "max", kernel = c(3, 2), stride = c(2, 1), pad = c(1, 0))
+  }
+  x <- array(sample(c(-Inf, 0:2, NaN), 7 * 5 * 8 * 2, TRUE, c(4, 9, 9, 9, 1)), c(7, 5, 8, 2))
+  weights <- array(sample(9, 4 * 4 * 8 * 2, TRUE), c(4, 4, 8, 2))
+  both <- mx.compile(function(x) list(pooled(x), mx.grad(function(x) sum(pooled(x) * weights))(x)))
+  on <- function(ctx) lapply(both(mx.nd.array(x, ctx)), as.array)
+  expect_identical(on(mx.gpu()), on(mx.cpu()))
+})
+
 # No count of channels is a multiple of 8, and the sizes of the products are odd.
 odd_network <- function() {
   x <- mx.symbol.Convolution(mx.symbol.Variable("data"), kernel = c(3, 2), num_filter = 6)
@@ -225,12 +280,21 @@ odd_network <- function() {
   mx.symbol.LinearRegressionOutput(mx.symbol.FullyConnected(x, num_hidden = 1))
 }
 
-test_that("bfloat16 is exact on small whole numbers, in layers of odd sizes", {
-  skip_without_bfloat16()
+# Each block's two gradients are added by a convolution, and its ReLU keeps only signs.
+pointwise_residuals <- function() {
+  pointwise <- function(x) mx.symbol.Convolution(x, kernel = c(1, 1), num_filter = 8)
+  x <- mx.symbol.relu(pointwise(mx.symbol.Variable("data")))
+  x <- mx.symbol.Pooling(x, pool_type = "max", kernel = c(3, 3), stride = c(2, 2), pad = c(1, 1))
+  for (block in 1:2) x <- mx.symbol.relu(pointwise(mx.symbol.relu(pointwise(x))) + x)
+  mx.symbol.LinearRegressionOutput(mx.symbol.FullyConnected(x, num_hidden = 1))
+}
+
+expect_exact_in_bfloat16 <- function(symbol, dim, density = function(dim) 1 / 7) {
   set.seed(1)
-  sparse <- function(dim) array(sample(-1:1, prod(dim), TRUE, prob = c(1, 12, 1)), dim)
-  symbol <- odd_network()
-  x <- sparse(c(6, 5, 3, 9))
+  sparse <- function(dim) {
+    array(sample(-1:1, prod(dim), TRUE, prob = c(1, 2 / density(dim) - 2, 1)), dim)
+  }
+  x <- sparse(dim)
   shapes <- mx.symbol.infer.shape(symbol, data = dim(x))$arg.shapes
   start <- lapply(shapes[!grepl("data|label", names(shapes))], \(dim) mx.nd.array(sparse(dim)))
   train <- function(rounds, y, ...) {
@@ -241,13 +305,22 @@ test_that("bfloat16 is exact on small whole numbers, in layers of odd sizes", {
   }
   model <- train(0, numeric(9))
   outputs <- predict(model, x)
-  expect_gt(sd(outputs), 0)
-  expect_identical(predict(model, x, mx.gpu(), precision = "bfloat16"), outputs)
+  testthat::expect_gt(sd(outputs), 0)
+  testthat::expect_identical(predict(model, x, mx.gpu(), precision = "bfloat16"), outputs)
 
   y <- drop(outputs) + rep(c(1, -1, 1), 3)
   expected <- weights_of(train(1, y))
-  expect_false(any(mapply(identical, expected, weights_of(model))))
-  expect_identical(weights_of(train(1, y, ctx = mx.gpu(), precision = "bfloat16")), expected)
+  testthat::expect_false(any(mapply(identical, expected, weights_of(model))))
+  actual <- weights_of(train(1, y, ctx = mx.gpu(), precision = "bfloat16"))
+  testthat::expect_identical(actual, expected)
+}
+
+test_that("bfloat16 is exact on small whole numbers, in layers of odd sizes and in residuals", {
+  skip_without_bfloat16()
+  expect_exact_in_bfloat16(odd_network(), c(6, 5, 3, 9))
+  # With few weights in the last layer, no sum outgrows the eight bits that bfloat16 has.
+  density <- function(dim) if (length(dim) == 2) 1 / 150 else 1 / 4
+  expect_exact_in_bfloat16(pointwise_residuals(), c(44, 44, 3, 9), density)
 })
 
 test_that("the counted launches are those that CUDA is given", {

@@ -7,10 +7,48 @@
 #include <utility>
 
 namespace mx {
+namespace {
+
+using Link = MergedWork::Link;
+
+/// Where the Map on whole arrays is among the parts, if there is one.
+std::optional<size_t> place_of_map(const MergedWork& work) {
+  using Kind = MergedWork::Kind;
+  if (work.kind != Kind::kElementwise && work.kind != Kind::kStatistics) return std::nullopt;
+  const size_t place = std::holds_alternative<PoolGradient>(work.parts[0].spec.primitive) ? 1 : 0;
+  if (!std::holds_alternative<Map>(work.parts[place].spec.primitive)) return std::nullopt;
+  return place;
+}
+
+/// Whether only the Map touches the two, and that element by element.
+bool map_may_work_in_place(const MergedWork& work, const Computation::Instruction& instruction,
+                           int input, int output) {
+  const std::optional<size_t> place = place_of_map(work);
+  for (size_t i = 0; i < work.parts.size(); ++i) {
+    for (const auto* links : {&work.parts[i].inputs, &work.parts[i].outputs}) {
+      for (const Link& link : *links) {
+        const bool touches =
+            (link.to == Link::To::kInput && instruction.inputs[link.position] == input) ||
+            (link.to == Link::To::kOutput && instruction.outputs[link.position] == output);
+        if (touches && (i != place || link.is_signs)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace
 
 int add_value(Computation& computation, TensorType type) {
   computation.values.push_back({std::move(type)});
   return static_cast<int>(computation.values.size()) - 1;
+}
+
+int add_view(Computation& computation, int value, TensorType type) {
+  const int view = add_value(computation, std::move(type));
+  computation.values[view].view_of = value;
+  computation.values[view].root = computation.root(value);
+  return view;
 }
 
 int64_t count_of(const Computation& computation, int value) {
@@ -35,9 +73,15 @@ bool may_work_in_place(const Computation& computation, const Computation::Instru
   }
   if (std::holds_alternative<Map>(instruction.primitive)) return true;
   const auto* whole = std::get_if<Merged>(&instruction.primitive);
-  if (whole == nullptr || whole->work->kind != MergedWork::Kind::kStrips) return false;
+  if (whole == nullptr) return false;
+  if (whole->work->kind == MergedWork::Kind::kAccumulating) {
+    const std::vector<int>& inputs = instruction.inputs;
+    return inputs.size() == 3 && inputs[2] == input;
+  }
+  if (whole->work->kind != MergedWork::Kind::kStrips) {
+    return map_may_work_in_place(*whole->work, instruction, input, output);
+  }
   // Each strip must be done with its own share of the input when it writes the output.
-  using Link = MergedWork::Link;
   bool is_written = false;
   for (const MergedWork::Part& part : whole->work->parts) {
     const auto is_output = [&](const Link& link) {
@@ -58,14 +102,15 @@ bool may_work_in_place(const Computation& computation, const Computation::Instru
 Computation::Instruction merged(Computation& computation, MergedWork::Kind kind,
                                 const std::vector<Computation::Instruction>& parts,
                                 const std::vector<int>& local) {
-  using Link = MergedWork::Link;
   const auto work = std::make_shared<MergedWork>();
   work->kind = kind;
   Computation::Instruction whole{Merged{work}, {}, {}, parts[0].phase, parts[0].label};
   std::map<int, Link> links;
   for (size_t i = 0; i < local.size(); ++i) links[local[i]] = {Link::To::kLocal, i};
   const auto link = [&](int value, Link::To to, std::vector<int>& operands) {
-    const auto [found, is_new] = links.emplace(computation.root(value), Link{to, operands.size()});
+    const int root = computation.root(value);
+    const bool is_signs = count_of(computation, value) > count_of(computation, root);
+    const auto [found, is_new] = links.emplace(root, Link{to, operands.size(), is_signs});
     if (is_new) operands.push_back(found->first);
     return found->second;
   };
@@ -92,6 +137,61 @@ Computation::Instruction merged(Computation& computation, MergedWork::Kind kind,
     computation.labels.push_back(std::move(label));
   }
   return whole;
+}
+
+Computation::Instruction& Parts::map() {
+  return instructions[std::holds_alternative<PoolGradient>(instructions[0].primitive) ? 1 : 0];
+}
+
+std::optional<Parts> elementwise_parts(Computation& computation,
+                                       const Computation::Instruction& instruction) {
+  if (std::holds_alternative<Map>(instruction.primitive)) {
+    return Parts{MergedWork::Kind::kElementwise, {instruction}, {}};
+  }
+  const auto* whole = std::get_if<Merged>(&instruction.primitive);
+  if (whole == nullptr || !place_of_map(*whole->work)) return std::nullopt;
+  Parts parts{whole->work->kind, {}, {}};
+  const auto values_of = [&](const std::vector<Link>& links, const std::vector<TensorType>& types) {
+    std::vector<int> values;
+    for (size_t i = 0; i < links.size(); ++i) {
+      const auto [to, position, is_signs] = links[i];
+      if (to == Link::To::kLocal) {
+        if (position >= parts.local.size()) parts.local.resize(position + 1, -1);
+        if (parts.local[position] < 0) parts.local[position] = add_value(computation, types[i]);
+      }
+      const int root = (to == Link::To::kLocal   ? parts.local
+                        : to == Link::To::kInput ? instruction.inputs
+                                                 : instruction.outputs)[position];
+      const bool is_alike = computation.values[root].type == types[i];
+      values.push_back(is_alike ? root : add_view(computation, root, types[i]));
+    }
+    return values;
+  };
+  for (const MergedWork::Part& part : whole->work->parts) {
+    parts.instructions.push_back({part.spec.primitive, values_of(part.inputs, part.spec.inputs),
+                                  values_of(part.outputs, part.spec.outputs), instruction.phase,
+                                  instruction.label});
+  }
+  return parts;
+}
+
+bool has_only_floats(const Computation& computation, const Computation::Instruction& map) {
+  const auto is_float = [](DType type) {
+    return type == DType::kFloat32 || type == DType::kBfloat16;
+  };
+  const std::vector<Map::Step>& steps = std::get<Map>(map.primitive).steps;
+  return std::all_of(steps.begin(), steps.end(),
+                     [&](const Map::Step& step) { return is_float(step.dtype); }) &&
+         std::all_of(map.inputs.begin(), map.inputs.end(),
+                     [&](int input) { return is_float(computation.values[input].type.dtype); });
+}
+
+void add_widened_output(Computation::Instruction& map, size_t position, int value) {
+  Map& program = std::get<Map>(map.primitive);
+  const size_t result = map.inputs.size() + program.constants.size() + program.steps.size();
+  program.steps.push_back({Fn::identity, {program.results[position]}});
+  program.results.push_back(static_cast<int>(result));
+  map.outputs.push_back(value);
 }
 
 }  // namespace mx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ir/computation.h"
@@ -11,6 +12,10 @@ namespace mx {
 
 /// A value for an instruction to write. remove_emptied() later notes which one does.
 int add_value(Computation& computation, TensorType type);
+
+/// The memory of `value` as another type. With eight times its bytes as elements, it stands for
+/// their signs: see MergedWork::Link.
+int add_view(Computation& computation, int value, TensorType type);
 
 int64_t count_of(const Computation& computation, int value);
 
@@ -25,5 +30,25 @@ bool may_work_in_place(const Computation& computation, const Computation::Instru
 Computation::Instruction merged(Computation& computation, MergedWork::Kind kind,
                                 const std::vector<Computation::Instruction>& parts,
                                 const std::vector<int>& local = {});
+
+/// What merged() takes, for a pass that goes on editing an instruction.
+struct Parts {
+  MergedWork::Kind kind = MergedWork::Kind::kElementwise;
+  std::vector<Computation::Instruction> instructions;
+  std::vector<int> local;
+
+  /// The Map that works on whole arrays.
+  Computation::Instruction& map();
+};
+
+/// Those of a Map, or of a Merged that is elementwise or begins so. Nothing for any other.
+std::optional<Parts> elementwise_parts(Computation& computation,
+                                       const Computation::Instruction& instruction);
+
+/// Whether a Map's operands and steps are all float32 or bfloat16.
+bool has_only_floats(const Computation& computation, const Computation::Instruction& map);
+
+/// Gives a Map a further output: that at `position` once more, as float32.
+void add_widened_output(Computation::Instruction& map, size_t position, int value);
 
 }  // namespace mx

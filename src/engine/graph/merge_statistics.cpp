@@ -40,24 +40,35 @@ class StatisticsMerger {
 
   void run() {
     for (int at = 0; at < static_cast<int>(instructions_.size()); ++at) {
-      if (!is_batch_statistics(instructions_[at])) continue;
-      std::vector<Instruction> parts;
-      std::vector<int> terms;
-      Instruction statistics = instructions_[at];
-      if (const int source = source_of_gradient(at); source >= 0) {
-        parts.push_back(take_source(source, at, terms));
-        std::copy(terms.begin(), terms.end(), statistics.inputs.begin());
-      }
-      parts.push_back(std::move(statistics));
-      take_followers(at, parts);
-      if (parts.size() == 1) continue;
-      for (Instruction& part : parts) part.label = instructions_[at].label;
-      instructions_[at] = merged(computation_, MergedWork::Kind::kStatistics, parts, terms);
+      if (is_batch_statistics(instructions_[at])) merge(at);
     }
     remove_emptied(computation_);
   }
 
  private:
+  void merge(int at) {
+    const Instruction first = instructions_[at];
+    const bool has_terms = std::holds_alternative<CenteredSums>(first.primitive) &&
+                           shape_of(first.inputs[1]) == shape_of(first.inputs[0]);
+    const int source = has_terms ? source_of_gradient(at) : -1;
+    std::vector<Instruction> parts{first};
+    if (const int partner = source >= 0 ? partner_of(at) : -1; partner >= 0) {
+      parts.push_back(std::exchange(instructions_[partner], {}));
+      places_[partner] = at;
+    }
+    const size_t sums = parts.size();
+    take_followers(at, source >= 0 ? operand_count(instructions_[source]) : 0, parts);
+    std::vector<int> terms;
+    if (has_terms) {
+      Instruction map = pass_terms(parts, sums, terms);
+      if (source >= 0) map = take_source(source, at, map);
+      parts.insert(parts.begin(), std::move(map));
+    }
+    if (parts.size() == 1) return;
+    for (Instruction& part : parts) part.label = first.label;
+    instructions_[at] = merged(computation_, MergedWork::Kind::kStatistics, parts, terms);
+  }
+
   const Shape& shape_of(int value) const { return computation_.values[value].type.shape; }
 
   /// Whether it is a Map that is still in its own place, in the phase of the instruction `at`.
@@ -80,10 +91,9 @@ class StatisticsMerger {
   /// The Map that makes the g of the CenteredSums `at`, if it can wait until then, or else -1.
   int source_of_gradient(int at) const {
     const Instruction& sums = instructions_[at];
-    if (!std::holds_alternative<CenteredSums>(sums.primitive)) return -1;
     const int g = sums.inputs[0];
     const int source = computation_.values[g].producer;
-    if (!is_free_map(source, at) || shape_of(sums.inputs[1]) != shape_of(g)) return -1;
+    if (!is_free_map(source, at)) return -1;
     const Instruction& map = instructions_[source];
     const auto is_float32 = [](const Map::Step& step) {
       return step.dtype == DType::kFloat32 || step.dtype == DType::kBfloat16;
@@ -102,6 +112,35 @@ class StatisticsMerger {
     return source;
   }
 
+  /// Whether the value is there before the instruction `at` runs.
+  bool is_ready_before(int value, int at) const {
+    const int producer = computation_.values[computation_.root(value)].producer;
+    return producer < 0 || places_[producer] < at;
+  }
+
+  /// A later CenteredSums of the same g, as a residual block with a projection has, or else -1.
+  int partner_of(int at) const {
+    const Instruction& sums = instructions_[at];
+    const int g = sums.inputs[0];
+    const int source = computation_.values[g].producer;
+    for (const int reader : readers_[g]) {
+      if (reader <= at || reader >= static_cast<int>(instructions_.size())) continue;
+      const Instruction& other = instructions_[reader];
+      const auto is_ready = [&](int input) {
+        return is_ready_before(input, at) &&
+               computation_.values[computation_.root(input)].producer != source;
+      };
+      if (std::holds_alternative<CenteredSums>(other.primitive) && is_batch_statistics(other) &&
+          other.phase == sums.phase && other.inputs[0] == g &&
+          shape_of(other.inputs[1]) == shape_of(g) &&
+          computation_.values[other.inputs[2]].type == computation_.values[sums.inputs[2]].type &&
+          is_ready(other.inputs[1]) && is_ready(other.inputs[2])) {
+        return reader;
+      }
+    }
+    return -1;
+  }
+
   /// An activation's gradient reads the layer's output. If that follows from x alone, which the
   /// sums read anyway, it is cheaper to compute again than to read.
   void recompute_from(int x, Instruction& map, int at) const {
@@ -115,36 +154,86 @@ class StatisticsMerger {
     }
   }
 
-  /// Lets the one other reader of the map's one output compute it too, if that reads no more.
+  /// Where the instructions that read `value` now run, apart from `at`, in order.
+  std::set<int> other_readers(int value, int at) const {
+    std::set<int> places;
+    for (const int reader : readers_[value]) places.insert(places_[reader]);
+    places.erase(at);
+    return places;
+  }
+
+  /// Whether it is a free Map that reads g as it is, element by element.
+  bool maps_over(int index, int g, int at) const {
+    if (!is_free_map(index, at)) return false;
+    const Instruction& reader = instructions_[index];
+    const auto is_view_of_g = [&](int input) {
+      return input != g && computation_.root(input) == g;
+    };
+    return shape_of(reader.outputs[0]) == shape_of(g) &&
+           std::none_of(reader.inputs.begin(), reader.inputs.end(), is_view_of_g);
+  }
+
+  /// If two Maps are all that read g besides its sums, makes them one, in the place of the first.
+  void join_readers(int g, int at) {
+    const std::set<int> readers = other_readers(g, at);
+    if (readers.size() != 2) return;
+    const int early = *readers.begin();
+    const int late = *readers.rbegin();
+    if (!maps_over(early, g, at) || !maps_over(late, g, at)) return;
+    const std::vector<int>& inputs = instructions_[late].inputs;
+    const auto is_ready = [&](int input) { return is_ready_before(input, early); };
+    if (!std::all_of(inputs.begin(), inputs.end(), is_ready)) return;
+    const Instruction& first = instructions_[early];
+    Instruction both = merge_maps(first, instructions_[late], first.outputs);
+    if (!is_within_limits(both)) return;
+    instructions_[early] = std::move(both);
+    instructions_[late] = {};
+    places_[late] = early;
+  }
+
+  /// Lets the one other reader of the map's one output compute it too. That saves writing it, and
+  /// so may cost one more read.
   bool repeat_in_reader(const Instruction& map, int at) {
     const int g = map.outputs[0];
-    if (map.outputs.size() != 1 || readers_[g].size() != 2) return false;
-    const int index = readers_[g][0] == at ? readers_[g][1] : readers_[g][0];
-    if (!is_free_map(index, at)) return false;
-    Instruction& reader = instructions_[index];
-    if (std::count(reader.inputs.begin(), reader.inputs.end(), g) == 0 ||
-        shape_of(reader.outputs[0]) != shape_of(g)) {
+    const std::set<int> readers = other_readers(g, at);
+    if (map.outputs.size() != 1 || readers.size() != 1 || !maps_over(*readers.begin(), g, at)) {
       return false;
     }
+    Instruction& reader = instructions_[*readers.begin()];
     Instruction both = merge_maps(map, reader, {});
-    if (!is_within_limits(both) || large_inputs(both).size() > large_inputs(reader).size()) {
+    if (!is_within_limits(both) || large_inputs(both).size() > large_inputs(reader).size() + 1) {
       return false;
     }
     reader = std::move(both);
     return true;
   }
 
-  /// The Map `source`, with the two `terms` of the sums as its last outputs.
-  Instruction take_source(int source, int at, std::vector<int>& terms) {
-    const int g = instructions_[at].inputs[0];
-    const int x = instructions_[at].inputs[1];
+  /// A Map that gives g and each x to the first `sums` of the parts, which then read those `terms`.
+  Instruction pass_terms(std::vector<Instruction>& parts, size_t sums, std::vector<int>& terms) {
+    Instruction pass{Map{}, {parts[0].inputs[0]}, {}, parts[0].phase, parts[0].label};
+    for (size_t i = 0; i < sums; ++i) pass.inputs.push_back(parts[i].inputs[1]);
+    Map& map = std::get<Map>(pass.primitive);
+    const int count = static_cast<int>(pass.inputs.size());
+    for (int i = 0; i < count; ++i) {
+      map.steps.push_back({Fn::identity, {i}});
+      map.results.push_back(count + i);
+      terms.push_back(add_value(computation_, {shape_of(pass.inputs[0])}));
+    }
+    for (size_t i = 0; i < sums; ++i) {
+      parts[i].inputs[0] = terms[0];
+      parts[i].inputs[1] = terms[i + 1];
+    }
+    pass.outputs = terms;
+    return pass;
+  }
+
+  /// The Map `source`, followed by `pass`.
+  Instruction take_source(int source, int at, const Instruction& pass) {
     Instruction map = std::exchange(instructions_[source], {});
     places_[source] = at;
-    recompute_from(x, map, at);
-    const std::vector<int> kept = repeat_in_reader(map, at) ? std::vector<int>{} : map.outputs;
-    terms = {add_value(computation_, {shape_of(g)}), add_value(computation_, {shape_of(g)})};
-    const Map pass_on{{}, {{Fn::identity, {0}}, {Fn::identity, {1}}}, {2, 3}};
-    return merge_maps(map, {pass_on, {g, x}, terms, map.phase, map.label}, kept);
+    recompute_from(pass.inputs[1], map, at);
+    join_readers(pass.inputs[0], at);
+    return merge_maps(map, pass, repeat_in_reader(map, at) ? std::vector<int>{} : map.outputs);
   }
 
   /// A Map that stores is left out, since only as a Map of its own can it work in place.
@@ -165,17 +254,18 @@ class StatisticsMerger {
            std::all_of(map.outputs.begin(), map.outputs.end(), is_plain);
   }
 
-  /// Adds the Maps that work on the results, channel by channel.
-  void take_followers(int at, std::vector<Instruction>& parts) {
-    size_t operands = 0;
-    for (const Instruction& part : parts) operands += operand_count(part);
+  /// Adds the Maps that work on the results, channel by channel. The source has `operands`.
+  void take_followers(int at, size_t operands, std::vector<Instruction>& parts) {
     std::set<int> candidates;
-    const auto add_readers = [&] {
-      for (const int output : parts.back().outputs) {
+    const auto add_readers = [&](const Instruction& part) {
+      for (const int output : part.outputs) {
         candidates.insert(readers_[output].begin(), readers_[output].end());
       }
     };
-    add_readers();
+    for (const Instruction& part : parts) {
+      operands += operand_count(part);
+      add_readers(part);
+    }
     // Readers come later than what they read, so the loop reaches those that it adds.
     for (const int index : candidates) {
       if (!can_follow(index, at)) continue;
@@ -183,7 +273,7 @@ class StatisticsMerger {
       if (operands > kMaxOperands) return;
       parts.push_back(std::exchange(instructions_[index], {}));
       places_[index] = at;
-      add_readers();
+      add_readers(parts.back());
     }
   }
 

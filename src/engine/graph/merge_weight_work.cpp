@@ -26,6 +26,13 @@ bool is_cast(const Instruction& instruction) {
          map->steps[0].fn == Fn::identity;
 }
 
+bool is_product(const Instruction& instruction) {
+  const auto* whole = std::get_if<Merged>(&instruction.primitive);
+  return whole != nullptr ? whole->work->kind == MergedWork::Kind::kAccumulating
+                          : std::holds_alternative<MatMul>(instruction.primitive) ||
+                                std::holds_alternative<Convolution>(instruction.primitive);
+}
+
 class WeightWork {
  public:
   explicit WeightWork(Computation& computation)
@@ -75,8 +82,7 @@ class WeightWork {
       prepares[i] = (is_copy(instruction) || is_cast(instruction)) &&
                     root_of(instruction.outputs[0]).slot < 0 &&
                     are_all_readers(i, [&](int reader) { return takes_factors[reader]; });
-      takes_factors[i] = prepares[i] || std::holds_alternative<MatMul>(instruction.primitive) ||
-                         std::holds_alternative<Convolution>(instruction.primitive);
+      takes_factors[i] = prepares[i] || is_product(instruction);
     }
     for (int i = 0; i < count_; ++i) {
       const std::vector<int>& inputs = instructions_[i].inputs;

@@ -87,7 +87,8 @@ class Recomputer {
       output = add_value(computation_, type_of(old));
       for (size_t later = at; later < chain.parts.size(); ++later) {
         for (int& input : chain.parts[later].inputs) {
-          if (computation_.root(input) == old) input = view_of(output, type_of(input));
+          if (computation_.root(input) == old)
+            input = add_view(computation_, output, type_of(input));
         }
       }
     }
@@ -95,12 +96,6 @@ class Recomputer {
   }
 
   TensorType type_of(int value) const { return computation_.values[value].type; }
-
-  int view_of(int value, TensorType type) {
-    const int view = add_value(computation_, std::move(type));
-    computation_.values[view].view_of = computation_.values[view].root = value;
-    return view;
-  }
 
   Computation& computation_;
   /// For each slot, the first phase that writes to it.

@@ -23,7 +23,12 @@ Computation rewritten(Builder& builder, Device& device) {
     mix_precision(computation);
     if (rewrites.fusion) fuse_maps(computation);
   }
-  if (merges) merge_statistics(computation);
+  if (merges) {
+    if (rewrites.in_place) accumulate_gradients(computation);
+    merge_statistics(computation);
+    merge_pooling(computation);
+    keep_signs(computation);
+  }
   if (rewrites.strips && device.runs_strips()) merge_strips(computation, rewrites);
   resolve_stores(computation);
   if (merges) merge_weight_work(computation);

@@ -50,14 +50,25 @@ void mix_precision(Computation& computation);
 /// Merges large kernels that follow each other, to run on one strip of their rows at a time.
 void merge_strips(Computation& computation, const Rewrites& rewrites);
 
-// The next three are for a device that merges launches.
+// The next six are for a device that merges launches.
 
 /// Gives convolutions their weights channels-last, from one copy for all the passes of a layer.
 void order_weights(Computation& computation);
 
+/// Where an image has two gradients in bfloat16, and the later comes from a pointwise convolution,
+/// lets that add to the earlier.
+void accumulate_gradients(Computation& computation);
+
 /// Merges a batch normalisation's sums with the Map that feeds them, and with the work on each
-/// channel that follows.
+/// channel that follows. Two that get the same gradient share their passes over it.
 void merge_statistics(Computation& computation);
+
+/// Merges the maximum over windows with the Map before it, and notes where each maximum was. Its
+/// gradient then needs no image, and is spread out by the kernels that read it.
+void merge_pooling(Computation& computation);
+
+/// Where a ReLU's gradient is all that a kernel reads a large array for, lets it read the signs.
+void keep_signs(Computation& computation);
 
 /// Merges the copies and casts of all weights at the start of a phase, and their updates at its
 /// end. It follows resolve_stores(), so updates stay in place.

@@ -82,10 +82,11 @@ class UnfoldedConvolution {
     }
   }
 
-  void data_gradient(Operand dy, Operand weights, Operand dx) {
+  /// Only a pointwise one can be added to what dx holds.
+  void data_gradient(Operand dy, Operand weights, Operand dx, bool adds = false) {
     for (int64_t first = 0; first < conv_.window.batch; first += chunk_) {
       const Gemm gemm{conv_.groups,     rows(first),      depth_,          filters_, false, false,
-                      output_strides(), weight_strides(), patch_strides(), false,    dtype_};
+                      output_strides(), weight_strides(), patch_strides(), adds,     dtype_};
       plan_.multiply(gemm, outputs_at(dy, first), weights, is_pointwise() ? dx : patches_);
       if (is_pointwise()) continue;
       launch("fold", kernels::kFoldPatches, patches_, images_at(dx, first),
@@ -215,6 +216,12 @@ void add_convolution(Plan& plan, const Convolution& convolution, DType dtype, Op
 }
 
 }  // namespace
+
+void add_to_data_gradient(Plan& plan, const KernelSpec& spec, const std::vector<Operand>& inputs,
+                          Operand result) {
+  UnfoldedConvolution(plan, std::get<Convolution>(spec.primitive), spec.outputs[0].dtype)
+      .data_gradient(inputs[0], inputs[1], result, true);
+}
 
 void add_steps(Plan& plan, const Convolution& convolution, const KernelSpec& spec) {
   ensure(!convolution.epilogue.bias && convolution.epilogue.activation == Fn::identity,

@@ -2,6 +2,7 @@
 
 #include "backend/gpu/device.h"
 #include "base/error.h"
+#include "runtime/merged.h"
 
 namespace mx::gpu {
 namespace {
@@ -68,7 +69,10 @@ Device& counting_device() { return instance(); }
 
 KernelCounts count_work(const KernelSpec& spec) {
   const std::unique_ptr<Plan> plan = instance().plan(spec, 0);
-  const bool is_convolution = std::holds_alternative<Convolution>(spec.primitive);
+  const auto* merged = std::get_if<Merged>(&spec.primitive);
+  const bool is_convolution = merged != nullptr
+                                  ? merged->work->kind == MergedWork::Kind::kAccumulating
+                                  : std::holds_alternative<Convolution>(spec.primitive);
   return {plan->launches(), is_convolution ? plan->copied_bytes() : effort_of(spec).bytes};
 }
 

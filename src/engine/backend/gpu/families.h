@@ -37,6 +37,10 @@ int64_t recurrent_reserve(Runtime& runtime, const Recurrent& layer);
 /// Copies one piece between these operands, whichever ones its views name.
 void add_copy(Plan& plan, const Rearrange::Piece& piece, Operand from, Operand to, DType dtype);
 
+/// Adds the data gradient of a pointwise Convolution to what `result` holds.
+void add_to_data_gradient(Plan& plan, const KernelSpec& spec, const std::vector<Operand>& inputs,
+                          Operand result);
+
 /// As Plan::multiply(), where no library multiplies bfloat16.
 void add_bfloat16_product(Plan& plan, const Gemm& gemm, Operand a, Operand b, Operand c);
 
@@ -51,5 +55,9 @@ void add_philox(KernelText& kernel, Operand key, uint32_t stream);
 
 /// Includes the window functions, and the fields that they read.
 KernelText window_kernel(const char* name, const char* body, const Window& window);
+
+/// The same and kernels::kMaximumFunctions, for a thread that takes a pack of channels or one. The
+/// pooled array has the type `dtype`.
+void add_maximum_fields(KernelText& kernel, const Pool& pool, bool is_packed, DType dtype);
 
 }  // namespace mx::gpu

@@ -5,9 +5,11 @@
 #include <optional>
 #include <set>
 
+#include "backend/gpu/families.h"
 #include "backend/gpu/kernels/bfloat16.h"
 #include "backend/gpu/kernels/cast.h"
 #include "backend/gpu/kernels/elementwise.h"
+#include "backend/gpu/kernels/window.h"
 #include "base/text.h"
 #include "runtime/loop_nest.h"
 
@@ -42,9 +44,21 @@ void include_formulas(KernelText& kernel, const std::vector<Map::Step>& steps, D
   }
 }
 
-/// Unless all the operands are float32, they are read and written as words. An output may replace
-/// an input of another type, and compilers take it that different types never share memory.
-bool moves_words(const KernelSpec& spec) {
+using Form = MapOperand::Form;
+
+bool has_form(const std::vector<MapOperand>& operands, Form form) {
+  return std::any_of(operands.begin(), operands.end(),
+                     [form](const MapOperand& operand) { return operand.form == form; });
+}
+
+/// Unless all the operands are plain float32, they are read and written as words. An output may
+/// replace an input of another type, and compilers take it that different types never share memory.
+bool moves_words(const PlacedMap& placed) {
+  const KernelSpec& spec = placed.spec;
+  if (placed.unpooling || has_form(placed.inputs, Form::kSigns) ||
+      has_form(placed.outputs, Form::kSigns)) {
+    return true;
+  }
   const auto is_other = [](const TensorType& type) { return type.dtype != DType::kFloat32; };
   return std::any_of(spec.inputs.begin(), spec.inputs.end(), is_other) ||
          std::any_of(spec.outputs.begin(), spec.outputs.end(), is_other);
@@ -89,7 +103,7 @@ class MapText {
         spec_(placed.spec),
         prefix_(prefix),
         is_packed_(width > 1),
-        moves_words_(moves_words(spec_)),
+        moves_words_(moves_words(placed)),
         loops_(map_loops(spec_)) {}
 
   void define_load() {
@@ -100,6 +114,10 @@ class MapText {
     std::string loads;
     std::string members;
     for (size_t input = 0; input < spec_.inputs.size(); ++input) {
+      if (placed_.inputs[input].form != Form::kPlain) {
+        loads += load_compact(input, members);
+        continue;
+      }
       const int64_t size = element_count(spec_.inputs[input].shape);
       std::string offset = size == count ? "i" : "0";
       if (size != count && size != 1) {
@@ -114,7 +132,7 @@ class MapText {
       }
       const std::string type = memory_type(spec_.inputs[input].dtype);
       const std::string name = text(prefix_, "x", input);
-      kernel_.reads(name, placed_.inputs[input], type);
+      kernel_.reads(name, placed_.inputs[input].place, type);
       members += text(type, " word", input, is_pack(input) ? "[8]; " : "; ");
       loads += is_pack(input) ? text("load_pack(", loaded(input), ", ", name, " + ", offset, "); ")
                               : text(loaded(input), " = ", name, "[", offset, "]; ");
@@ -141,7 +159,14 @@ class MapText {
       }
       const DType dtype = spec_.outputs[output].dtype;
       const std::string name = text(prefix_, "y", output);
-      kernel_.writes(name, placed_.outputs[output], memory_type(dtype));
+      if (placed_.outputs[output].form == Form::kSigns) {
+        kernel_.writes(name, placed_.outputs[output].place, "uint8");
+        packs += text("uint32 signs", output, " = 0; ");
+        code += text("signs", output, " |= (uint32)(", result, " > 0.0f) << l; ");
+        stores += text(name, "[i >> 3] = (uint8)signs", output, "; ");
+        continue;
+      }
+      kernel_.writes(name, placed_.outputs[output].place, memory_type(dtype));
       code += text(is_packed_ ? text("pack", output, "[l]") : name + "[i]", " = ",
                    moves_words_ ? registers.to_word(result, dtype) : result, "; ");
       packs += text(memory_type(dtype), " pack", output, "[8]; ");
@@ -160,6 +185,34 @@ class MapText {
   /// Where LOAD leaves an input.
   std::string loaded(size_t input) const {
     return moves_words_ ? text("in.word", input) : text("in.r[", input, "]");
+  }
+
+  /// Adds the member for an input that is not plain, and gives the code that loads it.
+  std::string load_compact(size_t input, std::string& members) {
+    const MapOperand& operand = placed_.inputs[input];
+    if (operand.form == Form::kSigns) {
+      const std::string name = text(prefix_, "x", input);
+      kernel_.reads(name, operand.place, "uint8");
+      members += text("uint32 word", input, "; ");
+      return text(loaded(input), " = (uint32)", name, "[i >> 3] >> (i & 7); ");
+    }
+    const Unpooling& unpooling = placed_.unpooling.value();
+    add_maximum_fields(kernel_, unpooling.pool, is_packed_, unpooling.dtype);
+    kernel_.include(kernels::kUnpooling)
+        .reads("pooled", operand.place, "Word")
+        .reads("taps", unpooling.taps, "Taps");
+    members += text("float word", input, "[POOL_WIDTH]; ");
+    return text("UNPOOL(", loaded(input), ") ");
+  }
+
+  /// The expression of one element of an input.
+  std::string element_of(size_t input, Registers& registers) const {
+    const Form form = placed_.inputs[input].form;
+    const char* lane = is_packed_ ? "l" : "0";
+    if (form == Form::kSigns) return text("(float)(", loaded(input), " >> ", lane, " & 1u)");
+    if (form == Form::kPooled) return text(loaded(input), "[", lane, "]");
+    const std::string word = text(loaded(input), is_pack(input) ? "[l]" : "");
+    return moves_words_ ? registers.from_word(word, spec_.inputs[input].dtype) : word;
   }
 
   /// Declares c0, c1 and so on for position i.
@@ -192,9 +245,7 @@ class MapText {
     // Of each register. A constant has none, but a copy in each type that reads it.
     std::vector<std::optional<DType>> types;
     for (const TensorType& input : spec_.inputs) {
-      const std::string value = text(loaded(types.size()), is_pack(types.size()) ? "[l]" : "");
-      assign(text(types.size()), input.dtype,
-             moves_words_ ? registers.from_word(value, input.dtype) : value);
+      assign(text(types.size()), input.dtype, element_of(types.size(), registers));
       types.emplace_back(input.dtype);
     }
     for (const double constant : map.constants) {
@@ -235,15 +286,17 @@ class MapText {
 
 }  // namespace
 
-int map_width(const KernelSpec& spec) {
-  bool has_bfloat16 = false;
+int map_width(const PlacedMap& placed) {
+  const KernelSpec& spec = placed.spec;
+  if (placed.unpooling && placed.unpooling->pool.channels % kernels::kPack != 0) return 1;
+  bool gains = has_form(placed.outputs, Form::kSigns);
   for (const auto* operands : {&spec.inputs, &spec.outputs}) {
     for (const TensorType& type : *operands) {
       if (type.dtype != DType::kBfloat16 && type.dtype != DType::kFloat32) return 1;
-      has_bfloat16 = has_bfloat16 || type.dtype == DType::kBfloat16;
+      gains = gains || type.dtype == DType::kBfloat16;
     }
   }
-  return has_bfloat16 && map_loops(spec).extents.back() % kernels::kPack == 0 ? kernels::kPack : 1;
+  return gains && map_loops(spec).extents.back() % kernels::kPack == 0 ? kernels::kPack : 1;
 }
 
 MapWriter::MapWriter(KernelText& kernel, const std::vector<PlacedMap>& maps)

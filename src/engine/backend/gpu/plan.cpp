@@ -123,6 +123,16 @@ void Plan::zero(Operand target, size_t bytes) {
   });
 }
 
+void Plan::copy_unless_same(Operand from, Operand to, size_t bytes) {
+  ++idle_steps_;
+  steps_.emplace_back([this, from, to, bytes](const KernelArgs& args) {
+    const Address source = resolve(from, args);
+    if (const Address target = resolve(to, args); !(target == source)) {
+      runtime_.copy(target, source, bytes);
+    }
+  });
+}
+
 void Plan::multiply(const Gemm& gemm, Operand a, Operand b, Operand c) {
   if (gemm.dtype == DType::kFloat64) require_float64(runtime_);
   if (gemm.dtype == DType::kBfloat16 && runtime_.bfloat16() == Runtime::Bfloat16::kByOwnKernel) {

@@ -37,6 +37,9 @@ class Plan : public Kernel {
   void launch_held();
 
   void zero(Operand target, size_t bytes);
+  /// For an operand that the memory planner lets the output overwrite, as a rule. It is therefore
+  /// not counted among the launches.
+  void copy_unless_same(Operand from, Operand to, size_t bytes);
   void multiply(const Gemm& gemm, Operand a, Operand b, Operand c);
   /// Runs a vendor library's kernel of two inputs and one output.
   void call(const std::shared_ptr<Kernel>& product, Operand a, Operand b, Operand c);
@@ -46,7 +49,7 @@ class Plan : public Kernel {
   Runtime& runtime() const { return runtime_; }
 
   /// For counting: the steps, and the bytes that go into and out of copies of operands.
-  int64_t launches() const { return static_cast<int64_t>(steps_.size()); }
+  int64_t launches() const { return static_cast<int64_t>(steps_.size()) - idle_steps_; }
   double copied_bytes() const { return copied_bytes_; }
   void note_copied(size_t bytes) { copied_bytes_ += static_cast<double>(bytes); }
 
@@ -74,6 +77,7 @@ class Plan : public Kernel {
   std::vector<Operand> held_outputs_;
   /// By source.
   std::map<std::string, std::vector<Launch>> held_;
+  int64_t idle_steps_ = 0;
   double copied_bytes_ = 0;
   size_t scratch_bytes_ = 0;
   /// The workspace that the products share, which follows the scratch memory.

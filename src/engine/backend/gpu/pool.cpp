@@ -1,5 +1,9 @@
 #include "backend/gpu/families.h"
+#include "backend/gpu/kernels/bfloat16.h"
 #include "backend/gpu/kernels/window.h"
+#include "backend/gpu/map_writer.h"
+#include "base/text.h"
+#include "runtime/merged.h"
 
 namespace mx::gpu {
 namespace {
@@ -16,10 +20,7 @@ void launch_pooling(Plan& plan, KernelText& kernel, const Pool& pool, const Kern
   plan.launch_threads(kernel, count);
 }
 
-}  // namespace
-
-KernelText window_kernel(const char* name, const char* body, const Window& window) {
-  KernelText kernel(name, body);
+void add_window_fields(KernelText& kernel, const Window& window) {
   kernel.include(kernels::kWindowFunctions)
       .divisors("input", as_shape(window.input))
       .divisors("output", as_shape(window.output))
@@ -27,7 +28,45 @@ KernelText window_kernel(const char* name, const char* body, const Window& windo
       .divisors("stride", as_shape(window.stride))
       .integers("dilate", as_shape(window.dilate))
       .integers("pad", as_shape(window.pad));
+}
+
+}  // namespace
+
+KernelText window_kernel(const char* name, const char* body, const Window& window) {
+  KernelText kernel(name, body);
+  add_window_fields(kernel, window);
   return kernel;
+}
+
+void add_maximum_fields(KernelText& kernel, const Pool& pool, bool is_packed, DType dtype) {
+  const bool is_narrow = dtype == DType::kBfloat16;
+  if (is_narrow) kernel.include(kernels::kBfloat16Functions);
+  add_window_fields(kernel, pool.window);
+  kernel.divisor("channels", pool.channels)
+      .define("POOL_WIDTH", text(is_packed ? kernels::kPack : 1))
+      .define("NO_TAP", text(MergedWork::kNoTap))
+      .define("Word", word_type(dtype))
+      .define("FROM_WORD", is_narrow ? "from_bfloat16" : "float_from_bits")
+      .define("TO_WORD", is_narrow ? "to_bfloat16" : "bits_of_float")
+      .include(kernels::kMaximumFunctions);
+}
+
+void add_maximum(Plan& plan, const PlacedMap& source, const KernelSpec& pool,
+                 const std::vector<Operand>& outputs) {
+  const Pool& op = std::get<Pool>(pool.primitive);
+  const int width = op.channels % kernels::kPack == 0 ? map_width(source) : 1;
+  const int64_t count = element_count(pool.outputs[0].shape) / width;
+  KernelText kernel("maximum", kernels::kMaximum);
+  MapWriter writer(kernel, {source});
+  writer.write(source, "", width);
+  writer.finish();
+  add_maximum_fields(kernel, op, width > 1, pool.outputs[0].dtype);
+  kernel.define("HAS_TAPS", text(outputs.size() - 1))
+      .integer("count", count)
+      .writes("y", outputs[0], "Word")
+      .reaches(element_count(pool.inputs[0].shape));
+  if (outputs.size() > 1) kernel.writes("taps", outputs[1], "Taps");
+  plan.launch_threads(kernel, count);
 }
 
 void add_steps(Plan& plan, const Pool& pool, const KernelSpec& spec) {

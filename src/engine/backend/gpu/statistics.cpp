@@ -31,7 +31,7 @@ PlacedMap plain_source(const PlacedStatistics& statistics, int terms) {
     map.results.push_back(terms + i);
     source.spec.inputs.push_back({shape, statistics.spec.inputs[i].dtype});
     source.spec.outputs.push_back({shape});
-    source.inputs.push_back(statistics.inputs[i]);
+    source.inputs.push_back({statistics.inputs[i]});
   }
   source.spec.primitive = map;
   return source;
@@ -57,13 +57,14 @@ void write_maps(KernelText& kernel, const std::vector<PlacedMap>& maps, int widt
 void add_statistics(Plan& plan, const PlacedStatistics& statistics) {
   const KernelSpec& spec = statistics.spec;
   const bool is_moments = std::holds_alternative<Moments>(spec.primitive);
-  const int terms = std::holds_alternative<CenteredSums>(spec.primitive) ? 2 : 1;
+  const bool is_centered = std::holds_alternative<CenteredSums>(spec.primitive);
+  const int terms = statistics.second_mean ? 3 : is_centered ? 2 : 1;
   std::vector<PlacedMap> maps{statistics.source ? *statistics.source
                                                 : plain_source(statistics, terms)};
   maps.insert(maps.end(), statistics.followers.begin(), statistics.followers.end());
 
   Axis axis = axis_of(spec.primitive);
-  const int width = axis.inner % kernels::kPack == 0 ? map_width(maps[0].spec) : 1;
+  const int width = axis.inner % kernels::kPack == 0 ? map_width(maps[0]) : 1;
   axis.inner /= width;
   const AxisLayout layout(axis);
   const int64_t parts = layout.best_parts(plan.groups_to_fill());
@@ -78,6 +79,9 @@ void add_statistics(Plan& plan, const PlacedStatistics& statistics) {
       .include(is_moments ? kernels::kMoments : kernels::kSums)
       .reads_reals("source", statistics.inputs.back(), spec.inputs.back().dtype)
       .integer("whole_length", axis.length);
+  if (statistics.second_mean) {
+    kernel.reads_reals("second_source", *statistics.second_mean, spec.inputs.back().dtype);
+  }
   for (size_t i = 0; i < statistics.outputs.size(); ++i) {
     kernel.writes(text("result", i), statistics.outputs[i]);
   }

@@ -17,6 +17,8 @@ struct PlacedStatistics {
   /// The Maps before and after it, as in MergedWork::Kind::kStatistics.
   std::optional<PlacedMap> source = std::nullopt;
   std::vector<PlacedMap> followers = {};
+  /// Of a second CenteredSums, whose outputs follow those of the first.
+  std::optional<Operand> second_mean = std::nullopt;
 };
 
 void add_statistics(Plan& plan, const PlacedStatistics& statistics);

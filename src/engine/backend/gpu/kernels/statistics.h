@@ -3,7 +3,7 @@
 // Sums along an axis, of terms that a Map computes, for WIDTH neighbouring columns in each thread.
 // A statistic defines a State, and for it:
 //   empty(), combine(a, b)   as for a reduction
-//   CENTER(l)                what the terms of column l are measured from
+//   CENTER(t, l)             what term t of column l is measured from
 //   ADD_ROWS                 adds the first `rows` of terms[ROWS][TERMS][WIDTH] to `state`
 //   FINISH(l)                writes the results of column l at `i`
 
@@ -11,6 +11,7 @@ namespace mx::gpu::kernels {
 
 inline constexpr char kStatisticsFunctions[] = R"(
 #define FOR_COLUMNS(l) UNROLL for (int l = 0; l < WIDTH; ++l)
+#define FOR_TERMS(t, l) UNROLL for (int t = 0; t < TERMS; ++t) FOR_COLUMNS(l)
 #define FOR_ROWS(k) UNROLL for (int k = 0; k < ROWS; ++k)
 #define GATHER(count) \
   for (Index row = lane; is_active && row < (count); row += length_lanes) { \
@@ -29,8 +30,8 @@ inline constexpr char kStatistics[] = R"(
   PLACE_THREAD
   const Index column = is_active ? (outer * p.inner + inner) * WIDTH : 0;
   const Index top = is_active ? (outer * p.whole_length * p.inner + inner) * WIDTH : 0;
-  float center[WIDTH];
-  FOR_COLUMNS(l) center[l] = CENTER(l);
+  float center[TERMS][WIDTH];
+  FOR_TERMS(t, l) center[t][l] = CENTER(t, l);
   State state = empty();
   if (p.reads_partials) {
     GATHER(p.length)
@@ -105,14 +106,14 @@ FUNCTION State combine(State a, State b) {
   a.count += b.count;
   return a;
 }
-#define CENTER(l) read_source(top + l)
+#define CENTER(t, l) read_source(top + l)
 #define ADD_ROWS \
   const float share = 1.0f / (state.count + (float)rows); \
   FOR_COLUMNS(l) { \
-    const float old = first == begin ? terms[0][0][l] - center[l] : state.mean[l]; \
+    const float old = first == begin ? terms[0][0][l] - center[0][l] : state.mean[l]; \
     float sum = 0.0f, squares = 0.0f; \
     FOR_ROWS(k) if (k < rows) { \
-      const float delta = terms[k][0][l] - center[l] - old; \
+      const float delta = terms[k][0][l] - center[0][l] - old; \
       sum += delta; \
       squares += delta * delta; \
     } \
@@ -120,32 +121,37 @@ FUNCTION State combine(State a, State b) {
     state.squares[l] += squares - sum * (sum * share); \
   } \
   state.count += (float)rows;
-#define FINISH(l) result0[i] = center[l] + state.mean[l]; result1[i] = state.squares[l] / state.count
+#define FINISH(l) \
+  result0[i] = center[0][l] + state.mean[l]; result1[i] = state.squares[l] / state.count
 )";
 
-/// The sum of the first term, and with two, also that of the first times the centred second.
+/// The sum of the first term, and that of the first times each other one, centred.
 inline constexpr char kSums[] = R"(
 typedef struct { float sums[TERMS][WIDTH]; } State;
-#define FOR_SUMS(t, l) UNROLL for (int t = 0; t < TERMS; ++t) FOR_COLUMNS(l)
 FUNCTION State empty(void) {
   State state;
-  FOR_SUMS(t, l) state.sums[t][l] = 0.0f;
+  FOR_TERMS(t, l) state.sums[t][l] = 0.0f;
   return state;
 }
 FUNCTION State combine(State a, State b) {
-  FOR_SUMS(t, l) a.sums[t][l] += b.sums[t][l];
+  FOR_TERMS(t, l) a.sums[t][l] += b.sums[t][l];
   return a;
 }
 #define ADD_ROWS \
   FOR_ROWS(k) if (k < rows) { \
-    FOR_SUMS(t, l) state.sums[t][l] += terms[k][0][l] * (t ? terms[k][t][l] - center[l] : 1.0f); \
+    FOR_TERMS(t, l) state.sums[t][l] += terms[k][0][l] * (t ? terms[k][t][l] - center[t][l] : 1.0f); \
   }
 #if TERMS == 1
-#define CENTER(l) 0.0f
+#define CENTER(t, l) 0.0f
 #define FINISH(l) result0[i] = state.sums[0][l]
-#else
-#define CENTER(l) read_source(column + l)
+#elif TERMS == 2
+#define CENTER(t, l) read_source(column + l)
 #define FINISH(l) result0[i] = state.sums[0][l]; result1[i] = state.sums[1][l]
+#else
+#define CENTER(t, l) (t == 2 ? read_second_source(column + l) : read_source(column + l))
+#define FINISH(l) \
+  result0[i] = result2[i] = state.sums[0][l]; \
+  result1[i] = state.sums[1][l]; result3[i] = state.sums[2][l]
 #endif
 )";
 

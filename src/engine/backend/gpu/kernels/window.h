@@ -82,6 +82,84 @@ inline constexpr char kPoolGradient[] = R"(
   write_gradient(i, sum);
 )";
 
+/// For maxima whose places are noted as taps, a byte each. A thread takes POOL_WIDTH channels.
+inline constexpr char kMaximumFunctions[] = R"(
+#define FOR_CHANNELS(l) UNROLL for (int l = 0; l < POOL_WIDTH; ++l)
+#define TAP(d, h, w) (uint32)(((d) * p.size[1].value + (h)) * p.size[2].value + (w))
+#if POOL_WIDTH == 1
+#define Taps uint8
+#define LOAD_WORDS(to, from) to[0] = *(from)
+#define STORE_WORDS(to, from) *(to) = from[0]
+#else
+#define Taps uint64
+#define LOAD_WORDS load_pack
+#define STORE_WORDS store_pack
+#endif
+)";
+
+/// Over the elements that a Map computes.
+inline constexpr char kMaximum[] = R"(
+  if (POSITION >= p.count) return;
+  Index image = POSITION * POOL_WIDTH, start[3], low[3], high[3];
+  const Index channel = peel(&image, p.channels);
+  FOR_AXES(a) {
+    start[a] = peel(&image, p.output[a]) * p.stride[a].value - p.pad[a];
+    low[a] = greatest(start[a], 0);
+    high[a] = least(start[a] + p.size[a].value, p.input[a].value);
+  }
+  float peaks[POOL_WIDTH];
+  uint32 places[POOL_WIDTH];
+  FOR_CHANNELS(l) { peaks[l] = 0.0f; places[l] = NO_TAP; }
+  bool is_first = true;
+  FOR_BOX(d, h, w, low, high) {
+    const Index i = PIXEL(p.input, image, d, h, w) * p.channels.value + channel;
+    const int k = 0;
+    Inputs inputs;
+    float terms[1][1][POOL_WIDTH];
+    { LOAD(inputs) }
+    { COMPUTE(inputs) }
+    FOR_CHANNELS(l) {
+      const float value = terms[0][0][l];
+      if (is_first || value > peaks[l] || value != value) {
+        peaks[l] = value;
+        places[l] = value == value ? TAP(d - start[0], h - start[1], w - start[2]) : NO_TAP;
+      }
+    }
+    is_first = false;
+  }
+  Word words[POOL_WIDTH];
+  FOR_CHANNELS(l) words[l] = TO_WORD(peaks[l]);
+  STORE_WORDS(y + POSITION * POOL_WIDTH, words);
+#if HAS_TAPS
+  Taps bytes = 0;
+  FOR_CHANNELS(l) bytes |= (Taps)((Taps)places[l] << 8 * l);
+  taps[POSITION] = bytes;
+#endif
+)";
+
+/// UNPOOL(sums) gives the gradient at position i, from that of each window whose tap is there.
+inline constexpr char kUnpooling[] = R"(
+#define UNPOOL(sums) { \
+  Index image = i, padded[3], low[3], high[3]; \
+  const Index channel = peel(&image, p.channels); \
+  FOR_AXES(a) { \
+    padded[a] = peel(&image, p.input[a]) + p.pad[a]; \
+    low[a] = divide(greatest(padded[a] - p.size[a].value + p.stride[a].value, 0), p.stride[a]); \
+    high[a] = least(divide(padded[a], p.stride[a]) + 1, p.output[a].value); \
+  } \
+  FOR_CHANNELS(l) sums[l] = 0.0f; \
+  FOR_BOX(od, oh, ow, low, high) { \
+    const Index window = PIXEL(p.output, image, od, oh, ow) * p.channels.value + channel; \
+    const uint32 tap = TAP(padded[0] - od * p.stride[0].value, padded[1] - oh * p.stride[1].value, \
+                           padded[2] - ow * p.stride[2].value); \
+    const Taps bytes = taps[window / POOL_WIDTH]; \
+    Word words[POOL_WIDTH]; \
+    LOAD_WORDS(words, pooled + window); \
+    FOR_CHANNELS(l) if (((uint32)(bytes >> 8 * l) & 255u) == tap) sums[l] += FROM_WORD(words[l]); \
+  } \
+}
+)";
+
 /// Images -> [output pixel, group, kernel position, channel of the group].
 inline constexpr char kUnfold[] = R"(
   const Index i = POSITION;
