@@ -27,9 +27,9 @@ struct Division {
     grid.row_parts =
         static_cast<int>(std::min<int64_t>(thread_count() / grid.column_parts, groups));
     const int64_t share = ceil_div(vectors, grid.column_parts);
-    // A row of points takes about twelve operations to transform.
-    const int64_t products =
-        share * op.in_channels * kTileSide * (12 + kTileSide * routines.group_tiles);
+    // Each pass over a row of points takes about twelve operations to transform a filter.
+    const int64_t row = 12 * routines.row_passes + kTileSide * routines.group_tiles;
+    const int64_t products = share * op.in_channels * kTileSide * row;
     const int64_t transforms =
         routines.group_tiles * (ceil_div(op.in_channels, routines.lanes) + share);
     duration = static_cast<double>(ceil_div(groups, grid.row_parts)) *

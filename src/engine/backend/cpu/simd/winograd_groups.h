@@ -6,10 +6,12 @@
 
 namespace mx::cpu::MX_ISA {
 
-constexpr int kGroupTiles = kRegisters == 32 ? 4 : 2;
+constexpr int kGroupTiles = 4;
 
 namespace groups {
 
+/// The points of a row whose sums fit in the registers at once.
+constexpr int kSpan = kRegisters == 32 ? kTileSide : kTileSide / 2;
 constexpr int64_t kPointFloats = int64_t{kGroupTiles} * kLanes;
 constexpr int64_t kBlockFloats = kTilePoints * kPointFloats;
 constexpr int64_t kFilterFloats = int64_t{9} * kLanes;
@@ -39,10 +41,11 @@ struct Row {
   int64_t pace;
 };
 
-/// The first and the last row of points are just a row of the filter.
-template <bool kIsOuter>
-__attribute__((noinline)) void multiply_row(const Row& row) {
-  Vec sums[kTileSide][kGroupTiles] = {};
+/// kSpan points from kFirst on. The first and the last row of points are just a row of the filter.
+template <bool kIsOuter, int kFirst>
+__attribute__((noinline)) void multiply_span(const Row& row) {
+  constexpr int kEnd = kFirst + kSpan;
+  Vec sums[kSpan][kGroupTiles] = {};
   const Vec at = broadcast(static_cast<float>(kPoints[row.index]));
   const float* taps = row.filters + (kIsOuter && row.index > 0 ? 6 * kLanes : 0);
   const float* ahead = row.ahead;
@@ -53,8 +56,8 @@ __attribute__((noinline)) void multiply_row(const Row& row) {
     for (; a != end; ++a, taps += kFilterFloats, ahead += pace) {
       const auto add = [&](int point, Vec weight) __attribute__((always_inline)) {
         MX_UNROLLED for (int64_t tile = 0; tile < kGroupTiles; ++tile) {
-          sums[point][tile] = multiply_add(broadcast(a[point * kPointFloats + tile * kLanes]),
-                                           weight, sums[point][tile]);
+          Vec& sum = sums[point - kFirst][tile];
+          sum = multiply_add(broadcast(a[point * kPointFloats + tile * kLanes]), weight, sum);
         }
       };
       Vec x[3];
@@ -64,14 +67,14 @@ __attribute__((noinline)) void multiply_row(const Row& row) {
         x[j] = multiply_add(x[j], at, load(taps + (j + 3) * kLanes));
         x[j] = multiply_add(x[j], at, load(taps + j * kLanes));
       }
-      add(0, x[0]);
-      add(kTileSide - 1, x[2]);
-      MX_UNROLLED for (int point = 1; point < kTileSide - 1; point += 2) {
+      if constexpr (kFirst == 0) add(0, x[0]);
+      if constexpr (kEnd == kTileSide) add(kTileSide - 1, x[2]);
+      MX_UNROLLED for (int point = std::max(kFirst, 1); point + 1 < kEnd; point += 2) {
         const Vec even = add_scaled(x[0], kPoints[point] * kPoints[point], x[2]);
-        const Vec odd = x[1] * static_cast<float>(kPoints[point]);
-        add(point, even + odd);
-        add(point + 1, even - odd);
+        add(point, add_scaled(even, kPoints[point], x[1]));
+        add(point + 1, add_scaled(even, -kPoints[point], x[1]));
       }
+      if (kFirst > 0) continue;
       __builtin_prefetch(ahead, 0, 2);
       if (kLanes == kLineFloats) __builtin_prefetch(ahead + kLineFloats, 0, 2);
     }
@@ -79,13 +82,19 @@ __attribute__((noinline)) void multiply_row(const Row& row) {
   float* const outputs = row.outputs;
   const bool accumulate = row.accumulate;
   const float row_scale = kScales[row.index];
-  MX_UNROLLED for (int64_t point = 0; point < kTileSide; ++point) {
+  MX_UNROLLED for (int64_t point = kFirst; point < kEnd; ++point) {
     const Vec scale = broadcast(row_scale * kScales[point]);
     MX_UNROLLED for (int64_t tile = 0; tile < kGroupTiles; ++tile) {
       float* to = outputs + point * kPointFloats + tile * kLanes;
-      store(to, multiply_add(scale, sums[point][tile], accumulate ? load(to) : Vec{}));
+      store(to, multiply_add(scale, sums[point - kFirst][tile], accumulate ? load(to) : Vec{}));
     }
   }
+}
+
+template <bool kIsOuter>
+MX_INLINE void multiply_row(const Row& row) {
+  multiply_span<kIsOuter, 0>(row);
+  if constexpr (kSpan < kTileSide) multiply_span<kIsOuter, kSpan>(row);
 }
 
 }  // namespace groups

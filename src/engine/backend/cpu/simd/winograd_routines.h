@@ -100,8 +100,9 @@ struct WinogradRoutines {
   void (*multiply)(const PointProduct& product);
   /// Where `a` is stored as [k, m].
   void (*multiply_transposed)(const PointProduct& product);
-  /// The tiles whose sums fit in the registers for a whole row of points.
+  /// The tiles whose sums stay in the registers, and the passes that a row of points then takes.
   int64_t group_tiles;
+  int64_t row_passes;
   void (*multiply_groups)(const GroupProduct& product);
 };
 

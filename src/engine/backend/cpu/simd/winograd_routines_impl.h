@@ -24,6 +24,7 @@ const WinogradRoutines& winograd_routines() {
                                               multiply_points<false>,
                                               multiply_points<true>,
                                               kGroupTiles,
+                                              kTileSide / groups::kSpan,
                                               multiply_groups};
   return kRoutines;
 }
