@@ -74,8 +74,8 @@ param_plan <- function(symbol, feeds, batch_shapes, given, hints = list(),
 }
 
 # Private copies on `ctx` of the given parameters, and `fill(name, shape)` for the others. Where
-# that is NULL, zeros.
-place_plan <- function(plan, ctx, fill) {
+# that is NULL, zeros. `fills_anew` says that nothing else has the arrays that `fill` gives.
+place_plan <- function(plan, ctx, fill, fills_anew = FALSE) {
   place <- function(shapes, given) {
     values <- Map(
       function(name, shape) if (is.null(given[[name]])) fill(name, shape) else given[[name]],
@@ -85,7 +85,9 @@ place_plan <- function(plan, ctx, fill) {
     warn_of_blanks(setdiff(names(shapes)[is_blank], of_kind(plan$kinds, "state")))
     values[is_blank] <- lapply(shapes[is_blank], mx.nd.zeros, ctx = ctx)
     check_param_dims(values, shapes, "initializer")
-    copy_params(values, ctx)
+    is_own <- fills_anew & !names(values) %in% names(given)
+    values[!is_own] <- copy_params(values[!is_own], ctx)
+    move_params(values, ctx)
   }
   list(
     arg.params = place(plan$arg_shapes, plan$given$arg.params),
@@ -105,6 +107,14 @@ copy_params <- function(params, ctx) {
   Map(function(value, name) native$parameter_copy(value, ctx, name), params, names(params))
 }
 
+# As copy_params(), for arrays that their owner gives up. Those that suit `ctx` are not copied.
+move_params <- function(params, ctx) {
+  suits <- function(x) is.mx.ndarray(x) && mx.dtype(x) == "float32" && identical(ctx(x), ctx)
+  needs_copy <- !vapply(params, suits, NA)
+  params[needs_copy] <- copy_params(params[needs_copy], ctx)
+  params
+}
+
 starting_params <- function(symbol, source, roles, given, initializer, ctx) {
   feeds <- role_feeds(roles, source)
   kinds <- variable_kinds(symbol)
@@ -112,8 +122,10 @@ starting_params <- function(symbol, source, roles, given, initializer, ctx) {
   unfed <- setdiff(of_kind(kinds, c("label", "data")), c(names(feeds), names(given$arg.params)))
   if (length(unfed) > 0) abort_unfed(unfed, fields)
   has_spare_label <- !label_field(fields) %in% c(NA, feeds)
+  is_built_in <- !is.null(attr(initializer, "rule"))
   initializer <- network_initializer(symbol, initializer)
-  place_plan(param_plan(symbol, feeds, source$shapes, given, kinds = kinds), ctx, \(name, shape) {
+  plan <- param_plan(symbol, feeds, source$shapes, given, kinds = kinds)
+  place_plan(plan, ctx, fills_anew = is_built_in, function(name, shape) {
     value <- mx.init.create(initializer, stats::setNames(list(shape), name), ctx)[[name]]
     if (is.null(value) && has_spare_label && name %in% of_kind(kinds, "other")) {
       mx_abort(sprintf(

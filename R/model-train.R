@@ -44,7 +44,9 @@ train_model <- function(architecture, sources, given, optimizer, settings) {
     env <- callback_env(settings, if (!is.null(checkpoint)) restore_state(trainer, checkpoint, job))
     history <- checkpoint$state$history
     if (is.null(history)) history <- empty_history()
-    current_model <- function() trained_model(architecture, data, weights, history)
+    current_model <- function() {
+      trained_model(architecture, data, lapply(weights$params, copy_params, mx.cpu()), history)
+    }
     has_callbacks <- !is.null(c(settings$epoch.end.callback, settings$batch.end.callback))
     if (has_callbacks && !is.null(checkpoint)) env$model <- current_model()
     rates <- step_rates(native_optimizer(optimizer))
@@ -61,7 +63,8 @@ train_model <- function(architecture, sources, given, optimizer, settings) {
       if (!finish_epoch(trainer, epoch, history, env, settings)) break
     })
     if (!is.null(job)) reconcile_ranks(job, weights)
-    current_model()
+    # Nothing writes to the weights any more, so the model can have them.
+    trained_model(architecture, data, weights$params, history)
   })
 }
 

@@ -112,8 +112,8 @@ start_scores <- function(loop, metric) {
 # What a model remembers is in an attribute, since scripts take its fields to be its symbol and its
 # parameters. `inputs` has the dim of each variable that the first batch filled, `bucket` is that
 # batch's, and `variables` is for model_variables().
-trained_model <- function(architecture, data, weights, history) {
-  model <- structure(architecture$as_model(weights$params), training = list(
+trained_model <- function(architecture, data, params, history) {
+  model <- structure(architecture$as_model(params), training = list(
     history = history, inputs = fed_shapes(data$feeds, data$train$shapes),
     bucket = data$train$bucket, variables = trained_variables(data$design)
   ))

@@ -182,11 +182,12 @@ resolve_optimizer <- function(optimizer, settings, batch_size) {
   optimizer
 }
 
+# The caller gives up the arrays.
 new_model <- function(symbol, arg.params, aux.params, levels = NULL) {
   model <- list(
     symbol = symbol,
-    arg.params = copy_params(arg.params, mx.cpu()),
-    aux.params = copy_params(aux.params, mx.cpu())
+    arg.params = move_params(arg.params, mx.cpu()),
+    aux.params = move_params(aux.params, mx.cpu())
   )
   model$levels <- levels
   structure(model, class = "MXFeedForwardModel")
