@@ -33,7 +33,10 @@ std::shared_ptr<void> restore_array(SEXP state) {
   fail(ErrorKind::kFile, "A saved array is damaged.");
 }
 
-const Handle<NDArray> kArray({"MXNDArray"}, "an MXNDArray", {save_array, restore_array});
+bool may_be_packed(const void* object) { return is_small(*static_cast<const NDArray*>(object)); }
+
+const Handle<NDArray> kArray({"MXNDArray"}, "an MXNDArray",
+                             {save_array, restore_array, may_be_packed});
 
 }  // namespace
 
@@ -132,7 +135,9 @@ SEXP to_r(const std::vector<NDArray>& arrays) {
 }
 
 SEXP result_to_r(NDArray array) {
-  if (!is_small(array) || Recording::current() != nullptr) return to_r(std::move(array));
+  const bool packs =
+      is_small(array) && array.context() == Context{} && Recording::current() == nullptr;
+  if (!packs) return to_r(std::move(array));
   return with_product_dispatch(kArray.wrap_packed(pack_small(array)));
 }
 

@@ -38,6 +38,29 @@ struct Box {
 Box* newest = nullptr;
 R_altrep_class_t witness_class;
 
+/// Loading a witness loads the package, which plain bytes would not. They therefore carry a list of
+/// one empty ALTREP vector. All share that list, so that unloading can take the vector out.
+SEXP autoloader = nullptr;
+
+void add_autoloader(SEXP bytes) {
+  static SEXP name = Rf_install("autoloader");
+  Rf_setAttrib(bytes, name, autoloader);
+}
+
+SEXP no_bytes() { return Rf_allocVector(RAWSXP, 0); }
+
+/// Saved files name this class.
+void make_autoloader(DllInfo* library) {
+  const R_altrep_class_t kind = R_make_altraw_class("autoloader", "mxnet", library);
+  R_set_altrep_Length_method(kind, [](SEXP) { return R_xlen_t{0}; });
+  R_set_altvec_Dataptr_method(kind, [](SEXP, Rboolean) -> void* { return &autoloader; });
+  R_set_altrep_Serialized_state_method(kind, [](SEXP) { return R_NilValue; });
+  R_set_altrep_Unserialize_method(kind, [](SEXP, SEXP) { return no_bytes(); });
+  autoloader = Rf_allocVector(VECSXP, 1);
+  R_PreserveObject(autoloader);
+  SET_VECTOR_ELT(autoloader, 0, R_new_altrep(kind, R_NilValue, R_NilValue));
+}
+
 /// The bytes of the witness that was read last. One copy for all keeps a saved model from taking
 /// its memory twice.
 struct {
@@ -88,6 +111,14 @@ SEXP witness_state(SEXP witness) {
   const Box* box = box_of(R_altrep_data1(witness));
   if (box == nullptr) return R_NilValue;
   return guard_callback([&] { return box->kind->persistence().save(box->object.get()); });
+}
+
+/// With null, format 3 reads the witness's bytes as format 2 does.
+SEXP state_unless_packed(SEXP witness) {
+  const Box* box = box_of(R_altrep_data1(witness));
+  const auto may_be_packed = box == nullptr ? nullptr : box->kind->persistence().may_be_packed;
+  const bool is_packed = may_be_packed != nullptr && may_be_packed(box->object.get());
+  return is_packed ? nullptr : witness_state(witness);
 }
 
 SEXP packed(SEXP state) {
@@ -154,6 +185,9 @@ void HandleKind::adopt(SEXP pointer, std::shared_ptr<void> object) const {
     const Protected holder(
         began_packed(pointer) ? R_MakeExternalPtr(nullptr, R_NilValue, R_NilValue) : R_NilValue);
     R_SetExternalPtrProtected(pointer, R_new_altrep(witness_class, pointer, holder));
+    if (persistence_.may_be_packed != nullptr && persistence_.may_be_packed(object.get())) {
+      add_autoloader(R_ExternalPtrProtected(pointer));
+    }
   }
   SEXP finalizer = R_MakeWeakRefC(pointer, R_NilValue, finalize, FALSE);
   Box* box = new Box{std::move(object), this, finalizer, nullptr, newest};
@@ -164,6 +198,7 @@ void HandleKind::adopt(SEXP pointer, std::shared_ptr<void> object) const {
 
 SEXP HandleKind::wrap_packed(SEXP bytes) const {
   const Protected kept(bytes);
+  add_autoloader(kept);
   const Protected pointer(R_MakeExternalPtr(nullptr, tag(), kept));
   R_SetExternalPtrAddr(pointer, static_cast<SEXP>(pointer));
   Rf_setAttrib(pointer, R_ClassSymbol, class_attribute());
@@ -232,19 +267,21 @@ SEXP with_product_dispatch(SEXP handle) {
 }
 
 void register_handle_class(DllInfo* library) {
+  make_autoloader(library);
   witness_class = R_make_altraw_class("handle_witness", "mxnet", library);
   R_set_altrep_Length_method(witness_class, witness_length);
   R_set_altvec_Dataptr_method(witness_class,
                               [](SEXP witness, Rboolean) { return witness_bytes(witness); });
   R_set_altvec_Dataptr_or_null_method(
       witness_class, [](SEXP witness) -> const void* { return witness_bytes(witness); });
-  R_set_altrep_Serialized_state_method(witness_class, witness_state);
+  R_set_altrep_Serialized_state_method(witness_class, state_unless_packed);
   // Packed, so that an object has one hash before and after its first use.
   R_set_altrep_Unserialize_method(witness_class, [](SEXP, SEXP state) { return packed(state); });
 }
 
 void release_handles() {
   while (newest != nullptr) R_RunWeakRefFinalizer(newest->finalizer);
+  SET_VECTOR_ELT(autoloader, 0, no_bytes());
 }
 
 }  // namespace mx::r

@@ -19,6 +19,8 @@ class HandleKind {
   struct Persistence {
     SEXP (*save)(const void* object);
     std::shared_ptr<void> (*restore)(SEXP state);
+    /// Null, or whether an equal object may come from wrap_packed(). It is then saved as those are.
+    bool (*may_be_packed)(const void* object);
   };
 
   /// The first class names the kind. `noun` is for errors: "an executor". Define each kind once,

@@ -28,7 +28,7 @@ const NDArray& unwrap_ndarray(SEXP value, std::string_view arg);
 const NDArray& peek_ndarray(SEXP value, std::string_view arg);
 /// Its contents, for a caller that neither writes to them nor keeps them. They may be a copy.
 NDArray read_ndarray(SEXP value, std::string_view arg);
-/// After all, the caller has written to what read_ndarray() gave.
+/// Makes `array` the contents of `value`, for a caller that did write to what read_ndarray() gave.
 void keep_written(SEXP value, const NDArray& array);
 /// These two leave the contents alone too.
 TensorType type_of_ndarray(SEXP value, std::string_view arg);

@@ -177,23 +177,31 @@ NDArray Recording::array_for(SEXP value, DType dtype) const {
 }
 
 std::vector<NDArray> Recording::run(const std::vector<SEXP>& arguments) {
-  std::vector<NDArray> arrays;
-  auto argument = arguments.begin();
-  for (Input& input : inputs_) {
-    const TensorType& type = trace_.type_of(input.value);
-    const bool is_written = trace_.is_written(input.value);
-    if (!input.array && input.numbers != nullptr)
-      input.array = array_for(input.numbers, type.dtype);
-    if (input.array) {
-      arrays.push_back(input.array);
-      continue;
+  std::vector<NDArray> arrays(inputs_.size());
+  // What is written comes first, so that an array which is also read is the very array there.
+  for (const bool takes_written : {true, false}) {
+    auto argument = arguments.begin();
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      Input& input = inputs_[i];
+      const TensorType& type = trace_.type_of(input.value);
+      if (!input.array && input.numbers != nullptr) {
+        input.array = array_for(input.numbers, type.dtype);
+      }
+      if (input.array) {
+        arrays[i] = input.array;
+        continue;
+      }
+      ensure(argument != arguments.end(), "a recording gets each of its arguments");
+      SEXP value = *argument++;
+      if (trace_.is_written(input.value) != takes_written) continue;
+      if (is_ndarray(value)) {
+        arrays[i] = takes_written ? unwrap_ndarray(value, "x") : read_ndarray(value, "x");
+      } else {
+        arrays[i] = array_for(value, type.dtype);
+        if (takes_written) arrays[i] = arrays[i].copy_to(context_);
+      }
+      ensure(arrays[i].type() == type, "an argument has the type that it was traced with");
     }
-    ensure(argument != arguments.end(), "a recording gets each of its arguments");
-    SEXP value = *argument++;
-    const NDArray array =
-        is_ndarray(value) && !is_written ? read_ndarray(value, "x") : array_for(value, type.dtype);
-    ensure(array.type() == type, "an argument has the type that it was traced with");
-    arrays.push_back(is_written && !is_ndarray(value) ? array.copy_to(context_) : array);
   }
   return trace_.run(arrays, context_);
 }

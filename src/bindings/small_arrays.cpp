@@ -38,8 +38,7 @@ size_t take_word(const Rbyte*& at) {
 }  // namespace
 
 bool is_small(const NDArray& array) {
-  return array.context() == Context{} && !array.shape().empty() && array.size() > 0 &&
-         array.bytes() <= kSmallBytes;
+  return !array.shape().empty() && array.size() > 0 && array.bytes() <= kSmallBytes;
 }
 
 SEXP pack_small(const NDArray& array) {

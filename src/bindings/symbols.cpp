@@ -16,7 +16,7 @@ std::shared_ptr<void> restore_symbol(SEXP state) {
   return std::make_shared<Symbol>(as_symbol(symbol, "symbol"));
 }
 
-const Handle<Symbol> kSymbol({"Rcpp_MXSymbol"}, "a symbol", {save_symbol, restore_symbol});
+const Handle<Symbol> kSymbol({"Rcpp_MXSymbol"}, "a symbol", {save_symbol, restore_symbol, nullptr});
 
 std::vector<SEXP> required_list(SEXP object, const char* field) {
   SEXP list = element(object, field);

@@ -28,7 +28,8 @@ test_that("arrays travel to and from a cluster worker", {
   cluster <- parallel::makePSOCKcluster(1)
   withr::defer(parallel::stopCluster(cluster))
   parallel::clusterCall(cluster, eval, call(".libPaths", .libPaths()))
-  doubled <- parallel::clusterCall(cluster, `*`, mx.nd.array(1:3), 2)[[1]]
+  # The worker has not loaded the package, so the array must do that.
+  doubled <- parallel::clusterCall(cluster, `*`, mx.nd.array(0:2) + 1, 2)[[1]]
   expect_identical(as.array(doubled), c(2, 4, 6))
 })
 

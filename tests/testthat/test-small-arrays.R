@@ -20,7 +20,7 @@ test_that("small results take no native memory, however they are read", {
 })
 
 test_that("a small result is saved as any other array of its contents is", {
-  saved <- function(x) serialize(x, NULL, version = 2)
+  saved <- function(x) lapply(2:3, function(version) serialize(x, NULL, version = version))
   types <- c("float32", "float64", "float16", "bfloat16", "uint8", "int8", "int32", "int64", "bool")
   for (dtype in types) {
     for (dim in list(1, 300, c(3, 1, 2), c(1, 257))) {
@@ -59,6 +59,12 @@ test_that("writes to a small result reach every name for it, and nothing else", 
   expect_identical(as.array(scaled(make())), c(1, 4))
   mx.nd.negative(weight, out = weight)
   expect_identical(as.array(scaled(make())), c(-1, -4))
+})
+
+test_that("a small result that a compiled function both reads and overwrites is refused", {
+  both <- mx.compile(function(read, written) list(mx.nd.negative(written, out = written), +read))
+  x <- mx.nd.ones(3) * 5
+  expect_error(both(x, x), "also gets in another way")
 })
 
 test_that("small results are told apart, and keep their context", {

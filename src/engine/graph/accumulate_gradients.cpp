@@ -9,7 +9,7 @@ namespace {
 
 using Instruction = Computation::Instruction;
 
-/// Such a pass is one matrix product, and every library can add one to its result.
+/// Such a pass is one matrix product, and every library can add a product to what its output holds.
 bool is_pointwise_gradient(const Instruction& instruction) {
   const auto* op = std::get_if<Convolution>(&instruction.primitive);
   if (op == nullptr || op->pass != Convolution::Pass::kDataGradient) return false;

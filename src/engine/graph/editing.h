@@ -13,8 +13,8 @@ namespace mx {
 /// A value for an instruction to write. remove_emptied() later notes which one does.
 int add_value(Computation& computation, TensorType type);
 
-/// The memory of `value` as another type. With eight times its bytes as elements, it stands for
-/// their signs: see MergedWork::Link.
+/// The memory of `value` as another type. A view with one element for each of its bits stands for
+/// signs: see MergedWork::Link.
 int add_view(Computation& computation, int value, TensorType type);
 
 int64_t count_of(const Computation& computation, int value);

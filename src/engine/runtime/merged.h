@@ -21,9 +21,8 @@ struct MergedWork {
     /// Before a CenteredSums there may be the parts of a kElementwise, whose last outputs are the g
     /// and x to sum. A second CenteredSums may then follow the first, with the same g.
     kStatistics,
-    /// A Map with one float32 output, and the maximum of a Pool over that. The Pool may have a
-    /// second
-    /// output, its uint8 taps: which element of each window was the first maximum, or kNoTap.
+    /// A Map with one float32 output, and the maximum of a Pool over that. The Pool may also write
+    /// its uint8 taps: which element of each window was the first maximum, or kNoTap.
     kPooling,
     /// The data gradient of a pointwise Convolution, and a Map that adds the last input to it, all
     /// in bfloat16. The output may have the address of that input.

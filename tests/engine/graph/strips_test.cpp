@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "base/thread_pool.h"
 #include "graph/differentiate.h"
 #include "graph/program.h"

@@ -37,7 +37,7 @@ class Plan : public Kernel {
   void launch_held();
 
   void zero(Operand target, size_t bytes);
-  /// For an operand that the memory planner lets the output overwrite, as a rule. It is therefore
+  /// Copies only if the addresses differ. The memory planner makes them equal as a rule, so this is
   /// not counted among the launches.
   void copy_unless_same(Operand from, Operand to, size_t bytes);
   void multiply(const Gemm& gemm, Operand a, Operand b, Operand c);
