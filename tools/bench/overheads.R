@@ -82,10 +82,14 @@ as_r_function <- function(data, epochs) {
 report("library(mxnet): %.2f s", loading)
 
 a <- mx.nd.ones(10)
+# R's own share of an operator, which shows how busy the machine is.
+nothing <- structure(1, class = "nothing")
+Ops.nothing <- function(e1, e2) e1
 calls <- list(
   "mx.nd.exp(a)" = function() for (i in 1:1e5) mx.nd.exp(a),
   "mx.nd.clip(a, 0, 1)" = function() for (i in 1:1e5) mx.nd.clip(a, 0, 1),
-  "a + a" = function() for (i in 1:1e5) a + a
+  "a + a" = function() for (i in 1:1e5) a + a,
+  "an S3 operator that does nothing" = function() for (i in 1:1e5) nothing + nothing
 )
 for (call in names(calls)) report("%s: %.1f microseconds", call, 10 * seconds(calls[[call]]))
 
