@@ -47,6 +47,8 @@ if (job$predicts) {
 # R compiles a function on its second call, and loads its compiler to do so.
 run(1)
 run(0)
+# As system.time() does. Collecting what loading has left takes longer than all of a short run.
+invisible(gc())
 if (!is.null(job$trace)) {
   mx.profiler.config(list(filename = job$trace, profile_imperative = FALSE, profile_memory = FALSE))
   mx.profiler.state(MX.PROF.STATE$RUN)
