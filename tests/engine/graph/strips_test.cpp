@@ -164,7 +164,8 @@ TEST_F(Strips, CutThinProductsOfDoubles) {
       EXPECT_LT(difference(result(true), result(false)), 1e-6) << text(size) << ", " << form;
     }
   }
-  EXPECT_GE(merged, 20);
+  // Along k, a Map's rows are the product's strips in only half of the twelve layouts.
+  EXPECT_EQ(merged, 18);
 }
 
 TEST_F(Strips, KeepAVarianceAccurateFarFromZero) {
