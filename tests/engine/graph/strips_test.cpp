@@ -138,7 +138,7 @@ TEST_F(Strips, CutThinProductsOfDoubles) {
   std::mt19937 choose(1);
   const auto doubles = [&](Shape shape, bool is_transposed) {
     if (is_transposed) std::swap(shape[0], shape[1]);
-    const NDArray array = NDArray::empty(shape, {}, DType::kFloat64);
+    NDArray array = NDArray::empty(shape, {}, DType::kFloat64);
     array.copy_from(draw(choose, shape));
     return array;
   };
