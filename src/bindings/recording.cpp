@@ -178,30 +178,33 @@ NDArray Recording::array_for(SEXP value, DType dtype) const {
 
 std::vector<NDArray> Recording::run(const std::vector<SEXP>& arguments) {
   std::vector<NDArray> arrays(inputs_.size());
-  // What is written comes first, so that an array which is also read is the very array there.
-  for (const bool takes_written : {true, false}) {
-    auto argument = arguments.begin();
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      Input& input = inputs_[i];
-      const TensorType& type = trace_.type_of(input.value);
-      if (!input.array && input.numbers != nullptr) {
-        input.array = array_for(input.numbers, type.dtype);
-      }
-      if (input.array) {
-        arrays[i] = input.array;
-        continue;
-      }
-      ensure(argument != arguments.end(), "a recording gets each of its arguments");
-      SEXP value = *argument++;
-      if (trace_.is_written(input.value) != takes_written) continue;
-      if (is_ndarray(value)) {
-        arrays[i] = takes_written ? unwrap_ndarray(value, "x") : read_ndarray(value, "x");
-      } else {
-        arrays[i] = array_for(value, type.dtype);
-        if (takes_written) arrays[i] = arrays[i].copy_to(context_);
-      }
-      ensure(arrays[i].type() == type, "an argument has the type that it was traced with");
+  // These wait for what is written, so that an array which is both is the very array in each place.
+  std::vector<std::pair<size_t, SEXP>> only_read;
+  auto argument = arguments.begin();
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    Input& input = inputs_[i];
+    const DType dtype = trace_.type_of(input.value).dtype;
+    if (!input.array && input.numbers != nullptr) input.array = array_for(input.numbers, dtype);
+    if (input.array) {
+      arrays[i] = input.array;
+      continue;
     }
+    ensure(argument != arguments.end(), "a recording gets each of its arguments");
+    SEXP value = *argument++;
+    const bool is_written = trace_.is_written(input.value);
+    if (!is_ndarray(value)) {
+      arrays[i] = array_for(value, dtype);
+      if (is_written) arrays[i] = arrays[i].copy_to(context_);
+    } else if (is_written) {
+      arrays[i] = unwrap_ndarray(value, "x");
+    } else {
+      only_read.emplace_back(i, value);
+    }
+  }
+  for (const auto& [i, value] : only_read) arrays[i] = read_ndarray(value, "x");
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    ensure(inputs_[i].array || arrays[i].type() == trace_.type_of(inputs_[i].value),
+           "an argument has the type that it was traced with");
   }
   return trace_.run(arrays, context_);
 }

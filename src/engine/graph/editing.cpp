@@ -186,12 +186,4 @@ bool has_only_floats(const Computation& computation, const Computation::Instruct
                      [&](int input) { return is_float(computation.values[input].type.dtype); });
 }
 
-void add_widened_output(Computation::Instruction& map, size_t position, int value) {
-  Map& program = std::get<Map>(map.primitive);
-  const size_t result = map.inputs.size() + program.constants.size() + program.steps.size();
-  program.steps.push_back({Fn::identity, {program.results[position]}});
-  program.results.push_back(static_cast<int>(result));
-  map.outputs.push_back(value);
-}
-
 }  // namespace mx

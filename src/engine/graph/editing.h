@@ -48,7 +48,4 @@ std::optional<Parts> elementwise_parts(Computation& computation,
 /// Whether a Map's operands and steps are all float32 or bfloat16.
 bool has_only_floats(const Computation& computation, const Computation::Instruction& map);
 
-/// Gives a Map a further output: that at `position` once more, as float32.
-void add_widened_output(Computation::Instruction& map, size_t position, int value);
-
 }  // namespace mx

@@ -22,6 +22,15 @@ bool uses_only_sign(const Map& map, int reg) {
   });
 }
 
+/// Gives a Map a further output: that at `position` once more, as float32.
+void add_widened_output(Instruction& map, size_t position, int value) {
+  Map& program = std::get<Map>(map.primitive);
+  const size_t result = map.inputs.size() + program.constants.size() + program.steps.size();
+  program.steps.push_back({Fn::identity, {program.results[position]}});
+  program.results.push_back(static_cast<int>(result));
+  map.outputs.push_back(value);
+}
+
 class SignKeeper {
  public:
   explicit SignKeeper(Computation& computation)
