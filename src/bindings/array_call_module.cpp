@@ -39,7 +39,7 @@ std::vector<NDArray> as_inputs(const Operator& op, const Operands& values, Conte
   std::optional<DType> common;
   for (size_t i = 0; i < values.size(); ++i) {
     if (!is_ndarray(values[i].first)) continue;
-    arrays[i] = read_ndarray(values[i].first, values[i].second);
+    arrays[i] = draft_of_ndarray(values[i].first, values[i].second);
     if (!op.is_index(i)) common = common_type(common.value_or(DType::kBool), arrays[i].dtype());
   }
   for (size_t i = 0; i < values.size(); ++i) {

@@ -8,9 +8,21 @@
 namespace mx::r {
 namespace {
 
+/// What an MXNDArray holds: an array of its own, or else a loan.
+struct Contents {
+  NDArray own;
+  std::shared_ptr<const NDArray> loan = nullptr;
+
+  const NDArray& to_read() const { return loan ? *loan : own; }
+};
+
+std::shared_ptr<Contents> owning(NDArray array) {
+  return std::make_shared<Contents>(Contents{std::move(array)});
+}
+
 /// The shape, the type and the bytes. The device is left out, so that it loads on any machine.
 SEXP save_array(const void* object) {
-  const auto& array = *static_cast<const NDArray*>(object);
+  const NDArray& array = static_cast<const Contents*>(object)->to_read();
   const Protected bytes(allocate(RAWSXP, static_cast<R_xlen_t>(array.bytes())));
   array.read(RAW(bytes), array.dtype());
   const Protected state(Rf_allocVector(VECSXP, 3));
@@ -25,18 +37,20 @@ std::shared_ptr<void> restore_array(SEXP state) {
   if (fields.size() == 3 && TYPEOF(fields[2]) == RAWSXP) {
     const TensorType type{as_shape(fields[0], "saved dim"), as_dtype(fields[1], "saved type")};
     if (type.bytes() == static_cast<size_t>(XLENGTH(fields[2]))) {
-      auto array = std::make_shared<NDArray>(NDArray::empty(type.shape, {}, type.dtype));
-      array->write(RAW(fields[2]), type.dtype);
-      return array;
+      NDArray array = NDArray::empty(type.shape, {}, type.dtype);
+      array.write(RAW(fields[2]), type.dtype);
+      return owning(std::move(array));
     }
   }
   fail(ErrorKind::kFile, "A saved array is damaged.");
 }
 
-bool may_be_packed(const void* object) { return is_small(*static_cast<const NDArray*>(object)); }
+bool may_be_packed(const void* object) {
+  return is_small(static_cast<const Contents*>(object)->to_read());
+}
 
-const Handle<NDArray> kArray({"MXNDArray"}, "an MXNDArray",
-                             {save_array, restore_array, may_be_packed});
+const Handle<Contents> kArray({"MXNDArray"}, "an MXNDArray",
+                              {save_array, restore_array, may_be_packed});
 
 }  // namespace
 
@@ -57,29 +71,35 @@ SEXP plain(SEXP numbers, std::string_view arg) {
 bool is_ndarray(SEXP value) { return kArray.is(value); }
 
 const NDArray& peek_ndarray(SEXP value, std::string_view arg) {
-  if (SEXP packed = kArray.packed_state(value)) {
-    kArray.give(value, std::make_shared<NDArray>(unpack_small(packed)));
-  }
-  return kArray.get(value, arg);
+  if (SEXP packed = kArray.packed_state(value)) kArray.give(value, owning(unpack_small(packed)));
+  Contents& contents = kArray.get(value, arg);
+  if (contents.loan) contents = {contents.loan->copy_to(contents.loan->context())};
+  return contents.own;
 }
 
 NDArray read_ndarray(SEXP value, std::string_view arg) {
+  const bool may_be_lent = Recording::current() == nullptr && kArray.packed_state(value) == nullptr;
+  return may_be_lent ? kArray.get(value, arg).to_read() : draft_of_ndarray(value, arg);
+}
+
+NDArray draft_of_ndarray(SEXP value, std::string_view arg) {
   // A trace tells arrays apart by their memory.
   SEXP packed = Recording::current() == nullptr ? kArray.packed_state(value) : nullptr;
   return packed != nullptr ? unpack_small(packed) : unwrap_ndarray(value, arg);
 }
 
 void keep_written(SEXP value, const NDArray& array) {
-  if (kArray.packed_state(value) != nullptr) kArray.give(value, std::make_shared<NDArray>(array));
+  if (kArray.packed_state(value) != nullptr) kArray.give(value, owning(array));
 }
 
 TensorType type_of_ndarray(SEXP value, std::string_view arg) {
   SEXP packed = kArray.packed_state(value);
-  return packed != nullptr ? type_of_small(packed) : kArray.get(value, arg).type();
+  return packed != nullptr ? type_of_small(packed) : kArray.get(value, arg).to_read().type();
 }
 
 Context context_of_ndarray(SEXP value, std::string_view arg) {
-  return kArray.packed_state(value) != nullptr ? Context{} : kArray.get(value, arg).context();
+  return kArray.packed_state(value) != nullptr ? Context{}
+                                               : kArray.get(value, arg).to_read().context();
 }
 
 const NDArray& unwrap_ndarray(SEXP value, std::string_view arg) {
@@ -102,6 +122,10 @@ void write_values(SEXP values, const NDArray& destination) {
 
 NDArray as_ndarray(SEXP value, std::string_view arg, Context context) {
   return typed_array(value, arg, context, [](SEXP) { return DType::kFloat32; });
+}
+
+NDArray read_as_ndarray(SEXP value, std::string_view arg, Context context) {
+  return is_ndarray(value) ? read_ndarray(value, arg) : as_ndarray(value, arg, context);
 }
 
 std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_null,
@@ -127,7 +151,7 @@ std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_nul
 SEXP to_r(NDArray array) {
   if (!array) return R_NilValue;
   if (Recording* recording = Recording::current()) recording->note_made(array);
-  return with_product_dispatch(kArray.wrap(std::make_shared<NDArray>(std::move(array))));
+  return with_product_dispatch(kArray.wrap(owning(std::move(array))));
 }
 
 SEXP to_r(const std::vector<NDArray>& arrays) {
@@ -139,6 +163,13 @@ SEXP result_to_r(NDArray array) {
       is_small(array) && array.context() == Context{} && Recording::current() == nullptr;
   if (!packs) return to_r(std::move(array));
   return with_product_dispatch(kArray.wrap_packed(pack_small(array)));
+}
+
+SEXP loan_to_r(std::shared_ptr<const NDArray> loan) {
+  // A trace must see the array being made.
+  if (Recording::current() != nullptr) return to_r(loan->copy_to(loan->context()));
+  return with_product_dispatch(
+      kArray.wrap(std::make_shared<Contents>(Contents{{}, std::move(loan)})));
 }
 
 SEXP results_to_r(const std::vector<NDArray>& arrays) {

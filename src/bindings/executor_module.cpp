@@ -290,8 +290,9 @@ NDArray source_for(const NDArray& destination, SEXP value, const std::string& na
          "` is NULL. Use `skip.null = TRUE` to leave it as it is.");
   }
   if (!destination) fail(ErrorKind::kArgument, "`", name, "` was bound without a gradient.");
-  NDArray source =
-      typed_array(value, name, destination.context(), [&](SEXP) { return destination.dtype(); });
+  NDArray source = is_ndarray(value) ? read_ndarray(value, name)
+                                     : typed_array(value, name, destination.context(),
+                                                   [&](SEXP) { return destination.dtype(); });
   if (source.shape() != destination.shape()) {
     fail(ErrorKind::kShape, "`", name, "` has dim ", source.shape(), ", but was bound with dim ",
          destination.shape(), ".");

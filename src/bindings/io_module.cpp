@@ -84,8 +84,9 @@ SEXP iterator_over_arrays(SEXP fields, SEXP batch_size, SEXP shuffle, SEXP share
   const std::vector<SEXP> values = as_list(fields, "fields");
   NamedArrays arrays{{}, names_of(fields)};
   std::vector<std::string> flaws;
+  const bool may_share = as_flag(share, "share") && mode == Shuffle::kNever;
   for (size_t i = 0; i < values.size(); ++i) {
-    arrays.arrays.push_back(as_field(values[i], arrays.names[i], as_flag(share, "share")));
+    arrays.arrays.push_back(as_field(values[i], arrays.names[i], may_share));
     flaws.push_back(describe_flaw(arrays.arrays[i], values[i], arrays.names[i]));
   }
   const RandomKey key = mode == Shuffle::kNever ? RandomKey{} : next_random_key();
@@ -136,15 +137,15 @@ SEXP iterator_dims(SEXP handle) {
                    [&](size_t i) { return shape_to_r(iterator->fields()[i].shape); });
 }
 
-/// New arrays each time, since scripts keep batches.
+/// Arrays of their own each time, since scripts keep batches and write to them.
 SEXP iterator_value(SEXP handle) {
   const auto iterator = as_iterator(handle);
-  std::vector<NDArray> batch;
-  for (const DataIterator::Field& field : iterator->fields()) {
-    batch.push_back(NDArray::empty(field.shape));
-    iterator->read(batch.size() - 1, batch.back());
-  }
-  return make_list(field_names(*iterator), [&](size_t i) { return result_to_r(batch[i]); });
+  return make_list(field_names(*iterator), [&](size_t i) {
+    if (auto loan = iterator->lend(i)) return loan_to_r(std::move(loan));
+    NDArray array = NDArray::empty(iterator->fields()[i].shape);
+    iterator->read(i, array);
+    return result_to_r(std::move(array));
+  });
 }
 
 const Module kModule("io", {MX_FUNCTION(iterator_over_arrays), MX_FUNCTION(iterator_over_mnist),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,15 +27,19 @@ bool is_ndarray(SEXP value);
 const NDArray& unwrap_ndarray(SEXP value, std::string_view arg);
 /// The same for a caller that leaves its contents alone, which a trace need not know of.
 const NDArray& peek_ndarray(SEXP value, std::string_view arg);
-/// Its contents, for a caller that neither writes to them nor keeps them. They may be a copy.
+/// Its contents, for a caller that neither writes to them nor keeps them. They may be a copy, or a
+/// part of an iterator's data.
 NDArray read_ndarray(SEXP value, std::string_view arg);
-/// Makes `array` the contents of `value`, for a caller that did write to what read_ndarray() gave.
+/// Its contents, for a caller that may write to them, and then calls keep_written().
+NDArray draft_of_ndarray(SEXP value, std::string_view arg);
 void keep_written(SEXP value, const NDArray& array);
 /// These two leave the contents alone too.
 TensorType type_of_ndarray(SEXP value, std::string_view arg);
 Context context_of_ndarray(SEXP value, std::string_view arg);
 /// An MXNDArray as it is, wherever it lives, or a float32 copy of an R array on `context`.
 NDArray as_ndarray(SEXP value, std::string_view arg, Context context = default_context());
+/// The same, with the terms of read_ndarray().
+NDArray read_as_ndarray(SEXP value, std::string_view arg, Context context);
 /// From a list, or NULL. With `allow_null`, a NULL element gives an undefined array.
 std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_null = false,
                                  Context context = default_context());
@@ -47,6 +52,8 @@ SEXP to_r(const std::vector<NDArray>& arrays);
 /// For a new array that nothing else shares, and that may therefore be copied.
 SEXP result_to_r(NDArray array);
 SEXP results_to_r(const std::vector<NDArray>& arrays);
+/// For memory that must only be read. The MXNDArray takes a copy when anything asks for more.
+SEXP loan_to_r(std::shared_ptr<const NDArray> loan);
 SEXP to_r(const std::vector<NDArray>& arrays, const std::vector<std::string>& names);
 /// A copy as an R array of doubles or logical values, or as a plain vector if there is one
 /// dimension.

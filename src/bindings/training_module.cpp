@@ -143,13 +143,13 @@ void overwrite(const NDArray& to, const NDArray& from, const std::string& name) 
 void overwrite_array(SEXP destination, SEXP value, SEXP arg) {
   const std::string name = as_string(arg, "arg");
   const NDArray& to = unwrap_ndarray(destination, "destination");
-  overwrite(to, as_ndarray(value, name, to.context()), name);
+  overwrite(to, read_as_ndarray(value, name, to.context()), name);
 }
 
 /// As overwrite_array(), and gives whether every value is finite.
 SEXP feed_array(SEXP destination, SEXP value, SEXP arg) {
   // The values are looked at where they lie, so that a device need not be waited for.
-  const NDArray from = as_ndarray(value, as_string(arg, "arg"), Context{});
+  const NDArray from = read_as_ndarray(value, as_string(arg, "arg"), Context{});
   overwrite(unwrap_ndarray(destination, "destination"), from, as_string(arg, "arg"));
   return to_r(is_finite(from));
 }

@@ -2,16 +2,20 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <numeric>
 #include <utility>
 
 #include "base/error.h"
 #include "io/row_gatherer.h"
+#include "io/row_lender.h"
 
 namespace mx {
 namespace {
 
 constexpr int64_t kMaxRows = std::numeric_limits<int32_t>::max();
+/// A smaller batch is copied in the time that a loan takes.
+constexpr int64_t kLeastLentFloats = 4096;
 
 /// The number of samples, which every field must have.
 int64_t count_rows(const NamedArrays& fields) {
@@ -52,6 +56,7 @@ class ArrayIterator final : public DataIterator {
       total_bytes_ += arrays_[i].bytes();
     }
     start_over(1);
+    if (shuffle_ != Shuffle::kAlways) start_lending();
   }
 
   const std::vector<Field>& fields() const override { return fields_; }
@@ -99,6 +104,16 @@ class ArrayIterator final : public DataIterator {
     gatherer(field, destination).gather(order_, first_, destination);
   }
 
+  std::shared_ptr<const NDArray> lend(size_t field) override {
+    const auto lender = lenders_.find(field);
+    if (lender == lenders_.end() || !has_batch() || padding() > 0) return nullptr;
+    // A seek() may have brought another order than the stored one.
+    for (int64_t row = first_; row < first_ + batch_size_; ++row) {
+      if (order_.rows[row] != row) return nullptr;
+    }
+    return lender->second.lend(first_);
+  }
+
  private:
   struct Route {
     size_t field;
@@ -108,10 +123,25 @@ class ArrayIterator final : public DataIterator {
 
   bool has_batch() const { return first_ >= 0 && first_ < rows_; }
 
+  /// Every epoch is alike, so the rows are stored in its order, and each batch is in one piece.
+  void start_lending() {
+    for (size_t i = 0; i < arrays_.size(); ++i) {
+      if (batch_elements_[i] >= kLeastLentFloats) lenders_.try_emplace(i, arrays_[i], batch_size_);
+    }
+    if (lenders_.empty() || shuffle_ == Shuffle::kNever) return;
+    for (const NDArray& array : arrays_) permute_rows(array, order_.rows);
+    places_.resize(rows_);
+    for (int32_t place = 0; place < rows_; ++place) places_[order_.rows[place]] = place;
+    std::iota(order_.rows.begin(), order_.rows.end(), 0);
+  }
+
   /// Each order is a shuffle of the one before.
   void start_over(int64_t shuffles) {
-    order_.rows.resize(rows_);
-    std::iota(order_.rows.begin(), order_.rows.end(), 0);
+    order_.rows = places_;
+    if (places_.empty()) {
+      order_.rows.resize(rows_);
+      std::iota(order_.rows.begin(), order_.rows.end(), 0);
+    }
     ++order_.version;
     shuffles_ = 0;
     while (shuffle_ != Shuffle::kNever && shuffles_ < shuffles) reshuffle();
@@ -156,6 +186,10 @@ class ArrayIterator final : public DataIterator {
   size_t total_bytes_ = 0;
   RowOrder order_;
   std::vector<Route> routes_;
+  /// Where each of the rows that were given now lies. Empty if they have not moved.
+  std::vector<int32_t> places_;
+  /// By field.
+  std::map<size_t, RowLender> lenders_;
 };
 
 }  // namespace

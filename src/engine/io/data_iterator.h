@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,6 +47,9 @@ class DataIterator {
   /// Writes one field of this batch into a float32 array of its size, on any device. Once it has
   /// seen the destination, it neither allocates nor waits for the device.
   virtual void read(size_t field, const NDArray& destination) = 0;
+  /// That field without a copy, for reading only. Its contents never change. Null where read() must
+  /// serve.
+  virtual std::shared_ptr<const NDArray> lend(size_t /*field*/) { return nullptr; }
 };
 
 }  // namespace mx

@@ -146,4 +146,20 @@ std::unique_ptr<RowGatherer> make_row_gatherer(const NDArray& source, const NDAr
   return std::make_unique<StagingGatherer>(source, destination);
 }
 
+void permute_rows(const NDArray& array, const std::vector<int32_t>& order) {
+  const int64_t width = array.size() / array.shape()[0];
+  float* values = host_floats(array);
+  std::vector<float> displaced(width);
+  std::vector<bool> is_placed(order.size());
+  for (int64_t start = 0; start < array.shape()[0]; ++start) {
+    if (is_placed[start]) continue;
+    std::copy_n(values + start * width, width, displaced.data());
+    for (int64_t row = start; !is_placed[row]; row = order[row]) {
+      const float* from = order[row] == start ? displaced.data() : values + order[row] * width;
+      std::copy_n(from, width, values + row * width);
+      is_placed[row] = true;
+    }
+  }
+}
+
 }  // namespace mx

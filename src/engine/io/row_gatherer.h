@@ -28,4 +28,7 @@ class RowGatherer {
 std::unique_ptr<RowGatherer> make_row_gatherer(const NDArray& source, const NDArray& destination,
                                                size_t data_set_bytes);
 
+/// Gathers in place: row `i` of a float32 CPU array becomes what row `order[i]` was.
+void permute_rows(const NDArray& array, const std::vector<int32_t>& order);
+
 }  // namespace mx
