@@ -15,8 +15,18 @@
 #' reads from an environment, is run on every call. It is then slower, but is still compiled only
 #' once. Printing the compiled function tells whether that is so, and why.
 #'
+#' @section Donation:
+#' A step of training returns new weights, and the old ones take memory until R collects them. With
+#' `donate = TRUE`, a loop such as `p <- step(p, x, y)` reuses that memory at once, and so is faster.
+#' When the latest result comes back as the first argument, the result before it is freed.
+#'
+#' The last two values of `p` therefore stay whole, even after an error or an interrupt. So do
+#' arrays that `step` did not make, and those that the call still reads. Using a freed array is an
+#' error, so copy what you will need later: `best <- rapply(p, mx.nd.array, how = "replace")`.
+#'
 #' @param f A function. Its first argument is numbers, an `MXNDArray`, or a nested list of those.
 #'   Given symbols, it gives symbols.
+#' @param donate Whether the function may free its earlier results. See "Donation".
 #' @return A function with the same arguments. It gives R's numbers if its first argument is R's
 #'   numbers, and otherwise arrays, even for a `sum()`.
 #' @seealso `vignette("gradients")`.
@@ -26,23 +36,24 @@
 #' loss <- function(p, x, y) mean((x %*% p$w - y)^2)
 #' p <- list(w = mx.nd.zeros(3))
 #' updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), p)
-#' step <- mx.compile(function(p, x, y) updater(p, mx.grad(loss)(p, x, y)))
+#' step <- mx.compile(function(p, x, y) updater(p, mx.grad(loss)(p, x, y)), donate = TRUE)
 #' for (i in 1:100) p <- step(p, x, y)
 #' p$w
 #' step
 #' @export
-mx.compile <- function(f) {
+mx.compile <- function(f, donate = FALSE) {
+  check_flag(donate)
   new_transformed(f, "mx.compile", function(state, arguments, first) {
     if (!is.null(tracing$current)) {
       return(call_user(f, arguments))
     }
-    run_traced(state, arguments, first, function(traced) call_user(f, traced))
+    run_traced(state, arguments, first, function(traced) call_user(f, traced), donate = donate)
   })
 }
 
 # As record(), and then runs the recording. An earlier one serves if nothing has changed that it
 # depends on, which includes the values in `untraced`.
-run_traced <- function(state, arguments, first, body, untraced = NULL) {
+run_traced <- function(state, arguments, first, body, untraced = NULL, donate = FALSE) {
   replayed <- native$recording_replay(state$recordings, arguments, first, untraced)
   if (!is.null(replayed)) {
     return(replayed[[1]])
@@ -53,9 +64,17 @@ run_traced <- function(state, arguments, first, body, untraced = NULL) {
   is_other <- function(recording) !identical(recording$key, key, num.eq = FALSE)
   state$recordings <- Filter(is_other, state$recordings)
   recording <- record(state, arguments, first, body)
+  if (donate) recording$donation <- donation_for(state, arguments, first)
   result <- run_new_recording(state, recording, parts$leaves)
   keep_recording(state, c(recording, list(key = key, context = context)))
   result
+}
+
+# The function's one donor, of src/bindings/donor.h, and where the first argument is among the leaves.
+donation_for <- function(state, arguments, first) {
+  leaves_in <- function(count) length(native$take_leaves(arguments[seq_len(count)], first)$leaves)
+  state$donor <- native$donor_or_new(state$donor)
+  list(donor = state$donor, begin = leaves_in(max(first - 1, 0)), end = leaves_in(first))
 }
 
 # Each holds on to the data that it read, so there are few.

@@ -1,6 +1,7 @@
 // Runs what record() in R/trace.R has made. A step's kernels push R's interpreter out of the cache,
 // so doing this in R would take a good part of the time of a small step.
 
+#include "bindings/donor.h"
 #include "bindings/leaves.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
@@ -36,11 +37,20 @@ void call_each(SEXP hooks) {
   for (SEXP hook : as_list(hooks, "hooks")) call(hook);
 }
 
+/// The new arrays of one run. `donation` is NULL, or from donation_for() in R/compile.R.
+SEXP run_on(Recording& recorded, const std::vector<SEXP>& leaves, SEXP donation) {
+  if (donation == R_NilValue) return results_to_r(recorded.run(leaves));
+  Donor& donor = kDonor.get(element(donation, "donor"), "f");
+  donor.take_back(recorded, leaves, as_count(element(donation, "begin"), "begin"),
+                  as_count(element(donation, "end"), "end"));
+  return donor.hand_out(recorded.run(leaves));
+}
+
 /// The function's result, in a list of one.
 SEXP run(SEXP recording, const std::vector<SEXP>& leaves) {
   Recording& recorded = kRecording.get(element(recording, "handle"), "f");
   call_each(element(recording, "before"));
-  const Protected arrays(results_to_r(recorded.run(leaves)));
+  const Protected arrays(run_on(recorded, leaves, element(recording, "donation")));
   report_deferred_checks(false);
   call_each(element(recording, "after"));
   SEXP conversions = element(recording, "conversions");
@@ -70,7 +80,14 @@ SEXP recording_replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced
   return R_NilValue;
 }
 
-const Module kModule("replay", {MX_FUNCTION(recording_run), MX_FUNCTION(recording_replay)});
+/// `donor` if it is usable, which it is not in a function that was saved and loaded.
+SEXP donor_or_new(SEXP donor) {
+  const bool is_usable = kDonor.is(donor) && R_ExternalPtrAddr(donor) != nullptr;
+  return is_usable ? donor : kDonor.wrap(std::make_shared<Donor>());
+}
+
+const Module kModule("replay", {MX_FUNCTION(donor_or_new), MX_FUNCTION(recording_run),
+                                MX_FUNCTION(recording_replay)});
 
 }  // namespace
 }  // namespace mx::r
