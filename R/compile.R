@@ -42,22 +42,22 @@
 #' step
 #' @export
 mx.compile <- function(f, donate = FALSE) {
-  check_flag(donate)
+  donate <- check_flag(donate)
   new_transformed(f, "mx.compile", function(state, arguments, first) {
     if (!is.null(tracing$current)) {
       return(call_user(f, arguments))
     }
-    run_traced(state, arguments, first, function(traced) call_user(f, traced), donate = donate)
+    replayed <- .Call(native$recording_replay, state$recordings, arguments, first, NULL)
+    if (!is.null(replayed)) {
+      return(replayed[[1]])
+    }
+    run_anew(state, arguments, first, function(traced) call_user(f, traced), donate = donate)
   })
 }
 
-# As record(), and then runs the recording. An earlier one serves if nothing has changed that it
-# depends on, which includes the values in `untraced`.
-run_traced <- function(state, arguments, first, body, untraced = NULL, donate = FALSE) {
-  replayed <- native$recording_replay(state$recordings, arguments, first, untraced)
-  if (!is.null(replayed)) {
-    return(replayed[[1]])
-  }
+# As record(), and then runs the recording. It is kept for recording_replay, which also compares the
+# values in `untraced`.
+run_anew <- function(state, arguments, first, body, untraced = NULL, donate = FALSE) {
   parts <- native$take_leaves(arguments, first)
   key <- list(outline = parts$outline, untraced = untraced)
   context <- mx.ctx.default()

@@ -75,10 +75,12 @@ differentiated <- function(f, kind, training, result) {
       return(derive(arguments[first]))
     }
     # The other arguments stay as they are, so `f` can do anything with them.
-    run_traced(
-      state, arguments[first], 1, function(x) derive(x, arguments[first]),
-      untraced = list(first, replace(arguments, first, list(NULL)))
-    )
+    untraced <- list(first, replace(arguments, first, list(NULL)))
+    replayed <- .Call(native$recording_replay, state$recordings, arguments[first], 1, untraced)
+    if (!is.null(replayed)) {
+      return(replayed[[1]])
+    }
+    run_anew(state, arguments[first], 1, function(x) derive(x, arguments[first]), untraced)
   })
 }
 

@@ -218,8 +218,8 @@ wrap_iterator <- function(handle, class, dimnames = NULL, flaws = NULL) {
       if (is_order_fixed()) fix_order(handle)
       invisible(native$iterator_reset(handle))
     },
-    iter.next = function() native$iterator_next(handle),
-    value = function() native$iterator_value(handle),
+    iter.next = function() .Call(native$iterator_next, handle),
+    value = function() .Call(native$iterator_value, handle),
     num.pad = function() native$iterator_padding(handle),
     # A wrapper's finalizer calls this while others may still be using the iterator.
     finalize = function() invisible()

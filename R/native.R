@@ -3,7 +3,7 @@
 NULL
 
 # The functions of every module in src/bindings, called as `native$nd_dim(x)`. They check their own
-# arguments, but not how many there are. `nd_call` and `nd_arithmetic` alone are for .Call().
+# arguments, but not how many there are. Those of src/bindings/routines.h are for .Call().
 native <- new.env(parent = emptyenv())
 
 .onLoad <- function(libname, pkgname) {
@@ -11,8 +11,7 @@ native <- new.env(parent = emptyenv())
     module <- Module(pointer, PACKAGE = pkgname, mustStart = TRUE)
     list2env(as.list(as.environment(module)$storage), native)
   }
-  native$nd_call <- getNativeSymbolInfo("mxnet_call_array_operator", pkgname)
-  native$nd_arithmetic <- getNativeSymbolInfo("mxnet_call_arithmetic", pkgname)
+  list2env(getDLLRegisteredRoutines(pkgname)$.Call, native)
   register_product_methods()
   native$kernel_cache_set(file.path(tools::R_user_dir("mxnet", "cache"), "kernels"))
   reg.finalizer(native, end_session, onexit = TRUE)
@@ -22,10 +21,11 @@ native <- new.env(parent = emptyenv())
 .onUnload <- function(libpath) {
   end_session(native)
   withdraw_parsnip_hook()
-  # Iterators and updaters that the user still holds call these.
-  unloaded <- function(...) mx_abort("The package was unloaded after this object was made.")
-  for (name in ls(native)) native[[name]] <- unloaded
-  rm("session_end", envir = native)
+  # Iterators and updaters that the user still holds look these up.
+  unloaded <- function() mx_abort("The package was unloaded after this object was made.")
+  names <- ls(native)
+  rm(list = names, envir = native)
+  for (name in setdiff(names, "session_end")) makeActiveBinding(name, unloaded, native)
   library.dynam.unload("mxnet", libpath)
 }
 

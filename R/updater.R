@@ -76,7 +76,7 @@ new_updater <- function(optimizer, weights) {
 native_updater <- function(built_in) {
   updater <- native$updater_create(built_in$settings)
   next_rate <- start_schedule(built_in)
-  set_rate <- function() native$updater_set_rate(updater, next_rate())
+  set_rate <- function() .Call(native$updater_set_rate, updater, next_rate())
   function(weight, grad) {
     if (!is_tracing()) {
       return(native$updater_update(updater, weight, grad, next_rate()))

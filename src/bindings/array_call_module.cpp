@@ -7,6 +7,7 @@
 #include "bindings/objects.h"
 #include "bindings/operator_call.h"
 #include "bindings/recording.h"
+#include "bindings/routines.h"
 #include "executor/invoke.h"
 #include "ops/registry.h"
 #include "runtime/device.h"
@@ -172,12 +173,12 @@ const Module kModule("array_call", {MX_FUNCTION(nd_invoke)});
 
 }  // namespace
 
-SEXP call_array_operator(SEXP operator_name, SEXP values) {
+SEXP nd_call(SEXP operator_name, SEXP values) {
   return guard_function(
       [&] { return result_of(OperatorCall::in_order(operator_name, values, "out")); });
 }
 
-SEXP call_arithmetic(SEXP operators, SEXP lhs, SEXP rhs) {
+SEXP nd_arithmetic(SEXP operators, SEXP lhs, SEXP rhs) {
   const auto is_number = [](SEXP x) {
     return TYPEOF(x) == REALSXP && !Rf_isObject(x) && XLENGTH(x) == 1;
   };

@@ -19,7 +19,7 @@ class Donor {
   void take_back(const Recording& recording, const std::vector<SEXP>& leaves, size_t begin,
                  size_t end);
   /// After it. Gives a list of MXNDArrays.
-  SEXP hand_out(const std::vector<NDArray>& results);
+  SEXP hand_out(std::vector<NDArray> results);
 
  private:
   using Arrays = std::vector<std::weak_ptr<ArrayContents>>;

@@ -5,6 +5,7 @@
 #include "base/thread_pool.h"
 #include "bindings/io.h"
 #include "bindings/module.h"
+#include "bindings/routines.h"
 #include "io/array_iterator.h"
 #include "io/mnist_iterator.h"
 #include "io/row_share.h"
@@ -120,7 +121,6 @@ void iterator_reset(SEXP handle) { as_iterator(handle)->reset(); }
 void iterator_fix_order(SEXP handle, SEXP is_fixed) {
   as_iterator(handle)->fix_order(as_flag(is_fixed, "is_fixed"));
 }
-SEXP iterator_next(SEXP handle) { return to_r(as_iterator(handle)->next()); }
 SEXP iterator_padding(SEXP handle) {
   return to_r(static_cast<int>(as_iterator(handle)->padding()));
 }
@@ -137,23 +137,30 @@ SEXP iterator_dims(SEXP handle) {
                    [&](size_t i) { return shape_to_r(iterator->fields()[i].shape); });
 }
 
-/// Arrays of their own each time, since scripts keep batches and write to them.
-SEXP iterator_value(SEXP handle) {
-  const auto iterator = as_iterator(handle);
-  return make_list(field_names(*iterator), [&](size_t i) {
-    if (auto loan = iterator->lend(i)) return loan_to_r(std::move(loan));
-    NDArray array = NDArray::empty(iterator->fields()[i].shape);
-    iterator->read(i, array);
-    return result_to_r(std::move(array));
-  });
+SEXP field_to_r(DataIterator& iterator, size_t field) {
+  if (auto loan = iterator.lend(field)) return loan_to_r(std::move(loan));
+  NDArray array = NDArray::empty(iterator.fields()[field].shape);
+  iterator.read(field, array);
+  return result_to_r(std::move(array));
 }
 
 const Module kModule("io", {MX_FUNCTION(iterator_over_arrays), MX_FUNCTION(iterator_over_mnist),
                             MX_FUNCTION(iterator_over_rows), MX_FUNCTION(mnist_parameter_names),
                             MX_FUNCTION(iterator_release), MX_FUNCTION(iterator_reset),
-                            MX_FUNCTION(iterator_next), MX_FUNCTION(iterator_padding),
-                            MX_FUNCTION(iterator_dims), MX_FUNCTION(iterator_value),
+                            MX_FUNCTION(iterator_padding), MX_FUNCTION(iterator_dims),
                             MX_FUNCTION(iterator_fix_order)});
 
 }  // namespace
+
+SEXP iterator_next(SEXP handle) {
+  return guard_function([&] { return to_r(as_iterator(handle)->next()); });
+}
+
+SEXP iterator_value(SEXP handle) {
+  return guard_function([&] {
+    const auto iterator = as_iterator(handle);
+    return make_list(field_names(*iterator), [&](size_t i) { return field_to_r(*iterator, i); });
+  });
+}
+
 }  // namespace mx::r

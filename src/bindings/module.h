@@ -40,12 +40,6 @@ SEXP guard_callback(FunctionRef<SEXP()> body);
 /// The same, and then gives the warnings that are due, as a module function does.
 SEXP guard_function(FunctionRef<SEXP()> body);
 
-/// What the mx.nd wrappers call. It is in no module, whose closure would add a tenth to their time.
-SEXP call_array_operator(SEXP operator_name, SEXP values);
-/// Likewise for one of R's operators, between a real array and an array or a number, and otherwise
-/// NULL. `operators` are for two arrays, for a number on the right and for one on the left.
-SEXP call_arithmetic(SEXP operators, SEXP lhs, SEXP rhs);
-
 namespace detail {
 
 template <auto F, size_t... I>

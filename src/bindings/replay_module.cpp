@@ -6,6 +6,7 @@
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/recording.h"
+#include "bindings/routines.h"
 #include "runtime/deferred_check.h"
 
 namespace mx::r {
@@ -61,9 +62,7 @@ SEXP run(SEXP recording, const std::vector<SEXP>& leaves) {
 
 SEXP recording_run(SEXP recording, SEXP leaves) { return run(recording, as_list(leaves, "x")); }
 
-/// Runs the one of the `recordings` that was made for such a call, if it still holds. Otherwise
-/// NULL.
-SEXP recording_replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced) {
+SEXP replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced) {
   std::vector<SEXP> leaves;
   const Protected outline(outline_of(arguments, as_count(first, "first"), leaves));
   for (SEXP recording : as_list(recordings, "recordings")) {
@@ -86,8 +85,12 @@ SEXP donor_or_new(SEXP donor) {
   return is_usable ? donor : kDonor.wrap(std::make_shared<Donor>());
 }
 
-const Module kModule("replay", {MX_FUNCTION(donor_or_new), MX_FUNCTION(recording_run),
-                                MX_FUNCTION(recording_replay)});
+const Module kModule("replay", {MX_FUNCTION(donor_or_new), MX_FUNCTION(recording_run)});
 
 }  // namespace
+
+SEXP recording_replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced) {
+  return guard_function([&] { return replay(recordings, arguments, first, untraced); });
+}
+
 }  // namespace mx::r

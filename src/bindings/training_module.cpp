@@ -8,6 +8,7 @@
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/recording.h"
+#include "bindings/routines.h"
 #include "bindings/training_rows.h"
 #include "bindings/training_values.h"
 #include "graph/infer_shapes.h"
@@ -218,10 +219,6 @@ SEXP updater_trace(SEXP handle, SEXP weight, SEXP grad) {
   return results;
 }
 
-void updater_set_rate(SEXP updater, SEXP rate) {
-  kUpdater.get(updater, "updater").set_learning_rate(as_number(rate, "lr"));
-}
-
 const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(network_takes),
                                   MX_FUNCTION(loss_labels), MX_FUNCTION(layer_inputs),
                                   MX_FUNCTION(symbol_freeze), MX_FUNCTION(feed_array),
@@ -229,8 +226,15 @@ const Module kModule("training", {MX_FUNCTION(network_shapes), MX_FUNCTION(netwo
                                   MX_FUNCTION(parameter_is_usable), MX_FUNCTION(overwrite_array),
                                   MX_FUNCTION(seeded_order), MX_FUNCTION(metric_totals),
                                   MX_FUNCTION(optimizer_check), MX_FUNCTION(updater_create),
-                                  MX_FUNCTION(updater_update), MX_FUNCTION(updater_trace),
-                                  MX_FUNCTION(updater_set_rate)});
+                                  MX_FUNCTION(updater_update), MX_FUNCTION(updater_trace)});
 
 }  // namespace
+
+SEXP updater_set_rate(SEXP updater, SEXP rate) {
+  return guard_function([&] {
+    kUpdater.get(updater, "updater").set_learning_rate(as_number(rate, "lr"));
+    return R_NilValue;
+  });
+}
+
 }  // namespace mx::r

@@ -285,8 +285,10 @@ std::vector<NDArray> Trace::run(const std::vector<NDArray>& inputs, Context cont
   ensure(inputs.size() == inputs_.size(), "a trace gets each of its inputs");
   refuse_overlaps(inputs);
   ProgramKey key("trace");
-  key.add(context).add(key_);
+  key.add(context).add(static_cast<int64_t>(owners_.size()));
   for (const std::shared_ptr<CacheOwner>& owner : owners_) key.add(owner);
+  // Last, since it is long, and anything after it would copy it again.
+  key.add(key_);
   std::unique_ptr<Compiled> compiled = program_cache::take_as<Compiled>(key);
 
   std::vector<bool> is_loaded(numbers_.size());
@@ -314,6 +316,7 @@ std::vector<NDArray> Trace::run(const std::vector<NDArray>& inputs, Context cont
   }
   for (const auto& [slot, array] : compiled->states) bind(slot, array);
   std::vector<NDArray> results;
+  results.reserve(outputs_.size());
   for (const int output : outputs_) {
     const int slot = compiled->first_output + static_cast<int>(results.size());
     const TensorType& type = type_of(output);
