@@ -17,12 +17,13 @@
 #'
 #' @section Donation:
 #' A step of training returns new weights, and the old ones take memory until R collects them. With
-#' `donate = TRUE`, a loop such as `p <- step(p, x, y)` reuses that memory at once, and so is faster.
+#' `donate = TRUE`, a loop such as `p <- step(p, x, y)` reuses that memory at once, which is faster.
 #' When the latest result comes back as the first argument, the result before it is freed.
 #'
-#' The last two values of `p` therefore stay whole, even after an error or an interrupt. So do
-#' arrays that `step` did not make, and those that the call still reads. Using a freed array is an
-#' error, so copy what you will need later: `best <- rapply(p, mx.nd.array, how = "replace")`.
+#' So `p` and its previous value are whole after each step, and an error or an interrupt never loses
+#' `p`. Arrays that `step` did not make are never freed, nor are those that the call still reads.
+#' Using a freed array is an error, so copy any that you will need later:
+#' `best <- rapply(p, function(x) x + 0, how = "replace")`.
 #'
 #' @param f A function. Its first argument is numbers, an `MXNDArray`, or a nested list of those.
 #'   Given symbols, it gives symbols.
@@ -70,7 +71,7 @@ run_anew <- function(state, arguments, first, body, untraced = NULL, donate = FA
   result
 }
 
-# The function's one donor, of src/bindings/donor.h, and where the first argument is among the leaves.
+# The function's one donor (src/bindings/donor.h), and the first argument's range of leaves.
 donation_for <- function(state, arguments, first) {
   leaves_in <- function(count) length(native$take_leaves(arguments[seq_len(count)], first)$leaves)
   state$donor <- native$donor_or_new(state$donor)

@@ -53,7 +53,7 @@ ArrayContents& usable_contents(SEXP value, std::string_view arg) {
   if (!contents.to_read()) {
     fail(ErrorKind::kArgument, "`", arg,
          "` was freed by a function from `mx.compile(donate = TRUE)`, which keeps only its last "
-         "two results. To keep an earlier one, copy it with mx.nd.array() before the next steps.");
+         "two results. To keep an earlier one, copy it in time, as `x + 0` does.");
   }
   return contents;
 }

@@ -39,7 +39,7 @@ void Donor::take_back(const Recording& recording, const std::vector<SEXP>& leave
   for (const auto& source : sources) {
     const auto contents = source.lock();
     // One that this call reads is still wanted, as a target network is.
-    if (contents && !given.has(contents) && !recording.has_captured(contents->own)) *contents = {};
+    if (contents && !given.has(contents) && !recording.has_read(contents->own)) *contents = {};
   }
 }
 

@@ -1,10 +1,5 @@
 # A small result lives in R's own memory until something keeps it or writes to it.
 
-native_bytes <- function() {
-  gc()
-  mx.memory()$live
-}
-
 test_that("small results take no native memory, however they are read", {
   a <- mx.nd.array(matrix(1:6, 2))
   invisible(mx.nd.exp(a + a))

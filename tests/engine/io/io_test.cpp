@@ -248,6 +248,49 @@ TEST(ArrayIterator, ShufflesOnceOrAlwaysWithoutAllocating) {
   }
 }
 
+constexpr int64_t kLentWidth = 2048;
+
+TEST(ArrayIterator, LendsWholeBatchesOfAFixedOrder) {
+  const NDArray batch = NDArray::empty({4, kLentWidth});
+  for (const Shuffle mode : {Shuffle::kNever, Shuffle::kOnce, Shuffle::kAlways}) {
+    const auto iterator = numbered(30, kLentWidth, 4, mode);
+    EXPECT_EQ(epoch(*iterator, batch), epoch(*numbered(30, 1, 4, mode), NDArray::empty({4, 1})));
+    EXPECT_EQ(iterator->lend(0), nullptr);
+    for (iterator->reset(); iterator->next();) {
+      const auto loan = iterator->lend(0);
+      ASSERT_EQ(loan != nullptr, mode != Shuffle::kAlways && iterator->padding() == 0);
+      iterator->read(0, batch);
+      EXPECT_TRUE(!loan || loan->to_vector() == batch.to_vector());
+    }
+  }
+}
+
+TEST(ArrayIterator, SeeksAnotherOrderAfterItsRowsHaveMoved) {
+  const auto moved = numbered(30, kLentWidth, 4, Shuffle::kOnce);
+  const auto unmoved = numbered(30, 1, 4, Shuffle::kOnce);
+  const DataIterator::Position own = moved->position();
+  for (const DataIterator::Position& position : {DataIterator::Position{{8}, 1}, own}) {
+    moved->seek(position);
+    unmoved->seek(position);
+    EXPECT_EQ(epoch(*moved, NDArray::empty({4, kLentWidth})),
+              epoch(*unmoved, NDArray::empty({4, 1})));
+    moved->reset();
+    moved->next();
+    EXPECT_EQ(moved->lend(0) != nullptr, position.key == own.key);
+  }
+}
+
+TEST(ArrayIterator, LeavesALoanACopyOfItsOwn) {
+  auto iterator = numbered(30, kLentWidth, 4, Shuffle::kOnce);
+  iterator->next();
+  const auto loan = iterator->lend(0);
+  ASSERT_NE(loan, nullptr);
+  const NDArray before = *loan;
+  iterator = nullptr;
+  EXPECT_FALSE(loan->shares_memory_with(before));
+  EXPECT_EQ(loan->to_vector(), before.to_vector());
+}
+
 TEST(ArrayIterator, GivesAGpuTheSameBatches) {
   NDArray on_gpu;
   try {
