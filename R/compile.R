@@ -15,19 +15,11 @@
 #' reads from an environment, is run on every call. It is then slower, but is still compiled only
 #' once. Printing the compiled function tells whether that is so, and why.
 #'
-#' @section Donation:
-#' A step of training returns new weights, and the old ones take memory until R collects them. With
-#' `donate = TRUE`, a loop such as `p <- step(p, x, y)` reuses that memory at once, which is faster.
-#' When the latest result comes back as the first argument, the result before it is freed.
-#'
-#' So `p` and its previous value are whole after each step, and an error or an interrupt never loses
-#' `p`. Arrays that `step` did not make are never freed, nor are those that the call still reads.
-#' Using a freed array is an error, so copy any that you will need later:
-#' `best <- rapply(p, function(x) x + 0, how = "replace")`.
+#' In a loop such as `p <- step(p, x, y)`, the memory of an earlier `p` is used again as soon as
+#' nothing refers to it, without waiting for R's collector.
 #'
 #' @param f A function. Its first argument is numbers, an `MXNDArray`, or a nested list of those.
 #'   Given symbols, it gives symbols.
-#' @param donate Whether the function may free its earlier results. See "Donation".
 #' @return A function with the same arguments. It gives R's numbers if its first argument is R's
 #'   numbers, and otherwise arrays, even for a `sum()`.
 #' @seealso `vignette("gradients")`.
@@ -37,45 +29,44 @@
 #' loss <- function(p, x, y) mean((x %*% p$w - y)^2)
 #' p <- list(w = mx.nd.zeros(3))
 #' updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), p)
-#' step <- mx.compile(function(p, x, y) updater(p, mx.grad(loss)(p, x, y)), donate = TRUE)
+#' step <- mx.compile(function(p, x, y) updater(p, mx.grad(loss)(p, x, y)))
 #' for (i in 1:100) p <- step(p, x, y)
 #' p$w
 #' step
 #' @export
-mx.compile <- function(f, donate = FALSE) {
-  donate <- check_flag(donate)
+mx.compile <- function(f) {
   new_transformed(f, "mx.compile", function(state, arguments, first) {
     if (!is.null(tracing$current)) {
       return(call_user(f, arguments))
     }
-    replayed <- .Call(native$recording_replay, state$recordings, arguments, first, NULL)
+    spent_results(state) <- NULL
+    replayed <- .Call(native$step_replay, state$recordings, arguments, first)
     if (!is.null(replayed)) {
       return(replayed[[1]])
     }
-    run_anew(state, arguments, first, function(traced) call_user(f, traced), donate = donate)
+    run_anew(state, arguments, first, function(traced) call_user(f, traced))
   })
+}
+
+# Only during a replacement does R count the references from its stack, as from the left side of
+# `p$w - train()`. See src/bindings/spent_results.h.
+`spent_results<-` <- function(x, value) {
+  .Call(native$free_spent)
+  x
 }
 
 # As record(), and then runs the recording. It is kept for recording_replay, which also compares the
 # values in `untraced`.
-run_anew <- function(state, arguments, first, body, untraced = NULL, donate = FALSE) {
+run_anew <- function(state, arguments, first, body, untraced = NULL) {
   parts <- native$take_leaves(arguments, first)
   key <- list(outline = parts$outline, untraced = untraced)
   context <- mx.ctx.default()
   is_other <- function(recording) !identical(recording$key, key, num.eq = FALSE)
   state$recordings <- Filter(is_other, state$recordings)
   recording <- record(state, arguments, first, body)
-  if (donate) recording$donation <- donation_for(state, arguments, first)
   result <- run_new_recording(state, recording, parts$leaves)
   keep_recording(state, c(recording, list(key = key, context = context)))
   result
-}
-
-# The function's one donor (src/bindings/donor.h), and the first argument's range of leaves.
-donation_for <- function(state, arguments, first) {
-  leaves_in <- function(count) length(native$take_leaves(arguments[seq_len(count)], first)$leaves)
-  state$donor <- native$donor_or_new(state$donor)
-  list(donor = state$donor, begin = leaves_in(max(first - 1, 0)), end = leaves_in(first))
 }
 
 # Each holds on to the data that it read, so there are few.

@@ -4,13 +4,11 @@
 \alias{mx.compile}
 \title{Compile an R function}
 \usage{
-mx.compile(f, donate = FALSE)
+mx.compile(f)
 }
 \arguments{
 \item{f}{A function. Its first argument is numbers, an \code{MXNDArray}, or a nested list of those.
 Given symbols, it gives symbols.}
-
-\item{donate}{Whether the function may free its earlier results. See "Donation".}
 }
 \value{
 A function with the same arguments. It gives R's numbers if its first argument is R's
@@ -33,25 +31,13 @@ A function that may have effects, such as one that prints, assigns with \verb{<<
 reads from an environment, is run on every call. It is then slower, but is still compiled only
 once. Printing the compiled function tells whether that is so, and why.
 }
-\section{Donation}{
-
-A step of training returns new weights, and the old ones take memory until R collects them. With
-\code{donate = TRUE}, a loop such as \code{p <- step(p, x, y)} reuses that memory at once, which is faster.
-When the latest result comes back as the first argument, the result before it is freed.
-
-So \code{p} and its previous value are whole after each step, and an error or an interrupt never loses
-\code{p}. Arrays that \code{step} did not make are never freed, nor are those that the call still reads.
-Using a freed array is an error, so copy any that you will need later:
-\code{best <- rapply(p, function(x) x + 0, how = "replace")}.
-}
-
 \examples{
 x <- mx.rnorm(c(100, 3))
 y <- x \%*\% c(1, -2, 3)
 loss <- function(p, x, y) mean((x \%*\% p$w - y)^2)
 p <- list(w = mx.nd.zeros(3))
 updater <- mx.opt.get.updater(mx.opt.create("sgd", learning.rate = 0.1), p)
-step <- mx.compile(function(p, x, y) updater(p, mx.grad(loss)(p, x, y)), donate = TRUE)
+step <- mx.compile(function(p, x, y) updater(p, mx.grad(loss)(p, x, y)))
 for (i in 1:100) p <- step(p, x, y)
 p$w
 step

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "bindings/array_contents.h"
 #include "bindings/array_types.h"
 #include "bindings/objects.h"
 #include "bindings/recording.h"
@@ -9,15 +8,22 @@
 namespace mx::r {
 namespace {
 
-std::shared_ptr<ArrayContents> owning(NDArray array) {
-  return std::make_shared<ArrayContents>(ArrayContents{std::move(array)});
+/// What an MXNDArray holds: an array of its own, or else a loan.
+struct Contents {
+  NDArray own;
+  std::shared_ptr<const NDArray> loan = nullptr;
+  bool was_argument = false;
+
+  const NDArray& to_read() const { return loan ? *loan : own; }
+};
+
+std::shared_ptr<Contents> owning(NDArray array) {
+  return std::make_shared<Contents>(Contents{std::move(array)});
 }
 
 /// The shape, the type and the bytes. The device is left out, so that it loads on any machine.
-/// A donated array has none of them, and must not keep a workspace from being saved.
 SEXP save_array(const void* object) {
-  const NDArray& array = static_cast<const ArrayContents*>(object)->to_read();
-  if (!array) return Rf_allocVector(VECSXP, 0);
+  const NDArray& array = static_cast<const Contents*>(object)->to_read();
   const Protected bytes(allocate(RAWSXP, static_cast<R_xlen_t>(array.bytes())));
   array.read(RAW(bytes), array.dtype());
   const Protected state(Rf_allocVector(VECSXP, 3));
@@ -29,7 +35,6 @@ SEXP save_array(const void* object) {
 
 std::shared_ptr<void> restore_array(SEXP state) {
   const std::vector<SEXP> fields = as_list(state, "saved array");
-  if (fields.empty()) return owning({});
   if (fields.size() == 3 && TYPEOF(fields[2]) == RAWSXP) {
     const TensorType type{as_shape(fields[0], "saved dim"), as_dtype(fields[1], "saved type")};
     if (type.bytes() == static_cast<size_t>(XLENGTH(fields[2]))) {
@@ -42,21 +47,11 @@ std::shared_ptr<void> restore_array(SEXP state) {
 }
 
 bool may_be_packed(const void* object) {
-  return is_small(static_cast<const ArrayContents*>(object)->to_read());
+  return is_small(static_cast<const Contents*>(object)->to_read());
 }
 
-const Handle<ArrayContents> kArray({"MXNDArray"}, "an MXNDArray",
-                                   {save_array, restore_array, may_be_packed});
-
-ArrayContents& usable_contents(SEXP value, std::string_view arg) {
-  ArrayContents& contents = kArray.get(value, arg);
-  if (!contents.to_read()) {
-    fail(ErrorKind::kArgument, "`", arg,
-         "` was freed by a function from `mx.compile(donate = TRUE)`, which keeps only its last "
-         "two results. To keep an earlier one, copy it in time, as `x + 0` does.");
-  }
-  return contents;
-}
+const Handle<Contents> kArray({"MXNDArray"}, "an MXNDArray",
+                              {save_array, restore_array, may_be_packed});
 
 }  // namespace
 
@@ -76,21 +71,19 @@ SEXP plain(SEXP numbers, std::string_view arg) {
 
 bool is_ndarray(SEXP value) { return kArray.is(value); }
 
-std::shared_ptr<ArrayContents> contents_of(SEXP value) {
-  const bool is_in_engine = is_ndarray(value) && kArray.packed_state(value) == nullptr;
-  return is_in_engine ? kArray.share(value, "x") : nullptr;
-}
-
 const NDArray& peek_ndarray(SEXP value, std::string_view arg) {
   if (SEXP packed = kArray.packed_state(value)) kArray.give(value, owning(unpack_small(packed)));
-  ArrayContents& contents = usable_contents(value, arg);
-  if (contents.loan) contents = {contents.loan->copy_to(contents.loan->context())};
+  Contents& contents = kArray.get(value, arg);
+  if (contents.loan) {
+    contents.own = contents.loan->copy_to(contents.loan->context());
+    contents.loan = nullptr;
+  }
   return contents.own;
 }
 
 NDArray read_ndarray(SEXP value, std::string_view arg) {
   const bool may_be_lent = Recording::current() == nullptr && kArray.packed_state(value) == nullptr;
-  return may_be_lent ? usable_contents(value, arg).to_read() : draft_of_ndarray(value, arg);
+  return may_be_lent ? kArray.get(value, arg).to_read() : draft_of_ndarray(value, arg);
 }
 
 NDArray draft_of_ndarray(SEXP value, std::string_view arg) {
@@ -105,18 +98,33 @@ void keep_written(SEXP value, const NDArray& array) {
 
 TensorType type_of_ndarray(SEXP value, std::string_view arg) {
   SEXP packed = kArray.packed_state(value);
-  return packed != nullptr ? type_of_small(packed) : usable_contents(value, arg).to_read().type();
+  return packed != nullptr ? type_of_small(packed) : kArray.get(value, arg).to_read().type();
 }
 
 Context context_of_ndarray(SEXP value, std::string_view arg) {
   return kArray.packed_state(value) != nullptr ? Context{}
-                                               : usable_contents(value, arg).to_read().context();
+                                               : kArray.get(value, arg).to_read().context();
 }
 
 const NDArray& unwrap_ndarray(SEXP value, std::string_view arg) {
   const NDArray& array = peek_ndarray(value, arg);
   if (Recording* recording = Recording::current()) recording->note_used(array);
   return array;
+}
+
+void note_argument(SEXP value) {
+  if (Contents* contents = kArray.find(value)) contents->was_argument = true;
+}
+
+bool was_argument(SEXP value) {
+  const Contents* contents = kArray.find(value);
+  return contents != nullptr && contents->was_argument;
+}
+
+bool free_if_unreferenced(SEXP array) {
+  if (!is_unreferenced(array)) return false;
+  kArray.release(array);
+  return true;
 }
 
 void write_values(SEXP values, const NDArray& destination) {
@@ -180,7 +188,7 @@ SEXP loan_to_r(std::shared_ptr<const NDArray> loan) {
   // A trace must see the array being made.
   if (Recording::current() != nullptr) return to_r(loan->copy_to(loan->context()));
   return with_product_dispatch(
-      kArray.wrap(std::make_shared<ArrayContents>(ArrayContents{{}, std::move(loan)})));
+      kArray.wrap(std::make_shared<Contents>(Contents{{}, std::move(loan)})));
 }
 
 SEXP results_to_r(const std::vector<NDArray>& arrays) {

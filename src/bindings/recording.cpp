@@ -151,11 +151,6 @@ void Recording::note_used(const NDArray& array) {
          "An array that a transformed function overwrites has no numbers until it has returned.");
   }
   if (made_.count(memory_of(array)) == 0) is_repeatable_ = false;
-  used_.insert(memory_of(array));
-}
-
-bool Recording::has_read(const NDArray& array) const {
-  return has_captured(array) || used_.count(memory_of(array)) > 0;
 }
 
 void Recording::finish(const Trace::Values& outputs) {

@@ -52,8 +52,6 @@ class Recording {
   /// The function has made this array, or used its contents, without a record.
   void note_made(const NDArray& array);
   void note_used(const NDArray& array);
-  /// Whether the function read the array, with a record or without.
-  bool has_read(const NDArray& array) const;
   /// Whether running the trace again does what calling the function again would, as far as arrays
   /// go.
   bool is_repeatable() const { return is_repeatable_; }
@@ -84,7 +82,6 @@ class Recording {
   std::map<std::pair<SEXP, DType>, int> captured_numbers_;
   std::multimap<const void*, size_t> captured_arrays_;
   std::set<const void*> made_;
-  std::set<const void*> used_;
   bool is_repeatable_ = true;
 };
 

@@ -1,12 +1,14 @@
 // Runs what record() in R/trace.R has made. A step's kernels push R's interpreter out of the cache,
 // so doing this in R would take a good part of the time of a small step.
 
-#include "bindings/donor.h"
+#include <algorithm>
+
 #include "bindings/leaves.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/recording.h"
 #include "bindings/routines.h"
+#include "bindings/spent_results.h"
 #include "runtime/deferred_check.h"
 
 namespace mx::r {
@@ -38,26 +40,24 @@ void call_each(SEXP hooks) {
   for (SEXP hook : as_list(hooks, "hooks")) call(hook);
 }
 
-/// The new arrays of one run. `donation` is NULL, or from donation_for() in R/compile.R.
-SEXP run_on(Recording& recorded, const std::vector<SEXP>& leaves, SEXP donation) {
-  if (donation == R_NilValue) return results_to_r(recorded.run(leaves));
-  Donor& donor = kDonor.get(element(donation, "donor"), "f");
-  donor.take_back(recorded, leaves, as_count(element(donation, "begin"), "begin"),
-                  as_count(element(donation, "end"), "end"));
-  return donor.hand_out(recorded.run(leaves));
+/// R never takes back the references from a list that it has dropped.
+void let_go_of_elements(SEXP list) {
+  for (R_xlen_t i = 0; i < XLENGTH(list); ++i) SET_VECTOR_ELT(list, i, R_NilValue);
 }
 
 /// The function's result, in a list of one.
 SEXP run(SEXP recording, const std::vector<SEXP>& leaves) {
   Recording& recorded = kRecording.get(element(recording, "handle"), "f");
   call_each(element(recording, "before"));
-  const Protected arrays(run_on(recorded, leaves, element(recording, "donation")));
+  const Protected arrays(results_to_r(recorded.run(leaves)));
   report_deferred_checks(false);
   call_each(element(recording, "after"));
   SEXP conversions = element(recording, "conversions");
   const Protected results(Rf_xlength(conversions) > 0 ? call("converted", {arrays, conversions})
                                                       : static_cast<SEXP>(arrays));
-  return put_leaves(element(recording, "outline"), results);
+  SEXP result = put_leaves(element(recording, "outline"), results);
+  let_go_of_elements(arrays);
+  return result;
 }
 
 SEXP recording_run(SEXP recording, SEXP leaves) { return run(recording, as_list(leaves, "x")); }
@@ -73,24 +73,36 @@ SEXP replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced) {
         are_identical(element(key, "untraced"), untraced) &&
         as_context(element(recording, "context"), "ctx") == default_context() &&
         guards_hold(element(recording, "guards"))) {
+      std::for_each(leaves.begin(), leaves.end(), note_argument);
       return run(recording, leaves);
     }
   }
   return R_NilValue;
 }
 
-/// `donor` if it is usable, which it is not in a function that was saved and loaded.
-SEXP donor_or_new(SEXP donor) {
-  const bool is_usable = kDonor.is(donor) && R_ExternalPtrAddr(donor) != nullptr;
-  return is_usable ? donor : kDonor.wrap(std::make_shared<Donor>());
-}
-
-const Module kModule("replay", {MX_FUNCTION(donor_or_new), MX_FUNCTION(recording_run)});
+const Module kModule("replay", {MX_FUNCTION(recording_run)});
 
 }  // namespace
 
 SEXP recording_replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced) {
   return guard_function([&] { return replay(recordings, arguments, first, untraced); });
+}
+
+SEXP step_replay(SEXP recordings, SEXP arguments, SEXP first) {
+  return guard_function([&]() -> SEXP {
+    const Protected result(replay(recordings, arguments, first, R_NilValue));
+    if (result == R_NilValue) return result;
+    let_go_of_elements(arguments);
+    watch_result(result);
+    return result;
+  });
+}
+
+SEXP free_spent() {
+  return guard_callback([] {
+    free_spent_results();
+    return R_NilValue;
+  });
 }
 
 }  // namespace mx::r

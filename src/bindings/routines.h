@@ -3,7 +3,7 @@
 #include "bindings/r.h"
 
 // What R reaches by .Call(), as `native$<name>`. These are in no module, since a loop calls them so
-// often that a module's closure would add a tenth to its time. Each goes through guard_function().
+// often that a module's closure would add a tenth to its time.
 
 namespace mx::r {
 
@@ -20,6 +20,10 @@ SEXP iterator_value(SEXP handle);
 /// Runs the one of the `recordings` that was made for such a call, if it still holds, and gives the
 /// result in a list of one. Otherwise NULL.
 SEXP recording_replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced);
+/// The same for mx.compile(). If it runs one, it empties `arguments` and watches the result.
+SEXP step_replay(SEXP recordings, SEXP arguments, SEXP first);
+/// See free_spent_results().
+SEXP free_spent();
 SEXP updater_set_rate(SEXP updater, SEXP rate);
 
 }  // namespace mx::r

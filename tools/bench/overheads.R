@@ -55,7 +55,7 @@ by_hand <- function(symbol, data, epochs) {
 }
 
 # The same network, loss and optimizer, with a sample in each column. Tracing and compiling count.
-as_r_function <- function(data, epochs, donate) {
+as_r_function <- function(data, epochs) {
   batches <- mx.io.arrayiter(data$x, data$y, batch.size = 100, shuffle = TRUE)
   dense <- function(inputs, units) {
     list(w = mx.runif(c(inputs, units), -1, 1) * sqrt(6 / (inputs + units)), b = mx.nd.zeros(units))
@@ -68,7 +68,7 @@ as_r_function <- function(data, epochs, donate) {
   }
   sgd <- mx.opt.create("sgd", learning.rate = 0.01, momentum = 0.9, rescale.grad = 0.01)
   update <- mx.opt.get.updater(sgd, p)
-  step <- mx.compile(function(p, x, y) update(p, mx.grad(loss)(p, x, y)), donate = donate)
+  step <- mx.compile(function(p, x, y) update(p, mx.grad(loss)(p, x, y)))
   for (epoch in seq_len(epochs)) {
     batches$reset()
     while (batches$iter.next()) {
@@ -106,10 +106,8 @@ report("Ten times the samples: %.1f times as long", longer)
 rm(large)
 looping <- relative_speed(function() by_hand(mlp, small, 10), usual)
 report("A hand-written loop: %.2f of the built-in speed", looping)
-for (donate in c(FALSE, TRUE)) {
-  compiled <- relative_speed(function() as_r_function(small, 10, donate), usual)
-  report("A compiled R function, with donate = %s: %.2f of the built-in speed", donate, compiled)
-}
+compiled <- relative_speed(function() as_r_function(small, 10), usual)
+report("A compiled R function: %.2f of the built-in speed", compiled)
 
 flowers <- scale(as.matrix(iris[1:4]))
 model <- mx.mlp(flowers, iris$Species, hidden_node = 10, out_node = 3, verbose = FALSE)
