@@ -83,7 +83,7 @@ test_that("a result stays whole wherever it is kept", {
     dots = (\(...) \() ..1)(x), called = do.call(\(...) \() ..1, list(x)),
     default = as.function(list(a = x, quote(a))),
     condition = (\(kept) \() kept$a)(tryCatch(stop(errorCondition("", a = x)), error = identity)),
-    column = (\(kept) \() kept$a[[1]])(data.table::data.table(a = list(x, 1))[1, ]),
+    column = (\(kept) \() kept$a[[1]])(data.frame(a = I(list(x, 1)))[1, , drop = FALSE]),
     renamed = (\(kept) \() kept)(`attr<-`(x, "note", "kept"))
   )
   step <- counter()
