@@ -15,9 +15,6 @@
 #' reads from an environment, is run on every call. It is then slower, but is still compiled only
 #' once. Printing the compiled function tells whether that is so, and why.
 #'
-#' In a loop such as `p <- step(p, x, y)`, the memory of an earlier `p` is used again as soon as
-#' nothing refers to it, without waiting for R's collector.
-#'
 #' @param f A function. Its first argument is numbers, an `MXNDArray`, or a nested list of those.
 #'   Given symbols, it gives symbols.
 #' @return A function with the same arguments. It gives R's numbers if its first argument is R's
@@ -39,20 +36,12 @@ mx.compile <- function(f) {
     if (!is.null(tracing$current)) {
       return(call_user(f, arguments))
     }
-    spent_results(state) <- NULL
-    replayed <- .Call(native$step_replay, state$recordings, arguments, first)
+    replayed <- .Call(native$recording_replay, state$recordings, arguments, first, NULL)
     if (!is.null(replayed)) {
       return(replayed[[1]])
     }
     run_anew(state, arguments, first, function(traced) call_user(f, traced))
   })
-}
-
-# Only during a replacement does R count the references from its stack, as from the left side of
-# `p$w - train()`. See src/bindings/spent_results.h.
-`spent_results<-` <- function(x, value) {
-  .Call(native$free_spent)
-  x
 }
 
 # As record(), and then runs the recording. It is kept for recording_replay, which also compares the

@@ -30,9 +30,6 @@ again.
 A function that may have effects, such as one that prints, assigns with \verb{<<-}, calls \code{rnorm()} or
 reads from an environment, is run on every call. It is then slower, but is still compiled only
 once. Printing the compiled function tells whether that is so, and why.
-
-In a loop such as \code{p <- step(p, x, y)}, the memory of an earlier \code{p} is used again as soon as
-nothing refers to it, without waiting for R's collector.
 }
 \examples{
 x <- mx.rnorm(c(100, 3))

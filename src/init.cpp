@@ -28,8 +28,6 @@ extern "C" attribute_visible void R_init_mxnet(DllInfo* library) {
       {"iterator_next", as_routine(&mx::r::iterator_next), 1},
       {"iterator_value", as_routine(&mx::r::iterator_value), 1},
       {"recording_replay", as_routine(&mx::r::recording_replay), 4},
-      {"step_replay", as_routine(&mx::r::step_replay), 3},
-      {"free_spent", as_routine(&mx::r::free_spent), 0},
       {"updater_set_rate", as_routine(&mx::r::updater_set_rate), 2},
       {nullptr, nullptr, 0}};
   // Without dynamic look-up, R finds the unload hook only if it is registered.

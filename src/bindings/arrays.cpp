@@ -12,7 +12,6 @@ namespace {
 struct Contents {
   NDArray own;
   std::shared_ptr<const NDArray> loan = nullptr;
-  bool was_argument = false;
 
   const NDArray& to_read() const { return loan ? *loan : own; }
 };
@@ -110,21 +109,6 @@ const NDArray& unwrap_ndarray(SEXP value, std::string_view arg) {
   const NDArray& array = peek_ndarray(value, arg);
   if (Recording* recording = Recording::current()) recording->note_used(array);
   return array;
-}
-
-void note_argument(SEXP value) {
-  if (Contents* contents = kArray.find(value)) contents->was_argument = true;
-}
-
-bool was_argument(SEXP value) {
-  const Contents* contents = kArray.find(value);
-  return contents != nullptr && contents->was_argument;
-}
-
-bool free_if_unreferenced(SEXP array) {
-  if (!is_unreferenced(array)) return false;
-  kArray.release(array);
-  return true;
 }
 
 void write_values(SEXP values, const NDArray& destination) {

@@ -80,19 +80,7 @@ SEXP pointer_attribute() {
 
 /// Undoes with_product_dispatch().
 SEXP pointer_in(SEXP handle) {
-  if (TYPEOF(handle) != S4SXP) return handle;
-#if R_VERSION < R_Version(4, 3, 0)
-  // Rf_getAttrib() would stop R from counting the pointer's references.
-  if (TAG(ATTRIB(handle)) == pointer_attribute()) return CAR(ATTRIB(handle));
-#endif
-  return Rf_getAttrib(handle, pointer_attribute());
-}
-
-/// Whether the key of a finalizer counts as one reference. No version of R promises that.
-bool finalizers_count() {
-  const Protected key(R_MakeExternalPtr(nullptr, R_NilValue, R_NilValue));
-  R_MakeWeakRef(key, R_NilValue, R_NilValue, FALSE);
-  return MAYBE_REFERENCED(key) && !MAYBE_SHARED(key);
+  return TYPEOF(handle) == S4SXP ? Rf_getAttrib(handle, pointer_attribute()) : handle;
 }
 
 bool began_packed(SEXP pointer) { return R_ExternalPtrAddr(pointer) == pointer; }
@@ -222,11 +210,6 @@ SEXP HandleKind::packed_state(SEXP value) const {
   return is(pointer) && holder_of(pointer) == nullptr ? R_ExternalPtrProtected(pointer) : nullptr;
 }
 
-void* HandleKind::find_erased(SEXP value) const {
-  const Box* box = is(value) ? box_of(pointer_in(value)) : nullptr;
-  return box != nullptr ? box->object.get() : nullptr;
-}
-
 void HandleKind::give_erased(SEXP value, std::shared_ptr<void> object) const {
   adopt(pointer_in(value), std::move(object));
 }
@@ -245,21 +228,6 @@ SEXP HandleKind::wrap_erased(std::shared_ptr<void> object, SEXP companion) const
 void HandleKind::release(SEXP value) const {
   const Box* box = is(value) ? box_of(pointer_in(value)) : nullptr;
   if (box != nullptr) R_RunWeakRefFinalizer(box->finalizer);
-}
-
-bool is_unreferenced(SEXP value) {
-  static const bool can_tell = finalizers_count();
-  const Protected pointer(pointer_in(value));
-  const bool is_wrapped = pointer != value;
-  if (!can_tell || (is_wrapped && MAYBE_REFERENCED(value))) return false;
-  // R tells only 0, 1 and more apart, so all but the finalizer let go for a moment.
-  SEXP witness = R_ExternalPtrProtected(pointer);
-  R_set_altrep_data1(witness, R_NilValue);
-  if (is_wrapped) Rf_setAttrib(value, pointer_attribute(), R_EmptyEnv);
-  const bool is_alone = !MAYBE_SHARED(pointer);
-  if (is_wrapped) Rf_setAttrib(value, pointer_attribute(), pointer);
-  R_set_altrep_data1(witness, pointer);
-  return is_alone;
 }
 
 const std::shared_ptr<void>& HandleKind::unwrap_erased(SEXP value, std::string_view arg) const {

@@ -41,7 +41,6 @@ class HandleKind {
   SEXP packed_state(SEXP value) const;
 
  protected:
-  void* find_erased(SEXP value) const;
   /// For a handle that has a packed_state().
   void give_erased(SEXP value, std::shared_ptr<void> object) const;
   SEXP wrap_erased(std::shared_ptr<void> object, SEXP companion) const;
@@ -76,8 +75,6 @@ class Handle : public HandleKind {
   T& get(SEXP value, std::string_view arg) const {
     return *static_cast<T*>(unwrap_erased(value, arg).get());
   }
-  /// Null unless `value` is of this kind and has its object already.
-  T* find(SEXP value) const { return static_cast<T*>(find_erased(value)); }
   std::shared_ptr<T> share(SEXP value, std::string_view arg) const {
     return std::static_pointer_cast<T>(unwrap_erased(value, arg));
   }
@@ -85,10 +82,6 @@ class Handle : public HandleKind {
 
 /// Of a handle that get() has accepted.
 inline SEXP companion_of(SEXP handle) { return R_ExternalPtrProtected(handle); }
-
-/// Whether R counts no reference to a live handle of a kind with Persistence. See
-/// bindings/spent_results.h for what that is worth.
-bool is_unreferenced(SEXP value);
 
 /// Before R 4.3, `%*%` looks for the methods of S4 objects only, so there this gives one that holds
 /// the handle. Every version of R accepts both forms. The pointer itself cannot have the S4 bit:

@@ -46,11 +46,6 @@ std::vector<NDArray> as_ndarrays(SEXP list, std::string_view arg, bool allow_nul
 /// Copies an R array for which is_numeric() holds into an array of the same size. NA becomes NaN.
 void write_values(SEXP values, const NDArray& destination);
 
-/// For bindings/spent_results.h. They concern only arrays whose memory is in the engine.
-void note_argument(SEXP value);
-bool was_argument(SEXP value);
-bool free_if_unreferenced(SEXP array);
-
 /// An MXNDArray that shares the memory, or NULL for an undefined array.
 SEXP to_r(NDArray array);
 SEXP to_r(const std::vector<NDArray>& arrays);

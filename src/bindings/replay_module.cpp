@@ -1,14 +1,11 @@
 // Runs what record() in R/trace.R has made. A step's kernels push R's interpreter out of the cache,
 // so doing this in R would take a good part of the time of a small step.
 
-#include <algorithm>
-
 #include "bindings/leaves.h"
 #include "bindings/module.h"
 #include "bindings/objects.h"
 #include "bindings/recording.h"
 #include "bindings/routines.h"
-#include "bindings/spent_results.h"
 #include "runtime/deferred_check.h"
 
 namespace mx::r {
@@ -40,11 +37,6 @@ void call_each(SEXP hooks) {
   for (SEXP hook : as_list(hooks, "hooks")) call(hook);
 }
 
-/// R never takes back the references from a list that it has dropped.
-void let_go_of_elements(SEXP list) {
-  for (R_xlen_t i = 0; i < XLENGTH(list); ++i) SET_VECTOR_ELT(list, i, R_NilValue);
-}
-
 /// The function's result, in a list of one.
 SEXP run(SEXP recording, const std::vector<SEXP>& leaves) {
   Recording& recorded = kRecording.get(element(recording, "handle"), "f");
@@ -55,9 +47,7 @@ SEXP run(SEXP recording, const std::vector<SEXP>& leaves) {
   SEXP conversions = element(recording, "conversions");
   const Protected results(Rf_xlength(conversions) > 0 ? call("converted", {arrays, conversions})
                                                       : static_cast<SEXP>(arrays));
-  SEXP result = put_leaves(element(recording, "outline"), results);
-  let_go_of_elements(arrays);
-  return result;
+  return put_leaves(element(recording, "outline"), results);
 }
 
 SEXP recording_run(SEXP recording, SEXP leaves) { return run(recording, as_list(leaves, "x")); }
@@ -73,7 +63,6 @@ SEXP replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced) {
         are_identical(element(key, "untraced"), untraced) &&
         as_context(element(recording, "context"), "ctx") == default_context() &&
         guards_hold(element(recording, "guards"))) {
-      std::for_each(leaves.begin(), leaves.end(), note_argument);
       return run(recording, leaves);
     }
   }
@@ -86,23 +75,6 @@ const Module kModule("replay", {MX_FUNCTION(recording_run)});
 
 SEXP recording_replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced) {
   return guard_function([&] { return replay(recordings, arguments, first, untraced); });
-}
-
-SEXP step_replay(SEXP recordings, SEXP arguments, SEXP first) {
-  return guard_function([&]() -> SEXP {
-    const Protected result(replay(recordings, arguments, first, R_NilValue));
-    if (result == R_NilValue) return result;
-    let_go_of_elements(arguments);
-    watch_result(result);
-    return result;
-  });
-}
-
-SEXP free_spent() {
-  return guard_callback([] {
-    free_spent_results();
-    return R_NilValue;
-  });
 }
 
 }  // namespace mx::r

@@ -20,10 +20,6 @@ SEXP iterator_value(SEXP handle);
 /// Runs the one of the `recordings` that was made for such a call, if it still holds, and gives the
 /// result in a list of one. Otherwise NULL.
 SEXP recording_replay(SEXP recordings, SEXP arguments, SEXP first, SEXP untraced);
-/// The same for mx.compile(). If it runs one, it empties `arguments` and watches the result.
-SEXP step_replay(SEXP recordings, SEXP arguments, SEXP first);
-/// See free_spent_results().
-SEXP free_spent();
 SEXP updater_set_rate(SEXP updater, SEXP rate);
 
 }  // namespace mx::r
