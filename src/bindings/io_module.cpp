@@ -85,7 +85,8 @@ SEXP iterator_over_arrays(SEXP fields, SEXP batch_size, SEXP shuffle, SEXP share
   const std::vector<SEXP> values = as_list(fields, "fields");
   NamedArrays arrays{{}, names_of(fields)};
   std::vector<std::string> flaws;
-  const bool may_share = as_flag(share, "share") && mode == Shuffle::kNever;
+  // An iterator that shuffles once may move the rows.
+  const bool may_share = as_flag(share, "share") && mode != Shuffle::kOnce;
   for (size_t i = 0; i < values.size(); ++i) {
     arrays.arrays.push_back(as_field(values[i], arrays.names[i], may_share));
     flaws.push_back(describe_flaw(arrays.arrays[i], values[i], arrays.names[i]));
