@@ -24,6 +24,18 @@ bool memory_is_limited() {
 #endif
 }
 
+void require_room_for_buffer() {
+  if (!memory_is_limited()) return;
+  // The buffer has 128 MiB on x86-64, and less on Arm.
+  constexpr size_t kBufferBytes = size_t{130} << 20;
+  void* trial = allocate_aligned(kBufferBytes);
+  if (trial == nullptr) {
+    fail(ErrorKind::kMemory, "Out of memory: OpenBLAS needs ", kBufferBytes,
+         " bytes to work in, and the limit on this process leaves less.");
+  }
+  release_aligned(trial);
+}
+
 #ifdef MXNET_USE_OPENBLAS
 
 void run_single_threaded(FunctionRef<void()> work) {
@@ -53,18 +65,6 @@ std::unique_lock<std::mutex> lock_if_sequential() {
   return lock;
 }
 
-void require_room_for_buffer() {
-  if (!memory_is_limited()) return;
-  // The buffer has 128 MiB on x86-64, and less on Arm.
-  constexpr size_t kBufferBytes = size_t{130} << 20;
-  void* trial = allocate_aligned(kBufferBytes);
-  if (trial == nullptr) {
-    fail(ErrorKind::kMemory, "Out of memory: OpenBLAS needs ", kBufferBytes,
-         " bytes to work in, and the limit on this process leaves less.");
-  }
-  release_aligned(trial);
-}
-
 // Its table of buffers has at least 50 places, and some versions end the process when it is full.
 int max_callers() { return memory_is_limited() ? 1 : 16; }
 
@@ -72,7 +72,6 @@ int max_callers() { return memory_is_limited() ? 1 : 16; }
 
 void run_single_threaded(FunctionRef<void()> work) { work(); }
 std::unique_lock<std::mutex> lock_if_sequential() { return {}; }
-void require_room_for_buffer() {}
 // Another library may have threads of its own, or no locks.
 int max_callers() { return 1; }
 
