@@ -179,11 +179,14 @@ hub_download <- function(repository, remote, path) {
     is_too_long <<- isTRUE(down[[2]] > remote$size + 2^20)
     !is_too_long
   }
+  # curl reports that stop as an error or as an interrupt, depending on its version.
+  on_stop <- function(condition) if (is_too_long) stop("it is longer than the hub says")
   fetch <- function(url, handle) {
     curl::handle_setopt(handle, noprogress = FALSE, xferinfofunction = on_progress)
-    withCallingHandlers(curl::curl_fetch_disk(url, path, handle), error = function(error) {
-      if (is_too_long) stop("it is longer than the hub says")
-    })
+    withCallingHandlers(
+      curl::curl_fetch_disk(url, path, handle),
+      error = on_stop, interrupt = on_stop
+    )
   }
   check_status(last(follow_redirects(remote$url, fetch, remote$what)), remote$what)
   if (isTRUE(file.size(path) != remote$size) || !has_checksum(path, remote$etag)) {

@@ -11,9 +11,9 @@ small_network <- function(name = "conv") {
 drawn_text <- function(code) {
   file <- withr::local_tempfile()
   withr::with_pdf(file, code, compress = FALSE, useKerning = FALSE)
-  lines <- readLines(file, encoding = "latin1")
+  lines <- readLines(file)
   utils::strcapture(
-    "(\\S+) (\\S+) Tm \\((.*)\\) Tj", grep(" Tj$", lines, value = TRUE),
+    "(\\S+) (\\S+) Tm \\((.*)\\) Tj", grep(" Tj$", lines, value = TRUE, useBytes = TRUE),
     data.frame(x = 0, y = 0, text = "")
   )
 }
