@@ -14,8 +14,6 @@ constexpr int64_t kMaxOverlap = 4;
 /// A normalisation's gradient reads its own input's twice. More readers share a copy in memory.
 constexpr size_t kMaxSpreaders = 2;
 
-int64_t volume(const Window::Extents& extents) { return extents[0] * extents[1] * extents[2]; }
-
 class PoolingMerger {
  public:
   explicit PoolingMerger(Computation& computation)

@@ -14,8 +14,6 @@ Tensor along(Tensor x, const Axis& axis) {
   return reshape(x, {axis.outer, axis.length, axis.inner});
 }
 
-int64_t volume(const Window::Extents& extents) { return extents[0] * extents[1] * extents[2]; }
-
 /// The pixels under a sliding window, as a table.
 class Taps {
  public:

@@ -195,6 +195,10 @@ struct Window {
   Extents pad{0, 0, 0};
 };
 
+inline int64_t volume(const Window::Extents& extents) {
+  return extents[0] * extents[1] * extents[2];
+}
+
 /// Images are channels-last. Weights keep MXNet's layout,
 /// [out_channels, in_channels / groups, kernel...], since each backend packs them its own way.
 struct Convolution {

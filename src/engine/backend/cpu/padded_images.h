@@ -8,10 +8,6 @@
 
 namespace mx::cpu {
 
-inline int64_t volume(const Window::Extents& extents) {
-  return extents[0] * extents[1] * extents[2];
-}
-
 /// The input of a Window, with so many zeros around each image that no window overhangs. A tap is
 /// then at one fixed offset from the start of every window. Only the part that a task is about to
 /// use is ever copied, so it is still in the cache when it is read.

@@ -12,8 +12,6 @@
 namespace mx::cpu {
 namespace {
 
-int64_t volume(const Window::Extents& extents) { return extents[0] * extents[1] * extents[2]; }
-
 /// A window along one axis.
 struct Span {
   int64_t first;

@@ -13,8 +13,6 @@ namespace {
 constexpr int64_t kMaxPatchElements = int64_t{1} << 25;
 constexpr int64_t kChannelMultiple = 8;
 
-int64_t volume(const Window::Extents& extents) { return extents[0] * extents[1] * extents[2]; }
-
 Operand scratch(Plan& plan, int64_t count, DType dtype) {
   return plan.scratch(static_cast<size_t>(count) * size_of(dtype));
 }
