@@ -285,7 +285,7 @@ TEST(ArrayIterator, LeavesALoanACopyOfItsOwn) {
   iterator->next();
   const auto loan = iterator->lend(0);
   ASSERT_NE(loan, nullptr);
-  const NDArray before = *loan;
+  const NDArray before = loan->rows(0, 4);
   iterator = nullptr;
   EXPECT_FALSE(loan->shares_memory_with(before));
   EXPECT_EQ(loan->to_vector(), before.to_vector());

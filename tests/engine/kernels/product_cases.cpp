@@ -76,8 +76,6 @@ void add_typed_products(KernelCases& cases, const Shape& s, bool with_int64) {
   }
 }
 
-int64_t volume(const Window::Extents& extents) { return extents[0] * extents[1] * extents[2]; }
-
 /// The input pixel under one tap of an output pixel, or -1 in the padding.
 int64_t source_pixel(const Window& w, int64_t pixel, int64_t tap) {
   int64_t source = 0;
