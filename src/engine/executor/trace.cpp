@@ -265,8 +265,11 @@ std::unique_ptr<Trace::Compiled> Trace::compile(const std::vector<bool>& is_load
   for (int slot = 0; slot < compiled->first_output; ++slot) {
     if (slots[slot].array) compiled->states.emplace_back(slot, slots[slot].array);
   }
-  for (const int output : outputs_)
-    builder.store(builder.add_slot(type_of(output)), tensors[output]);
+  for (const int output : outputs_) {
+    const int slot = builder.add_slot(type_of(output));
+    builder.computation().slots[slot].is_new = true;
+    builder.store(slot, tensors[output]);
+  }
   compiled->program = std::make_unique<Program>(builder, context);
   return compiled;
 }

@@ -32,6 +32,7 @@ Computation rewritten(Builder& builder, Device& device) {
   if (rewrites.strips && device.runs_strips()) merge_strips(computation, rewrites);
   resolve_stores(computation);
   if (merges) merge_weight_work(computation);
+  if (rewrites.in_place) work_in_new_arrays(computation);
   return computation;
 }
 

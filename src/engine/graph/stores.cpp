@@ -67,4 +67,25 @@ void resolve_stores(Computation& computation) {
   order_by_phase(computation);
 }
 
+void work_in_new_arrays(Computation& computation) {
+  const std::vector<std::vector<int>> readers = readers_of(computation);
+  for (int i = 0; i < static_cast<int>(computation.instructions.size()); ++i) {
+    const Computation::Instruction& instruction = computation.instructions[i];
+    for (const int output : instruction.outputs) {
+      const int slot = computation.values[output].slot;
+      if (slot < 0 || !computation.slots[slot].is_new) continue;
+      for (const int input : instruction.inputs) {
+        const int root = computation.root(input);
+        Computation::Value& value = computation.values[root];
+        if (value.slot < 0 && readers[root].back() == i &&
+            computation.instructions[value.producer].phase == instruction.phase &&
+            may_work_in_place(computation, instruction, root, output)) {
+          value.slot = slot;
+          break;
+        }
+      }
+    }
+  }
+}
+
 }  // namespace mx

@@ -36,6 +36,8 @@ struct Computation {
     int loaded = -1;
     /// Whether its contents seldom change between runs.
     bool rarely_changes = false;
+    /// Whether each run gets a new array for it, which nothing else sees until the run is over.
+    bool is_new = false;
   };
   struct Store {
     int slot = 0;

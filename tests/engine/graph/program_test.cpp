@@ -23,8 +23,17 @@ std::vector<std::string> families_of(Program& program) {
   return families;
 }
 
+NDArray store_in_new_array(Builder& builder, Tensor value) {
+  NDArray array = NDArray::empty(value.shape());
+  const int slot = builder.add_slot(array);
+  builder.computation().slots[slot].is_new = true;
+  builder.store(slot, value);
+  return array;
+}
+
 /// A random computation over cubes, so that any value can feed any other. Its results and gradients
-/// are stored over its own inputs, which is what tests the order of reads and writes.
+/// are stored over its own inputs, which is what tests the order of reads and writes, and in new
+/// arrays.
 std::vector<std::vector<float>> run_random_program(unsigned seed, Rewrites rewrites) {
   const Shape cube = {3, 3, 3, 3};
   std::mt19937 choose(seed);
@@ -65,6 +74,9 @@ std::vector<std::vector<float>> run_random_program(unsigned seed, Rewrites rewri
   values.insert(values.end(), gradients.begin(), gradients.end());
   for (const NDArray& array : arrays) {
     builder.store(array, choose() % 4 == 0 ? values[choose() % 4] : pick());
+  }
+  for (int i = 0; i < 4; ++i) {
+    arrays.push_back(store_in_new_array(builder, values[choose() % values.size()]));
   }
   Program(builder, {}).run();
   std::vector<std::vector<float>> results;
@@ -122,6 +134,29 @@ TEST(Program, AnUpdateWithMomentumIsOneKernelAndNeedsNoArena) {
   EXPECT_THAT(families_of(program), ElementsAre("Map"));
   EXPECT_EQ(program.arena_bytes(), 0U);
   EXPECT_THAT(weight.to_vector(), ElementsAre(2.75, 5.5));
+}
+
+TEST(Program, AnInputIsMadeInTheNewArrayThatOverwritesIt) {
+  Builder builder{Rewrites{}};
+  const Tensor weight = builder.load(NDArray::from({1, 2, 3, 4}, {2, 2}));
+  const Tensor sums = sum(builder.load(NDArray::from({1, 0, 1, 2, 3, 0, 3, 4}, {2, 2, 2})), {2});
+  const NDArray updated = store_in_new_array(builder, weight - reshape(sums, {2, 2}) * 0.5);
+  Program program(builder, {});
+  program.run();
+  EXPECT_EQ(program.arena_bytes(), 0U);
+  EXPECT_THAT(updated.to_vector(), ElementsAre(0.5, 0.5, 1.5, 0.5));
+}
+
+TEST(Program, AnInputThatIsReadAgainStaysOutOfANewArray) {
+  Builder builder{Rewrites{}};
+  const Tensor x = builder.load(NDArray::from({1, 2, 3, 4}, {2, 2}));
+  const Tensor square = matmul(x, x, false, false);
+  const Tensor shifted = square - x;
+  const NDArray first = store_in_new_array(builder, shifted);
+  const NDArray second = store_in_new_array(builder, matmul(shifted, square, false, false));
+  Program(builder, {}).run();
+  EXPECT_THAT(first.to_vector(), ElementsAre(6, 8, 12, 18));
+  EXPECT_THAT(second.to_vector(), ElementsAre(162, 236, 354, 516));
 }
 
 TEST(Program, ImagesStayChannelsLastBetweenConvolutions) {
