@@ -82,7 +82,6 @@ test_that("no write to a batch reaches the data, or another copy of that batch",
 test_that("a batch outlives its iterator, and keeps none of the other data", {
   before <- native_bytes()
   batch <- epoch_of(numbered_iterator())[[2]]
-  gc()
   expect_lt(native_bytes() - before, 2 * 40000)
   expect_whole(list(batch))
 })

@@ -18,12 +18,6 @@ compilations <- function(code) {
   count
 }
 
-live_bytes <- function(ctx = mx.cpu()) {
-  gc()
-  gc()
-  mx.memory(ctx)$live
-}
-
 test_that("a repeated prediction binds nothing, and sees every change to the model", {
   for (ctx in test_contexts()) {
     model <- normalised_model()
@@ -55,7 +49,7 @@ test_that("a surplus parameter with the name of a state never takes its place", 
 test_that("steps for many shapes are kept, and none outlives its model", {
   net <- classifier()
   for (ctx in test_contexts()) {
-    before <- live_bytes(ctx)
+    before <- native_bytes(ctx)
     model <- fit(net)
     expected <- afresh(model)
     count <- compilations(for (size in rep(1:6, 2)) {
@@ -63,19 +57,19 @@ test_that("steps for many shapes are kept, and none outlives its model", {
     })
     expect_identical(count, 6)
     rm(model)
-    expect_lte(live_bytes(ctx), before)
+    expect_lte(native_bytes(ctx), before)
   }
 })
 
 test_that("a weight that is replaced is not kept alive", {
   model <- fit()
   predict(model, iris_x)
-  before <- live_bytes()
+  before <- native_bytes()
   for (i in 1:5) {
     model$arg.params$fc_bias <- mx.nd.array(c(i, 0, 0))
     predict(model, iris_x)
   }
-  expect_lte(live_bytes(), before)
+  expect_lte(native_bytes(), before)
 })
 
 test_that("a step is compiled again once anything that it depends on has changed", {
